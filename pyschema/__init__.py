@@ -1,0 +1,53 @@
+"""Schema-first FlatBuffers for Python."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
+from pyschema.runtime.base import Struct, Table
+from pyschema.runtime.limits import Limits
+
+if TYPE_CHECKING:
+    from pyschema.project.loading import LoadedMirror, load
+    from pyschema.runtime.markers import UnknownMember, absent, has_unknown_fields, is_absent, keep_order
+    from pyschema.runtime.views import lookup, materialize
+
+__all__ = [
+    "DecodeError",
+    "EncodeError",
+    "Error",
+    "Limits",
+    "LoadedMirror",
+    "SchemaError",
+    "Struct",
+    "Table",
+    "UnknownMember",
+    "absent",
+    "has_unknown_fields",
+    "is_absent",
+    "keep_order",
+    "load",
+    "lookup",
+    "materialize",
+]
+
+# Every mirror imports this package, so the rest is imported when it is first asked for.
+_HOMES = {
+    "LoadedMirror": "project.loading",
+    "load": "project.loading",
+    "UnknownMember": "runtime.markers",
+    "absent": "runtime.markers",
+    "has_unknown_fields": "runtime.markers",
+    "is_absent": "runtime.markers",
+    "keep_order": "runtime.markers",
+    "lookup": "runtime.views",
+    "materialize": "runtime.views",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value

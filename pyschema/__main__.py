@@ -1,0 +1,3 @@
+from pyschema.cli import main
+
+main(prog_name="pyschema")

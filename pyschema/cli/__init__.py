@@ -1,0 +1,61 @@
+"""The `pyschema` command. Each subcommand lives in the module of its name, imported only when it runs."""
+
+from __future__ import annotations
+
+import errno
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from pyschema.errors import Error, printable
+
+COMMANDS = (
+    *("generate", "check", "breaking", "decode", "encode"),
+    *("inspect", "verify", "diff", "ops", "split", "merge", "convert", "replace", "upgrade"),
+)
+
+EXIT_UNUSABLE = 2
+EXIT_INTERRUPTED = 130
+EXIT_PIPE_CLOSED = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turn bad input into a few lines on standard error. Status 1 is kept for findings."""
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            ctx.exit(EXIT_INTERRUPTED)
+        except Error as error:
+            message = str(error)
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                sys.stdout = io.StringIO()  # Or Python would complain when it flushes at exit.
+                ctx.exit(EXIT_PIPE_CLOSED)
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+        ctx.exit(EXIT_UNUSABLE)
+
+
+@click.group("pyschema", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pyschema-fbs", prog_name="pyschema")
+def main() -> None:
+    """Schema-first FlatBuffers for Python, with a toolkit for ExecuTorch's files.
+
+    Exit status: 0 if all is well, 1 for a finding, 2 for bad usage or unreadable input.
+    """

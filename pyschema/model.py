@@ -1,0 +1,244 @@
+"""One resolved, immutable description of a schema.
+
+.fbs text, flatc's binary schemas and mirror classes all turn into it. Declarations refer to each other by
+qualified name (`MyGame.Monster`). Comments and positions take no part in equality.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from pyschema.errors import Position
+
+
+class Scalar(enum.Enum):
+    """A number or bool type. The value is its name in a schema, and in numpy."""
+
+    code: str
+    """Its format character in the `struct` module."""
+    size: int
+
+    def __new__(cls, name: str, code: str = "", size: int = 0) -> Scalar:
+        member = object.__new__(cls)
+        member._value_, member.code, member.size = name, code, size
+        return member
+
+    BOOL = "bool", "?", 1
+    INT8 = "int8", "b", 1
+    UINT8 = "uint8", "B", 1
+    INT16 = "int16", "h", 2
+    UINT16 = "uint16", "H", 2
+    INT32 = "int32", "i", 4
+    UINT32 = "uint32", "I", 4
+    INT64 = "int64", "q", 8
+    UINT64 = "uint64", "Q", 8
+    FLOAT32 = "float32", "f", 4
+    FLOAT64 = "float64", "d", 8
+
+    @property
+    def is_float(self) -> bool:
+        return self.code in "fd"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.code not in "?fd"
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The lowest and highest value of an integer type."""
+        bits = 8 * self.size
+        return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.code.islower() else (0, (1 << bits) - 1)
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True, slots=True)
+class String:
+    def __str__(self) -> str:
+        return "string"
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A reference to a declaration."""
+
+    kind: Literal["enum", "union", "struct", "table"]
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Vector:
+    element: Scalar | String | Named
+
+    def __str__(self) -> str:
+        return f"[{self.element}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """A fixed number of values, inline in a struct."""
+
+    element: Scalar | Named
+    length: int
+
+    def __str__(self) -> str:
+        return f"[{self.element}:{self.length}]"
+
+
+Type: TypeAlias = Scalar | String | Named | Vector | Array
+Default: TypeAlias = bool | int | float | str | tuple[()] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Element:
+    """What every named part of a schema has."""
+
+    name: str
+    """Qualified for a declaration; bare for a field or member."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """The attributes that have no field of their own in this model. A missing value is "0"."""
+    doc: str = field(default="", compare=False)
+    """Its comment, without the slashes."""
+    position: Position | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Field(Element):
+    """A field of a table or struct. A union's hidden `_type` field is not listed."""
+
+    type: Type
+    id: int
+    """The vtable slot, or the index in a struct. A union's tag is in slot `id - 1`."""
+    default: Default = None
+    """What an absent field of a table reads as.
+
+    A scalar or enum has a bool, int or float according to its type, or None if it is optional (`= null`).
+    A float32 default is the double nearest to the text. A string may have a str and a vector `()`.
+    Everything else, and every field of a struct, has None.
+    """
+    offset: int = 0
+    """Bytes from the start of a struct. 0 in a table."""
+    required: bool = False
+    """Also true of a string key."""
+    deprecated: bool = False
+    key: bool = False
+    force_align: int | None = None
+    """On vectors only: elsewhere it has no effect, and stays in `attributes`."""
+    offset64: bool = False
+    """Also true of a vector64."""
+    vector64: bool = False
+    nested: str | None = None
+    """The qualified name of a nested_flatbuffer's root."""
+    flexbuffer: bool = False
+    hash: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Table(Element):
+    fields: tuple[Field, ...]
+    """In declaration order, where the source has one."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Struct(Element):
+    fields: tuple[Field, ...]
+    size: int
+    alignment: int
+    force_align: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member(Element):
+    """A value of an enum, or a member of a union."""
+
+    value: int
+    """The number on the wire: a mask for bit_flags, the tag in a union."""
+    type: String | Named | None = None
+    """What a union member holds."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Enum(Element):
+    underlying: Scalar
+    members: tuple[Member, ...]
+    bit_flags: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Union(Element):
+    underlying: Scalar = Scalar.UINT8
+    members: tuple[Member, ...]
+    """Without the implied NONE."""
+
+
+Declaration: TypeAlias = Table | Struct | Enum | Union
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class File:
+    """One .fbs file, with the root, identifier and extension that it states itself."""
+
+    path: str
+    """As in the positions of its declarations."""
+    includes: tuple[str, ...] = ()
+    """The paths of the files that it includes."""
+    declarations: tuple[str, ...] = ()
+    root: str | None = None
+    identifier: str | None = None
+    extension: str | None = None
+    doc: str = ""
+    """The comment that opens the file, unless it belongs to a declaration."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Schema:
+    """An entry file and all that it includes. The root, identifier and extension are the entry's."""
+
+    declarations: Mapping[str, Declaration]
+    """By qualified name, in declaration order."""
+    root: str | None = None
+    identifier: str | None = None
+    extension: str | None = None
+    files: tuple[File, ...] = field(default=(), compare=False)
+    """The entry comes last. Empty unless the schema was read from .fbs text."""
+
+
+def short_name(qualified: str) -> str:
+    return qualified.rpartition(".")[2]
+
+
+def namespace_of(qualified: str) -> str:
+    return qualified.rpartition(".")[0]
+
+
+def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:
+    """The size and alignment of a scalar, enum, struct or array."""
+    if isinstance(type_, Array):
+        size, alignment = inline_size(type_.element, declarations)
+        return size * type_.length, alignment
+    declaration = declarations[type_.name] if isinstance(type_, Named) else None
+    if isinstance(declaration, Struct):
+        return declaration.size, declaration.alignment
+    scalar = declaration.underlying if isinstance(declaration, Enum) else type_
+    if not isinstance(scalar, Scalar):
+        raise TypeError(f"{type_} is not stored inline")
+    return scalar.size, scalar.size
+
+
+def lay_out_struct(parts: Iterable[tuple[int, int]], force_align: int | None) -> tuple[list[int], int, int]:
+    """From each field's size and alignment: the fields' offsets, and the struct's size and alignment."""
+    offsets = []
+    end, largest = 0, force_align or 1
+    for size, alignment in parts:
+        end += -end % alignment
+        offsets.append(end)
+        end += size
+        largest = max(largest, alignment)
+    return offsets, end + -end % largest, largest

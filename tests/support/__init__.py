@@ -1,0 +1,42 @@
+"""Helpers that tests of several folders share."""
+
+import importlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from pyschema.cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+CORPUS = Path(os.environ.get("PYSCHEMA_CORPUS") or ROOT.parent / "shared" / "corpus")
+
+
+def missing(what):
+    """Skip a test for want of a tool or of data, except where all of them must be there."""
+    if os.environ.get("PYSCHEMA_REQUIRE_ALL"):
+        pytest.fail(f"{what} is missing, and PYSCHEMA_REQUIRE_ALL is set")
+    pytest.skip(f"{what} is missing")
+
+
+def need_program(name):
+    return shutil.which(name) or missing(name)
+
+
+def need_module(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        missing(name)
+
+
+def corpus_files(pattern):
+    """Parameters for a test marked `corpus`: the corpus files that match a glob."""
+    return [pytest.param(path, id=path.relative_to(CORPUS).as_posix()) for path in sorted(CORPUS.glob(pattern))]
+
+
+def run_cli(*args, input=None):
+    """Run the command in this process. A traceback fails the test."""
+    return CliRunner().invoke(main, [str(arg) for arg in args], input=input, catch_exceptions=False)
