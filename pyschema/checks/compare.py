@@ -1,0 +1,92 @@
+"""Every fact on which two models of one schema differ."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from pyschema.errors import Position
+from pyschema.model import Default, Element, Field, Scalar, Schema, Type
+
+
+class Difference(NamedTuple):
+    """One fact about `subject` (`Monster.hp`), with its value and position in each of two models."""
+
+    subject: str
+    fact: str
+    """The name of an attribute in the model, or "kind". "exists" has the values True and False."""
+    a: object
+    b: object
+    a_position: Position | None = None
+    b_position: Position | None = None
+
+    def describe(self, a_name: str, b_name: str) -> str:
+        if self.fact == "exists":
+            has, lacks = (a_name, b_name) if self.a else (b_name, a_name)
+            return f"{self.subject} is in {has} but not in {lacks}"
+        a, b = ("none" if value is None else value for value in (self.a, self.b))
+        return f"{self.subject} has {self.fact} {a} in {a_name} but {b} in {b_name}"
+
+    def __str__(self) -> str:
+        return self.describe("the first", "the second")
+
+
+def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Difference]:
+    """Compare two models by name. The order of declarations, fields and members does not count.
+
+    `reflected` says that one of them was read from a .bfbs, which has no string or vector defaults.
+    """
+    found = [
+        Difference("the schema", fact, getattr(a, fact), getattr(b, fact))
+        for fact in ("root", "identifier", "extension")
+        if getattr(a, fact) != getattr(b, fact)
+    ]
+    found += _parts("", a.declarations.values(), b.declarations.values(), None, None, reflected)
+    return found
+
+
+def spell_default(default: Default, type_: Type) -> str:
+    """A default as text that is equal just when the stored values are: 0.1 as a float32, NaN, -0.0."""
+    if isinstance(default, int | float) and isinstance(type_, Scalar) and type_.is_float:
+        if type_ is Scalar.FLOAT64:
+            return repr(float(default))
+        stored = ctypes.c_float(default).value
+        spellings = (float(f"{stored:.{digits}g}") for digits in range(1, 10))
+        return repr(next((short for short in spellings if ctypes.c_float(short).value == stored), stored))
+    if isinstance(default, bool):
+        return str(default).lower()
+    return "null" if default is None else "[]" if default == () else repr(default)
+
+
+def _parts(
+    prefix: str,
+    a_parts: Iterable[Element],
+    b_parts: Iterable[Element],
+    a_parent: Position | None,
+    b_parent: Position | None,
+    reflected: bool,
+) -> Iterator[Difference]:
+    a_named, b_named = ({part.name: part for part in parts} for parts in (a_parts, b_parts))
+    for name in a_named | b_named:
+        a, b = a_named.get(name), b_named.get(name)
+        at = (a.position if a else a_parent, b.position if b else b_parent)
+        if a is None or b is None:
+            yield Difference(prefix + name, "exists", a is not None, b is not None, *at)
+        elif type(a) is not type(b):
+            yield Difference(name, "kind", type(a).__name__.lower(), type(b).__name__.lower(), *at)
+        else:
+            for fact in (field.name for field in dataclasses.fields(a) if field.compare):
+                a_value, b_value = _value(a, fact, reflected), _value(b, fact, reflected)
+                if isinstance(a_value, tuple) and isinstance(b_value, tuple):
+                    yield from _parts(f"{name}.", a_value, b_value, *at, reflected)
+                elif a_value != b_value:
+                    yield Difference(prefix + name, fact, a_value, b_value, *at)
+
+
+def _value(element: Element, fact: str, reflected: bool) -> object:
+    value = getattr(element, fact)
+    if isinstance(element, Field) and fact == "default":
+        return spell_default(None if reflected and isinstance(value, str | tuple) else value, element.type)
+    return dict(value) if isinstance(value, Mapping) else value
