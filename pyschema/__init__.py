@@ -9,7 +9,14 @@ from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:
     from pyschema.project.loading import LoadedMirror, load
-    from pyschema.runtime.markers import UnknownMember, absent, has_unknown_fields, is_absent, keep_order
+    from pyschema.runtime.markers import (
+        TagOnly,
+        UnknownMember,
+        absent,
+        has_unknown_fields,
+        is_absent,
+        keep_order,
+    )
     from pyschema.runtime.views import lookup, materialize
 
 __all__ = [
@@ -21,6 +28,7 @@ __all__ = [
     "SchemaError",
     "Struct",
     "Table",
+    "TagOnly",
     "UnknownMember",
     "absent",
     "has_unknown_fields",
@@ -35,6 +43,7 @@ __all__ = [
 _HOMES = {
     "LoadedMirror": "project.loading",
     "load": "project.loading",
+    "TagOnly": "runtime.markers",
     "UnknownMember": "runtime.markers",
     "absent": "runtime.markers",
     "has_unknown_fields": "runtime.markers",
