@@ -1,0 +1,1 @@
+"""ExecuTorch's programs (.pte), data files (.ptd) and traces (.etdp), without torch."""

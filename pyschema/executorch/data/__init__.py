@@ -1,0 +1,1 @@
+"""Data files (.ptd): reading, writing and converting."""

@@ -1,0 +1,86 @@
+"""ExecuTorch's scalar types as numpy dtypes. numpy is imported only when a dtype is asked for."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.scalar_type import ScalarType
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
+
+_NUMBERS = {
+    ScalarType.BYTE: ("uint8", 1),
+    ScalarType.CHAR: ("int8", 1),
+    ScalarType.SHORT: ("int16", 2),
+    ScalarType.INT: ("int32", 4),
+    ScalarType.LONG: ("int64", 8),
+    ScalarType.HALF: ("float16", 2),
+    ScalarType.FLOAT: ("float32", 4),
+    ScalarType.DOUBLE: ("float64", 8),
+    ScalarType.BOOL: ("bool", 1),
+    ScalarType.BFLOAT16: ("bfloat16", 2),
+    ScalarType.FLOAT8E5M2: ("float8_e5m2", 1),
+    ScalarType.FLOAT8E4M3FN: ("float8_e4m3fn", 1),
+    ScalarType.FLOAT8E5M2FNUZ: ("float8_e5m2fnuz", 1),
+    ScalarType.FLOAT8E4M3FNUZ: ("float8_e4m3fnuz", 1),
+    ScalarType.UINT16: ("uint16", 2),
+    ScalarType.UINT32: ("uint32", 4),
+    ScalarType.UINT64: ("uint64", 8),
+}
+# numpy has no quantized or bit types, so they read as the integers that hold them.
+_HELD_AS = {
+    ScalarType.QINT8: ScalarType.CHAR,
+    ScalarType.QUINT8: ScalarType.BYTE,
+    ScalarType.QINT32: ScalarType.INT,
+    ScalarType.QUINT4X2: ScalarType.BYTE,
+    ScalarType.QUINT2X4: ScalarType.BYTE,
+    ScalarType.BITS16: ScalarType.UINT16,
+}
+_BY_NAME = {name: scalar_type for scalar_type, (name, _) in _NUMBERS.items()}
+
+ITEM_SIZES: dict[int, int] = {kind: _NUMBERS[_HELD_AS.get(kind, kind)][1] for kind in (*_NUMBERS, *_HELD_AS)}
+"""Bytes per element of each scalar type that is known."""
+
+
+def item_size(scalar_type: int) -> int:
+    """Bytes per element. Raises `DecodeError` for a number that the schema does not list."""
+    if scalar_type not in ITEM_SIZES:
+        raise DecodeError(f"unknown scalar type {int(scalar_type)}")
+    return ITEM_SIZES[scalar_type]
+
+
+def dtype_name(scalar_type: int) -> str:
+    """A name to show: `float32`, `qint8`, or `type 9` for a number that the schema does not list."""
+    if scalar_type not in ITEM_SIZES:
+        return f"type {int(scalar_type)}"
+    kind = ScalarType(scalar_type)
+    return _NUMBERS[kind][0] if kind in _NUMBERS else kind.name.lower()
+
+
+@cache
+def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
+    """The little-endian dtype that elements of `scalar_type` read as. Raises `DecodeError` if unknown."""
+    import numpy as np
+
+    item_size(scalar_type)
+    kind = ScalarType(scalar_type)
+    name = _NUMBERS[_HELD_AS.get(kind, kind)][0]
+    if name.startswith(("bfloat", "float8")):
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    dtype = np.dtype(name)
+    return dtype if np.little_endian else dtype.newbyteorder("<")
+
+
+@cache
+def scalar_type_of(dtype: np.dtype[Any]) -> ScalarType:
+    """The scalar type for a dtype of either byte order. Raises `EncodeError` if there is none."""
+    if dtype.name not in _BY_NAME:
+        raise EncodeError(f"ExecuTorch has no scalar type for dtype {dtype}")
+    return _BY_NAME[dtype.name]

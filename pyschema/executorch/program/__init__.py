@@ -1,0 +1,1 @@
+"""Programs (.pte): reading, writing, building and moving their weights."""
