@@ -9,6 +9,7 @@ from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:
     from pyschema.project.loading import LoadedMirror, load
+    from pyschema.runtime.columns import Column, read_columns
     from pyschema.runtime.markers import (
         TagOnly,
         UnknownMember,
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
         is_absent,
         keep_order,
     )
-    from pyschema.runtime.views import lookup, materialize
+    from pyschema.runtime.search import lookup
+    from pyschema.runtime.views import materialize
 
 __all__ = [
+    "Column",
     "DecodeError",
     "EncodeError",
     "Error",
@@ -37,6 +40,7 @@ __all__ = [
     "load",
     "lookup",
     "materialize",
+    "read_columns",
 ]
 
 # Every mirror imports this package, so the rest is imported when it is first asked for.
@@ -49,7 +53,9 @@ _HOMES = {
     "has_unknown_fields": "runtime.markers",
     "is_absent": "runtime.markers",
     "keep_order": "runtime.markers",
-    "lookup": "runtime.views",
+    "lookup": "runtime.search",
+    "Column": "runtime.columns",
+    "read_columns": "runtime.columns",
     "materialize": "runtime.views",
 }
 

@@ -60,15 +60,10 @@ def describe(cls: type) -> Description:
     return cls.__description__  # type: ignore[no-any-return]
 
 
-def classes_of(modules: ModuleType | Iterable[ModuleType]) -> dict[str, type]:
+def classes_of(modules: Iterable[ModuleType]) -> dict[str, type]:
     """By qualified name, the classes in mirror modules and all that those use. A union's is its tags."""
     found: dict[str, type] = {}
-    queue = [
-        value
-        for module in ([modules] if isinstance(modules, ModuleType) else modules)
-        for value in vars(module).values()
-        if _is_mirror_class(value)
-    ]
+    queue = [value for module in modules for value in vars(module).values() if _is_mirror_class(value)]
     for cls in queue:
         name = reference_to(cls).name
         if name not in found:

@@ -30,9 +30,13 @@ class AbsentStr(Absent, str):
     __slots__ = ()
 
 
-class UnsortedList(list[Any]):
-    """A vector of keyed tables or structs that is written in the order that it has."""
+class KeepsOrder:
+    """Marks a vector of keyed tables or structs that is written in the order that it has."""
 
+    __slots__ = ()
+
+
+class UnsortedList(KeepsOrder, list[Any]):
     __slots__ = ()
 
 

@@ -127,8 +127,8 @@ class UnionPlan(Plan):
 class FieldPlan(Plan):
     """One field of a table or struct.
 
-    `kind` is what one value is, and `form` how Python holds the field: "single", or a vector or fixed array as
-    "list", "bytes" or "array". A nested_flatbuffer typed as its root is a single "nested" value.
+    `kind` is what one value is, and `form` how Python holds the field: "single", or a vector or fixed array
+    as "list", "bytes" or "array". A nested_flatbuffer typed as its root is a single "nested" value.
     """
 
     scalar: Scalar
@@ -144,6 +144,7 @@ class FieldPlan(Plan):
         self.slot = field.id
         self.required = field.required and not field.deprecated
         self.length = field.type.length if isinstance(field.type, model.Array) else None
+        self.holds_buffer = field.flexbuffer or field.nested is not None
         self.enum: EnumPlan | None = None
         self.kind: Kind = "scalar"
 
@@ -182,6 +183,7 @@ class FieldPlan(Plan):
         self.length_size = 8 if field.vector64 else 4
 
         self.content_alignment = max(
+            self.length_size,
             self.item_alignment if self.kind in ("scalar", "struct") else 1,
             field.force_align or 1,
             _FLEXBUFFER_ALIGNMENT if field.flexbuffer else 1,
@@ -270,6 +272,20 @@ class RecordPlan(Plan):
         inline = sum(field.item_cost * (field.length or 1) for field in self.fields if field.is_inline)
         others = sum(_POINTER_COST + _OBJECT_COST for field in self.fields if not field.is_inline)
         return _OBJECT_COST + inline + others
+
+    @cached_property
+    def tables_below(self) -> set[RecordPlan]:
+        """The tables that this one can hold, at any depth."""
+        found: set[RecordPlan] = set()
+        queue = [self]
+        for table in queue:
+            for field in table.fields:
+                held = [case.record for case in field.union.cases] if field.kind == "union" else []
+                for record in [field.record] if field.kind in ("table", "nested") else held:
+                    if record and not record.is_struct and record not in found:
+                        found.add(record)
+                        queue.append(record)
+        return found
 
     @cached_property
     def key(self) -> FieldPlan | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from pyschema.errors import EncodeError
 from pyschema.model import Scalar
-from pyschema.runtime.plan import FieldPlan
+from pyschema.runtime.plan import FieldPlan, RecordPlan
 
 PACKING_ERRORS = (struct.error, TypeError, ValueError, OverflowError)
 """What `struct` and comparisons raise on a value of the wrong type or size."""
@@ -54,6 +54,19 @@ def as_number(field: FieldPlan, value: Any) -> Any:
     return number
 
 
+def blame_number(plan: RecordPlan, record: Any, cause: Exception) -> EncodeError:
+    """Find the number for which packing a table or struct raised `cause`."""
+    for field in plan.fields:
+        if field.kind == "scalar" and field.form == "single":
+            value = getattr(record, field.attr)
+            try:
+                if value is not None or plan.is_struct or field.default is not None:
+                    as_number(field, value)
+            except EncodeError as error:
+                return error.inside(field.name)  # type: ignore[no-any-return]
+    return EncodeError(str(cause))
+
+
 def _brief(number: Any) -> str:
     if isinstance(number, int) and number.bit_length() > 128:
         return f"an integer of {number.bit_length()} bits"
@@ -72,7 +85,7 @@ def as_utf8(value: Any) -> bytes:
 def as_sequence(field: FieldPlan, value: Any) -> Sequence[Any]:
     """The elements of a vector or fixed array. Text, sets and iterators are refused."""
     is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
-    if not (is_sequence or getattr(value, "ndim", 0)):
+    if not is_sequence and getattr(value, "ndim", 0) == 0:
         raise wrong_type("bytes" if field.form == "bytes" else "a list", value)
     return value  # type: ignore[no-any-return]
 

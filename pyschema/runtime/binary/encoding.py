@@ -1,0 +1,320 @@
+"""Objects -> bytes, one table at a time, with a function compiled for each type.
+
+Everything behind an offset is written by a function `(writer, value, depth)` that returns its position.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from struct import Struct, pack
+from typing import Any, TypeAlias
+
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.runtime.binary import bulk
+from pyschema.runtime.binary.alignment import requested_alignments
+from pyschema.runtime.binary.shapes import new_shapes, packing_order
+from pyschema.runtime.binary.structs import checked_number, pack_structs, struct_packer
+from pyschema.runtime.binary.writer import Writer
+from pyschema.runtime.classes import declared_class
+from pyschema.runtime.limits import Limits
+from pyschema.runtime.markers import KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
+from pyschema.runtime.plan import Case, FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
+from pyschema.runtime.source import compile_function, indent, link
+from pyschema.runtime.values import PACKING_ERRORS, as_sequence, blame_number, pack_numbers, wrong_type
+
+Write: TypeAlias = Callable[[Writer, Any, int], int]
+
+_DEFAULT_DEPTH = Limits().depth
+_DROP_HINT = "writing would lose that; update the schema, or pass drop_unknown=True"
+
+
+class _TooDeep(EncodeError):
+    """Gathers the tables that it passes on its way up, in order to tell a cycle from mere depth."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.tables: list[tuple[int, int]] = []
+        """Each table's `id`, and the length of the path below it; innermost first."""
+
+    def explain(self, depth: int) -> EncodeError:
+        seen = set()
+        for table, below in reversed(self.tables):
+            if table in seen:
+                path = self.path[: len(self.path) - below].rstrip(".")
+                return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path)
+            seen.add(table)
+        return EncodeError(
+            f"tables nest more than {depth} deep; Limits(depth=...) raises that limit", self.path
+        )
+
+
+def _passing(error: EncodeError, name: str, table: Any) -> EncodeError:
+    error.inside(name)
+    if isinstance(error, _TooDeep):
+        error.tables.append((id(table), len(error.path)))
+    return error
+
+
+def encode(
+    table: Any,
+    size_prefixed: bool,
+    drop_unknown: bool,
+    force_align: int | Mapping[str, int] | None,
+    limits: Limits | None,
+) -> bytes:
+    plan = plan_of(type(table))
+    depth = limits.depth if limits else _DEFAULT_DEPTH
+    writer = Writer(drop_unknown, {} if force_align is None else requested_alignments(plan, force_align))
+    try:
+        return writer.finish(table_writer(plan)(writer, table, depth), plan.identifier, size_prefixed)
+    except _TooDeep as error:
+        fault = error.explain(depth)
+    except EncodeError as error:
+        fault = error.with_traceback(None)
+    except RecursionError:
+        fault = EncodeError("tables nest deeper than Python's recursion limit allows, or form a cycle")
+    raise fault.inside(plan.name) from None
+
+
+def _admit(cls: type, writer: Writer, table: Any) -> None:
+    """Check a value that is not exactly of its field's class."""
+    if not isinstance(table, cls):
+        raise wrong_type(cls.__name__, table)
+    if isinstance(table, UnknownFields) and not writer.drop_unknown:
+        raise EncodeError(f"this table was read with fields that its schema does not list; {_DROP_HINT}")
+
+
+def _missing() -> EncodeError:
+    return EncodeError("this required field is missing")
+
+
+def _field_lines(field: FieldPlan, bits: dict[int, int], names: dict[str, Any]) -> list[str]:
+    """Source that writes what a field points to, and sets `v<slot>` and the field's bits of `mask`."""
+    n, v = field.slot, f"v{field.slot}"
+    present, absent = f"mask |= {bits[n]}", "raise missing()" if field.required else f'{v} = b""'
+    lines = [f"at = {field.name!r}", f"{v} = o.{field.attr}"]
+    if field.kind == "union":
+        names[f"write{n}"] = partial(write_union if field.form == "single" else write_union_vector, field)
+        return [
+            *lines,
+            f"v{n - 1}, {v} = write{n}(w, {v}, depth)",
+            f"if v{n - 1}: mask |= {bits[n - 1]}",
+            f'else: v{n - 1} = b""',
+            f"if {v}: {present}",
+            f"else: {absent}",
+        ]
+    if not field.is_inline:
+        link(names, f"write{n}", offset_writer, field)
+        skip_none = f"{v} is not None and " if field.form == "single" or field.field.deprecated else ""
+        return [*lines, f"if {skip_none}({v} := write{n}(w, {v}, depth)): {present}", f"else: {absent}"]
+    if field.kind == "struct":
+        link(names, f"pack{n}", struct_packer, field.record)
+        return [*lines, f"if {v} is None: {absent}", f"else: {present}; {v} = pack{n}({v})"]
+    check = checked_number(field, v, names)
+    if field.default is None:
+        return [*lines, f"if {v} is None: {absent}", "else:", *indent([present, *check])]
+    if field.scalar.is_float:  # By bits, since -0.0 == 0.0 and NaN != NaN.
+        names[f"bits{n}"] = Struct(f"<{field.scalar.code}").pack
+        differs = f"bits{n}({v}) != {default_bits(field)!r}"
+    else:
+        differs = f"{v} != {int(field.default)}"
+    return [*lines, *check, f"if {differs}: {present}", f"else: {absent}"]
+
+
+def default_bits(field: FieldPlan) -> bytes:
+    """A number field's default as it would be stored."""
+    try:
+        return pack(f"<{field.scalar.code}", field.default)
+    except OverflowError:  # A schema may give a float32 a default beyond its range.
+        return pack("<f", field.default * float("inf"))
+
+
+@per_plan
+def table_writer(plan: RecordPlan) -> Write:
+    slots = packing_order(plan)
+    bits = {slot.number: 1 << bit for bit, slot in enumerate(slots)}
+    names: dict[str, Any] = {
+        "cls": plan.cls,
+        "admit": partial(_admit, declared_class(plan.cls)),
+        "shapes": new_shapes(plan),
+        "blame": partial(blame_number, plan),
+        "missing": _missing,
+        "passing": _passing,
+        "TooDeep": _TooDeep,
+        "EncodeError": EncodeError,
+        "PACKING_ERRORS": PACKING_ERRORS,
+    }
+    values = [
+        f"v{slot.number} and pos - offsets[{bit}] - v{slot.number}" if slot.is_offset else f"v{slot.number}"
+        for bit, slot in enumerate(slots)
+    ]
+    body = [
+        "mask = 0",
+        *(line for field in plan.fields for line in _field_lines(field, bits, names)),
+        'at = ""',
+        "vtable, pack, size, alignment, offsets = shapes[mask]",
+        "vt = w.vtables.get(vtable) or w.vtable(vtable)",
+        *(["if alignment > 4: w.align(size - 4, alignment)"] if slots and slots[0].alignment > 4 else []),
+        "pos = w.size = w.size + size",
+        f"w.chunks.append(pack({', '.join(['vt - pos', *values])}))",
+        "return pos",
+    ]
+    lines = [
+        "def write(w, o, depth):",
+        "    if type(o) is not cls: admit(w, o)",
+        "    if depth < 1: raise TooDeep()",
+        "    depth -= 1",
+        "    try:",
+        *indent(body, 2),
+        "    except EncodeError as error: raise passing(error, at, o)",
+        "    except PACKING_ERRORS as error: raise blame(o, error) from None",
+    ]
+    return compile_function(f"write {plan.name}", lines, names)
+
+
+@per_plan
+def offset_writer(field: FieldPlan) -> Write:
+    """The writer of a field that is a string, a table, a nested buffer or a vector other than of unions."""
+    if field.form == "single":
+        if field.kind != "string":
+            return table_writer(field.record) if field.kind == "table" else partial(_write_nested, field)
+        if field.default is None or field.required:
+            return Writer.string
+        return lambda writer, text, _: 0 if is_absent(text) else writer.string(text)
+
+    kind, item_size, length_size, sort_key = field.kind, field.item_size, field.length_size, field.sort_key
+
+    def write(writer: Writer, value: Any, depth: int) -> int:
+        if type(value) is not list:
+            if value is not None and is_absent(value) and not field.required:
+                return 0
+            writer.reserve(item_size * getattr(value, "size", 0) if hasattr(value, "dtype") else 0)
+        if kind == "scalar":
+            data = pack_numbers(field, value)
+            if field.holds_buffer and not _is_buffer(field, data):
+                return 0
+        elif kind == "struct":
+            data = b"".join(in_key_order(pack_structs(field, value), value, sort_key))
+        else:
+            return _write_offset_vector(field, writer, as_sequence(field, value), depth)
+        return writer.vector(data, len(data) // item_size, writer.content_alignment(field), length_size)
+
+    return write
+
+
+def _is_buffer(field: FieldPlan, data: bytes | memoryview) -> bool:
+    """Verifiers refuse an empty flexbuffer or nested buffer, so that is left out. A bad one is an error."""
+    if len(data) and field.field.flexbuffer:
+        from pyschema.runtime.flex_verify import verify_flexbuffer
+
+        try:
+            verify_flexbuffer(bytes(data))
+        except DecodeError as error:
+            raise EncodeError(f"these bytes are no FlexBuffer: {error}") from None
+    return len(data) > 0
+
+
+def in_key_order(written: Any, items: Any, sort_key: Callable[[Any], Any] | None) -> Any:
+    """Sort what was written for `items` by their keys. Errors have had the caller's indices by then."""
+    if sort_key is None or isinstance(items, KeepsOrder):
+        return written
+    keys = list(map(sort_key, items))
+    return [written[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
+
+
+def _write_offset_vector(field: FieldPlan, writer: Writer, items: Sequence[Any], depth: int) -> int:
+    count = len(items)
+    if count >= bulk.BATCH_FROM and writer.batching and (batch := bulk.batch_codec("batch_encoding", count)):
+        size, chunks = writer.size, len(writer.chunks)
+        try:
+            return batch.write_vector(writer, field, items, depth)  # type: ignore[no-any-return]
+        except (AttributeError, RecursionError, *PACKING_ERRORS):
+            # A batch takes only plain, valid values. The loop below converts others, or names the fault.
+            writer.rewind(size, chunks)
+            writer.batching = False
+    write = table_writer(field.record) if field.kind == "table" else Writer.string
+    positions: list[int] = []
+    try:
+        for item in items:
+            positions.append(write(writer, item, depth))
+    except EncodeError as error:
+        raise error.inside(len(positions))  # noqa: B904
+    return _write_offsets(field, writer, in_key_order(positions, items, field.sort_key))
+
+
+def _write_offsets(field: FieldPlan, writer: Writer, positions: list[int]) -> int:
+    count, alignment = len(positions), writer.content_alignment(field)
+    if alignment > 4 and count:
+        writer.align(4 * count, alignment)
+    writer.reserve(4 * count)
+    places = range(writer.size + 4 * count, writer.size, -4)
+    offsets = [target and place - target for place, target in zip(places, positions, strict=True)]
+    return writer.vector(pack(f"<{count}I", *offsets), count, 4)
+
+
+def _write_nested(field: FieldPlan, writer: Writer, table: Any, depth: int) -> int:
+    inner = Writer(writer.drop_unknown, writer.alignments)
+    data = inner.finish(table_writer(field.record)(inner, table, depth), field.record.identifier, False)
+    return writer.vector(
+        data, len(data), max(inner.alignment, writer.content_alignment(field)), field.length_size
+    )
+
+
+def _member_writer(case: Case) -> Write:
+    record = case.record
+    if record is None:
+        return Writer.string
+    if record.is_struct:
+        return lambda writer, value, _: writer.add(struct_packer(record)(value), record.alignment)
+    return table_writer(record)
+
+
+class MemberWriters(dict[type, tuple[int, Write]]):
+    """The tag and writer for each class of a union's values."""
+
+    def __init__(self, union: UnionPlan) -> None:
+        self.union = union
+
+    def __missing__(self, cls: type) -> tuple[int, Write]:
+        case = self.union.case_of(cls)
+        if case is None:
+            classes = [case.cls.__name__ for case in self.union.cases]
+            expected = ", ".join(classes[:12]) + ", ..." * (len(classes) > 12)
+            raise EncodeError(f"expected one of {expected or 'no class'}, found {cls.__name__}")
+        found = self[cls] = case.tag, _member_writer(case)
+        return found
+
+
+member_writers = per_plan(MemberWriters)
+
+
+def write_union(field: FieldPlan, writer: Writer, value: Any, depth: int) -> tuple[int, int]:
+    """The tag, and the position of the value."""
+    if value is None:
+        return 0, 0
+    cls = type(value)
+    if cls is UnknownMember:
+        if writer.drop_unknown:
+            return 0, 0
+        raise EncodeError(f"this union was read with tag {value.tag}, which its schema lacks; {_DROP_HINT}")
+    if cls is TagOnly and value.tag in field.union.by_tag and field.form == "single":
+        return value.tag, 0
+    tag, write = member_writers(field.union)[cls]
+    return tag, write(writer, value, depth)
+
+
+def write_union_vector(field: FieldPlan, writer: Writer, value: Any, depth: int) -> tuple[int, int]:
+    """The positions of the tags and of the values."""
+    if is_absent(value) and (field.field.deprecated if value is None else not field.required):
+        return 0, 0
+    items = as_sequence(field, value)
+    written: list[tuple[int, int]] = []
+    try:
+        for item in items:
+            written.append(write_union(field, writer, item, depth))
+    except EncodeError as error:
+        raise error.inside(len(written))  # noqa: B904
+    values = _write_offsets(field, writer, [position for _, position in written])
+    tags = pack(f"<{len(written)}{field.scalar.code}", *(tag for tag, _ in written))
+    return writer.vector(tags, len(written), field.scalar.size), values
