@@ -9,6 +9,7 @@ from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:
     from pyschema.project.loading import LoadedMirror, load
+    from pyschema.runtime.columnar import from_columns
     from pyschema.runtime.columns import Column, read_columns
     from pyschema.runtime.markers import (
         TagOnly,
@@ -34,6 +35,7 @@ __all__ = [
     "TagOnly",
     "UnknownMember",
     "absent",
+    "from_columns",
     "has_unknown_fields",
     "is_absent",
     "keep_order",
@@ -54,6 +56,7 @@ _HOMES = {
     "is_absent": "runtime.markers",
     "keep_order": "runtime.markers",
     "lookup": "runtime.search",
+    "from_columns": "runtime.columnar",
     "Column": "runtime.columns",
     "read_columns": "runtime.columns",
     "materialize": "runtime.views",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary.batch_decoding import read_strings
 from pyschema.runtime.binary.batch_reader import Positions, Tables, numbers, runs, vectors
+from pyschema.runtime.markers import UnknownFields
 from pyschema.runtime.plan import FieldPlan, RecordPlan
 from pyschema.runtime.views import VectorView, located, materialize
 
@@ -22,12 +23,15 @@ class Column(NamedTuple):
     """The indices of the tables that have the field. A number with a default is never missing."""
     lengths: NDArray[np.int64] | None = None
     """Of each row's vector, if the field is one."""
+    has_unknown_fields: bool = False
+    """Whether any table that could hold the field has fields that the schema lacks."""
 
 
 def read_columns(tables: Sequence[Any], *paths: str) -> list[Column]:
     """Read fields of all tables in a view's vector, such as `"key"` or `"tensor_layout.sizes"`.
 
     A path leads through single tables to a number, an enum (as its number), a string or a vector of numbers.
+    One that ends at a table gives only its `rows`.
     """
     if not isinstance(tables, VectorView) or tables.field.kind != "table":
         if len(tables):
@@ -69,9 +73,13 @@ class _Source:
 
     def column(self, path: str) -> Column:
         field, tables, rows = self._find(path)
-        is_single = field.form == "single"
-        if field.field.offset64 or not (field.kind == "scalar" or (field.kind == "string" and is_single)):
-            raise TypeError(f"{path} is not a number, a string or a vector of numbers")
+        is_plain = field.kind == "scalar" or (field.kind in ("string", "table") and field.form == "single")
+        if field.field.offset64 or not is_plain:
+            raise TypeError(f"{path} is not a number, a string, a table or a vector of numbers")
+        is_newer = tables is not None and any(issubclass(cls, UnknownFields) for cls in tables.classes)
+        return self._read(field, tables, rows)._replace(has_unknown_fields=is_newer)
+
+    def _read(self, field: FieldPlan, tables: Tables | None, rows: Positions) -> Column:
         if tables and field.is_inline and field.default is not None:
             return Column(
                 tables.numbers(field, field.slot, field.field.default).astype(field.scalar.code), rows
@@ -79,7 +87,9 @@ class _Source:
         places, rows = _present(field, tables, rows)
         if field.kind == "string":
             return Column(read_strings(self.reader, places), rows)
-        if is_single:
+        if field.kind == "table":
+            return Column(None, rows)
+        if field.form == "single":
             return Column(numbers(self.reader, field, places), rows)
         starts, lengths = vectors(self.reader, places, field.item_size)
         self.reader.spend(int(lengths.sum()) * 24, 0)

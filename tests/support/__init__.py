@@ -3,11 +3,13 @@
 import importlib
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+import pyschema
 from pyschema.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -34,9 +36,19 @@ def need_module(name):
 
 def corpus_files(pattern):
     """Parameters for a test marked `corpus`: the corpus files that match a glob."""
-    return [pytest.param(path, id=path.relative_to(CORPUS).as_posix()) for path in sorted(CORPUS.glob(pattern))]
+    return [
+        pytest.param(path, id=path.relative_to(CORPUS).as_posix()) for path in sorted(CORPUS.glob(pattern))
+    ]
 
 
 def run_cli(*args, input=None):
     """Run the command in this process. A traceback fails the test."""
     return CliRunner().invoke(main, [str(arg) for arg in args], input=input, catch_exceptions=False)
+
+
+def load_text(text, **options):
+    """The mirror of a schema given as text."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "inline.fbs")
+        path.write_text(text, encoding="utf-8")
+        return pyschema.load(path, **options)
