@@ -1,0 +1,98 @@
+"""Model -> mirror: the source of a package with one module for each .fbs file."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pyschema import model
+from pyschema.emit.forms import Form, Forms
+from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
+from pyschema.emit.module import ModuleWriter, Types, is_generated
+from pyschema.emit.symbols import Symbol, Symbols
+
+__all__ = ["DEFAULT_COMMAND", "Form", "Mirrored", "OptionError", "Package", "emit", "is_generated"]
+
+DEFAULT_COMMAND = "pyschema generate"
+
+
+class Mirrored(NamedTuple):
+    """Where in a package one entry's types are."""
+
+    modules: tuple[str, ...]
+    """Every module that it needs. Its own comes last."""
+    classes: Mapping[str, tuple[str, str]]
+    """By qualified name: the module and the Python name of each class, or of a union's alias."""
+
+    @property
+    def module(self) -> str:
+        return self.modules[-1]
+
+
+class Package(NamedTuple):
+    texts: Mapping[str, str]
+    """By module name."""
+    entries: Sequence[Mirrored]
+    """One for each schema, in their order."""
+
+
+def emit(
+    schemas: Sequence[model.Schema],
+    *,
+    modules: Mapping[str, str] | None = None,
+    vectors: Mapping[str, Form] | None = None,
+    command: str = DEFAULT_COMMAND,
+) -> Package:
+    """Mirror schemas that were read from .fbs text. A file that several of them include gets one module.
+
+    Args:
+        schemas: The entries.
+        modules: Module names, by the name of a file or the end of its path. The default is the file's stem.
+        vectors: Python forms, by the end of a vector field's qualified name.
+        command: What each module's header tells people to run.
+    """
+    layout = Layout(schemas, modules or {})
+    forms = Forms(vectors or {}, (each for source in layout.sources for each in source.declarations))
+    groups = [Symbols(sources) for sources in layout.groups]
+    types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
+    taken = {source.module.lower() for source in layout.sources}
+    texts: dict[str, str] = {}
+    shared: dict[Source, str] = {}
+
+    def write(name: str, origin: str, doc: str, own: Symbols | None, passed_on: list[Symbol]) -> None:
+        texts[name] = ModuleWriter(own, passed_on, types, forms).text(name, origin, doc, command)
+
+    for group in groups:
+        first, *others = sorted(group.sources, key=lambda source: source.module)
+        if not others:
+            write(first.module, first.name, first.file.doc, group, _foreign_root(first, types))
+            continue
+        private = free_module_name(f"_{first.module}_shared", taken)
+        shared.update(dict.fromkeys(group.sources, private))
+        listing = ", ".join(source.name for source in (first, *others))
+        doc = (
+            f"The types of files that need each other. Import them from each file's own module.\n\n{listing}"
+        )
+        write(private, f"{first.name} and others", doc, group, [])
+        for source in group.sources:
+            home = dataclasses.replace(source, module=private)
+            own = [Symbol(home, each.name) for each in group.all if each.source is source]
+            write(source.module, source.name, source.file.doc, None, own + _foreign_root(source, types))
+
+    entries = []
+    for sources in layout.entries:
+        names = [*(shared[each] for each in sources if each in shared), *(each.module for each in sources)]
+        classes = {
+            name: (each.module, types[each, name].name) for each in sources for name in each.file.declarations
+        }
+        entries.append(Mirrored(tuple(dict.fromkeys(names)), classes))
+    return Package(texts, entries)
+
+
+def _foreign_root(source: Source, types: Types) -> list[Symbol]:
+    """A file's root, if another file declares it: it should be found in this file's module too."""
+    root = source.file.root
+    if root is None or root not in source.homes or source.homes[root] is source:
+        return []
+    return [types[source.homes[root], root]]

@@ -1,0 +1,155 @@
+"""The line of a dataclass that mirrors one field."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+
+from pyschema import model
+from pyschema.emit.forms import Form
+from pyschema.emit.names import member_names
+from pyschema.emit.scope import Scope
+from pyschema.emit.source import (
+    INDENT,
+    Expression,
+    Group,
+    assignment,
+    call,
+    dictionary,
+    docstring,
+    fits,
+    prefixed,
+    quoted,
+    statement,
+)
+from pyschema.emit.symbols import TypeSymbol, UnionSymbol
+
+
+def width_name(scalar: model.Scalar) -> str:
+    """The runtime's name for a scalar type: `UInt8`."""
+    return str(scalar).capitalize().replace("Ui", "UI")
+
+
+def attributes_of(element: model.Element) -> Group | None:
+    return dictionary((name, quoted(value)) for name, value in element.attributes.items())
+
+
+class FieldWriter:
+    """Writes the fields of one table or struct, in order."""
+
+    def __init__(self, scope: Scope, types: Callable[[str], TypeSymbol], in_table: bool) -> None:
+        self._scope, self._types, self._in_table = scope, types, in_table
+        self._word = scope.word
+        self._next_id = 0
+        self._after_default = False
+
+    def lines(self, field: model.Field, attr: str, chosen: Form | None) -> list[str]:
+        is_sequence = isinstance(field.type, model.Vector | model.Array)
+        held = field.type.element if isinstance(field.type, model.Vector | model.Array) else field.type
+        form = chosen or "list" if is_sequence else None
+        if isinstance(field.type, model.Vector) and held is model.Scalar.UINT8 and not chosen:
+            form = "bytes"
+            if field.nested and isinstance(self._types(field.nested).declaration, model.Table):
+                form, held = None, model.Named("table", field.nested)
+        symbol = self._types(held.name) if isinstance(held, model.Named) else None
+        is_union = isinstance(symbol, UnionSymbol)
+
+        shows_default = form is None and field.default not in (None, ()) and not field.deprecated
+        has_no_default = not self._in_table or (
+            field.required and form is None and not (shows_default or field.deprecated)
+        )
+        is_optional = field.deprecated or not (form or shows_default or has_no_default)
+        hint = self._hint(held, form, is_union) + " | None" * is_optional
+
+        facts = self._facts(field)
+        facts.update(
+            name=quoted(field.name) if attr != field.name else None,
+            id=str(field.id) if field.id != self._next_id + is_union else None,
+            required="True" if field.required and not has_no_default else None,
+            default=None if field.default is None or shows_default else self._literal(field.default),
+            nested=field.nested and (quoted(field.nested) if form else "True"),
+        )
+        extras: list[Expression] = (
+            [self._scope.symbol(symbol.tags)] if isinstance(symbol, UnionSymbol) else []
+        )
+        if any(facts.values()):
+            extras.append(call(self._word("Wire"), **facts))
+        annotation = Group(f"{self._word('Annotated')}[", [hint, *extras], "]") if extras else hint
+        target = prefixed(f"{attr}: ", annotation)
+
+        value: Expression | None
+        if field.deprecated:
+            value = call(self._word("field"), default="None", kw_only="True")
+        elif has_no_default:
+            value = call(self._word("field"), kw_only="True") if self._after_default else None
+        else:
+            value = self._empty(held, form) if form else self._default(field, symbol, shows_default)
+            if isinstance(value, str) and not extras and not fits(f"{INDENT}{target} = {value}"):
+                value = call(self._word("field"), default=value)
+            self._after_default = True
+        self._next_id = field.id + 1
+        code = statement(target, INDENT) if value is None else assignment(target, value, INDENT)
+        return code + docstring(field.doc, INDENT)
+
+    def _hint(self, held: model.Type, form: Form | None, is_union: bool) -> str:
+        if form == "bytes":
+            return self._word("bytes")
+        if isinstance(held, model.Named):
+            one = self._scope.symbol(self._types(held.name))
+        elif not isinstance(held, model.Scalar):
+            one = self._word("str")
+        elif form == "numpy":
+            return self._word(f"{width_name(held)}Array")
+        else:
+            one = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
+        return f"{self._word('list')}[{one}{' | None' * is_union}]" if form else one
+
+    def _facts(self, field: model.Field) -> dict[str, Expression | None]:
+        """The arguments of `Wire` in its order, with those that the model alone decides filled in."""
+        facts: Mapping[str, model.Default] = {
+            **dict.fromkeys(("name", "id", "required")),
+            "deprecated": field.deprecated,
+            "default": None,
+            "key": field.key,
+            "length": field.type.length if isinstance(field.type, model.Array) else None,
+            "force_align": field.force_align,
+            "offset64": field.offset64 and not field.vector64,
+            "vector64": field.vector64,
+            "nested": None,
+            "flexbuffer": field.flexbuffer,
+            "hash": field.hash,
+        }
+        spelled = {
+            key: None if value is None or value is False else self._literal(value)
+            for key, value in facts.items()
+        }
+        return {**spelled, "attributes": attributes_of(field)}
+
+    def _empty(self, held: model.Type, form: Form) -> Expression:
+        if form == "bytes":
+            return 'b""'
+        factory = self._word("list") if form == "list" else call(self._word("empty_array"), quoted(str(held)))
+        return call(self._word("field"), default_factory=factory)
+
+    def _default(self, field: model.Field, symbol: TypeSymbol | None, is_shown: bool) -> Expression:
+        enum = symbol and symbol.declaration
+        if not (symbol and isinstance(enum, model.Enum) and isinstance(field.default, int)):
+            return self._literal(field.default if is_shown else None)
+        cls, number = self._scope.symbol(symbol), field.default
+        members = list(zip(enum.members, member_names(enum, symbol.name), strict=True))
+        names = {member.value: name for member, name in reversed(members)}
+        if number in names:
+            return f"{cls}.{names[number]}"
+        bits = [bit for bit in sorted(names) if bit & number]
+        combined = " | ".join(f"{cls}.{names[bit]}" for bit in bits)
+        if bits and sum(bits) == number and fits(f"{INDENT * 2}default={combined},"):
+            return combined
+        # Linters take any call but `field` for a default that is mutable.
+        return call(self._word("field"), default=f"{cls}({number})")
+
+    def _literal(self, value: model.Default) -> str:
+        if isinstance(value, str):
+            return quoted(value)
+        if isinstance(value, float) and not math.isfinite(value):
+            return "-" * (math.copysign(1, value) < 0) + self._word("nan" if math.isnan(value) else "inf")
+        return repr(value).replace("e+", "e")

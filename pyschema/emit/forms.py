@@ -1,0 +1,52 @@
+"""Which Python type holds each vector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypeAlias
+
+from pyschema import model
+from pyschema.emit.layout import OptionError
+
+Form: TypeAlias = Literal["list", "bytes", "numpy"]
+
+_NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "numpy": "a vector of numbers or bools"}
+
+
+class Forms:
+    """Each choice holds for the fields whose qualified names end with its key. The longest key wins."""
+
+    def __init__(self, chosen: Mapping[str, Form], declarations: Iterable[model.Declaration]) -> None:
+        self._chosen = chosen
+        matched = set()
+        for table in declarations:
+            for field in table.fields if chosen and isinstance(table, model.Table) else ():
+                keys = self._keys(table, field)
+                matched.update(keys)
+                if keys and not _can_hold(chosen[keys[0]], field):
+                    form = chosen[keys[0]]
+                    subject = f"{table.name}.{field.name} is {field.type}"
+                    raise OptionError(f'vectors: {subject}, but "{form}" needs {_NEEDS[form]}')
+        for key, form in chosen.items():
+            if form not in _NEEDS:
+                raise OptionError(f"vectors: `{key}` cannot be `{form}`; the choices are {', '.join(_NEEDS)}")
+            if key not in matched:
+                raise OptionError(f"vectors: no table has a vector field that `{key}` names")
+
+    def chosen_for(self, table: model.Declaration, field: model.Field) -> Form | None:
+        keys = self._keys(table, field)
+        return self._chosen[keys[0]] if keys else None
+
+    def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
+        if not isinstance(field.type, model.Vector):
+            return []
+        parts = [*table.name.split("."), field.name]
+        endings = (".".join(parts[start:]) for start in range(len(parts)))
+        return [ending for ending in endings if ending in self._chosen]
+
+
+def _can_hold(form: Form, field: model.Field) -> bool:
+    assert isinstance(field.type, model.Vector)
+    if form == "bytes":
+        return field.type.element is model.Scalar.UINT8
+    return form != "numpy" or isinstance(field.type.element, model.Scalar)

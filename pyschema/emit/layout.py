@@ -1,0 +1,179 @@
+"""Which module mirrors which .fbs file, and which classes are roots."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from pyschema import model
+from pyschema.emit.names import module_name
+from pyschema.errors import Error
+
+
+class OptionError(Error):
+    """A choice of `modules` or `vectors` does not fit the schemas. The message starts with that word."""
+
+
+@dataclass(eq=False)
+class Source:
+    """One .fbs file, however many entries reach it. As for flatc, equal copies are one file."""
+
+    file: model.File
+    schema: model.Schema
+    """The first entry that reaches it."""
+    homes: Mapping[str, Source]
+    """Where each of that entry's declarations is."""
+    paths: set[PurePath] = field(default_factory=set)
+    module: str = ""
+    roots: dict[str, model.File] = field(default_factory=dict)
+    """For each of its tables that is a root, the file whose statement counts."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.file.path)
+
+    @property
+    def declarations(self) -> list[model.Declaration]:
+        return [self.schema.declarations[name] for name in self.file.declarations]
+
+
+def uses(declaration: model.Declaration) -> Iterator[str]:
+    """The names of the declarations that one refers to."""
+    is_record = isinstance(declaration, model.Table | model.Struct)
+    for part in declaration.fields if is_record else declaration.members:  # type: ignore[union-attr]
+        held = part.type.element if isinstance(part.type, model.Vector | model.Array) else part.type
+        if isinstance(held, model.Named):
+            yield held.name
+        if isinstance(part, model.Field) and part.nested:
+            yield part.nested
+
+
+class Layout:
+    """The files of some entries, as modules of one package."""
+
+    def __init__(self, schemas: Sequence[model.Schema], modules: Mapping[str, str]) -> None:
+        self.sources: list[Source] = []
+        self.groups: list[list[Source]] = []
+        """The sources, with those that need each other together."""
+        self._by_meaning: dict[object, Source] = {}
+        self.entries = [self._add(schema) for schema in schemas]
+        """For each entry, its sources. Its own comes last."""
+        self._settle_roots(schemas)
+        self._name_modules(modules)
+
+    def _add(self, schema: model.Schema) -> list[Source]:
+        files = schema.files
+        reach = _reach(schema)
+        facts = [_facts([schema.declarations[name] for name in file.declarations]) for file in files]
+        homes: dict[str, Source] = {}
+        sources: list[Source] = []
+        groups = defaultdict(list)
+        for index, file in enumerate(files):
+            stated = (os.path.basename(file.path), file.root, file.identifier, file.extension)
+            meaning = (stated, facts[index], frozenset(facts[other] for other in reach[index]))
+            if meaning not in self._by_meaning:
+                source = self._by_meaning[meaning] = Source(file, schema, homes)
+                self.sources.append(source)
+                groups[min(other for other in reach[index] if index in reach[other])].append(source)
+            sources.append(self._by_meaning[meaning])
+            sources[-1].paths.add(PurePath(os.path.abspath(file.path)))
+            homes.update(dict.fromkeys(file.declarations, sources[-1]))
+        self.groups += groups.values()
+        return sources
+
+    def _settle_roots(self, schemas: Sequence[model.Schema]) -> None:
+        """An entry's statement counts first, then that of the table's own file, then any other."""
+        statements = []
+        for schema, sources in zip(schemas, self.entries, strict=True):
+            homes = {name: source for source in sources for name in source.file.declarations}
+            for file in schema.files:
+                if file.root in homes:
+                    rank = 0 if file is schema.files[-1] else 1 if file.root in file.declarations else 2
+                    statements.append((rank, homes[file.root], file.root, file))
+        for rank, home, root, file in sorted(statements, key=lambda statement: statement[0]):
+            first = home.roots.setdefault(root, file)
+            if rank == 0 and (first.identifier, first.extension) != (file.identifier, file.extension):
+                raise Error(
+                    f"{first.path} and {file.path} both have the root_type {root}, but differ in "
+                    "file_identifier or file_extension, and a class can carry only one; "
+                    "make them agree, or generate the two into separate folders"
+                )
+
+    def _name_modules(self, chosen: Mapping[str, str]) -> None:
+        by_path: dict[PurePath, Source] = {}
+        for source in self.sources:
+            for path in source.paths:
+                if (other := by_path.setdefault(path, source)) is not source:
+                    raise Error(
+                        f"{source.file.path} means one thing in {other.schema.files[-1].path} and another in "
+                        f"{source.schema.files[-1].path}, where the types that it uses differ; "
+                        "generate the two into separate folders"
+                    )
+        # Names are compared without case, as some file systems do.
+        taken: set[str] = set()
+        for ending, name in chosen.items():
+            parts = PurePath(ending).parts
+            matches = {source for path, source in by_path.items() if path.parts[-len(parts) :] == parts}
+            if len(matches) != 1:
+                known = ", ".join(sorted(source.file.path for source in matches or self.sources))
+                raise OptionError(f"modules: `{ending}` must name one of these files: {known}")
+            if module_name(name) != name:
+                raise OptionError(
+                    f"modules: `{name}` cannot be the name of a module; try `{module_name(name)}`"
+                )
+            if name.lower() in taken:
+                raise OptionError(f"modules: `{name}` is given to two files")
+            matches.pop().module = name
+            taken.add(name.lower())
+
+        namesakes = defaultdict(list)
+        for source in self.sources:
+            if not source.module:
+                namesakes[source.name].append(source)
+        wanted = []
+        for sources in namesakes.values():
+            paths = [min(source.paths) for source in sources]
+            common = len(set.intersection(*(set(path.parents) for path in paths)))
+            for source, path in zip(sources, paths, strict=True):
+                wanted.append(("_".join([*path.parent.parts[common:], path.stem]), source))
+        for stem, source in sorted(wanted, key=lambda pair: (module_name(pair[0]) != pair[0], pair[0])):
+            source.module = free_module_name(stem, taken)
+
+
+def free_module_name(stem: str, taken: set[str]) -> str:
+    name = module_name(stem)
+    while name.lower() in taken:
+        name += "_"
+    taken.add(name.lower())
+    return name
+
+
+def _reach(schema: model.Schema) -> list[set[int]]:
+    """For each file, by index: itself and the files whose declarations it needs, directly or not."""
+    home = {name: index for index, file in enumerate(schema.files) for name in file.declarations}
+    direct = [
+        {home[used] for name in file.declarations for used in uses(schema.declarations[name])}
+        for file in schema.files
+    ]
+    reach = []
+    for index in range(len(direct)):
+        found, frontier = {index}, {index}
+        while frontier := set().union(*(direct[other] for other in frontier)) - found:
+            found |= frontier
+        reach.append(found)
+    return reach
+
+
+def _facts(elements: Sequence[model.Element]) -> str:
+    """What equality compares in declarations, as text: unlike them it can be hashed, and NaN equals NaN."""
+    values = (
+        getattr(element, fact.name)
+        for element in elements
+        for fact in dataclasses.fields(element)
+        if fact.compare
+    )
+    return " ".join(f"({_facts(value)})" if isinstance(value, tuple) else repr(value) for value in values)

@@ -1,0 +1,128 @@
+"""How one module spells what it refers to, and the imports that this takes.
+
+The schema's names come first. Where one hides something that the mirror needs, that is reached another way:
+`builtins.list` for `list`, or an alias for a type.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pyschema import runtime
+from pyschema.emit.names import claim, escaped, reserved_in_module
+from pyschema.emit.source import INDENT, fits
+from pyschema.emit.symbols import Symbol
+
+_RUNTIME = "pyschema.runtime"
+_VOCABULARY = {
+    name: module
+    for module, names in {
+        "builtins": ["bool", "bytes", "list", "str"],
+        "dataclasses": ["dataclass", "field"],
+        "enum": ["IntEnum", "IntFlag"],
+        "math": ["inf", "nan"],
+        "typing": ["Annotated", "Never", "TypeAlias", "Union"],
+        _RUNTIME: runtime.__all__,
+    }.items()
+    for name in names
+}
+
+
+class Scope:
+    def __init__(self, own: Iterable[Symbol], foreign: Iterable[Symbol], fields: Iterable[str]) -> None:
+        """`foreign` is what the module may use from others, and `fields` every field name in it."""
+        self._own = set(own)
+        self._names = {symbol: symbol.name for symbol in self._own}
+        self._types = set(self._names.values())
+        imported = [symbol for symbol in dict.fromkeys(foreign) if symbol not in self._own]
+        names = claim((symbol.name for symbol in imported), reserved_in_module, self._types)
+        self._names.update(zip(imported, names, strict=True))
+        self._taken = {*self._types, *fields, *_VOCABULARY}
+        self._hidden: set[str] = set()
+        self._module_names: dict[str, str] = {}
+        self._imports: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        """By the module that they come from ("" for a plain import): each name, and its name here."""
+        self.aliases: dict[Symbol, str] = {}
+        """Second names for the types that a field hides."""
+
+    @contextmanager
+    def inside_class(self, fields: Iterable[str]) -> Iterator[None]:
+        self._hidden = set(fields)
+        yield
+        self._hidden = set()
+
+    def word(self, name: str) -> str:
+        """The spelling of a builtin, or of a name from the standard library or the runtime."""
+        module = _VOCABULARY[name]
+        if module != "math" and name not in self._types and name not in self._hidden:
+            if module != "builtins":
+                self._imports[module].add((name, name))
+            return name
+        if module not in self._module_names:
+            package, _, short = module.rpartition(".")
+            self._module_names[module] = self._fresh(short)
+            self._imports[package].add((short, self._module_names[module]))
+        return f"{self._module_names[module]}.{name}"
+
+    def symbol(self, symbol: Symbol) -> str:
+        name = self._names[symbol]
+        if name in self._hidden:
+            if symbol not in self.aliases:
+                self.aliases[symbol] = self._fresh(name)
+            name = self.aliases[symbol]
+        if symbol not in self._own:
+            self._imports[f".{symbol.source.module}"].add((symbol.name, name))
+        return name
+
+    def _fresh(self, wanted: str) -> str:
+        name = escaped(wanted, reserved_in_module, self._taken)
+        self._taken.add(name)
+        return name
+
+    def imports(self) -> list[list[str]]:
+        """The import statements, in isort's sections and order."""
+        standard = [f"import {_renamed(*pair)}" for pair in sorted(self._imports[""])]
+        ours: list[str] = []
+        relative: list[str] = []
+        for module in sorted(filter(None, self._imports), key=_natural):
+            section = relative if module[0] == "." else ours if module.startswith("pyschema") else standard
+            section += _from_import(module, self._imports[module])
+        return [["from __future__ import annotations"], standard, ours, relative]
+
+
+def export_order(name: str) -> tuple[object, ...]:
+    """Sorts `__all__` as ruff does: constants, classes, the rest."""
+    return 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2, _digits_by_value(name)
+
+
+def _import_order(pair: tuple[str, str]) -> tuple[object, ...]:
+    name, alias = pair
+    return export_order(name)[0], _natural(name), alias != name, _digits_by_value(alias)
+
+
+def _natural(name: str) -> tuple[str, str]:
+    return _digits_by_value(name.lower()), _digits_by_value(name)
+
+
+def _digits_by_value(name: str) -> str:
+    """A text that sorts `Int8` before `Int16`."""
+    return re.sub(r"\d+", lambda run: run[0] if run[0][0] == "0" else f"1{len(run[0]):04}{run[0]}", name)
+
+
+def _renamed(name: str, alias: str) -> str:
+    return name if alias == name else f"{name} as {alias}"
+
+
+def _from_import(module: str, pairs: set[tuple[str, str]]) -> Iterator[str]:
+    """Renamed imports get a statement each. Statements are in the order of their first names."""
+    ordered = sorted(pairs, key=_import_order)
+    plain = [name for name, alias in ordered if alias == name]
+    for name, alias in ordered:
+        if alias != name or name == plain[0]:
+            names = plain if alias == name else [_renamed(name, alias)]
+            flat = f"from {module} import {', '.join(names)}"
+            broken = [f"from {module} import (", *(f"{INDENT}{name}," for name in names), ")"]
+            yield from [flat] if fits(flat) else broken

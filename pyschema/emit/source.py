@@ -1,0 +1,148 @@
+"""Python source text, laid out as ruff's formatter would leave it at any line length from 88 up."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from pyschema.errors import printable
+
+WIDTH = 88
+INDENT = "    "
+AS_WRITTEN = "  # fmt: skip"
+
+_LIST_MARK = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")
+
+
+class Group(NamedTuple):
+    """Items in brackets. If one line is too short, each gets its own, and a comma that keeps it there."""
+
+    opening: str
+    items: Sequence[Expression]
+    closing: str = ")"
+
+    def __str__(self) -> str:
+        return self.opening + ", ".join(map(str, self.items)) + self.closing
+
+
+Expression: TypeAlias = str | Group
+
+
+def prefixed(prefix: str, expression: Expression) -> Expression:
+    if isinstance(expression, str):
+        return prefix + expression
+    return expression._replace(opening=prefix + expression.opening)
+
+
+def call(function: str, *arguments: Expression, **keywords: Expression | None) -> Group:
+    """A call, without the keywords that are None."""
+    named = (prefixed(f"{key}=", value) for key, value in keywords.items() if value is not None)
+    return Group(f"{function}(", [*arguments, *named])
+
+
+def dictionary(pairs: Iterable[tuple[str, Expression]]) -> Group | None:
+    """A dict with string keys. None if it would be empty."""
+    items = [prefixed(f"{quoted(key)}: ", value) for key, value in pairs]
+    return Group("{", items, "}") if items else None
+
+
+def quoted(text: str) -> str:
+    quote = "'" if text.count('"') > text.count("'") else '"'
+    return quote + printable(text.replace("\\", "\\\\").replace(quote, "\\" + quote)) + quote
+
+
+def fits(line: str) -> bool:
+    wide = 0 if line.isascii() else sum(unicodedata.east_asian_width(char) in "WF" for char in line)
+    return len(line) + wide <= WIDTH
+
+
+def _lines(expression: Expression, indent: str, suffix: str = "") -> list[str]:
+    flat = f"{indent}{expression}{suffix}"
+    if isinstance(expression, str) or fits(flat):
+        return [flat]
+    inner = (line for item in expression.items for line in _lines(item, indent + INDENT, ","))
+    return [indent + expression.opening, *inner, indent + expression.closing + suffix]
+
+
+def _settled(lines: list[str]) -> list[str]:
+    """Where names leave no way to fit, the formatter's choice would depend on its line length."""
+    return lines if all(map(fits, lines)) else [*lines[:-1], lines[-1] + AS_WRITTEN]
+
+
+def statement(expression: Expression, indent: str = "") -> list[str]:
+    return _settled(_lines(expression, indent))
+
+
+def assignment(target: Expression, value: Expression, indent: str = "") -> list[str]:
+    """`target = value`, broken inside the value if that is enough, and else inside the annotation."""
+    head = value.opening if isinstance(value, Group) else value
+    if isinstance(target, str) or fits(f"{indent}{target} = {head}"):
+        return statement(prefixed(f"{target} = ", value), indent)
+    *opened, closing = _lines(target, indent, f" = {head}")
+    return _settled(
+        [*opened, *_lines(prefixed(f"{target.closing} = ", value), indent)] if opened else [closing]
+    )
+
+
+def alternatives(head: str, options: Sequence[str], indent: str = "") -> list[str]:
+    """`head` and then `A | B`. A formatter would join these by its own line length, so it is told not to."""
+    flat = indent + head + " | ".join(options)
+    if fits(flat) or len(options) == 1:
+        return _settled([flat])
+    rest = (f"{indent}{INDENT}| {option}" for option in options[1:])
+    return [f"{indent}{head}(", indent + INDENT + options[0], *rest, f"{indent}){AS_WRITTEN}"]
+
+
+def comment(text: str) -> str:
+    """One line of comment that Python cannot take for a declaration of the file's encoding."""
+    return "# " + re.sub(r"(?<=coding)(?=[:=])", " ", printable(text))
+
+
+def docstring(text: str, indent: str = "") -> list[str]:
+    """Any text as a docstring. Nothing if it is blank."""
+    first, *rest = (printable(line.expandtabs(4).rstrip()) for line in text.strip().split("\n"))
+    if not first:
+        return []
+    text = "\n".join(_wrapped([first, *textwrap.dedent("\n".join(rest)).splitlines()], WIDTH - len(indent)))
+    opening = '"""'
+    if '"""' in text:
+        text = text.replace("\\", "\\\\").replace('"""', r"\"\"\"")
+    elif "\\" in text:
+        opening = 'r"""'
+    first, *rest = (opening + " " * text.startswith('"') + text).split("\n")
+    whole = indent + first + " " * text.endswith(('"', "\\")) + '"""'
+    if not rest:
+        return [whole]
+    return [indent + first, *(line and indent + line for line in rest), indent + '"""']
+
+
+def _wrapped(lines: list[str], width: int) -> list[str]:
+    """Break long lines. What is left over joins the next line if a sentence goes on there."""
+    quotes = len('r""" ')
+    if len(lines) == 1 and len(lines[0]) <= width - 6:
+        return lines
+    done: list[str] = []
+    carrying = False
+    for line in lines:
+        mark = _LIST_MARK.match(line)
+        hanging = " " * (mark.end() if mark else 0)
+        if carrying and re.match(rf"{hanging}[^\W\d]", line) and done[-1].startswith(hanging):
+            line = f"{done.pop()} {line.lstrip()}"
+        lead = "" if done else " " * (quotes if len(lines) == 1 else 3)
+        parts = [line]
+        if len(lead + line) > width - 3 * (len(lines) == 1):
+            parts = textwrap.wrap(
+                line,
+                width - 3 * (len(lines) == 1),
+                initial_indent=lead,
+                subsequent_indent=hanging if done else "",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            parts[0] = parts[0][len(lead) :]
+        carrying = len(parts) > 1
+        done += parts
+    return done

@@ -1,0 +1,102 @@
+"""The classes and aliases that a module defines, and their Python names."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pyschema import model
+from pyschema.emit.layout import Source
+from pyschema.emit.names import claim, reserved_in_module
+
+
+@dataclass(eq=False)
+class Symbol:
+    """A name that is defined at the top of a mirror."""
+
+    source: Source
+    name: str
+
+
+@dataclass(eq=False)
+class TypeSymbol(Symbol):
+    """The class of a declaration, or a union's alias."""
+
+    declaration: model.Declaration
+
+
+@dataclass(eq=False)
+class UnionSymbol(TypeSymbol):
+    declaration: model.Union
+    tags: Symbol
+    tag_classes: dict[str, TagClass] = field(default_factory=dict)
+    """By member, for those that the class of what they hold cannot stand for."""
+
+
+@dataclass(eq=False)
+class TagClass(Symbol):
+    """A subclass that stands for one tag of a union."""
+
+    member: model.Member
+
+
+class Symbols:
+    """All that one module defines for its sources."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources = sources
+        homes = sources[0].homes
+        self.types = [
+            _type_symbol(homes[name], declaration)
+            for name, declaration in sources[0].schema.declarations.items()
+            if homes[name] in sources
+        ]
+        self.namespace = _main_namespace(sources)
+        unions = [symbol for symbol in self.types if isinstance(symbol, UnionSymbol)]
+        tag_classes = _tag_classes(unions)
+        taken: set[str] = set()
+        ranked = sorted(self.types, key=lambda s: model.namespace_of(s.declaration.name) != self.namespace)
+        _claim([*ranked, *tag_classes], taken)
+        for union in unions:
+            union.tags.name = f"{union.name}Tag"
+        _claim([union.tags for union in unions], taken)
+        self.all: list[Symbol] = [*self.types, *tag_classes, *(union.tags for union in unions)]
+
+
+def _claim(symbols: Sequence[Symbol], taken: set[str]) -> None:
+    names = claim((symbol.name for symbol in symbols), reserved_in_module, taken)
+    for symbol, name in zip(symbols, names, strict=True):
+        symbol.name = name
+
+
+def _type_symbol(source: Source, declaration: model.Declaration) -> TypeSymbol:
+    name = model.short_name(declaration.name)
+    if isinstance(declaration, model.Union):
+        return UnionSymbol(source, name, declaration, Symbol(source, ""))
+    return TypeSymbol(source, name, declaration)
+
+
+def _main_namespace(sources: Sequence[Source]) -> str:
+    """A root's namespace, or else the commonest. It goes unsaid, and its names win a clash."""
+    names = [name for source in sources for name in source.file.declarations]
+    roots = [source.file.root for source in sources if source.file.root in names]
+    counts = Counter(model.namespace_of(name) for name in roots or names if name)
+    return max(counts, key=counts.__getitem__, default="")
+
+
+def _tag_classes(unions: Sequence[UnionSymbol]) -> list[TagClass]:
+    """Give a class to each member that needs one. Unions of one file share it if name and type agree."""
+    made: dict[object, TagClass] = {}
+    for union in unions:
+        tag_count = Counter(member.type for member in union.declaration.members)
+        kept = set()
+        for member in union.declaration.members:
+            held = member.type
+            is_alias = not f"_{held}".replace(".", "_").endswith(f"_{member.name}")
+            if isinstance(held, model.Named) and held not in kept and (tag_count[held] == 1 or not is_alias):
+                kept.add(held)
+            else:
+                fresh = TagClass(union.source, member.name, member)
+                union.tag_classes[member.name] = made.setdefault((union.source, member.name, held), fresh)
+    return list(made.values())

@@ -1,0 +1,1 @@
+"""From schemas to code that a program can use: configuration, generated files and `load`."""

@@ -1,0 +1,166 @@
+"""`[tool.pyschema]` in pyproject.toml."""
+
+from __future__ import annotations
+
+import glob
+import os
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dataclasses_json import DataClassJsonMixin
+
+from pyschema.emit import DEFAULT_COMMAND, Form
+from pyschema.errors import Error
+from pyschema.files import StrPath
+from pyschema.project.tables import read_table
+from pyschema.project.wording import suggestion
+
+MIRRORS = "python"
+"""The language that stands for pyschema's own output. flatc's Python output is `flatc-python`."""
+
+_LANGUAGES = (
+    *(MIRRORS, "cpp", "csharp", "dart", "flatc-python", "go", "java", "jsonschema", "kotlin", "kotlin-kmp"),
+    *("lobster", "lua", "nim", "php", "rust", "swift", "ts"),
+)
+_OTHER_NAMES = {"c++": "cpp", "c#": "csharp", "golang": "go", "py": MIRRORS, "typescript": "ts"}
+
+
+def language_name(typed: str) -> str:
+    """flatc's name for a language."""
+    name = typed.strip().lower()
+    name = _OTHER_NAMES.get(name, name)
+    if name not in _LANGUAGES:
+        raise Error(f"there is no language called `{typed}`; {suggestion(name, _LANGUAGES)}")
+    return name
+
+
+@dataclass(frozen=True)
+class Language(DataClassJsonMixin):
+    """`[tool.pyschema.languages.NAME]`: bindings that flatc writes."""
+
+    output: str
+    flags: list[str] = field(default_factory=list)
+    committed: bool = True
+    """Whether `pyschema check` expects the files to be there and up to date."""
+
+
+@dataclass(frozen=True)
+class Config(DataClassJsonMixin):
+    """The table as it is written. Its paths count from the folder of pyproject.toml."""
+
+    schemas: list[str] = field(default_factory=list)
+    """Files or glob patterns."""
+    include: list[str] = field(default_factory=list)
+    output: str | None = None
+    """The package that gets the mirrors. Without it none are generated."""
+    modules: dict[str, str] = field(default_factory=dict)
+    """Module names, by the name of the .fbs file or the end of its path."""
+    vectors: dict[str, Form] = field(default_factory=dict)
+    """Python forms, by `field`, `Table.field` or `namespace.Table.field`."""
+    languages: dict[str, Language] = field(default_factory=dict)
+    command: str = DEFAULT_COMMAND
+    """What messages and generated files tell people to run."""
+    check: dict[str, Any] = field(default_factory=dict)
+    """Read by `pyschema check`."""
+    breaking: dict[str, Any] = field(default_factory=dict)
+    """Read by `pyschema breaking`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    """A configuration, and the place that its paths count from."""
+
+    config: Config
+    file: Path | None = None
+    """Its pyproject.toml. None if it was given as arguments, whose paths count from the working folder."""
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent if self.file else Path()
+
+    @property
+    def where(self) -> str:
+        """How a message about the configuration starts."""
+        return f"{self.file}: tool.pyschema"
+
+    @property
+    def schemas(self) -> list[Path]:
+        """The entry files, with patterns expanded."""
+        found: list[Path] = []
+        for pattern in self.config.schemas:
+            if self.file is None or (self.folder / pattern).is_file():
+                matches = [pattern]
+            else:
+                matches = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
+            if not matches:
+                raise Error(f"{self.where}.schemas: no file matches `{pattern}`")
+            found += (self.folder / match for match in matches)
+        return list(dict.fromkeys(found))
+
+    @property
+    def include(self) -> list[Path]:
+        return [self.folder / folder for folder in self.config.include]
+
+    @property
+    def output(self) -> Path | None:
+        return None if self.config.output is None else self.folder / self.config.output
+
+
+def find_project(start: StrPath = ".") -> Project | None:
+    """The nearest pyproject.toml with `[tool.pyschema]`, from the folder `start` upwards."""
+    first = Path(os.path.abspath(start))
+    for folder in (first, *first.parents):
+        file = folder / "pyproject.toml"
+        if file.is_file():
+            near = Path.cwd().is_relative_to(folder)
+            if project := read_project(os.path.relpath(file) if near else file):
+                return project
+    return None
+
+
+def require_project(start: StrPath = ".") -> Project:
+    """As `find_project`, for a command that was given no schema and so cannot do without one."""
+    project = find_project(start)
+    if project is None:
+        raise Error(
+            f"no schema was named, and no pyproject.toml in or above {os.path.abspath(start)} "
+            "has a [tool.pyschema] table"
+        )
+    return project
+
+
+def read_project(file: StrPath) -> Project | None:
+    """The project that a pyproject.toml describes. None if it has no `[tool.pyschema]`."""
+    path = Path(file)
+    try:
+        tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Error(f"{path} is not valid TOML: {error}") from None
+    if not isinstance(tools, dict) or "pyschema" not in tools:
+        return None
+    table = tools["pyschema"]
+    for key in ("modules", "vectors"):
+        if isinstance(table, dict) and isinstance(table.get(key), dict):
+            table[key] = dict(_undotted(table[key]))
+    config = read_table(Config, table, f"{path}: tool.pyschema")
+    try:
+        languages = {language_name(name): language for name, language in config.languages.items()}
+        if MIRRORS in languages:
+            raise Error("the mirrors' folder is tool.pyschema.output; flatc's own Python is `flatc-python`")
+    except Error as error:
+        raise Error(f"{path}: tool.pyschema.languages: {error}") from None
+    return Project(replace(config, languages=languages), path)
+
+
+def _undotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `Tensor.sizes = ...` as a table in a table. Here it means the same as the quoted key."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _undotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

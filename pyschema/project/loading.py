@@ -1,0 +1,151 @@
+"""Mirrors without files: the same source that `generate` writes, run in memory."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import linecache
+import sys
+import threading
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from pyschema import model
+from pyschema.emit import Form, emit
+from pyschema.errors import Error
+from pyschema.files import StrPath
+from pyschema.idl import parse_schema
+from pyschema.project.wording import suggestion
+
+
+class UnknownTypeError(Error, KeyError):
+    """A name is not that of one type. It is a `KeyError`, without the quotes that one puts round its text."""
+
+    __str__ = Error.__str__
+
+
+class LoadedMirror(Mapping[str, Any]):
+    """The classes of a schema by qualified name. A shorter name will do where only one type ends with it."""
+
+    def __init__(self, schema: model.Schema, types: dict[str, Any], modules: list[ModuleType]) -> None:
+        self.schema = schema
+        """The model that the classes were made from."""
+        self.modules = modules
+        """The mirror's modules. The last is that of the file that was named."""
+        self._types = types
+
+    @property
+    def root(self) -> Any:
+        """The class of the schema's root_type."""
+        if self.schema.root is None:
+            raise Error(f"{self.schema.files[-1].path} has no root_type; choose a table by its name")
+        return self._types[self.schema.root]
+
+    def __getitem__(self, name: str) -> Any:
+        """A table, struct, enum or union; or the class of a union's tag, by its Python name."""
+        if name in self._types:
+            return self._types[name]
+        matches = {full: cls for full, cls in self._types.items() if full.endswith(f".{name}")} or {
+            f"{module.__name__.rpartition('.')[2]}.{name}": cls
+            for module in self.modules
+            if isinstance(cls := vars(module).get(name), type) and cls.__module__ == module.__name__
+        }
+        if len(matches) == 1:
+            return matches.popitem()[1]
+        path = self.schema.files[-1].path
+        if matches:
+            raise UnknownTypeError(f"in {path}, `{name}` could be {' or '.join(matches)}")
+        hint = suggestion(str(name), map(model.short_name, self._types))
+        raise UnknownTypeError(f"{path} has no type called `{name}`; {hint}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._types)
+
+    def __len__(self) -> int:
+        return len(self._types)
+
+    def __repr__(self) -> str:
+        return f"<LoadedMirror of {self.schema.files[-1].path!r}>"
+
+
+def load(
+    path: StrPath, include: Iterable[StrPath] = (), *, vectors: Mapping[str, Form] | None = None
+) -> LoadedMirror:
+    """Make the classes of a .fbs file. The same schema gives the same classes; a changed one, new ones.
+
+    Args:
+        path: The schema.
+        include: Folders to search for the files that it includes.
+        vectors: Python forms for vector fields, as in `[tool.pyschema.vectors]`.
+    """
+    schema = parse_schema(path, include)
+    texts, (entry,) = emit([schema], vectors=vectors)
+    modules = import_sources(texts)
+    types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
+    return LoadedMirror(schema, types, [modules[name] for name in entry.modules])
+
+
+def import_sources(texts: Mapping[str, str]) -> dict[str, ModuleType]:
+    """Import texts, given by module name, as one package. Equal texts give the same modules."""
+    document = json.dumps(dict(texts), sort_keys=True).encode()
+    package = f"_pyschema_{hashlib.sha256(document).hexdigest()[:16]}"
+    with _lock:
+        if package not in sys.modules:
+            if _importer not in sys.meta_path:
+                sys.meta_path.insert(0, _importer)
+            _importer.packages[package] = dict(texts), zlib.compress(document)
+        return {name: import_module(f"{package}.{name}") for name in texts}
+
+
+class _ModuleName(str):
+    """The `__module__` of loaded classes.
+
+    Pickle stores a class as its module's name and its own, and this name pickles as a call that brings the
+    module into being. So a process that never loaded the schema can read the pickle.
+    """
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        package, _, module = self.partition(".")
+        return _restore, (package, module, _importer.packages[package][1])
+
+
+def _restore(package: str, module: str, compressed: bytes) -> str:
+    name = f"{package}.{module}"
+    if name not in sys.modules:
+        import_sources(json.loads(zlib.decompress(compressed)))
+    return name
+
+
+class _Importer:
+    """Finds and runs the modules of the packages that exist only in memory."""
+
+    def __init__(self) -> None:
+        self.packages: dict[str, tuple[dict[str, str], bytes]] = {}
+        """The texts of each, and the same compressed."""
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        package, _, module = name.partition(".")
+        if package not in self.packages or (module and module not in self.packages[package][0]):
+            return None
+        return ModuleSpec(name, self, is_package=not module)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        package, _, name = module.__name__.partition(".")
+        if name:
+            text, file = self.packages[package][0][name], f"<{package}>/{name}.py"
+            module.__name__, module.__file__ = _ModuleName(module.__name__), file
+            linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+            exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+
+
+_importer = _Importer()
+_lock = threading.RLock()

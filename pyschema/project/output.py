@@ -1,0 +1,86 @@
+"""Bringing a folder up to date, without harm to files that pyschema did not write."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pyschema.errors import Error
+from pyschema.files import replacing
+
+
+def as_written(content: bytes) -> bytes:
+    """A text file's bytes without what a checkout or an editor may have added: CRs and a BOM."""
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What one language's generated files in a folder should be."""
+
+    folder: Path
+    files: Mapping[Path, bytes]
+    stale: Sequence[Path]
+    """Files that pyschema wrote and would no longer write."""
+    ours: frozenset[Path]
+    """The files that are there now and that pyschema wrote."""
+
+    def outdated(self) -> list[Path]:
+        """Those of `files` that are missing or hold something else."""
+        return [
+            path
+            for path, content in self.files.items()
+            if not path.is_file() or as_written(path.read_bytes()) != as_written(content)
+        ]
+
+
+class Changes(NamedTuple):
+    written: list[Path]
+    removed: list[Path]
+    unchanged: list[Path]
+
+
+def carry_out(plans: Sequence[Plan]) -> Changes:
+    """Write the outdated files and remove the stale ones. Nothing changes unless all can be written."""
+    wanted: dict[Path, bytes] = {}
+    written: list[Path] = []
+    for plan in plans:
+        for path, content in plan.files.items():
+            if wanted.setdefault(path, content) != content:
+                raise Error(f"two languages would both write {path}; give them separate folders")
+        outdated = plan.outdated()
+        if foreign := [path for path in outdated if path.exists() and path not in plan.ours]:
+            more = f" (nor {len(foreign) - 1} more files there)" * (len(foreign) > 1)
+            raise Error(
+                f"pyschema did not write {foreign[0]}{more} and will not overwrite it; "
+                "move it away, or generate into another folder"
+            )
+        written += outdated
+
+    removed = {path: plan.folder for plan in plans for path in plan.stale if path not in wanted}
+    with ExitStack() as renames:
+        for path in written:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with renames.enter_context(replacing(path, sync=False)) as stream:
+                stream.write(wanted[path])
+        # Before the renames: where case is ignored, a stale name may be that of a new file.
+        for path in removed:
+            path.unlink()
+    _forget_bytecode([*written, *removed])
+    for path, folder in removed.items():
+        with suppress(OSError):
+            for parent in path.relative_to(folder).parents[:-1]:
+                (folder / parent).rmdir()
+    return Changes(written, list(removed), sorted(wanted.keys() - set(written)))
+
+
+def _forget_bytecode(paths: Iterable[Path]) -> None:
+    """Python would go on using it after an edit that keeps a module's size and falls in the same second."""
+    for path in paths:
+        if path.suffix == ".py":
+            for cached in (path.parent / "__pycache__").glob(f"{path.stem}.*.pyc"):
+                cached.unlink(missing_ok=True)
