@@ -1,0 +1,143 @@
+"""Finding, fetching and running flatc."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from pyschema.errors import Error
+from pyschema.files import StrPath
+
+VERSION = "25.12.19"
+_PROGRAM = "Library/bin/flatc.exe" if os.name == "nt" else "bin/flatc"
+_FETCH_SECONDS = 300
+
+
+class FlatcError(Error):
+    """flatc cannot be had, or refused its input."""
+
+
+def find_flatc() -> Path:
+    """`$FLATC`, else flatc on PATH if it is our version, else a copy fetched once into the user's cache."""
+    if chosen := os.environ.get("FLATC"):
+        found = shutil.which(os.path.expanduser(chosen))
+        if found is None:
+            raise FlatcError(f"FLATC is set to {chosen}, which is not a program that can be run")
+        return Path(found).absolute()
+    found = shutil.which("flatc")
+    if found and _is_our_version(os.path.abspath(found)):
+        return Path(found).absolute()
+    return _cached()
+
+
+def include_dir() -> Path:
+    """The folder to give a C++ compiler with `-I`: that of the flatc in use, else the cached copy's."""
+    beside = find_flatc().resolve().parent.parent / "include"
+    return (
+        beside
+        if (beside / "flatbuffers" / "flatbuffers.h").is_file()
+        else _cached().parent.parent / "include"
+    )
+
+
+def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
+    """Run flatc and return what it prints, or raise FlatcError with its message.
+
+    A `Path` is made absolute (from `cwd`), so that flatc cannot take its name for an option.
+    """
+    words = [arg if isinstance(arg, str) else os.fspath(Path(cwd or "", arg).absolute()) for arg in args]
+    done = _run([os.fspath(find_flatc()), *words], cwd)
+    if done.returncode:
+        raise FlatcError(f"flatc: {_complaint(done)}")
+    return done.stdout
+
+
+def _run(command: list[str], cwd: StrPath | None = None) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise FlatcError(f"cannot run {command[0]}: {error}") from error
+
+
+def _complaint(done: subprocess.CompletedProcess[str]) -> str:
+    """flatc's errors, without the usage text and warnings that it prints around them."""
+    output = f"{done.stdout}\n{done.stderr}"
+    _, marker, errors = output.partition("\nerror:\n")
+    lines = [
+        line.strip() for line in (errors if marker else output).splitlines() if ": warning: " not in line
+    ]
+    return "\n".join(filter(None, lines)) or f"it stopped with status {done.returncode} and no message"
+
+
+@functools.cache
+def _is_our_version(program: str) -> bool:
+    try:
+        return _run([program, "--version"]).stdout.split()[-1:] == [VERSION]
+    except FlatcError:
+        return False
+
+
+def _cached() -> Path:
+    import platformdirs
+
+    home = platformdirs.user_cache_path("pyschema", appauthor=False).absolute() / f"flatc-{VERSION}"
+    if not (home / _PROGRAM).is_file():
+        print(f"Fetching flatc {VERSION} from conda-forge into {home} (once).", file=sys.stderr)
+        try:
+            _install(home)
+        except Exception as error:  # rattler's errors have no common base.
+            raise FlatcError(
+                f"cannot fetch flatc {VERSION} from conda-forge: {str(error) or type(error).__name__}\n"
+                f"Check the network, or install flatc {VERSION} and put it on PATH or name it in FLATC."
+            ) from error
+    return home / _PROGRAM
+
+
+def _install(home: Path) -> None:
+    """Fill a scratch folder and rename it, so that of several processes one wins and none sees half a copy."""
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        dir=home.parent, prefix=".fetch-", ignore_cleanup_errors=True
+    ) as scratch:
+        fresh = Path(scratch, "prefix")
+        _download(fresh, Path(scratch, "downloads"))
+        if home.exists() and not (home / _PROGRAM).is_file():
+            shutil.rmtree(home, ignore_errors=True)  # A cache cleaner has been at it.
+        try:
+            fresh.rename(home)
+        except OSError:
+            if not (home / _PROGRAM).is_file():
+                raise
+
+
+def _download(prefix: Path, downloads: Path) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    import rattler
+
+    async def fetch() -> None:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"flatbuffers =={VERSION}"],
+            gateway=rattler.Gateway(cache_dir=downloads),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+
+    # In a thread of its own, because the caller's may have an event loop running, as a notebook's does.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, asyncio.wait_for(fetch(), _FETCH_SECONDS)).result()

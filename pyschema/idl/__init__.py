@@ -1,0 +1,36 @@
+"""The schema language: .fbs text to the model.
+
+`sources` follows includes, `tokens` and `parser` make each file's `syntax`, `names` binds the uses of types
+to their declarations, and `declarations` and `fields` check the rules as they build the model.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+
+from pyschema.files import StrPath
+from pyschema.idl.declarations import build_schema
+from pyschema.idl.names import bind_names
+from pyschema.idl.report import Report
+from pyschema.idl.sources import load_files, read_file
+from pyschema.model import Schema
+
+__all__ = ["parse_schema"]
+
+
+def parse_schema(
+    path: StrPath, include: Iterable[StrPath] = (), *, read: Callable[[str], bytes] = read_file
+) -> Schema:
+    """Read a schema and the files that it includes, or raise a SchemaError that lists every fault.
+
+    An include is looked for beside the file that names it, in each folder of `include`, and beside `path`.
+    `read` stands in for the disk: it returns a path's bytes, or raises FileNotFoundError.
+    """
+    folders = [include] if isinstance(include, str | os.PathLike) else include
+    report = Report()
+    files = load_files(os.fspath(path), [os.fspath(folder) for folder in folders], read, report)
+    bind_names(files, report)
+    schema = build_schema(files, report)
+    report.raise_if_any()
+    return schema

@@ -1,0 +1,73 @@
+"""What the rules for every kind of declaration share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
+
+from pyschema import model
+from pyschema.errors import Position
+from pyschema.idl import syntax
+from pyschema.idl.report import Report
+from pyschema.literals import parse_integer
+
+
+class Placed(Protocol):
+    @property
+    def position(self) -> Position | None: ...
+
+
+class Context:
+    """The declarations built so far."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.declarations: dict[str, model.Declaration] = {}
+        self.struct_depths: dict[str, int] = {}
+        self.enum_values: dict[str, dict[str, int]] = {}
+        """For each enum and union, the value of each name."""
+        self.enum_numbers: dict[str, set[int]] = {}
+
+    def add(self, declaration: model.Declaration) -> None:
+        name = declaration.name
+        if self.declarations.setdefault(name, declaration) is not declaration:
+            return
+        if isinstance(declaration, model.Enum | model.Union):
+            values = self.enum_values[name] = {member.name: member.value for member in declaration.members}
+            self.enum_numbers[name] = set(values.values())
+
+    def fault(self, at: Placed, message: str) -> None:
+        self.report.add(at.position or Position(""), message)
+
+    def enum_of(self, type_: model.Type | None) -> model.Enum | None:
+        found = self.declarations.get(type_.name) if isinstance(type_, model.Named) else None
+        return found if isinstance(found, model.Enum) else None
+
+    def scalar_of(self, type_: model.Type) -> model.Scalar | None:
+        """How a number, bool or enum is stored."""
+        if isinstance(type_, model.Scalar):
+            return type_
+        enum = self.enum_of(type_)
+        return enum.underlying if enum else None
+
+
+def named(declaration: syntax.Declaration) -> model.Named:
+    kind: Any = declaration.kind
+    return model.Named(kind, declaration.name)
+
+
+def others(attributes: Mapping[str, syntax.Attribute], modelled: Collection[str] = ()) -> dict[str, str]:
+    """The attributes that have no field of their own in the model."""
+    return {name: attribute.text for name, attribute in attributes.items() if name not in modelled}
+
+
+def alignment(attribute: syntax.Attribute, lowest: int, highest: int, context: Context) -> int | None:
+    """The value of a force_align."""
+    try:
+        value = parse_integer(attribute.text, model.Scalar.INT32)
+    except ValueError:
+        value = 0
+    if lowest <= value <= highest and value.bit_count() == 1:
+        return value
+    context.fault(attribute, f"force_align must be a power of two from {lowest} to {highest}")
+    return None

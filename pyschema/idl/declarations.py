@@ -1,0 +1,74 @@
+"""Bound syntax to the model, file by file."""
+
+from __future__ import annotations
+
+from pyschema import model
+from pyschema.idl import syntax
+from pyschema.idl.context import Context
+from pyschema.idl.enums import build_enum
+from pyschema.idl.records import build_struct, build_table
+from pyschema.idl.report import Report
+from pyschema.literals import quote
+
+
+def build_schema(files: list[syntax.File], report: Report) -> model.Schema:
+    """The model of `files`, whose last is the entry. It means nothing if `report` has faults."""
+    context = Context(report)
+    built = tuple(_build_file(file, context) for file in files)
+    entry = built[-1] if built else model.File(path="")
+    return model.Schema(
+        declarations=context.declarations,
+        root=entry.root,
+        identifier=entry.identifier,
+        extension=entry.extension,
+        files=built,
+    )
+
+
+def _build_file(file: syntax.File, context: Context) -> model.File:
+    names = []
+    identifier = extension = None
+    for statement in file.statements:
+        if isinstance(statement, syntax.Directive):
+            word = statement.argument
+            if statement.keyword == "file_extension":
+                extension = word.text or None
+            elif statement.keyword == "file_identifier":
+                identifier = word.text
+                if (size := len(identifier.encode())) != 4:
+                    context.fault(word, f"a file_identifier is exactly 4 bytes, not {size}")
+        elif statement.kind == "rpc_service":
+            _check_service(statement, context)
+        else:
+            build = {"table": build_table, "struct": build_struct}.get(statement.kind, build_enum)
+            context.add(build(statement, context))
+            names.append(statement.name)
+    roots = [_table_name(use, "the root type", context) for use in file.roots]
+    return model.File(
+        path=file.path,
+        includes=tuple(file.includes),
+        declarations=tuple(names),
+        root=roots[-1] if roots else None,
+        identifier=identifier,
+        extension=extension,
+        doc=file.doc,
+    )
+
+
+def _check_service(service: syntax.Declaration, context: Context) -> None:
+    seen = set()
+    for method in service.items:
+        if method.name in seen:
+            context.fault(method, f"{quote(service.name)} already has a method {quote(method.name)}")
+        seen.add(method.name)
+        for use, role in ((method.inner, "a request"), (method.type, "a response")):
+            if use:
+                _table_name(use, role, context)
+
+
+def _table_name(use: syntax.TypeUse, role: str, context: Context) -> str | None:
+    if not isinstance(use.target, syntax.Declaration):
+        return None
+    if use.target.kind != "table":
+        context.fault(use, f"{role} must be a table, not the {use.target.kind} {quote(use.name)}")
+    return use.target.name

@@ -1,0 +1,86 @@
+"""The default value of a field."""
+
+from __future__ import annotations
+
+from pyschema import literals, model
+from pyschema.idl.context import Context
+from pyschema.idl.names import candidates
+from pyschema.idl.report import suggest
+from pyschema.idl.syntax import Item, Value
+from pyschema.literals import quote
+from pyschema.model import Array, Default, Scalar, String, Vector
+
+
+def field_default(item: Item, type_: model.Type, namespace: str, context: Context) -> Default:
+    """What an absent field reads as, whether the schema says so or not."""
+    scalar = context.scalar_of(type_)
+    default: Default = literals.parse_scalar("0", scalar) if scalar else None
+    try:
+        if item.value:
+            default = _evaluate(item.value, type_, namespace, context)
+        _check_member(item, default, type_, context)
+    except ValueError as error:
+        context.fault(item.value or item, str(error))
+    return default
+
+
+def _evaluate(value: Value, type_: model.Type, namespace: str, context: Context) -> Default:
+    scalar = context.scalar_of(type_)
+    if value.calls:
+        if value.calls[-1] not in literals.FUNCTIONS and (value.kind, len(value.calls)) == ("word", 1):
+            raise ValueError(f"{quote(value.calls[0])} is not a function; put a space before the attributes")
+        if not (scalar and scalar.is_float):
+            raise ValueError("a function can give the default of a float or double only")
+        number = literals.parse_float(value.text)
+        for function in value.calls:
+            number = literals.call(function, number)
+        return literals.parse_scalar(repr(number), scalar)
+    if scalar:
+        if value.text == "null":
+            return None
+        if scalar.is_integer and (value.text[:1].isalpha() or value.text[:1] == "_"):
+            return _named_value(value.text, type_, scalar, namespace, context)
+        return literals.parse_scalar(value.text, scalar)
+    if value.kind == "word" and value.text == "null":
+        raise ValueError("only a scalar or enum takes `= null`; other fields are optional without it")
+    if isinstance(type_, String):
+        if value.kind != "string":
+            raise ValueError("the default of a string goes in quotes")
+        return value.text
+    if isinstance(type_, Vector):
+        if value.kind != "list":
+            raise ValueError("the only default that a vector can have is `[]`")
+        return ()
+    kind = type_.kind if isinstance(type_, model.Named) else "array"
+    raise ValueError(f"a field of {kind} type cannot have a default")
+
+
+def _named_value(text: str, type_: model.Type, scalar: Scalar, namespace: str, context: Context) -> int:
+    """The members that `text` lists, or-ed together. A plain integer takes them as `Enum.Member`."""
+    number = 0
+    for word in text.removesuffix(" ").split(" "):
+        if isinstance(type_, model.Named):
+            enum, member = type_.name, word
+        else:
+            prefix, _, member = word.partition(".")
+            enum = next((name for name in candidates(prefix, namespace) if name in context.enum_values), "")
+            if not (enum and member):
+                raise ValueError(f"expected an integer, found {quote(word)}")
+        values = context.enum_values[enum]
+        if member not in values:
+            raise ValueError(f"{quote(enum)} has no member {quote(member)}{suggest(member, values)}")
+        number |= values[member]
+    return literals.parse_integer(str(number), scalar)
+
+
+def _check_member(item: Item, default: Default, type_: model.Type, context: Context) -> None:
+    is_array = isinstance(type_, Array)
+    enum = context.enum_of(type_.element if isinstance(type_, Array) else type_)
+    if enum is None:
+        return
+    if default is None and not is_array:
+        if "null" in context.enum_values[enum.name]:
+            raise ValueError(f"`= null` is ambiguous, because {quote(enum.name)} has a member called null")
+    elif (default or 0) not in context.enum_numbers[enum.name] and (is_array or not enum.bit_flags):
+        source = "" if item.value else f", which {quote(item.name)} defaults to"
+        raise ValueError(f"{quote(enum.name)} has no member with the value {default or 0}{source}")

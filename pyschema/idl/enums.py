@@ -1,0 +1,110 @@
+"""The rules for enums and unions."""
+
+from __future__ import annotations
+
+from pyschema import model
+from pyschema.idl import syntax
+from pyschema.idl.context import Context, named, others
+from pyschema.literals import parse_integer, quote
+from pyschema.model import Member, Scalar, String
+
+
+def build_enum(declaration: syntax.Declaration, context: Context) -> model.Enum | model.Union:
+    attributes, is_union = declaration.attributes, declaration.kind == "union"
+    if "force_align" in attributes:
+        context.fault(attributes["force_align"], "force_align does not apply to an enum or union")
+    if is_union and "bit_flags" in attributes:
+        context.fault(attributes["bit_flags"], "bit_flags does not apply to a union")
+    bit_flags = not is_union and "bit_flags" in attributes
+    underlying = _underlying(declaration, context)
+    members = _members(declaration, underlying, bit_flags, context)
+    name, doc, position = declaration.name, declaration.doc, declaration.position
+    kept = others(attributes, {"bit_flags"})
+    if is_union:
+        return model.Union(
+            name=name, attributes=kept, doc=doc, position=position, underlying=underlying, members=members
+        )
+    return model.Enum(
+        name=name,
+        attributes=kept,
+        doc=doc,
+        position=position,
+        underlying=underlying,
+        members=members or (Member(name="NONE", value=int(bit_flags), position=position),),
+        bit_flags=bit_flags,
+    )
+
+
+def _underlying(declaration: syntax.Declaration, context: Context) -> Scalar:
+    use = declaration.underlying
+    if use is None and declaration.kind == "union":
+        return Scalar.UINT8
+    if use is None:
+        example = quote(f"enum {model.short_name(declaration.name)} : short")
+        context.fault(declaration, f"an enum needs an underlying type, as in {example}")
+    elif use.target is not None:
+        target = use.target
+        scalar = context.scalar_of(named(target) if isinstance(target, syntax.Declaration) else target)
+        if scalar and scalar.is_integer:
+            return scalar
+        context.fault(use, f"the underlying type must be an integer type, not {quote(use.name)}")
+    return Scalar.INT64
+
+
+def _members(
+    declaration: syntax.Declaration, underlying: Scalar, bit_flags: bool, context: Context
+) -> tuple[Member, ...]:
+    is_union = declaration.kind == "union"
+    members: dict[str, Member] = {}
+    number = 0 if is_union else -1
+    bits = underlying.bounds[1].bit_length()
+    for item in declaration.items:
+        name = item.name.replace(".", "_")
+        if not is_union and (item.type or name != item.name):
+            context.fault(item, "a member of an enum is a bare name, with an optional `= value`")
+        if name in members or (is_union and name == "NONE"):
+            context.fault(item, f"{quote(declaration.name)} already has a member {quote(name)}")
+            continue
+        try:
+            number = parse_integer(item.value.text if item.value else str(number + 1), underlying)
+        except ValueError as error:
+            context.fault(item.value or item, f"the value of {quote(name)}: {error}")
+            number += 1
+        else:
+            if bit_flags and not 0 <= number < bits:
+                message = f"a bit_flags value is a bit position, from 0 to {bits - 1} in {underlying}"
+                context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
+        members[name] = Member(
+            name=name,
+            attributes=others(item.attributes),
+            doc=item.doc,
+            position=item.position,
+            value=1 << number if bit_flags and 0 <= number < bits else number,
+            type=_held_type(item.type, context) if is_union and item.type else None,
+        )
+    _check_distinct(list(members.values()), is_union, context)
+    return tuple(members.values())
+
+
+def _held_type(use: syntax.TypeUse, context: Context) -> String | model.Named | None:
+    target = use.target
+    if not use.brackets:
+        if target is None or isinstance(target, String):
+            return target
+        if isinstance(target, syntax.Declaration) and target.kind in ("table", "struct"):
+            return named(target)
+    context.fault(use, "a union can hold only tables, structs and strings")
+    return None
+
+
+def _check_distinct(members: list[Member], is_union: bool, context: Context) -> None:
+    """flatc lets members share any value but the lowest."""
+    for member in members:
+        if is_union and member.value == 0:
+            context.fault(member, f"{quote(member.name)} cannot be 0, which in a union means NONE")
+    lowest = min((member.value for member in members), default=0)
+    sharing = [member for member in members if member.value == lowest]
+    for member in sharing[1:] if not is_union or lowest < 0 else ():
+        context.fault(
+            member, f"{quote(member.name)} has the value {lowest}, as {quote(sharing[0].name)} does"
+        )

@@ -1,0 +1,205 @@
+"""Binding each use of a name to its declaration.
+
+As in flatc, all files feed one table of names, and a name is looked up among those declared so far.
+Only a table or struct can be used earlier: the use waits for the next one declared under that name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from pyschema.idl import limits
+from pyschema.idl.report import Report, suggest
+from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
+from pyschema.literals import quote
+from pyschema.model import Scalar, String, short_name
+
+_BUILT_IN_TYPES: dict[str, Scalar | String] = {
+    **{scalar.value: scalar for scalar in Scalar},
+    "byte": Scalar.INT8,
+    "ubyte": Scalar.UINT8,
+    "short": Scalar.INT16,
+    "ushort": Scalar.UINT16,
+    "int": Scalar.INT32,
+    "uint": Scalar.UINT32,
+    "long": Scalar.INT64,
+    "ulong": Scalar.UINT64,
+    "float": Scalar.FLOAT32,
+    "double": Scalar.FLOAT64,
+    "string": String(),
+}
+_BUILT_IN_ATTRIBUTES = """
+    deprecated required key shared hash id force_align bit_flags original_order nested_flatbuffer flexbuffer
+    offset64 vector64 private streaming idempotent csharp_partial cpp_type cpp_ptr_type cpp_ptr_type_get
+    cpp_str_type cpp_str_flex_ctor native_inline native_custom_alloc native_type native_type_pack_name
+    native_default
+"""
+
+
+def bind_names(files: list[File], report: Report) -> None:
+    """Qualify the name of every declaration, and set the target of every use of a type."""
+    binder = _Binder(report)
+    for file in files:
+        binder.bind_file(file)
+    binder.report_unbound()
+
+
+def candidates(name: str, namespace: str) -> Iterator[str]:
+    """What `name` may stand for in `namespace`, innermost first."""
+    while namespace:
+        yield f"{namespace}.{name}"
+        namespace = namespace.rpartition(".")[0]
+    yield name
+
+
+class _Binder:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._namespace = ""
+        self._attributes = set(_BUILT_IN_ATTRIBUTES.split())
+        self._enums: dict[str, Declaration] = {}
+        self._records: dict[str, Declaration] = {}
+        self._services: dict[str, Declaration] = {}
+        self._waiting: dict[str, list[TypeUse]] = {}
+        self._unknown_roots: list[TypeUse] = []
+
+    def bind_file(self, file: File) -> None:
+        self._namespace = ""
+        for statement in file.statements:
+            if isinstance(statement, Declaration):
+                self._declare(statement)
+            elif statement.keyword == "namespace":
+                self._enter(statement.argument)
+            elif statement.keyword == "attribute":
+                self._attributes.add(statement.argument.text)
+            elif statement.keyword == "root_type":
+                file.roots.append(self._bind_root(TypeUse(*statement.argument)))
+
+    def report_unbound(self) -> None:
+        declared = self._enums | self._records
+        for use in self._unknown_roots:
+            found = next(
+                (d for name, d in declared.items() if short_name(name) == short_name(use.name)), None
+            )
+            if found and found.kind == "table":
+                hint = f"; put root_type after the table, and name it in full as {quote(found.name)}"
+            else:
+                hint = "; the root must be a table" if found else suggest(use.name, self._records)
+            if not self._report.may_have_missed(use.name):
+                self._report.add(use.position, f"unknown root type {quote(use.name)}{hint}")
+        for name, uses in self._waiting.items():
+            if not self._report.may_have_missed(name):
+                message = _explain_unknown(name, declared)
+                for use in uses:
+                    self._report.add(use.position, message)
+
+    def _enter(self, namespace: Word) -> None:
+        if namespace.text.count(".") < limits.NAMESPACE_DEPTH:
+            self._namespace = namespace.text
+        else:
+            self._report.add(namespace.position, f"a namespace has at most {limits.NAMESPACE_DEPTH} parts")
+            self._report.skipped_a_file = True
+
+    def _qualify(self, name: str) -> str:
+        return f"{self._namespace}.{name}" if self._namespace else name
+
+    def _declare(self, declaration: Declaration) -> None:
+        bare, kind = declaration.name, declaration.kind
+        name = declaration.name = self._qualify(bare)
+        is_record = kind in ("table", "struct")
+        if kind == "rpc_service":
+            table, earlier = self._services, self._services.get(name)
+        else:
+            table = self._records if is_record else self._enums
+            earlier = self._records.get(name) or self._enums.get(name)
+        if earlier:
+            self._report.add(declaration.position, f"{quote(name)} is already declared at {earlier.position}")
+        else:
+            table[name] = declaration
+        if is_record:
+            for use in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
+                use.target, use.early = declaration, True
+        self._check_attributes(declaration.attributes)
+        if declaration.underlying:
+            self._bind(declaration.underlying)
+        for item in declaration.items:
+            self._bind_item(item, declaration)
+
+    def _bind_item(self, item: Item, parent: Declaration) -> None:
+        self._check_attributes(item.attributes)
+        if parent.kind in ("table", "struct") and (self._waits_as(item.name) or self._record(item.name)):
+            self._report.add(
+                item.position, f"a field cannot be named like the table or struct {quote(item.name)}"
+            )
+        if parent.kind == "union" and item.type is None:
+            item.type = TypeUse(item.name, item.position)
+            self._bind_record(item.type)
+        elif item.type and parent.kind != "enum":
+            self._bind(item.type, built_in=parent.kind != "rpc_service")
+        if item.inner and parent.kind == "rpc_service":
+            self._bind(item.inner, built_in=False)
+        elif item.inner:
+            self._bind_record(item.inner)
+
+    def _check_attributes(self, attributes: dict[str, Attribute]) -> None:
+        for name, attribute in attributes.items():
+            if name not in self._attributes and not self._report.may_have_missed(name):
+                hint = (
+                    suggest(name, self._attributes) or f'; declare it first with `attribute "{name[:80]}";`'
+                )
+                self._report.add(attribute.position, f"unknown attribute {quote(name)}{hint}")
+
+    def _bind(self, use: TypeUse, built_in: bool = True) -> None:
+        if built_in and use.name in _BUILT_IN_TYPES:
+            use.target = _BUILT_IN_TYPES[use.name]
+            return
+        use.target = next(filter(None, map(self._enums.get, candidates(use.name, self._namespace))), None)
+        if use.target is None:
+            self._bind_record(use)
+
+    def _bind_record(self, use: TypeUse) -> None:
+        waits_as = self._waits_as(use.name)
+        use.target = None if waits_as else self._record(use.name)
+        if use.target is None:
+            self._waiting.setdefault(waits_as or use.name, []).append(use)
+
+    def _waits_as(self, name: str) -> str | None:
+        """The name under which an earlier use is waiting for the same table or struct."""
+        if name in self._waiting:
+            return name
+        for candidate in candidates(name, self._namespace):
+            if candidate in self._waiting:
+                return candidate
+            if candidate in self._records:
+                break
+        return None
+
+    def _record(self, name: str) -> Declaration | None:
+        return next(filter(None, map(self._records.get, candidates(name, self._namespace))), None)
+
+    def _bind_root(self, use: TypeUse) -> TypeUse:
+        for name in (use.name, self._qualify(use.name)):
+            if name in self._waiting:
+                self._waiting[name].append(use)
+                return use
+            if name in self._records:
+                use.target = self._records[name]
+                return use
+        self._unknown_roots.append(use)
+        return use
+
+
+def _explain_unknown(name: str, declared: dict[str, Declaration]) -> str:
+    if name in _BUILT_IN_TYPES:
+        hint = "; a union takes a string under an alias, as in `Text: string`" if name == "string" else ""
+        return f"expected a table or struct, found `{name}`{hint}"
+    unknown = f"unknown type {quote(name)}"
+    for found in declared.values():
+        if f".{found.name}".endswith(f".{name}"):
+            if found.kind in ("enum", "union"):
+                rule = "must be declared before its use, and be in scope"
+            else:
+                rule = "needs its full name here"
+            return f"{unknown}; the {found.kind} {quote(found.name)} at {found.position} {rule}"
+    known = declared if "." in name else map(short_name, declared)
+    return unknown + suggest(name, [*_BUILT_IN_TYPES, *known])

@@ -1,0 +1,170 @@
+"""The grammar, and carrying on after a syntax error."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection
+
+from lark import Lark, Token, Tree, UnexpectedToken
+
+from pyschema.errors import Position
+from pyschema.idl.report import Report, suggest
+from pyschema.idl.tokens import DECLARING, describe_bad
+from pyschema.literals import FUNCTIONS, quote
+
+# No word is reserved: a NAME becomes a keyword only where a statement can start. CALLED is a value's name
+# that touches a `(`. ERROR stands for the text that is skipped after a syntax error.
+_GRAMMAR = r"""
+start: (directive | record | enumeration | service | ERROR)*
+
+directive: (INCLUDE | NATIVE_INCLUDE | FILE_IDENTIFIER | FILE_EXTENSION) STRING ";"
+         | ATTRIBUTE _label ";"
+         | NAMESPACE [name] ";"
+         | ROOT_TYPE name ";"
+
+record: (TABLE | STRUCT) NAME [attributes] "{" (field | ERROR)* "}"
+field: NAME ":" type ["=" value] [attributes] ";"
+
+enumeration: (ENUM | UNION) NAME [":" name] [attributes] "{" _members? "}"
+_members: (member ",")* member ","?
+member: name [":" type] ["=" INTEGER] [attributes]
+
+service: RPC_SERVICE NAME [attributes] "{" (method | ERROR)+ "}"
+method: NAME "(" name ")" ":" name [attributes] ";"
+
+attributes: "(" attribute ("," attribute)* ")"
+attribute: _label [":" (INTEGER | STRING)]
+_label: NAME | STRING
+
+?type: name | brackets
+brackets: "[" type [":" INTEGER] "]"
+name: NAME ("." NAME)*
+
+?value: INTEGER | FLOAT | STRING | NAME | SIGNED_NAME | call | empty
+call: CALLED "(" value ")"
+!empty: "[" "]"
+
+%declare NAME CALLED SIGNED_NAME INTEGER FLOAT STRING ERROR TABLE STRUCT ENUM UNION RPC_SERVICE
+%declare INCLUDE NATIVE_INCLUDE FILE_IDENTIFIER FILE_EXTENSION ATTRIBUTE NAMESPACE ROOT_TYPE
+"""
+_DIRECTING = "include native_include file_identifier file_extension attribute namespace root_type"
+_KEYWORDS = {word: word.upper() for word in (*DECLARING, *_DIRECTING.split())}
+_DESCRIPTIONS = {"NAME": "a name", "STRING": "a string", "INTEGER": "an integer"}
+_END = "$END"
+
+
+@functools.cache
+def _lark() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic")
+
+
+class Parser:
+    """Parses one file's tokens to a tree, leaving out the statements and fields that have errors."""
+
+    def __init__(self, path: str, tokens: list[Token], report: Report) -> None:
+        last = tokens[-1]
+        self._tokens = [*tokens, Token(_END, "", None, last.line, (last.column or 0) + len(last))]
+        self._path, self._report = path, report
+        self._marks = {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
+        self._parser = _lark().parse_interactive("")
+        self._statement = 0
+
+    def parse(self) -> Tree[Token]:
+        tokens, marks, parser = self._tokens, self._marks, self._parser
+        index = 0
+        while True:
+            token = tokens[index]
+            if token in marks:
+                token.type = marks[token]
+            elif token.type == "CALLED" and "CALLED" not in parser.choices():
+                token.type = "NAME"
+            elif token in _KEYWORDS:
+                token.type = _KEYWORDS[token] if "TABLE" in parser.choices() else "NAME"
+                if token.type != "NAME":
+                    self._statement = index
+            try:
+                tree: Tree[Token] = parser.feed_token(token)  # type: ignore[no-untyped-call]
+            except UnexpectedToken:
+                index = self._recover(index)
+                continue
+            if token.type == _END:
+                return tree
+            index += 1
+
+    def _recover(self, index: int) -> int:
+        """Report the token at `index`, and return the index at which to go on."""
+        tokens = self._tokens
+        if index and tokens[index - 1].type == "NAME" and self._starts_statement(index - 1):
+            index -= 1
+            self._fault(tokens[index], f"expected `}}` before this `{tokens[index]}`")
+        else:
+            self._complain(index)
+        self._feed_error()
+        if "TABLE" not in self._parser.choices():
+            while not self._starts_statement(index):
+                if tokens[index] in (";", "}"):
+                    return index + (tokens[index] == ";")
+                index += 1
+            self._parser.feed_token(Token(self._marks["}"], "}"))  # type: ignore[no-untyped-call]
+            return index
+        while not self._starts_statement(index):
+            index += 1
+        skipped = tokens[self._statement : index]
+        self._report.skipped_words.update(token.strip("\"'") for token in skipped)
+        self._report.skipped_a_file |= any(token in ("include", "namespace") for token in skipped)
+        self._statement = index
+        return index
+
+    def _feed_error(self) -> None:
+        """Drop the unfinished field or statement, and put ERROR in its place."""
+        state = self._parser.parser_state
+        while True:
+            try:
+                self._parser.feed_token(Token("ERROR", ""))  # type: ignore[no-untyped-call]
+                return
+            except UnexpectedToken:
+                state.state_stack.pop()
+                state.value_stack.pop()
+
+    def _starts_statement(self, index: int) -> bool:
+        """Nowhere else does a keyword have a name or string after it. The end of the file counts too."""
+        token = self._tokens[index]
+        return token.type == _END or (
+            token in _KEYWORDS and self._tokens[index + 1].type in ("NAME", "CALLED", "STRING")
+        )
+
+    def _complain(self, index: int) -> None:
+        token, before = self._tokens[index], self._tokens[max(index - 1, 0)]
+        expected = self._parser.accepts()
+        found = "the end of the file" if token.type == _END else quote(token)
+        if token.type == "BAD":
+            message = describe_bad(token)
+        elif "TABLE" in expected:
+            message = f"expected a declaration, found {found}"
+            message += "; no `;` follows a `}`" if before + token == "};" else suggest(token, _KEYWORDS)
+        elif self._marks[";"] in expected and (token.line != before.line or token == "}"):
+            token = Token("", "", None, before.line, (before.column or 0) + len(before))
+            message = f"expected `;` after {quote(before)}"
+        elif before == "[" and self._tokens[index - 2] == "=":
+            message = "the only default that a vector can have is `[]`"
+        elif (
+            self._tokens[max(index - 3, 0)].type == "CALLED"
+            and self._tokens[max(index - 3, 0)] not in FUNCTIONS
+        ):
+            token = self._tokens[max(index - 3, 0)]
+            message = f"{quote(token)} is not a function; put a space before the attributes"
+        elif token == "." and self._tokens[index - 2] == "=":
+            message = "write an enum's default as the bare name of a member"
+        else:
+            message = f"expected {self._describe(expected)}, found {found}"
+        self._fault(token, message)
+
+    def _describe(self, expected: Collection[str]) -> str:
+        if "FLOAT" in expected:
+            return "a value"
+        names = {name: f"`{mark}`" for mark, name in self._marks.items() if mark != "."} | _DESCRIPTIONS
+        *others, last = [words for name, words in names.items() if name in expected]
+        return f"{', '.join(others)} or {last}" if others else last
+
+    def _fault(self, token: Token, message: str) -> None:
+        self._report.add(Position(self._path, token.line or 0, token.column or 0), message)

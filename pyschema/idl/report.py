@@ -1,0 +1,50 @@
+"""Gathering the faults of one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from pyschema.errors import Diagnostic, Position, SchemaError
+from pyschema.idl import limits
+
+
+class Report:
+    def __init__(self) -> None:
+        self.lines: dict[str, list[str]] = {}
+        """The text of each file read so far."""
+        self.skipped_words: set[str] = set()
+        """The words of statements that did not parse, any of which may have been a declaration."""
+        self.skipped_a_file = False
+        self._faults: dict[tuple[Position, str], None] = {}
+
+    def add(self, position: Position, message: str) -> None:
+        if len(self._faults) == limits.FAULTS:
+            stop = Diagnostic(Position(position.file), f"stopped after {limits.FAULTS} errors")
+            raise SchemaError([*self._diagnostics(), stop])
+        self._faults[position, message] = None
+
+    def may_have_missed(self, name: str) -> bool:
+        """Whether `name` may be declared in text that an earlier fault kept us from reading."""
+        return self.skipped_a_file or name.rpartition(".")[2] in self.skipped_words
+
+    def raise_if_any(self) -> None:
+        if self._faults:
+            raise SchemaError(self._diagnostics())
+
+    def _diagnostics(self) -> list[Diagnostic]:
+        rank = {file: index for index, file in enumerate(self.lines)}
+        faults = sorted(self._faults, key=lambda fault: (rank.get(fault[0].file, len(rank)), fault[0]))
+        return [Diagnostic(position, message, self._line(position)) for position, message in faults]
+
+    def _line(self, position: Position) -> str:
+        lines = self.lines.get(position.file)
+        return lines[position.line - 1] if lines else ""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message that names the nearest known word, or nothing if none is near."""
+    from difflib import get_close_matches
+
+    by_folded = {name.lower(): name for name in known}
+    nearest = get_close_matches(word.lower()[:200], by_folded, n=1, cutoff=0.7)
+    return f"; did you mean `{by_folded[nearest[0]]}`?" if nearest else ""

@@ -1,0 +1,104 @@
+"""Finding and reading a schema's files."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Callable, Sequence
+
+from pyschema.errors import Diagnostic, Position, SchemaError
+from pyschema.idl import limits
+from pyschema.idl.reading import read_syntax
+from pyschema.idl.report import Report
+from pyschema.idl.syntax import Directive, File, Word
+from pyschema.literals import quote
+
+
+def read_file(path: str) -> bytes:
+    """A file's bytes, or enough of them to show that it is too large."""
+    with open(path, "rb") as stream:
+        return stream.read(limits.FILE_BYTES + 1)
+
+
+def load_files(
+    entry: str, folders: Sequence[str], read: Callable[[str], bytes], report: Report
+) -> list[File]:
+    """The entry and all that it includes, each once and after its own includes."""
+    try:
+        data = read(entry)
+    except OSError as error:
+        raise SchemaError([Diagnostic(Position(entry), error.strerror or "no such file")]) from error
+    loader = _Loader([*folders, os.path.dirname(entry)], read, report)
+    loader.load(entry, entry, data, 0)
+    return loader.files
+
+
+class _Loader:
+    def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], report: Report) -> None:
+        self.files: list[File] = []
+        self._folders, self._read, self._report = folders, read, report
+        self._by_path: dict[str, str] = {}
+        self._by_content: dict[tuple[str, str], str] = {}
+
+    def load(self, path: str, shown: str, data: bytes, depth: int) -> str:
+        """Load a file, unless one with its base name and content is known. Return the path that it goes by."""
+        try:
+            text = _decode(data)
+        except ValueError as error:
+            self._report.add(Position(shown, 1, 1), str(error))
+            self._report.skipped_a_file = True
+            return shown
+        identity = (os.path.basename(path), text)
+        known = identity in self._by_content
+        shown = self._by_path[path] = self._by_content.setdefault(identity, shown)
+        if known:
+            return shown
+        self._report.lines[shown] = text.split("\n")
+        file = read_syntax(shown, text, self._report)
+        declared = False
+        for statement in file.statements:
+            if not isinstance(statement, Directive) or not statement.keyword.endswith("include"):
+                declared = True
+                continue
+            if declared:
+                self._report.add(
+                    statement.argument.position, "includes must come before all other statements"
+                )
+            if statement.keyword == "include":
+                file.includes += self._include(statement.argument, os.path.dirname(path), depth + 1)
+        file.includes = [included for included in dict.fromkeys(file.includes) if included != shown]
+        self.files.append(file)
+        return shown
+
+    def _include(self, name: Word, beside: str, depth: int) -> list[str]:
+        folders = dict.fromkeys([beside, *self._folders])
+        message = f"cannot find {quote(name.text)} in " + ", ".join(folder or "." for folder in folders)
+        for folder in folders if "\0" not in name.text else ():
+            path = os.path.join(folder, name.text.replace("\\", "/"))
+            if path in self._by_path:
+                return [self._by_path[path]]
+            if depth > limits.INCLUDE_DEPTH:
+                message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
+                break
+            try:
+                data = self._read(path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError as error:
+                message = f"cannot read {path}: {error.strerror}"
+                break
+            return [self.load(path, os.path.normpath(path), data, depth)]
+        self._report.add(name.position, message)
+        self._report.skipped_a_file = True
+        return []
+
+
+def _decode(data: bytes) -> str:
+    """Comments may hold bytes that are not UTF-8, so those are kept for the tokenizer to judge."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError("the file is saved as UTF-16; save it as UTF-8")
+    if b"\0" in data:
+        raise ValueError("the file holds NUL bytes, so it is binary or UTF-16; a schema is UTF-8 text")
+    if len(data) > limits.FILE_BYTES:
+        raise ValueError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit for a schema")
+    return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,89 @@
+"""A schema file as it is written. `names` fills in what each use of a type refers to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from pyschema.errors import Position
+from pyschema.model import Scalar, String
+
+
+class Word(NamedTuple):
+    """A name, a number, or the content of a string."""
+
+    text: str
+    position: Position
+
+
+@dataclass(slots=True)
+class TypeUse:
+    name: str
+    position: Position
+    brackets: int = 0
+    length: Word | None = None
+    target: Scalar | String | Declaration | None = None
+    """None if the name is unknown."""
+    early: bool = False
+    """The target is declared further on."""
+
+
+@dataclass(slots=True)
+class Value:
+    kind: Literal["number", "word", "string", "list"]
+    text: str
+    position: Position
+    calls: list[str] = field(default_factory=list)
+    """The functions applied to it, innermost first."""
+
+
+class Attribute(NamedTuple):
+    text: str
+    position: Position
+
+
+@dataclass(slots=True)
+class Item:
+    """A field, a member of an enum or union, or a method of a service."""
+
+    name: str
+    position: Position
+    doc: str
+    attributes: dict[str, Attribute]
+    type: TypeUse | None = None
+    value: Value | None = None
+    inner: TypeUse | None = None
+    """The root of a field's nested_flatbuffer, or the request of a method."""
+
+
+@dataclass(slots=True)
+class Declaration:
+    kind: Literal["table", "struct", "enum", "union", "rpc_service"]
+    name: str
+    """Qualified, once names are bound."""
+    position: Position
+    doc: str
+    attributes: dict[str, Attribute]
+    items: list[Item]
+    underlying: TypeUse | None = None
+    partial: bool = False
+    """An item that did not parse is left out."""
+
+
+class Directive(NamedTuple):
+    """A statement without a body, such as `namespace` or `root_type`."""
+
+    keyword: str
+    argument: Word
+
+
+Statement: TypeAlias = Declaration | Directive
+
+
+@dataclass(slots=True)
+class File:
+    path: str
+    doc: str
+    statements: list[Statement]
+    includes: list[str] = field(default_factory=list)
+    roots: list[TypeUse] = field(default_factory=list)

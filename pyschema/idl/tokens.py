@@ -1,0 +1,151 @@
+"""Text to tokens, and comments to the things that they describe."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lark import Token
+
+from pyschema import literals
+from pyschema.errors import Position
+from pyschema.idl.report import Report
+
+_TOKEN = re.compile(
+    rf"""[ \t]*+(?:
+      (?P<NAME>{literals.NAME}+(?![\w(]))
+    | (?P<CALLED>{literals.NAME}+(?=\())
+    | (?P<newline>\n|\Z)
+    | (?P<comment>//.*)
+    | (?P<block>/\*(?s:.*?)\*/)
+    | (?P<FLOAT>{literals.FLOAT}(?![\w.]))
+    | (?P<INTEGER>{literals.INTEGER}(?![\w.]))
+    | (?P<SIGNED_NAME>[-+]{literals.NAME})
+    | (?P<STRING>{literals.STRING})
+    | (?P<mark>[{{}}()\[\],:;=]|\.(?![0-9]))
+    | (?P<BAD>/\*(?s:.*)|["'\#].*|[-+]?[\w.]++|.)
+    )""",
+    re.VERBOSE,
+)
+DECLARING = ("table", "struct", "enum", "union", "rpc_service")
+
+
+@dataclass(slots=True)
+class _Comment:
+    """Comments on consecutive lines."""
+
+    lines: list[str]
+    last_line: int
+    column: int
+    is_doc: bool
+
+    def text(self) -> str:
+        text = textwrap.dedent("\n".join(self.lines)).strip("\n")
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+class Tokens:
+    """The tokens of one file. A punctuation mark's type is the mark itself."""
+
+    def __init__(self, path: str, text: str, report: Report) -> None:
+        self._path, self._text, self._report = path, text, report
+        self._comments: dict[int | None, list[_Comment]] = {}
+        self.file_doc = ""
+
+    def doc(self, first: Token) -> str:
+        """The comments of the declaration or item that starts with this token, and has been read."""
+        comments = self._comments.get(first.start_pos)
+        return _join(comments) if comments else ""
+
+    def __iter__(self) -> Iterator[Token]:
+        line, line_start = 1, 0
+        above: list[_Comment] = []
+        trailing = previous = item = declaration = None
+        in_parentheses, starts_item = False, True
+        for match in _TOKEN.finditer(self._text):
+            kind = match.lastgroup or ""
+            if kind == "newline":
+                line, line_start = line + 1, match.end()
+                continue
+            text, start = match[kind], match.start(kind)
+            column = start - line_start + 1
+            if kind == "block":
+                if "\n" in text:
+                    line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1
+            elif kind == "comment":
+                comment = _Comment([text.lstrip("/").rstrip()], line, column, text.startswith("///"))
+                if previous is not None and previous.line == line:
+                    if comment.is_doc:
+                        message = "a `///` comment needs a line of its own; use `//` after code"
+                        self._report.add(Position(self._path, line, column), message)
+                    trailing, owner = comment, declaration if previous == "}" else item
+                    if owner is not None and (previous != "}" or owner.line == line):
+                        self._comments.setdefault(owner.start_pos, []).append(comment)
+                elif not (_extend(above[-1], comment) if above else _continue(trailing, comment)):
+                    above.append(comment)
+            else:
+                token = Token(text if kind == "mark" else kind, text, start, line, column)
+                if above:
+                    self._attach(above, token, opens_file=previous is None)
+                    above = []
+                if kind != "mark":
+                    if starts_item:
+                        item, starts_item = token, False
+                elif text in "()":
+                    in_parentheses = text == "("
+                elif text in ";{}" or (text == "," and not in_parentheses):
+                    starts_item = True
+                    if text == "{":
+                        declaration = item
+                trailing, previous = None, token
+                yield token
+
+    def _attach(self, above: list[_Comment], token: Token, opens_file: bool) -> None:
+        """Give a token the `///` comments before it, and the plain ones that touch it or them."""
+        own = []
+        line = token.line or 0
+        if not opens_file or token in DECLARING:
+            for comment in reversed(above):
+                if comment.last_line == line - 1 or (comment.is_doc and not (opens_file and own)):
+                    own.append(comment)
+                    line = comment.last_line - len(comment.lines) + 1
+        self._comments[token.start_pos] = own[::-1]
+        if opens_file:
+            taken = set(map(id, own))
+            self.file_doc = _join([comment for comment in above if id(comment) not in taken], "\n\n")
+
+
+def _extend(block: _Comment, comment: _Comment) -> bool:
+    if (block.last_line + 1, block.is_doc) != (comment.last_line, comment.is_doc):
+        return False
+    block.lines += comment.lines
+    block.last_line += 1
+    return True
+
+
+def _continue(trailing: _Comment | None, comment: _Comment) -> bool:
+    """A comment after code goes on in those that are lined up under it."""
+    return trailing is not None and trailing.column == comment.column and _extend(trailing, comment)
+
+
+def _join(comments: list[_Comment], joint: str = "\n") -> str:
+    return joint.join(filter(None, (comment.text() for comment in comments)))
+
+
+def describe_bad(token: Token) -> str:
+    """What is wrong with a token of type BAD."""
+    if token.startswith("/*"):
+        return "this comment is never closed"
+    if token[0] in "\"'":
+        return "this string is not closed on its line"
+    if token[0] == "#":
+        return "a comment starts with `//`, not `#`"
+    if token[0] in "+-.0123456789":
+        return f"{literals.quote(token)} is not a number, and a name starts with a letter or `_`"
+    if token[0].isalnum() or token[0] == "_":
+        return f"{literals.quote(token)} is not a valid name: use ASCII letters, digits and `_`"
+    if "\udc80" <= token[0] <= "\udcff":
+        return f"unexpected byte {ord(token[0]) & 0xFF:#x}; save the file as UTF-8"
+    return f"unexpected character `{token}`" + ("" if token.isascii() else f" (U+{ord(token[0]):04X})")
