@@ -41,7 +41,7 @@ def emit(
     schemas: Sequence[model.Schema],
     *,
     modules: Mapping[str, str] | None = None,
-    vectors: Mapping[str, Form] | None = None,
+    forms: Mapping[str, Form] | None = None,
     command: str = DEFAULT_COMMAND,
 ) -> Package:
     """Mirror schemas that were read from .fbs text. A file that several of them include gets one module.
@@ -49,11 +49,11 @@ def emit(
     Args:
         schemas: The entries.
         modules: Module names, by the name of a file or the end of its path. The default is the file's stem.
-        vectors: Python forms, by the end of a vector field's qualified name.
+        forms: Python forms, by the end of a vector field's qualified name.
         command: What each module's header tells people to run.
     """
     layout = Layout(schemas, modules or {})
-    forms = Forms(vectors or {}, (each for source in layout.sources for each in source.declarations))
+    chosen = Forms(forms or {}, (each for source in layout.sources for each in source.declarations))
     groups = [Symbols(sources) for sources in layout.groups]
     types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
     taken = {source.module.lower() for source in layout.sources}
@@ -61,7 +61,7 @@ def emit(
     shared: dict[Source, str] = {}
 
     def write(name: str, origin: str, doc: str, own: Symbols | None, passed_on: list[Symbol]) -> None:
-        texts[name] = ModuleWriter(own, passed_on, types, forms).text(name, origin, doc, command)
+        texts[name] = ModuleWriter(own, passed_on, types, chosen).text(name, origin, doc, command)
 
     for group in groups:
         first, *others = sorted(group.sources, key=lambda source: source.module)

@@ -98,7 +98,7 @@ class FieldWriter:
             one = self._scope.symbol(self._types(held.name))
         elif not isinstance(held, model.Scalar):
             one = self._word("str")
-        elif form == "numpy":
+        elif form == "array":
             return self._word(f"{width_name(held)}Array")
         else:
             one = self._word("bool" if held is model.Scalar.BOOL else width_name(held))

@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 from pyschema import model
 from pyschema.emit.layout import OptionError
 
-Form: TypeAlias = Literal["list", "bytes", "numpy"]
+Form: TypeAlias = Literal["list", "bytes", "array"]
 
-_NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "numpy": "a vector of numbers or bools"}
+_NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "array": "a vector of numbers or bools"}
 
 
 class Forms:
@@ -26,12 +26,12 @@ class Forms:
                 if keys and not _can_hold(chosen[keys[0]], field):
                     form = chosen[keys[0]]
                     subject = f"{table.name}.{field.name} is {field.type}"
-                    raise OptionError(f'vectors: {subject}, but "{form}" needs {_NEEDS[form]}')
+                    raise OptionError(f'forms: {subject}, but "{form}" needs {_NEEDS[form]}')
         for key, form in chosen.items():
             if form not in _NEEDS:
-                raise OptionError(f"vectors: `{key}` cannot be `{form}`; the choices are {', '.join(_NEEDS)}")
+                raise OptionError(f"forms: `{key}` cannot be `{form}`; the choices are {', '.join(_NEEDS)}")
             if key not in matched:
-                raise OptionError(f"vectors: no table has a vector field that `{key}` names")
+                raise OptionError(f"forms: no table has a vector field that `{key}` names")
 
     def chosen_for(self, table: model.Declaration, field: model.Field) -> Form | None:
         keys = self._keys(table, field)
@@ -49,4 +49,4 @@ def _can_hold(form: Form, field: model.Field) -> bool:
     assert isinstance(field.type, model.Vector)
     if form == "bytes":
         return field.type.element is model.Scalar.UINT8
-    return form != "numpy" or isinstance(field.type.element, model.Scalar)
+    return form != "array" or isinstance(field.type.element, model.Scalar)

@@ -15,7 +15,7 @@ from pyschema.errors import Error
 
 
 class OptionError(Error):
-    """A choice of `modules` or `vectors` does not fit the schemas. The message starts with that word."""
+    """A choice of `modules` or `forms` does not fit the schemas. The message starts with that word."""
 
 
 @dataclass(eq=False)

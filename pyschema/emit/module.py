@@ -169,7 +169,7 @@ class ModuleWriter:
             wire = self._wire(symbol)
         # A dataclass's own `==` cannot compare numpy arrays; that of the base class can.
         decorator = call(
-            f"@{self._word('dataclass')}", slots="True", eq="False" if "numpy" in forms else None
+            f"@{self._word('dataclass')}", slots="True", eq="False" if "array" in forms else None
         )
         base = self._word("Table" if is_table else "Struct")
         return [*wire, str(decorator), *self._class(symbol.name, base, record.doc, body)]

@@ -58,8 +58,8 @@ class Config(DataClassJsonMixin):
     """The package that gets the mirrors. Without it none are generated."""
     modules: dict[str, str] = field(default_factory=dict)
     """Module names, by the name of the .fbs file or the end of its path."""
-    vectors: dict[str, Form] = field(default_factory=dict)
-    """Python forms, by `field`, `Table.field` or `namespace.Table.field`."""
+    forms: dict[str, Form] = field(default_factory=dict)
+    """Python forms of vectors, by `field`, `Table.field` or `namespace.Table.field`."""
     languages: dict[str, Language] = field(default_factory=dict)
     command: str = DEFAULT_COMMAND
     """What messages and generated files tell people to run."""
@@ -144,9 +144,9 @@ def read_project(file: StrPath) -> Project | None:
     if not isinstance(tools, dict) or "pyschema" not in tools:
         return None
     table = tools["pyschema"]
-    for key in ("modules", "vectors"):
+    for key in ("modules", "forms"):
         if isinstance(table, dict) and isinstance(table.get(key), dict):
-            table[key] = dict(_undotted(table[key]))
+            table[key] = dict(undotted(table[key]))
     config = read_table(Config, table, f"{path}: tool.pyschema")
     try:
         languages = {language_name(name): language for name, language in config.languages.items()}
@@ -157,10 +157,10 @@ def read_project(file: StrPath) -> Project | None:
     return Project(replace(config, languages=languages), path)
 
 
-def _undotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def undotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """TOML reads `Tensor.sizes = ...` as a table in a table. Here it means the same as the quoted key."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _undotted(value, f"{prefix}{key}.")
+            yield from undotted(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -73,17 +73,17 @@ class LoadedMirror(Mapping[str, Any]):
 
 
 def load(
-    path: StrPath, include: Iterable[StrPath] = (), *, vectors: Mapping[str, Form] | None = None
+    path: StrPath, include: Iterable[StrPath] = (), *, forms: Mapping[str, Form] | None = None
 ) -> LoadedMirror:
     """Make the classes of a .fbs file. The same schema gives the same classes; a changed one, new ones.
 
     Args:
         path: The schema.
         include: Folders to search for the files that it includes.
-        vectors: Python forms for vector fields, as in `[tool.pyschema.vectors]`.
+        forms: Python forms for vector fields, as in `[tool.pyschema.forms]`.
     """
     schema = parse_schema(path, include)
-    texts, (entry,) = emit([schema], vectors=vectors)
+    texts, (entry,) = emit([schema], forms=forms)
     modules = import_sources(texts)
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
     return LoadedMirror(schema, types, [modules[name] for name in entry.modules])
