@@ -1,1 +1,103 @@
 """ExecuTorch's programs (.pte), data files (.ptd) and traces (.etdp), without torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyschema.executorch.compare.files import diff_files
+    from pyschema.executorch.compare.traces import first_divergence
+    from pyschema.executorch.container import FormatError
+    from pyschema.executorch.contents import Entry
+    from pyschema.executorch.data.map import NamedDataMap, open_data
+    from pyschema.executorch.data.save import save_data
+    from pyschema.executorch.data.weights import convert
+    from pyschema.executorch.layout import TensorLayout
+    from pyschema.executorch.ops.selection import select_operators
+    from pyschema.executorch.program.builder import MethodBuilder, ProgramBuilder, Value
+    from pyschema.executorch.program.file import ProgramFile, open_program
+    from pyschema.executorch.program.separate import merge, split
+    from pyschema.executorch.report.html import html_page
+    from pyschema.executorch.report.problems import verify_file
+    from pyschema.executorch.report.summary import inspect_file
+    from pyschema.executorch.rewrite import replace_weights, upgrade
+    from pyschema.executorch.sequence import TensorSequence
+    from pyschema.executorch.trace.chrome import chrome_trace
+    from pyschema.executorch.trace.file import Trace, open_etdump
+    from pyschema.executorch.trace.timing import timing_table
+    from pyschema.executorch.verify import Problem, program_problems
+
+__all__ = [
+    "Entry",
+    "FormatError",
+    "MethodBuilder",
+    "NamedDataMap",
+    "Problem",
+    "ProgramBuilder",
+    "ProgramFile",
+    "TensorLayout",
+    "TensorSequence",
+    "Trace",
+    "Value",
+    "chrome_trace",
+    "convert",
+    "diff_files",
+    "first_divergence",
+    "html_page",
+    "inspect_file",
+    "merge",
+    "open_data",
+    "open_etdump",
+    "open_program",
+    "program_problems",
+    "replace_weights",
+    "save_data",
+    "select_operators",
+    "split",
+    "timing_table",
+    "upgrade",
+    "verify_file",
+]
+
+# Each name is imported when it is first asked for, so that a command loads only what it uses.
+_HOMES = {
+    "NamedDataMap": "data.map",
+    "open_data": "data.map",
+    "save_data": "data.save",
+    "convert": "data.weights",
+    "Entry": "contents",
+    "FormatError": "container",
+    "TensorLayout": "layout",
+    "ProgramFile": "program.file",
+    "open_program": "program.file",
+    "MethodBuilder": "program.builder",
+    "ProgramBuilder": "program.builder",
+    "Value": "program.builder",
+    "merge": "program.separate",
+    "split": "program.separate",
+    "replace_weights": "rewrite",
+    "upgrade": "rewrite",
+    "TensorSequence": "sequence",
+    "Problem": "verify",
+    "program_problems": "verify",
+    "verify_file": "report.problems",
+    "Trace": "trace.file",
+    "open_etdump": "trace.file",
+    "timing_table": "trace.timing",
+    "chrome_trace": "trace.chrome",
+    "inspect_file": "report.summary",
+    "html_page": "report.html",
+    "diff_files": "compare.files",
+    "first_divergence": "compare.traces",
+    "select_operators": "ops.selection",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

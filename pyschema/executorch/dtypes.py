@@ -41,14 +41,22 @@ _HELD_AS = {
     ScalarType.QUINT2X4: ScalarType.BYTE,
     ScalarType.BITS16: ScalarType.UINT16,
 }
+# The runtime takes these too, though the schema does not list them. They are read and moved, never made.
+_UNLISTED = {8: ("uint32", 4), 9: ("complex64", 8), 10: ("complex128", 16)} | dict.fromkeys(
+    range(18, 22), ("uint8", 1)
+)
+_READ_AS: dict[int, tuple[str, int]] = {
+    **{int(kind): _NUMBERS[_HELD_AS.get(kind, kind)] for kind in (*_NUMBERS, *_HELD_AS)},
+    **_UNLISTED,
+}
 _BY_NAME = {name: scalar_type for scalar_type, (name, _) in _NUMBERS.items()}
 
-ITEM_SIZES: dict[int, int] = {kind: _NUMBERS[_HELD_AS.get(kind, kind)][1] for kind in (*_NUMBERS, *_HELD_AS)}
-"""Bytes per element of each scalar type that is known."""
+ITEM_SIZES = {kind: size for kind, (_, size) in _READ_AS.items()}
+"""Bytes per element of each scalar type that the runtime takes."""
 
 
 def item_size(scalar_type: int) -> int:
-    """Bytes per element. Raises `DecodeError` for a number that the schema does not list."""
+    """Bytes per element. Raises `DecodeError` for an unknown scalar type."""
     if scalar_type not in ITEM_SIZES:
         raise DecodeError(f"unknown scalar type {int(scalar_type)}")
     return ITEM_SIZES[scalar_type]
@@ -56,7 +64,7 @@ def item_size(scalar_type: int) -> int:
 
 def dtype_name(scalar_type: int) -> str:
     """A name to show: `float32`, `qint8`, or `type 9` for a number that the schema does not list."""
-    if scalar_type not in ITEM_SIZES:
+    if scalar_type not in ITEM_SIZES or scalar_type in _UNLISTED:
         return f"type {int(scalar_type)}"
     kind = ScalarType(scalar_type)
     return _NUMBERS[kind][0] if kind in _NUMBERS else kind.name.lower()
@@ -68,8 +76,7 @@ def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
     import numpy as np
 
     item_size(scalar_type)
-    kind = ScalarType(scalar_type)
-    name = _NUMBERS[_HELD_AS.get(kind, kind)][0]
+    name = _READ_AS[scalar_type][0]
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes
 

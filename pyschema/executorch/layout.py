@@ -86,7 +86,9 @@ class TensorLayout(NamedTuple):
         if prod(filter(None, self.sizes)) >= 2**60:
             raise DecodeError(f"{list(self.sizes)} is too large for any memory", "sizes")
         if sorted(self.dim_order) != list(range(rank)):
-            raise DecodeError(f"{list(self.dim_order[:32])} is not an order of {rank} dimensions", "dim_order")
+            raise DecodeError(
+                f"{list(self.dim_order[:32])} is not an order of {rank} dimensions", "dim_order"
+            )
 
     def array(self, buffer: memoryview) -> Array:
         """View the start of `buffer` as an array of the logical shape, without copying."""

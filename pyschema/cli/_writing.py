@@ -1,0 +1,55 @@
+"""What the commands that write .pte and .ptd files share."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from pyschema.errors import printable
+
+if TYPE_CHECKING:
+    from pyschema.executorch.writing import Progress
+
+FILE = click.Path(dir_okay=False, readable=False)
+
+_PATIENCE = 0.3  # Seconds before work counts as long.
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress | None]:
+    """A callback that draws a bar on a terminal once the work has turned out to be long."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    start = time.monotonic()
+    with ExitStack() as stack:
+        bars = []
+
+        def advance(done: int, total: int) -> None:
+            if time.monotonic() - start < _PATIENCE:
+                return
+            if not bars:
+                from rich import progress
+                from rich.console import Console
+
+                columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
+                bar = progress.Progress(label, *columns, console=Console(stderr=True), transient=True)
+                bars.append((stack.enter_context(bar), bar.add_task(label, total=total)))
+            bar, task = bars[0]
+            bar.update(task, completed=done)
+
+        yield advance
+
+
+def report(message: str) -> None:
+    """Say what was done. It goes to standard error, since the output file may be standard output."""
+    click.echo(printable(message), err=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,23 @@
+"""`pyschema convert`: weights from one file format to another."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._writing import FILE, count, progress_bar, report
+
+
+@click.command("convert")
+@click.argument("source", metavar="IN", type=FILE)
+@click.argument("target", metavar="OUT", type=FILE)
+def command(source: str, target: str) -> None:
+    """Convert weights between .ptd, .safetensors and .npz.
+
+    The suffix of OUT chooses the format. If it cannot hold all that is in IN, nothing is written.
+
+    \b
+    Example:
+      pyschema convert model.safetensors weights.ptd
+    """
+    with progress_bar("Converting") as progress:
+        keys = executorch.convert(source, target, progress=progress)
+    report(f"wrote {target}, with {count(keys, 'key')}")

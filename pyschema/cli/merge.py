@@ -1,0 +1,22 @@
+"""`pyschema merge`: put data files into their program."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._writing import FILE, count, progress_bar, report
+
+
+@click.command("merge")
+@click.argument("pte", type=FILE)
+@click.argument("ptd", type=FILE, nargs=-1, required=True)
+@click.option("-o", "--output", type=FILE, required=True, help="The program to write. It may be PTE.")
+def command(pte: str, ptd: tuple[str, ...], output: str) -> None:
+    """Put .ptd files into their program, so that it runs alone.
+
+    \b
+    Example:
+      pyschema merge lean.pte weights.ptd -o model.pte
+    """
+    with progress_bar("Merging") as progress:
+        keys = executorch.merge(pte, ptd, output, progress=progress)
+    report(f"wrote {output}, with {count(keys, 'key')} merged in")

@@ -1,0 +1,26 @@
+"""`pyschema replace`: new weights for a program or a data file."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._writing import FILE, count, progress_bar, report
+
+
+@click.command("replace")
+@click.argument("file", type=FILE)
+@click.option("--with", "weights", type=FILE, required=True, help="New values: .ptd, .safetensors or .npz.")
+@click.option("-o", "--output", type=FILE, required=True, help="The file to write. It may be FILE.")
+@click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE does not have.")
+def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
+    """Give a .ptd or .pte file new weights, by key.
+
+    Each must have the dtype and shape of the one that it replaces. Other keys stay as they are, even those
+    that shared its bytes. A program's unnamed constants go by the names that `split` would give them.
+
+    \b
+    Example:
+      pyschema replace weights.ptd --with retrained.safetensors -o new.ptd
+    """
+    with progress_bar("Replacing") as progress:
+        keys = executorch.replace_weights(file, weights, output, ignore_extra=ignore_extra, progress=progress)
+    report(f"wrote {output}, with {count(len(keys), 'key')} replaced")

@@ -1,0 +1,35 @@
+"""`pyschema split`: move a program's weights to a data file."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._writing import FILE, count, progress_bar, report
+
+
+@click.command("split")
+@click.argument("pte", type=FILE)
+@click.option("-o", "--output", type=FILE, required=True, help="The program to write. It may be PTE.")
+@click.option("--data", type=FILE, required=True, help="The .ptd file to write.")
+@click.option("--names", type=FILE, help="A checkpoint (.safetensors, .npz or .ptd) to take names from.")
+def command(pte: str, output: str, data: str, names: str | None) -> None:
+    """Move a program's weights to a .ptd file.
+
+    Embedded constants have no names, so each is called after its first use (forward.value_3), or after the
+    tensor with the same content in the checkpoint. Delegates' named data moves too; mutable state stays.
+
+    \b
+    Example:
+      pyschema split model.pte -o lean.pte --data weights.ptd --names model.safetensors
+    """
+    with progress_bar("Splitting") as progress:
+        result = executorch.split(pte, output, data, names=names, progress=progress)
+    report(
+        f"wrote {output}, and moved {count(result.tensors, 'tensor')} and {count(result.blobs, 'blob')} to {data}"
+    )
+    if names is not None:
+        report(f"named {count(result.recovered, 'tensor')} after {names}")
+    if result.ambiguous:
+        report(f"left {count(result.ambiguous, 'tensor')} with made-up names: their content fits several")
+    if result.elsewhere:
+        keys = count(len(result.elsewhere), "key")
+        report(f"the program still needs its other data files for {keys}, such as {result.elsewhere[0]!r}")

@@ -1,0 +1,155 @@
+"""Bytes on their way into a file: streamed in small pieces, and stored once where they are equal."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pyschema.errors import EncodeError
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.layout import TensorLayout
+
+Content: TypeAlias = "bytes | memoryview | Array"
+"""Bytes, or an array of any strides and byte order that stands for its row-major, little-endian bytes."""
+
+_CHUNK = 8 << 20
+_SAMPLE = 64
+_COPY_BUDGET = 24 << 20
+_COPY_LIMIT = 16 << 10
+
+
+class Entry(NamedTuple):
+    """What a data file holds under one key. A blob has no layout."""
+
+    layout: TensorLayout | None
+    content: Content
+    alignment: int = 1
+
+    @classmethod
+    def of(cls, value: object) -> Entry:
+        """An array as a tensor, or a buffer as a blob. Nothing is copied."""
+        if isinstance(value, Entry):
+            if value.layout is not None:
+                value.layout.check()
+                if value.layout.nbytes > size_of(value.content):
+                    raise EncodeError(f"{value.layout} does not fit in {size_of(value.content)} bytes")
+            return value
+        if isinstance(value, np.ma.MaskedArray):
+            raise EncodeError("a mask cannot be stored; pass `array.filled()`")
+        if hasattr(value, "__array__"):
+            try:
+                array = np.asarray(value)
+            except (TypeError, ValueError, RuntimeError) as error:
+                raise EncodeError(f"cannot be read as a numpy array: {error}") from None
+            layout = TensorLayout.of_array(array)
+            return cls(layout, array.transpose(layout.dim_order))
+        try:
+            view = memoryview(value)  # type: ignore[arg-type]
+        except TypeError:
+            raise EncodeError(f"expected a numpy array or bytes, got {type(value).__name__}") from None
+        return cls(None, view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes())
+
+    def array(self) -> Array:
+        """A tensor's values in their logical shape."""
+        assert self.layout is not None
+        if isinstance(self.content, np.ndarray):
+            return self.content.transpose(np.argsort(self.layout.dim_order).tolist())
+        return self.layout.array(memoryview(self.content))
+
+
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.nbytes
+
+
+def chunks(content: Content) -> Iterator[memoryview]:
+    """The bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
+    if isinstance(content, np.ndarray):
+        if not (content.flags.c_contiguous and content.dtype == _little(content)):
+            yield from _reordered(content)
+            return
+        content = _raw(content)
+    view = memoryview(content)
+    for start in range(0, len(view), _CHUNK):
+        yield view[start : start + _CHUNK]
+
+
+def _little(array: Array) -> np.dtype[np.generic]:
+    dtype: np.dtype[np.generic] = array.dtype
+    return dtype.newbyteorder("<") if dtype.str[0] == ">" else dtype
+
+
+def _raw(array: Array) -> memoryview:
+    return np.ascontiguousarray(array, _little(array)).reshape(-1).view(np.uint8).data
+
+
+def _reordered(array: Array) -> Iterator[memoryview]:
+    if array.nbytes <= _CHUNK:
+        yield _raw(array)
+    elif rows := _CHUNK // (array.nbytes // len(array)):
+        for start in range(0, len(array), rows):
+            yield _raw(array[start : start + rows])
+    else:
+        for row in array:
+            yield from _reordered(row)
+
+
+def copy_limit(count: int) -> int:
+    """The size up to which each of `count` contents may be held as `bytes`, which are quickest to handle."""
+    return min(_COPY_BUDGET // max(count, 1), _COPY_LIMIT)
+
+
+def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]:
+    """Each different content once, in order, and for each of `contents` its number among those.
+
+    Large contents are told apart by size and a few samples, and read whole only if those agree.
+    """
+    marks: list[Hashable] = list(contents)  # type: ignore[arg-type]
+    limit = copy_limit(len(contents))
+    held = list(contents)
+    if set(map(type, contents)) != {bytes} or max(map(len, contents)) > limit:
+        alike: dict[Hashable, list[int]] = {}
+        for index, content in enumerate(contents):
+            if size_of(content) <= limit:
+                marks[index] = held[index] = b"".join(chunks(content))
+            else:
+                alike.setdefault(_samples(content), []).append(index)
+        for indices in alike.values():
+            _mark_alike(contents, indices, marks)
+    firsts = dict(zip(marks, held, strict=True))
+    if len(firsts) == len(held):
+        return held, range(len(held))
+    numbers = dict(zip(firsts, range(len(firsts)), strict=True))
+    return list(firsts.values()), list(map(numbers.__getitem__, marks))
+
+
+def _samples(content: Content) -> Hashable:
+    size = size_of(content)
+    starts = (0, size // 2 & -_SAMPLE, max(size - _SAMPLE, 0) & -8)
+    if not isinstance(content, np.ndarray):
+        return size, *(bytes(content[start : start + _SAMPLE]) for start in starts)
+    flat, width = content.flat, content.itemsize
+    return size, *(bytes(_raw(flat[start // width : (start + _SAMPLE) // width])) for start in starts)
+
+
+def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Hashable]) -> None:
+    """Give equal marks to those of some similar contents that are equal. Each memory is read at most once."""
+    memories: dict[Hashable, list[int]] = {}
+    for index in indices:
+        memories.setdefault(_memory(contents[index]) if len(indices) > 1 else None, []).append(index)
+    for same in memories.values():
+        mark: Hashable = same[0]
+        if len(memories) > 1:
+            digest = hashlib.sha256()
+            for chunk in chunks(contents[same[0]]):
+                digest.update(chunk)
+            mark = digest.hexdigest()
+        for index in same:
+            marks[index] = mark
+
+
+def _memory(content: Content) -> Hashable:
+    array = content if isinstance(content, np.ndarray) else np.frombuffer(content, np.uint8)
+    return array.ctypes.data, array.shape, array.strides, array.dtype

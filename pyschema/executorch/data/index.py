@@ -1,0 +1,224 @@
+"""The FlatBuffer of a .ptd file, in today's layout or that of 0.6, read and checked a column at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyschema import flat_tensor_schema as current
+from pyschema import has_unknown_fields, is_absent, read_columns
+from pyschema.errors import DecodeError
+from pyschema.executorch.container import (
+    DataHeader,
+    Kind,
+    at,
+    check_version,
+    in_file,
+    kind_of,
+    map_file,
+    segment_of,
+)
+from pyschema.executorch.data.source import Index
+from pyschema.executorch.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.layout import MAX_RANK, TensorLayout
+from pyschema.files import StrPath
+from pyschema.scalar_type import ScalarType
+
+_SCALAR_TYPES: dict[int, Any] = {member.value: member for member in ScalarType}
+
+
+class _Rows(NamedTuple):
+    keys: list[str]
+    offsets: Array
+    sizes: Array
+    segments: Array
+    layout_numbers: Array
+    layouts: list[TensorLayout | None]
+
+
+def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
+    """Read a .ptd file's keys, and check that each has all of its bytes."""
+    buffer = map_file(path) if buffer is None else buffer
+    with in_file(path):
+        kind_of(buffer, Kind.DATA)
+        header = DataHeader.read(buffer)
+        base = header.segment_base_offset
+        data = buffer[base : base + header.segment_data_size]
+        root, legacy = _open_root(buffer[: header.flatbuffer_end], len(data))
+        check_version(root.version)
+        for name in ("tensors", "segments") if legacy else ("segments", "named_data"):
+            if is_absent(getattr(root, name)):
+                raise DecodeError("is absent, and the runtime needs it", f"FlatTensor.{name}")
+        offsets, sizes = _read_segments(root, data)
+        if legacy:
+            rows = _join(
+                _read_rows(root, "tensors", "fully_qualified_name", "", offsets, sizes),
+                _read_rows(root, "named_data", "key", None, offsets, sizes),
+            )
+        else:
+            rows = _read_rows(root, "named_data", "key", "tensor_layout.", offsets, sizes)
+    spare = None
+    if len(sizes) and len(sizes) - 1 not in rows.segments:
+        spare = data[offsets[-1] : offsets[-1] + sizes[-1]]
+    columns = (rows.offsets + base).data, rows.sizes.data, rows.layout_numbers.data
+    return Index(os.fspath(path), buffer, rows.keys, *columns, rows.layouts, base, header, legacy, spare)
+
+
+def has_newer_fields(index: Index) -> bool:
+    """Whether the file has fields that its schema does not list."""
+    if index.header is None or index.legacy:
+        return False
+    with in_file(index.path):
+        root = current.FlatTensor.from_bytes(index.buffer[: index.header.flatbuffer_end])
+    tables = [root, *root.segments, *root.named_data, *(entry.tensor_layout for entry in root.named_data)]
+    return any(map(has_unknown_fields, tables))
+
+
+def _open_root(flatbuffer: memoryview, data_size: int) -> tuple[Any, bool]:
+    """A view of the root table, and whether it has the 0.6 layout.
+
+    Both layouts have the same identifier and version. The old root has more fields, but so might a later one.
+    That one's list of segments would be where today's is, and would end where the data ends.
+    """
+    root = current.FlatTensor.view(flatbuffer)
+    if not has_unknown_fields(root):
+        return root, False
+    from pyschema.flat_tensor_v0_6_schema import FlatTensor
+
+    def fits(candidate: Any) -> bool:
+        with suppress(DecodeError):
+            offsets, sizes = (column.values for column in read_columns(candidate.segments, "offset", "size"))
+            return not is_absent(candidate.segments) and int((offsets + sizes).max(initial=0)) == data_size
+        return False
+
+    with suppress(DecodeError):
+        old = FlatTensor.view(flatbuffer)
+        if fits(old) or not fits(root):
+            return old, True
+    return root, False
+
+
+def _read_segments(root: Any, data: memoryview) -> tuple[Array, Array]:
+    offsets, sizes = (
+        column.values.astype(np.uint64) for column in read_columns(root.segments, "offset", "size")
+    )
+    offsets[sizes == 0] = 0
+    for index in np.flatnonzero((sizes > len(data)) | (offsets > len(data) - sizes))[:1].tolist():
+        with at("FlatTensor"):
+            segment_of(data, int(offsets[index]), int(sizes[index]), index)
+    return offsets.view(np.int64), sizes.view(np.int64)
+
+
+def _read_rows(
+    root: Any, name: str, key_field: str, layout_at: str | None, offsets: Array, sizes: Array
+) -> _Rows:
+    """The keys of one vector of the root. `layout_at` leads to the fields of their layouts, if they have any."""
+    tables = getattr(root, name)
+
+    def refuse(wrong: Array, field: str, reason: str) -> None:
+        if wrong.any():
+            raise DecodeError(reason, f"FlatTensor.{name}[{wrong.argmax()}].{field}")
+
+    fields = [key_field, "segment_index"]
+    if layout_at is not None:
+        fields += [layout_at + field for field in ("scalar_type", "sizes", "dim_order")]
+    if name == "tensors":
+        fields.append("offset")
+    keys, segments, *described = read_columns(tables, *fields)
+    if len(keys.rows) < len(tables):
+        refuse(~np.isin(np.arange(len(tables)), keys.rows), key_field, "is absent, and the runtime needs it")
+    refuse(
+        segments.values >= len(sizes), "segment_index", f"is out of range: there are {len(sizes)} segments"
+    )
+    offsets, sizes = offsets.take(segments.values), sizes.take(segments.values)
+
+    numbers = np.zeros(len(tables), np.int64)
+    layouts: list[TensorLayout | None] = [None]
+    if described and len(rows := described[0].rows):
+        for field, column in zip(fields[3:5], described[1:3], strict=True):
+            if len(column.rows) < len(rows) or column.lengths.max() > MAX_RANK:  # type: ignore[union-attr]
+                lengths = np.zeros(len(tables), np.int64)
+                lengths[rows], lengths[column.rows] = -1, column.lengths
+                refuse(lengths < 0, field, "is absent, and the runtime needs it")
+                refuse(lengths > MAX_RANK, field, f"has more than the runtime's {MAX_RANK} dimensions")
+        found, numbers[rows] = _distinct_layouts(*described[:3])
+        layouts += found
+    needed = [0] * len(layouts)
+    for number, layout in enumerate(layouts):
+        if layout is not None:
+            try:
+                layout.check()
+            except DecodeError as error:
+                refuse(numbers == number, f"{layout_at}{error.path}", error.reason)
+            needed[number] = layout.nbytes if layout.scalar_type in ITEM_SIZES else 0
+    nbytes = np.array(needed, np.int64).take(numbers)
+
+    if name == "tensors":  # These share a segment, each at an offset of its own.
+        inner = described[3].values.astype(np.uint64)
+        refuse(inner > sizes.view(np.uint64), "offset", "lies past the end of its segment")
+        offsets, sizes = offsets + inner.view(np.int64), sizes - inner.view(np.int64)
+        known = [layout is None or layout.scalar_type in ITEM_SIZES for layout in layouts]
+        refuse(~np.take(known, numbers), "scalar_type", "is unknown, so the tensor's size is too")
+    if (short := nbytes > sizes).any():
+        row = int(short.argmax())
+        reason = f"{keys.values[row]!r} is {layouts[numbers[row]]}, which takes {nbytes[row]} bytes"
+        refuse(short, f"{layout_at}sizes", f"{reason}, but its segment has only {sizes[row]}")
+    sizes = nbytes if name == "tensors" else sizes
+    return _Rows(list(keys.values), offsets, sizes, segments.values, numbers, layouts)
+
+
+def _distinct_layouts(types: Any, sizes: Any, orders: Any) -> tuple[list[TensorLayout], Array]:
+    """The different layouts in three columns, and each row's number among them, counted from 1."""
+    parts = [types.values.astype(np.uint8)[None], *_padded(sizes, np.uint32), *_padded(orders, np.uint8)]
+    table = np.concatenate(parts, dtype=np.int64)
+    try:
+        codes = np.ravel_multi_index(tuple(table), tuple(table.max(axis=1) + 1))
+        _, firsts, numbers = np.unique(codes, return_index=True, return_inverse=True)
+    except ValueError:  # The rows do not fit in one number each.
+        _, firsts, numbers = np.unique(table, return_index=True, return_inverse=True, axis=1)
+
+    def vectors(column: Any) -> list[tuple[int, ...]]:
+        ends = column.lengths.cumsum().take(firsts)
+        spans = zip((ends - column.lengths.take(firsts)).tolist(), ends.tolist(), strict=True)
+        return [tuple(column.values[start:end].tolist()) for start, end in spans]
+
+    scalar_types = [_SCALAR_TYPES.get(number, number) for number in types.values.take(firsts).tolist()]
+    return list(map(TensorLayout, scalar_types, vectors(sizes), vectors(orders))), numbers.ravel() + 1
+
+
+def _padded(column: Any, dtype: type) -> tuple[Array, Array]:
+    """A column of short vectors as a row of their lengths, and a row for each position in them."""
+    count, rank = len(column.lengths), int(column.lengths.max())
+    values = column.values.astype(dtype)
+    if len(values) < count * rank:
+        values, stored = np.zeros((count, rank), dtype), values
+        values[np.arange(rank) < column.lengths[:, None]] = stored
+    return column.lengths[None], values.reshape(count, rank).T
+
+
+def _join(tensors: _Rows, blobs: _Rows) -> _Rows:
+    columns = (np.concatenate(pair) for pair in zip(tensors[1:5], blobs[1:5], strict=True))
+    return _Rows(tensors.keys + blobs.keys, *columns, tensors.layouts)  # type: ignore[arg-type,call-arg]
+
+
+def encode_index(
+    keys: Sequence[str],
+    segments: Sequence[int],
+    layouts: Sequence[TensorLayout | None],
+    layout_numbers: Sequence[int],
+    offsets: Sequence[int],
+    sizes: Sequence[int],
+) -> bytes:
+    """The FlatBuffer for keys, each with the numbers of its segment and layout, and for those segments."""
+    tables = [
+        layout and current.TensorLayout(layout.scalar_type, list(layout.sizes), list(layout.dim_order))
+        for layout in layouts
+    ]
+    return current.FlatTensor(
+        segments=list(map(current.DataSegment, offsets, sizes)),
+        named_data=list(map(current.NamedData, keys, segments, map(tables.__getitem__, layout_numbers))),
+    ).to_bytes()

@@ -1,0 +1,193 @@
+"""A program on its way into a file: the Program, and the contents of the segments that it lists."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from pyschema.errors import EncodeError
+from pyschema.executorch.alignment import (
+    SEGMENT_ALIGNMENT,
+    TENSOR_ALIGNMENT,
+    align_up,
+    common_alignment,
+    segment_alignments,
+)
+from pyschema.executorch.container import PROGRAM_HEADER, in_file
+from pyschema.executorch.contents import Content, Entry, distinct, size_of
+from pyschema.executorch.program.tensors import Storage, storage_of
+from pyschema.executorch.verify import program_problems
+from pyschema.executorch.writing import Image, lay_out, place, with_header
+from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
+
+if TYPE_CHECKING:
+    from pyschema.executorch.program.file import ProgramFile
+
+_PROBLEMS_SHOWN = 5
+
+
+class Segment(NamedTuple):
+    offsets: Sequence[int]
+    contents: Sequence[Content]
+    size: int
+    alignment: int
+
+    @classmethod
+    def of(cls, content: Content, alignment: int) -> Segment:
+        return cls([0], [content], size_of(content), alignment)
+
+
+class Embedded(NamedTuple):
+    """A tensor with the bytes that the program is to hold for it."""
+
+    tensor: Tensor
+    content: Content
+    alignment: int = TENSOR_ALIGNMENT
+
+
+@dataclass
+class Draft:
+    """`segments[i]` is the content of `program.segments[i]`, whose offset and size are set on writing."""
+
+    program: Program
+    segments: list[Segment] = field(default_factory=list)
+    force_align: dict[str, int] = field(default_factory=dict)
+    alignment: int = SEGMENT_ALIGNMENT
+    """For segments that are added."""
+
+    @classmethod
+    def of(cls, pte: ProgramFile) -> Draft:
+        """An opened program as it stands. Changing the draft changes `pte.program`."""
+        with in_file(pte.path):
+            for index, table in enumerate(pte.program.segments):
+                if not isinstance(table, DataSegment):
+                    raise EncodeError(f"expected DataSegment, got {table!r}", f"Program.segments[{index}]")
+            contents = [pte.segment(index) for index in range(len(pte.program.segments))]
+            inline = {name: common_alignment(found) for name, found in pte.inline_positions().items()}
+        spans = [(table.offset, table.size) for table in pte.program.segments]
+        alignments = segment_alignments(pte.program_size, pte.segment_base, spans)
+        usual = common_alignment(pte.segment_base + offset for offset, size in spans if size)
+        return cls(
+            pte.program,
+            list(map(Segment.of, contents, alignments)),
+            {name: alignment for name, alignment in inline.items() if alignment > TENSOR_ALIGNMENT},
+            max(usual, SEGMENT_ALIGNMENT),
+        )
+
+    def add_segment(self, segment: Segment) -> int:
+        self.segments.append(segment._replace(alignment=max(segment.alignment, self.alignment)))
+        self.program.segments.append(DataSegment())
+        return len(self.segments) - 1
+
+    def add_named(self, entries: Mapping[str, Entry]) -> None:
+        """Add keys to the program's own named data, or give keys that it has new content."""
+        different, numbers = distinct([entry.content for entry in entries.values()])
+        wanted = _largest(len(different), numbers, [entry.alignment for entry in entries.values()])
+        indices = list(map(self.add_segment, map(Segment.of, different, wanted)))
+        tables = {table.key: table for table in self.program.named_data}
+        for key, number in zip(entries, numbers, strict=True):
+            if key in tables:
+                tables[key].segment_index = indices[number]
+            else:
+                self.program.named_data.append(NamedData(key, indices[number]))
+
+    def embed(self, tensors: Sequence[Embedded]) -> None:
+        """Make these all of the program's embedded tensors, in new segments for constants and state."""
+        for item in tensors:
+            item.tensor.data_buffer_idx = 1  # Stored, at a place that is settled below.
+        program = self.program
+        constants = [item for item in tensors if storage_of(item.tensor) is Storage.CONSTANT]
+        program.constant_segment = self._pack(constants, program.constant_segment)
+        program.constant_buffer = []
+        self.force_align.pop("Buffer.storage", None)
+        if state := [item for item in tensors if storage_of(item.tensor) is Storage.STATE]:
+            program.mutable_data_segments[:1] = [
+                self._pack(state, next(iter(program.mutable_data_segments), None))
+            ]
+
+    def _pack(self, tensors: Sequence[Embedded], old: SubsegmentOffsets | None) -> SubsegmentOffsets:
+        contents, numbers = distinct([item.content for item in tensors])
+        alignments = _largest(len(contents), numbers, [item.alignment for item in tensors])
+        sizes = list(map(size_of, contents))
+        offsets = place(sizes, alignments)
+        for item, number in zip(tensors, numbers, strict=True):
+            item.tensor.data_buffer_idx = number + 1
+        # The runtime takes a segment without bytes for a missing one, even if every tensor in it is empty.
+        size = max(offsets[-1] + sizes[-1], 1) if tensors else 0
+        index = self.add_segment(Segment(offsets, contents, size, max(alignments, default=1)))
+        return replace(old or SubsegmentOffsets(), segment_index=index, offsets=[0, *offsets])
+
+    def users(self) -> list[tuple[object, str]]:
+        """Each table that points to a segment, with the name of its field, in the usual order of segments."""
+        program = self.program
+        constants = (
+            [program.constant_segment]
+            if program.constant_segment and program.constant_segment.offsets
+            else []
+        )
+        references = [delegate.processed for plan in program.execution_plan for delegate in plan.delegates]
+        return [
+            *((table, "segment_index") for table in (*constants, *program.mutable_data_segments)),
+            *((table, "index") for table in references if table and table.location == DataLocation.SEGMENT),
+            *((table, "segment_index") for table in program.named_data),
+        ]
+
+    def unused(self) -> list[int]:
+        """The segments with bytes to which nothing points."""
+        used = {getattr(table, name) for table, name in self.users()}
+        return [index for index, segment in enumerate(self.segments) if segment.size and index not in used]
+
+    def tidy(self, keep: Sequence[int] = ()) -> None:
+        """Put segments in their usual order, and drop those that nothing points to, except `keep`."""
+        users = [(table, name, getattr(table, name)) for table, name in self.users()]
+        order = dict.fromkeys(
+            index for index in (*(old for *_, old in users), *keep) if index < len(self.segments)
+        )
+        renumbered = {old: new for new, old in enumerate(order)}
+        for table, name, old in users:
+            setattr(table, name, renumbered.get(old, old))
+        self.segments = [self.segments[index] for index in order]
+        self.program.segments = [self.program.segments[index] for index in order]
+
+    def image(self, drop_unknown: bool = False) -> Image:
+        """Lay the file out. Raises `EncodeError` if the runtime could not run it."""
+        sizes = [segment.size for segment in self.segments]
+        unit = max(self.force_align.values(), default=TENSOR_ALIGNMENT)
+        header_size = align_up(PROGRAM_HEADER.size, unit) if any(sizes) else 0
+        program = replace(self.program)
+
+        def encode(offsets: list[int]) -> bytes:
+            if sizes:
+                spans = zip(self.program.segments, offsets, sizes, strict=True)
+                program.segments = [replace(table, offset=offset, size=size) for table, offset, size in spans]
+            return program.to_bytes(drop_unknown=drop_unknown, force_align=self.force_align)
+
+        alignments = [segment.alignment if segment.size else 1 for segment in self.segments]
+        flatbuffer, base, offsets = lay_out(sizes, alignments, encode, header_size)
+        _refuse_problems(program)
+        if not header_size:
+            return Image([0], [flatbuffer], len(flatbuffer))
+        size = offsets[-1] + sizes[-1]
+        header = PROGRAM_HEADER.pack(b"eh00", PROGRAM_HEADER.size, len(flatbuffer) + header_size, base, size)
+        positions, contents = with_header(flatbuffer, header, header_size)
+        for start, segment in zip(offsets, self.segments, strict=True):
+            positions += (base + start + offset for offset in segment.offsets)
+            contents += segment.contents
+        return Image(positions, contents, base + size)
+
+
+def _largest(count: int, numbers: Sequence[int], alignments: Sequence[int]) -> list[int]:
+    largest = [1] * count
+    for number, alignment in zip(numbers, alignments, strict=True):
+        largest[number] = max(largest[number], alignment)
+    return largest
+
+
+def _refuse_problems(program: Program) -> None:
+    if problems := program_problems(program):
+        first, *others = problems[:_PROBLEMS_SHOWN]
+        lines = [first.message, *(f"Program.{problem}" for problem in others)]
+        if len(problems) > _PROBLEMS_SHOWN:
+            lines.append(f"and {len(problems) - _PROBLEMS_SHOWN} more problems")
+        raise EncodeError("\n".join(lines), f"Program.{first.path}")

@@ -1,0 +1,269 @@
+"""An opened .pte file: its Program, and the bytes that the Program points to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pyschema.errors import DecodeError, Error
+from pyschema.executorch.container import (
+    Kind,
+    ProgramHeader,
+    at,
+    check_version,
+    in_file,
+    kind_of,
+    map_file,
+    segment_of,
+)
+from pyschema.executorch.data.map import NamedDataMap, open_data
+from pyschema.executorch.data.source import Index
+from pyschema.executorch.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.program.tensors import (
+    EMBEDDED,
+    EXTERNAL,
+    Storage,
+    locate,
+    name_of,
+    storage_of,
+    stored_tensors,
+    value_path,
+)
+from pyschema.files import StrPath
+from pyschema.schema import BackendDelegate, DataLocation, ExecutionPlan, Program, Tensor
+
+if TYPE_CHECKING:
+    from pyschema.executorch.writing import Progress
+
+_Item = TypeVar("_Item")
+
+
+def open_program(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> ProgramFile:
+    """Open a .pte file, with the .ptd files that hold its external tensors.
+
+    Raises `FormatError` for a file that is truncated, inconsistent, too new or of another kind, or if a
+    data file has a tensor of the program under another layout. A tensor that is in none of them is an error
+    only when it is read.
+    """
+    pte = ProgramFile(path, data)
+    pte.check()
+    return pte
+
+
+class ProgramFile:
+    """A mapped .pte file. `open_program` makes one and also checks it.
+
+    `program` may be edited and saved. Its offsets keep pointing into the file as it was opened.
+    """
+
+    def __init__(self, path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> None:
+        self.path = os.fspath(path)
+        self._buffer: memoryview | None = map_file(path)
+        with in_file(path):
+            kind_of(self.buffer, Kind.PROGRAM)
+            self.header = ProgramHeader.read(self.buffer)
+            self.program_size = self.header.program_size if self.header else len(self.buffer)
+            self.segment_base = (self.header and self.header.segment_base_offset) or len(self.buffer)
+            size = self.header and self.header.segment_data_size
+            self._segment_data = slice(self.segment_base, None if size is None else self.segment_base + size)
+            self.program = Program.from_bytes(self.buffer[: self.program_size])
+            check_version(self.program.version)
+            for index in range(len(self.program.segments)):
+                self.segment(index)
+        self.data = open_data(*([data] if isinstance(data, str | os.PathLike) else data))
+        """The data files that the program was opened with."""
+
+    @property
+    def buffer(self) -> memoryview:
+        """The whole file."""
+        if self._buffer is None:
+            raise Error(f"{self.path} is closed")
+        return self._buffer
+
+    def check(self) -> None:
+        """Raise `FormatError` unless every stored tensor, payload and key has its bytes."""
+        with in_file(self.path):
+            for plan_index, value_index, tensor in stored_tensors(self.program):
+                if tensor.scalar_type not in ITEM_SIZES:
+                    continue
+                try:
+                    if storage_of(tensor) in EMBEDDED or name_of(tensor) in self.data:
+                        self._tensor_bytes(tensor)
+                except DecodeError as error:
+                    raise error.inside(value_path(plan_index, value_index)) from None
+            for plan_index, plan in enumerate(self.program.execution_plan):
+                for index, delegate in enumerate(plan.delegates):
+                    with at(f"Program.execution_plan[{plan_index}].delegates[{index}]"):
+                        self._delegate_payload(delegate)
+            self._own_index()
+
+    def segment(self, index: int) -> memoryview:
+        segment = _item(self.program.segments, index, "segments")
+        return segment_of(self.buffer[self._segment_data], segment.offset, segment.size, index)
+
+    @cached_property
+    def own_data(self) -> NamedDataMap:
+        """The blobs that `Program.named_data` lists, which delegates use."""
+        with in_file(self.path):
+            return NamedDataMap([self._own_index()])
+
+    @cached_property
+    def named_data(self) -> NamedDataMap:
+        """All that the program can find by key: as in the runtime, its data files, then its own blobs."""
+        return NamedDataMap([*self.data.files, *self.own_data.files], first_wins=True)
+
+    def _own_index(self) -> Index:
+        keys, starts, sizes = [], [], []
+        for index, named in enumerate(self.program.named_data):
+            with at(f"Program.named_data[{index}]"):
+                if named.key is None:
+                    raise DecodeError("is missing", "key")
+                sizes.append(len(self.segment(named.segment_index)))
+            keys.append(named.key)
+            offset = self.program.segments[named.segment_index].offset
+            starts.append(self.segment_base + (offset if sizes[-1] else 0))
+        return Index(self.path, self.buffer, keys, starts, sizes, [0] * len(keys), [None], self.segment_base)
+
+    def method(self, name: str | None = None) -> ExecutionPlan:
+        """The method called `name`. By default the only one, or else `forward`."""
+        plans = self.program.execution_plan
+        if name is None and len(plans) == 1:
+            return plans[0]
+        name = "forward" if name is None else name
+        for plan in plans:
+            if plan.name == name:
+                return plan
+        raise Error(f"{self.path} has no method {name!r}; it has {[plan.name for plan in plans]}")
+
+    def tensor_bytes(self, tensor: Tensor) -> memoryview | None:
+        """A tensor's stored bytes, here or in a data file; None if it has none."""
+        with in_file(self.path):
+            return self._tensor_bytes(tensor)
+
+    def _tensor_bytes(self, tensor: Tensor) -> memoryview | None:
+        storage = storage_of(tensor)
+        if storage not in EMBEDDED + EXTERNAL:
+            return None
+        layout = TensorLayout.of(tensor)
+        layout.check()
+        if storage in EXTERNAL:
+            return self._external(name_of(tensor), layout)
+        segment, offset = locate(self.program, tensor)
+        if segment is None:
+            data = memoryview(self.program.constant_buffer[tensor.data_buffer_idx].storage)
+        else:
+            data = self.segment(segment)[offset:]
+        if (size := layout.nbytes) > len(data):
+            raise DecodeError(f"{layout} takes {size} bytes, but only {len(data)} are stored")
+        return data[:size]
+
+    def _external(self, key: str | None, layout: TensorLayout) -> memoryview:
+        if key is None or key not in self.data:
+            paths = ", ".join(file.path for file in self.data.files)
+            cause = f"is not in {paths}" if paths else "needs a data file, and none was given"
+            raise DecodeError(f"the external tensor {key!r} {cause}")
+        if (found := self.data.get_tensor_layout(key)) != layout:
+            raise DecodeError(f"{key!r} is {layout} in the program, but {found or 'a blob'} in its data file")
+        return self.data.get_data(key)[: layout.nbytes]
+
+    def array(self, tensor: Tensor) -> Array | None:
+        """A tensor's stored values as a read-only array; None if it has none."""
+        data = self.tensor_bytes(tensor)
+        return None if data is None else TensorLayout.of(tensor).array(data)
+
+    def constants(self, method: str | None = None) -> dict[int, Array]:
+        """A method's constant tensors, embedded and external, by their number among its values."""
+        return self._arrays(method, (Storage.CONSTANT, Storage.EXTERNAL))
+
+    def mutable_state(self, method: str | None = None) -> dict[int, Array]:
+        """The initial values of a method's mutable tensors, by their number among its values."""
+        return self._arrays(method, (Storage.STATE, Storage.EXTERNAL_STATE))
+
+    def _arrays(self, method: str | None, kinds: tuple[Storage, ...]) -> dict[int, Array]:
+        return {
+            index: array
+            for index, value in enumerate(self.method(method).values)
+            if isinstance(value.val, Tensor)
+            and storage_of(value.val) in kinds
+            and (array := self.array(value.val)) is not None
+        }
+
+    def value(self, index: int, method: str | None = None) -> Any:
+        """One of a method's values in Python's terms.
+
+        A tensor is an array, or None if it has no stored bytes. A list of stored tensors of one dtype is a
+        `TensorSequence`; any other list is a list.
+        """
+        from pyschema.executorch.program.values import read_value
+
+        with in_file(self.path), at(f"values[{index}]"):
+            return read_value(self.method(method).values, index, self.array)
+
+    def delegate_payload(self, delegate: BackendDelegate) -> memoryview:
+        """The bytes that a delegate's backend is given, whether inline or in a segment."""
+        with in_file(self.path):
+            return self._delegate_payload(delegate)
+
+    def _delegate_payload(self, delegate: BackendDelegate) -> memoryview:
+        with at("processed"):
+            if (reference := delegate.processed) is None:
+                raise DecodeError("is missing")
+            if reference.location == DataLocation.SEGMENT:
+                return self.segment(reference.index)
+            if reference.location != DataLocation.INLINE:
+                raise DecodeError(f"unknown location {int(reference.location)}")
+            inline = _item(self.program.backend_delegate_data, reference.index, "backend_delegate_data")
+            return memoryview(inline.data)
+
+    def inline_positions(self) -> dict[str, list[int]]:
+        """Where each non-empty `Buffer.storage` and `BackendDelegateInlineData.data` lies in the file."""
+        if not (self.program.constant_buffer or self.program.backend_delegate_data):
+            return {}
+        import numpy as np
+
+        def address(data: bytes | memoryview) -> int:
+            return np.frombuffer(data, np.uint8).ctypes.data
+
+        view, start = Program.view(self.buffer[: self.program_size]), address(self.buffer)
+        vectors = {
+            "Buffer.storage": [item.storage for item in view.constant_buffer],
+            "BackendDelegateInlineData.data": [item.data for item in view.backend_delegate_data],
+        }
+        return {name: [address(data) - start for data in each if data] for name, each in vectors.items()}
+
+    def save(self, path: StrPath, *, drop_unknown: bool = False, progress: Progress | None = None) -> None:
+        """Write `program` with all of its segments and their alignment. Data files are not written.
+
+        `path` may be the opened file. Raises `EncodeError`, naming the field, for a program that the runtime
+        would reject or crash on, or that has parts from a newer schema unless `drop_unknown` is set.
+        """
+        from pyschema.executorch.program.draft import Draft
+        from pyschema.executorch.writing import refuse_overwrite, save_images
+
+        refuse_overwrite(path, (file.path for file in self.data.files), "a data file of the program")
+        save_images([(path, Draft.of(self).image(drop_unknown))], progress)
+
+    def close(self) -> None:
+        """Let go of the files. Arrays and memoryviews that were taken from them stay valid."""
+        self._buffer = None
+        for data in (self.data, vars(self).get("own_data"), vars(self).get("named_data")):
+            if data is not None:
+                data.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<ProgramFile {self.path!r}>"
+
+
+def _item(items: Sequence[_Item], index: int, name: str) -> _Item:
+    if not 0 <= index < len(items):
+        raise DecodeError(f"{index} is out of range: {name} has {len(items)} items")
+    return items[index]

@@ -1,0 +1,137 @@
+"""Rewrites that apply to programs and data files alike: new weights, and today's layout."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from pyschema.errors import Error
+from pyschema.executorch.container import Kind, at, in_file, kind_of, map_file
+from pyschema.executorch.contents import Entry
+from pyschema.executorch.data.map import open_data
+from pyschema.executorch.data.save import data_image, entries_of
+from pyschema.executorch.data.weights import Weights, read_weights
+from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.program.draft import Draft
+from pyschema.executorch.program.file import ProgramFile, open_program
+from pyschema.executorch.program.names import Weight, embedded_weights, external_keys
+from pyschema.executorch.program.separate import as_embedded, constant_alignment
+from pyschema.executorch.program.tensors import uses_constant_buffer
+from pyschema.executorch.writing import Image, Progress, refuse_overwrite, save_images
+from pyschema.files import StrPath
+
+_FAULTS_SHOWN = 10
+
+
+def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = None) -> bool:
+    """Write a .pte or .ptd file in today's layout. Returns False if it was so already, and is copied as is."""
+    image = None
+    buffer = map_file(source)
+    with in_file(source):
+        kind = kind_of(buffer, Kind.PROGRAM, Kind.DATA)
+    if kind is Kind.DATA:
+        with open_data(source) as data:
+            if data.files[0].legacy:
+                image = data_image(data)
+    else:
+        with open_program(source) as pte:
+            if uses_constant_buffer(pte.program):
+                image = _program_image(pte, embedded_weights(pte), {})
+    save_images([(output, image or Image([0], [buffer], len(buffer)))], progress)
+    return image is not None
+
+
+def replace_weights(
+    source: StrPath,
+    weights: StrPath | Mapping[str, object],
+    output: StrPath,
+    *,
+    ignore_extra: bool = False,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Write a copy of a .pte or .ptd file with new values for some keys, and return those keys.
+
+    Args:
+        source: A data file, or a program. Constants without names go by those that `split` would give them.
+        weights: A .ptd, .safetensors or .npz file, or arrays and blobs by key. A tensor must have the dtype
+            and shape of the one that it replaces, and is stored in that one's dim order.
+        output: The file to write, which may be `source`.
+        ignore_extra: Pass over keys that `source` does not have, instead of raising `Error`.
+        progress: Called with the bytes written and the bytes in all.
+    """
+    if isinstance(weights, Mapping):
+        new = Weights(_entries(weights), {}, {})
+    else:
+        refuse_overwrite(output, [weights], "the file of new weights")
+        new = read_weights(weights)
+    with in_file(source):
+        kind = kind_of(map_file(source), Kind.PROGRAM, Kind.DATA)
+    if kind is Kind.DATA:
+        old = read_weights(source)
+        changes = _changes(source, old.entries, new, ignore_extra)
+        image = old._replace(entries=old.entries | changes).image()
+    else:
+        with open_program(source) as pte:
+            if outside := next((key for key in external_keys(pte) if key in new.entries), None):
+                raise Error(
+                    f"{outside!r} is external to {pte.path}; replace it in the .ptd file that holds it"
+                )
+            embedded, blobs = embedded_weights(pte), entries_of(pte.own_data)
+            tensors = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
+            changes = _changes(source, tensors | blobs, new, ignore_extra)
+            for weight in embedded:
+                if weight.name in changes:
+                    weight.data = changes[weight.name].content
+            image = _program_image(pte, embedded, {key: changes[key] for key in blobs if key in changes})
+    save_images([(output, image)], progress)
+    return list(changes)
+
+
+def _entries(values: Mapping[str, object]) -> dict[str, Entry]:
+    entries = {}
+    for key, value in values.items():
+        with at(key):
+            entries[key] = Entry.of(value)
+    return entries
+
+
+def _program_image(pte: ProgramFile, weights: list[Weight], blobs: Mapping[str, Entry]) -> Image:
+    embedded, draft = as_embedded(weights, constant_alignment(pte)), Draft.of(pte)
+    unused = draft.unused()
+    draft.embed(embedded)
+    draft.add_named(blobs)
+    draft.tidy(unused)
+    return draft.image()
+
+
+def _changes(source: StrPath, old: Mapping[str, Entry], new: Weights, ignore_extra: bool) -> dict[str, Entry]:
+    """The new entries, laid out like the old. Raises `Error` with every key that does not fit."""
+    changes, faults = {}, []
+    for key in (*new.entries, *new.unusable):
+        if key not in old:
+            continue
+        if key in new.unusable:
+            faults.append(f"{key!r}: {new.unusable[key]}")
+            continue
+        entry, layout = new.entries[key], old[key].layout
+        if _form(entry.layout) != _form(layout):
+            faults.append(f"{key!r} is {layout or 'a blob'}, but the new value is {entry.layout or 'a blob'}")
+        else:
+            content = entry.content if layout is None else entry.array().transpose(layout.dim_order)
+            changes[key] = old[key]._replace(content=content)
+    extra = [key for key in (*new.entries, *new.unusable) if key not in old]
+    if not (changes or faults):
+        some = f"{', '.join(map(repr, list(old)[:3]))}{', ...' if len(old) > 3 else ''}"
+        faults.append(f"it has none of the {len(extra)} new keys" + (f"; its own are {some}" if old else ""))
+    elif extra and not ignore_extra:
+        more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
+        faults.append(f"it does not have the key {extra[0]!r}{more} (--ignore-extra passes over such keys)")
+    if len(faults) > _FAULTS_SHOWN:
+        faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN} more"]
+    if faults:
+        raise Error("\n  ".join([f"cannot replace weights in {os.fspath(source)}:", *faults]))
+    return changes
+
+
+def _form(layout: TensorLayout | None) -> object:
+    return layout and (layout.dtype, layout.sizes)

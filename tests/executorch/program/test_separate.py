@@ -1,0 +1,154 @@
+import errno
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import pyschema
+from pyschema.executorch import ProgramBuilder, merge, open_data, open_program, save_data, split
+from pyschema.executorch.program.names import external_keys
+from tests.support.weights import SAMPLES, contents, stored
+
+MLP, WEIGHTS = SAMPLES / "mlp.pte", SAMPLES / "mlp_external.ptd"
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def program_of(*arrays, path="in.pte"):
+    builder = ProgramBuilder()
+    builder.method().output(*arrays)
+    builder.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "name", ["mlp", "multi_method", "mutable_state", "conv_channels_last", "xnnpack_named", "xnnpack_inline"]
+)
+def test_split_and_merge_keep_every_byte(name):
+    split(source := SAMPLES / f"{name}.pte", "lean.pte", "w.ptd")
+    with open_program("lean.pte") as pte:
+        assert (pte.program.constant_segment.offsets, len(pte.own_data)) == ([0], 0)
+    assert stored("lean.pte", ["w.ptd"]) == stored(source)
+    merge("lean.pte", ["w.ptd"], "whole.pte")
+    assert stored("whole.pte") == stored(source)
+
+
+def test_made_up_names_do_not_depend_on_the_values():
+    split(program_of(np.zeros(2), np.zeros(2), np.ones(3)), "a.pte", "a.ptd")
+    split(program_of(np.ones(2), np.arange(2.0), np.zeros(3)), "b.pte", "b.ptd")
+    assert list(open_data("a.ptd")) == ["forward.value_0", "forward.value_1", "forward.value_2"]
+    assert open_program("a.pte").program == open_program("b.pte").program
+
+
+def test_a_constant_that_methods_share_gets_one_key():
+    assert split(SAMPLES / "multi_method.pte", "lean.pte", "w.ptd").tensors == 5
+
+
+def test_names_are_recovered_by_content_and_survive_a_merge():
+    np.savez("checkpoint.npz", notes=np.array(["text"]), **open_data(WEIGHTS))
+    assert split(MLP, "lean.pte", "w.ptd", names="checkpoint.npz").recovered == 4
+    assert contents("w.ptd") == contents(WEIGHTS)
+    merge("lean.pte", ["w.ptd"], "whole.pte")
+    split("whole.pte", "lean.pte", "again.ptd")
+    assert contents("again.ptd") == contents(WEIGHTS)
+
+
+def test_a_channels_last_constant_is_found_in_a_row_major_checkpoint():
+    arrays = open_program(SAMPLES / "conv_channels_last.pte").constants().values()
+    np.savez("checkpoint.npz", *map(np.ascontiguousarray, arrays))
+    assert (
+        split(SAMPLES / "conv_channels_last.pte", "lean.pte", "w.ptd", names="checkpoint.npz").recovered == 2
+    )
+
+
+def test_equal_constants_are_not_named_by_guessing():
+    zeros, ones = np.zeros(2), np.ones(2)
+    np.savez("checkpoint.npz", bias1=zeros, bias2=zeros, tied1=ones, tied2=ones)
+    result = split(program_of(zeros, zeros, ones), "lean.pte", "w.ptd", names="checkpoint.npz")
+    assert (result.recovered, result.ambiguous) == (1, 2)
+    assert list(open_data("w.ptd")) == ["forward.value_0", "forward.value_1", "tied1"]
+
+
+def test_the_wrong_checkpoint_is_refused():
+    with pytest.raises(pyschema.Error, match="no constant"):
+        split(MLP, "lean.pte", "w.ptd", names=SAMPLES / "mlp_retrained_external.ptd")
+
+
+@pytest.mark.parametrize("name", ["mlp.pte", "xnnpack_named.pte"])
+def test_splitting_twice_in_place_keeps_the_weights(name):
+    shutil.copy(SAMPLES / name, "m.pte")
+    for _ in range(2):
+        assert split("m.pte", "m.pte", "m.ptd").elsewhere == []
+        assert stored("m.pte", ["m.ptd"]) == stored(SAMPLES / name)
+
+
+def test_a_data_file_that_the_program_does_not_use_is_replaced():
+    save_data("w.ptd", {"stale": b"1", "forward.value_0": np.ones(1)})
+    split(MLP, "lean.pte", "w.ptd")
+    assert list(open_data("w.ptd")) == external_keys(open_program("lean.pte"))
+
+
+def test_keys_that_stay_in_other_files_are_reported():
+    result = split(SAMPLES / "xnnpack_mixed_external.pte", "lean.pte", "w.ptd")
+    assert sorted(result.elsewhere) == sorted(open_data(SAMPLES / "xnnpack_mixed_external.ptd"))
+
+
+@pytest.mark.parametrize(
+    ("output", "data"), [("x", "./x"), ("x", "m.pte"), ("x", "link"), ("names.ptd", "x")]
+)
+def test_an_output_may_not_destroy_another_file_of_the_job(output, data):
+    shutil.copy(MLP, "m.pte")
+    shutil.copy(WEIGHTS, "names.ptd")
+    os.link("m.pte", "link")
+    with pytest.raises(pyschema.Error, match="this output is also"):
+        split("m.pte", output, data, names="names.ptd")
+    assert sorted(os.listdir()) == ["link", "m.pte", "names.ptd"]
+
+
+def test_a_failure_in_the_second_output_leaves_the_first_as_it_was(tmp_path):
+    def fill_up(done, total):
+        if done == total:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = (tmp_path / program_of(np.arange(100_000.0))).read_bytes()
+    with pytest.raises(FileNotFoundError):
+        split("in.pte", "in.pte", "missing/w.ptd")
+    with pytest.raises(OSError, match=r"No space.*w\.ptd"):
+        split("in.pte", "in.pte", "w.ptd", progress=fill_up)
+    assert (os.listdir(), (tmp_path / "in.pte").read_bytes()) == (["in.pte"], before)
+
+
+@pytest.mark.parametrize("name", ["tied_external", "trainable_external", "xnnpack_mixed_external"])
+def test_merge_embeds_constants_state_and_blobs(name):
+    source, data = SAMPLES / f"{name}.pte", [SAMPLES / f"{name}.ptd"]
+    merge(source, data, "whole.pte")
+    assert stored("whole.pte") == stored(source, data)
+    assert external_keys(open_program("whole.pte")) == []
+
+
+def test_merge_drops_no_key():
+    save_data("more.ptd", {"vocab": b"abc", "spare": np.ones(2, "u1")})
+    merge(SAMPLES / "mlp_external.pte", [WEIGHTS, "more.ptd"], "whole.pte")
+    assert dict(open_program("whole.pte").named_data) == {"vocab": b"abc", "spare": b"\1\1"}
+
+
+def test_merge_refuses_to_write_a_program_that_lacks_data():
+    data = open_data(SAMPLES / "xnnpack_mixed_external.ptd")
+    save_data("tensor.ptd", {"emb.weight": data["emb.weight"]})
+    with pytest.raises(pyschema.Error, match="needs the key '[0-9a-f]{64}'"):
+        merge(SAMPLES / "xnnpack_mixed_external.pte", ["tensor.ptd"], "whole.pte")
+    with pytest.raises(pyschema.Error, match=r"needs the key 'fc1\.weight' and 3 more"):
+        merge(SAMPLES / "mlp_external.pte", ["tensor.ptd"], "whole.pte")
+    with pytest.raises(pyschema.Error, match="also a data file"):
+        merge(MLP, ["tensor.ptd"], "tensor.ptd")
+
+
+def test_merge_refuses_two_values_for_one_key():
+    key = open_program(SAMPLES / "xnnpack_named.pte").own_data.get_key(0)
+    save_data("w.ptd", {key: b"other"})
+    with pytest.raises(pyschema.Error, match="different data"):
+        merge(SAMPLES / "xnnpack_named.pte", ["w.ptd"], "whole.pte")
