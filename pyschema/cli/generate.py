@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import click
 
 from pyschema.errors import printable
 from pyschema.project.config import MIRRORS, Config, Language, Project, language_name, require_project
 from pyschema.project.generating import generate
+from pyschema.project.output import Changes
+
+_MOST_LISTED = 12
 
 
 @click.command("generate")
@@ -46,9 +51,13 @@ def command(
         bindings = {name: Language(output) for name in languages if name != MIRRORS}
         project = Project(Config(list(schemas), list(include), output, languages=bindings))
 
-    changes = generate(project, languages)
-    for verb, paths in (("wrote", changes.written), ("removed", changes.removed)):
-        for path in paths:
-            click.echo(f"{verb} {printable(str(path))}")
-    if not changes.written and not changes.removed:
-        click.echo("everything is up to date")
+    report = [line for changes in generate(project, languages) for line in _report(changes)]
+    click.echo("\n".join(map(printable, report)) or "everything is up to date")
+
+
+def _report(changes: Changes) -> Iterator[str]:
+    if len(changes.written) > _MOST_LISTED:
+        yield f"wrote {len(changes.written)} files in {changes.folder}"
+    else:
+        yield from (f"wrote {path}" for path in changes.written)
+    yield from (f"removed {path}" for path in changes.removed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,9 +9,20 @@ from pyschema import model
 from pyschema.emit.forms import Form, Forms
 from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
 from pyschema.emit.module import ModuleWriter, Types, is_generated
+from pyschema.emit.names import module_name
+from pyschema.emit.scope import Origin, public_origin
 from pyschema.emit.symbols import Symbol, Symbols
 
-__all__ = ["DEFAULT_COMMAND", "Form", "Mirrored", "OptionError", "Package", "emit", "is_generated"]
+__all__ = [
+    "DEFAULT_COMMAND",
+    "Form",
+    "Mirrored",
+    "OptionError",
+    "Package",
+    "emit",
+    "is_generated",
+    "module_name",
+]
 
 DEFAULT_COMMAND = "pyschema generate"
 
@@ -60,7 +70,7 @@ def emit(
     texts: dict[str, str] = {}
     shared: dict[Source, str] = {}
 
-    def write(name: str, origin: str, doc: str, own: Symbols | None, passed_on: list[Symbol]) -> None:
+    def write(name: str, origin: str, doc: str, own: Symbols | None, passed_on: dict[Symbol, Origin]) -> None:
         texts[name] = ModuleWriter(own, passed_on, types, chosen).text(name, origin, doc, command)
 
     for group in groups:
@@ -74,25 +84,29 @@ def emit(
         doc = (
             f"The types of files that need each other. Import them from each file's own module.\n\n{listing}"
         )
-        write(private, f"{first.name} and others", doc, group, [])
+        write(private, "the .fbs files", doc, group, {})
         for source in group.sources:
-            home = dataclasses.replace(source, module=private)
-            own = [Symbol(home, each.name) for each in group.all if each.source is source]
-            write(source.module, source.name, source.file.doc, None, own + _foreign_root(source, types))
+            passed_on = {each: Origin(private, each.name) for each in group.of(source)}
+            for root, origin in _foreign_root(source, types).items():
+                passed_on[root] = Origin(private, root.name) if root.source in group.sources else origin
+            write(source.module, source.name, source.file.doc, None, passed_on)
 
     entries = []
     for sources in layout.entries:
         names = [*(shared[each] for each in sources if each in shared), *(each.module for each in sources)]
         classes = {
-            name: (each.module, types[each, name].name) for each in sources for name in each.file.declarations
+            name: (each.module, types[each, name].public)
+            for each in sources
+            for name in each.file.declarations
         }
         entries.append(Mirrored(tuple(dict.fromkeys(names)), classes))
     return Package(texts, entries)
 
 
-def _foreign_root(source: Source, types: Types) -> list[Symbol]:
+def _foreign_root(source: Source, types: Types) -> dict[Symbol, Origin]:
     """A file's root, if another file declares it: it should be found in this file's module too."""
     root = source.file.root
     if root is None or root not in source.homes or source.homes[root] is source:
-        return []
-    return [types[source.homes[root], root]]
+        return {}
+    symbol = types[source.homes[root], root]
+    return {symbol: public_origin(symbol)}

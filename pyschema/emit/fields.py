@@ -137,11 +137,15 @@ class FieldWriter:
             return self._literal(field.default if is_shown else None)
         cls, number = self._scope.symbol(symbol), field.default
         members = list(zip(enum.members, member_names(enum, symbol.name), strict=True))
-        names = {member.value: name for member, name in reversed(members)}
+        # Type checkers do not take a name with a leading underscore for a member.
+        names = {
+            member.value: f'{cls}["{name}"]' if name[0] == "_" else f"{cls}.{name}"
+            for member, name in reversed(members)
+        }
         if number in names:
-            return f"{cls}.{names[number]}"
+            return names[number]
         bits = [bit for bit in sorted(names) if bit & number]
-        combined = " | ".join(f"{cls}.{names[bit]}" for bit in bits)
+        combined = " | ".join(names[bit] for bit in bits)
         if bits and sum(bits) == number and fits(f"{INDENT * 2}default={combined},"):
             return combined
         # Linters take any call but `field` for a default that is mutable.

@@ -153,10 +153,11 @@ def free_module_name(stem: str, taken: set[str]) -> str:
 
 
 def _reach(schema: model.Schema) -> list[set[int]]:
-    """For each file, by index: itself and the files whose declarations it needs, directly or not."""
+    """For each file, by index: itself, and the files that its root and types need, directly or not."""
     home = {name: index for index, file in enumerate(schema.files) for name in file.declarations}
     direct = [
         {home[used] for name in file.declarations for used in uses(schema.declarations[name])}
+        | {home[name] for name in [file.root] if name in home}
         for file in schema.files
     ]
     reach = []

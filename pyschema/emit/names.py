@@ -21,12 +21,14 @@ _ENUM_ATTRIBUTES = frozenset(
 def escaped(name: str, reserved: Reserved, taken: Container[str] = ()) -> str:
     """The first of `name`, `name_`, `name__` and so on that is free.
 
-    Python mangles or claims names that start with two underscores, so only one of those is kept.
+    Python mangles or claims names that start with two underscores, so those move to the end.
     """
-    if name.startswith("__"):
-        name = f"_{name.lstrip('_') or 'x'}_"
-    while keyword.iskeyword(name) or reserved(name) or name in taken:
-        name = "_x_" if name == "_" else name + "_"
+    while name.startswith("__") or keyword.iskeyword(name) or reserved(name) or name in taken:
+        if name.startswith("__"):
+            rest = name.lstrip("_")
+            name = f"{rest}__" if rest.isidentifier() else f"x{rest}__"
+        else:
+            name += "_"
     return name
 
 

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pyschema import runtime
-from pyschema.emit.names import claim, escaped, reserved_in_module
+from pyschema.emit.names import escaped, reserved_in_module
 from pyschema.emit.source import INDENT, fits
-from pyschema.emit.symbols import Symbol
+from pyschema.emit.symbols import Symbol, claim_symbols
 
 _RUNTIME = "pyschema.runtime"
 _VOCABULARY = {
@@ -31,15 +32,27 @@ _VOCABULARY = {
 }
 
 
+class Origin(NamedTuple):
+    """Where in the package a symbol is imported from."""
+
+    module: str
+    name: str
+
+
+def public_origin(symbol: Symbol) -> Origin:
+    return Origin(symbol.source.module, symbol.public)
+
+
 class Scope:
-    def __init__(self, own: Iterable[Symbol], foreign: Iterable[Symbol], fields: Iterable[str]) -> None:
+    def __init__(
+        self, own: Iterable[Symbol], foreign: Mapping[Symbol, Origin], fields: Iterable[str]
+    ) -> None:
         """`foreign` is what the module may use from others, and `fields` every field name in it."""
-        self._own = set(own)
-        self._names = {symbol: symbol.name for symbol in self._own}
+        self._names = {symbol: symbol.name for symbol in own}
         self._types = set(self._names.values())
-        imported = [symbol for symbol in dict.fromkeys(foreign) if symbol not in self._own]
-        names = claim((symbol.name for symbol in imported), reserved_in_module, self._types)
-        self._names.update(zip(imported, names, strict=True))
+        self._foreign = {symbol: origin for symbol, origin in foreign.items() if symbol not in self._names}
+        names = claim_symbols(((symbol, symbol.public) for symbol in self._foreign), self._types)
+        self._names.update(zip(self._foreign, names, strict=True))
         self._taken = {*self._types, *fields, *_VOCABULARY}
         self._hidden: set[str] = set()
         self._module_names: dict[str, str] = {}
@@ -73,8 +86,8 @@ class Scope:
             if symbol not in self.aliases:
                 self.aliases[symbol] = self._fresh(name)
             name = self.aliases[symbol]
-        if symbol not in self._own:
-            self._imports[f".{symbol.source.module}"].add((symbol.name, name))
+        if origin := self._foreign.get(symbol):
+            self._imports[f".{origin.module}"].add((origin.name, name))
         return name
 
     def _fresh(self, wanted: str) -> str:

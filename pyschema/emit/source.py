@@ -143,6 +143,6 @@ def _wrapped(lines: list[str], width: int) -> list[str]:
                 break_on_hyphens=False,
             )
             parts[0] = parts[0][len(lead) :]
-        carrying = len(parts) > 1
+        carrying = len(parts) > 1 and not line.endswith((".", ":"))
         done += parts
     return done

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pyschema import model
@@ -17,6 +17,9 @@ class Symbol:
 
     source: Source
     name: str
+    """In the module that defines it."""
+    public: str = field(default="", init=False)
+    """In the module of its source, which is another one if that shares a private module."""
 
 
 @dataclass(eq=False)
@@ -57,17 +60,35 @@ class Symbols:
         tag_classes = _tag_classes(unions)
         taken: set[str] = set()
         ranked = sorted(self.types, key=lambda s: model.namespace_of(s.declaration.name) != self.namespace)
-        _claim([*ranked, *tag_classes], taken)
+        self._claim([*ranked, *tag_classes], taken)
         for union in unions:
             union.tags.name = f"{union.name}Tag"
-        _claim([union.tags for union in unions], taken)
+        self._claim([union.tags for union in unions], taken)
         self.all: list[Symbol] = [*self.types, *tag_classes, *(union.tags for union in unions)]
+        for source in sources:
+            alone = self.all if len(sources) == 1 else Symbols([source]).all
+            for symbol, twin in zip(self.of(source), alone, strict=True):
+                symbol.public = twin.name
+
+    def of(self, source: Source) -> list[Symbol]:
+        return [symbol for symbol in self.all if symbol.source is source]
+
+    def _claim(self, symbols: Sequence[Symbol], taken: set[str]) -> None:
+        names = claim_symbols(((symbol, symbol.name) for symbol in symbols), taken)
+        for symbol, name in zip(symbols, names, strict=True):
+            symbol.name = name
 
 
-def _claim(symbols: Sequence[Symbol], taken: set[str]) -> None:
-    names = claim((symbol.name for symbol in symbols), reserved_in_module, taken)
-    for symbol, name in zip(symbols, names, strict=True):
-        symbol.name = name
+def claim_symbols(wishes: Iterable[tuple[Symbol, str]], taken: set[str]) -> list[str]:
+    """Names in one module. A type whose name has gone to another is spelled with its namespace."""
+    seen = set(taken)
+    names = []
+    for symbol, name in wishes:
+        if name in seen and isinstance(symbol, TypeSymbol):
+            name = symbol.declaration.name.replace(".", "_")
+        seen.add(name)
+        names.append(name)
+    return claim(names, reserved_in_module, taken)
 
 
 def _type_symbol(source: Source, declaration: model.Declaration) -> TypeSymbol:

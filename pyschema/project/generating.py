@@ -27,7 +27,7 @@ class MirrorPlan(Plan):
     entries: Sequence[MirroredEntry]
 
 
-def generate(project: Project, languages: Sequence[str] | None = None) -> Changes:
+def generate(project: Project, languages: Sequence[str] | None = None) -> list[Changes]:
     """Bring a project's generated files up to date: all, or those of `languages`. Mirrors are "python"."""
     config = project.config
     configured = [MIRRORS] * (config.output is not None) + list(config.languages)

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeAlias
 from dataclasses_json import DataClassJsonMixin
 
 from pyschema import model
+from pyschema.emit import module_name
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.output import Plan, as_written
@@ -88,7 +89,7 @@ class Ledger:
         asked = {self._relative(entry.path): entry for entry in entries}
         outputs = produce(list(asked.values()))
         wanted = {name for files in outputs for name in files}
-        stems = {Path(file.path).stem for entry in entries for file in entry.schema.files}
+        stems = {module_name(Path(file.path).stem) for entry in entries for file in entry.schema.files}
 
         together: dict[str, Entry] = {}
         dropped = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -39,43 +40,49 @@ class Plan:
 
 
 class Changes(NamedTuple):
+    """What carrying out one plan did."""
+
+    folder: Path
     written: list[Path]
     removed: list[Path]
-    unchanged: list[Path]
 
 
-def carry_out(plans: Sequence[Plan]) -> Changes:
+def carry_out(plans: Sequence[Plan]) -> list[Changes]:
     """Write the outdated files and remove the stale ones. Nothing changes unless all can be written."""
     wanted: dict[Path, bytes] = {}
-    written: list[Path] = []
-    for plan in plans:
-        for path, content in plan.files.items():
-            if wanted.setdefault(path, content) != content:
-                raise Error(f"two languages would both write {path}; give them separate folders")
-        outdated = plan.outdated()
-        if foreign := [path for path in outdated if path.exists() and path not in plan.ours]:
-            more = f" (nor {len(foreign) - 1} more files there)" * (len(foreign) > 1)
-            raise Error(
-                f"pyschema did not write {foreign[0]}{more} and will not overwrite it; "
-                "move it away, or generate into another folder"
-            )
-        written += outdated
-
-    removed = {path: plan.folder for plan in plans for path in plan.stale if path not in wanted}
+    for path, content in (pair for plan in plans for pair in plan.files.items()):
+        if wanted.setdefault(path, content) != content:
+            raise Error(f"two languages would both write {path}; give them separate folders")
+    changes = [
+        Changes(plan.folder, _writable(plan), [path for path in plan.stale if path not in wanted])
+        for plan in plans
+    ]
     with ExitStack() as renames:
-        for path in written:
+        for path in (path for change in changes for path in change.written):
             path.parent.mkdir(parents=True, exist_ok=True)
             with renames.enter_context(replacing(path, sync=False)) as stream:
                 stream.write(wanted[path])
         # Before the renames: where case is ignored, a stale name may be that of a new file.
-        for path in removed:
+        for path in (path for change in changes for path in change.removed):
             path.unlink()
-    _forget_bytecode([*written, *removed])
-    for path, folder in removed.items():
-        with suppress(OSError):
-            for parent in path.relative_to(folder).parents[:-1]:
-                (folder / parent).rmdir()
-    return Changes(written, list(removed), sorted(wanted.keys() - set(written)))
+    for folder, written, removed in changes:
+        _forget_bytecode([*written, *removed])
+        for path in removed:
+            with suppress(OSError):  # It is not empty.
+                for parent in path.relative_to(folder).parents[:-1]:
+                    (folder / parent).rmdir()
+    return changes
+
+
+def _writable(plan: Plan) -> list[Path]:
+    outdated = plan.outdated()
+    if foreign := [path for path in outdated if os.path.lexists(path) and path not in plan.ours]:
+        more = f" (nor {len(foreign) - 1} more files there)" * (len(foreign) > 1)
+        raise Error(
+            f"pyschema did not write {foreign[0]}{more} and will not overwrite it; "
+            "move it away, or generate into another folder"
+        )
+    return outdated
 
 
 def _forget_bytecode(paths: Iterable[Path]) -> None:
