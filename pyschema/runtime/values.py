@@ -16,6 +16,37 @@ PACKING_ERRORS = (struct.error, TypeError, ValueError, OverflowError)
 """What `struct` and comparisons raise on a value of the wrong type or size."""
 
 
+class TooDeep(EncodeError):
+    """Gathers the tables that it passes on its way up, in order to tell a cycle from mere depth."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.tables: list[tuple[int, int]] = []
+        """Each table's `id`, and the length of the path below it; innermost first."""
+
+    def explain(self, depth: int) -> EncodeError:
+        seen = set()
+        for table, below in reversed(self.tables):
+            if table in seen:
+                path = self.path[: len(self.path) - below].rstrip(".")
+                return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path)
+            seen.add(table)
+        return EncodeError(
+            f"tables nest more than {depth} deep; Limits(depth=...) raises that limit", self.path
+        )
+
+
+def passing(error: EncodeError, name: str, table: Any) -> EncodeError:
+    error.inside(name)
+    if isinstance(error, TooDeep):
+        error.tables.append((id(table), len(error.path)))
+    return error
+
+
+def missing() -> EncodeError:
+    return EncodeError("this required field is missing")
+
+
 def wrong_type(expected: str, value: object) -> EncodeError:
     found = "None" if value is None else type(value).__name__
     if isinstance(value, str | float | bytes):

@@ -21,39 +21,21 @@ from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
 from pyschema.runtime.plan import Case, FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
 from pyschema.runtime.source import compile_function, indent, link
-from pyschema.runtime.values import PACKING_ERRORS, as_sequence, blame_number, pack_numbers, wrong_type
+from pyschema.runtime.values import (
+    PACKING_ERRORS,
+    TooDeep,
+    as_sequence,
+    blame_number,
+    missing,
+    pack_numbers,
+    passing,
+    wrong_type,
+)
 
 Write: TypeAlias = Callable[[Writer, Any, int], int]
 
 _DEFAULT_DEPTH = Limits().depth
 _DROP_HINT = "writing would lose that; update the schema, or pass drop_unknown=True"
-
-
-class _TooDeep(EncodeError):
-    """Gathers the tables that it passes on its way up, in order to tell a cycle from mere depth."""
-
-    def __init__(self) -> None:
-        super().__init__("")
-        self.tables: list[tuple[int, int]] = []
-        """Each table's `id`, and the length of the path below it; innermost first."""
-
-    def explain(self, depth: int) -> EncodeError:
-        seen = set()
-        for table, below in reversed(self.tables):
-            if table in seen:
-                path = self.path[: len(self.path) - below].rstrip(".")
-                return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path)
-            seen.add(table)
-        return EncodeError(
-            f"tables nest more than {depth} deep; Limits(depth=...) raises that limit", self.path
-        )
-
-
-def _passing(error: EncodeError, name: str, table: Any) -> EncodeError:
-    error.inside(name)
-    if isinstance(error, _TooDeep):
-        error.tables.append((id(table), len(error.path)))
-    return error
 
 
 def encode(
@@ -68,7 +50,7 @@ def encode(
     writer = Writer(drop_unknown, {} if force_align is None else requested_alignments(plan, force_align))
     try:
         return writer.finish(table_writer(plan)(writer, table, depth), plan.identifier, size_prefixed)
-    except _TooDeep as error:
+    except TooDeep as error:
         fault = error.explain(depth)
     except EncodeError as error:
         fault = error.with_traceback(None)
@@ -83,10 +65,6 @@ def _admit(cls: type, writer: Writer, table: Any) -> None:
         raise wrong_type(cls.__name__, table)
     if isinstance(table, UnknownFields) and not writer.drop_unknown:
         raise EncodeError(f"this table was read with fields that its schema does not list; {_DROP_HINT}")
-
-
-def _missing() -> EncodeError:
-    return EncodeError("this required field is missing")
 
 
 def _field_lines(field: FieldPlan, bits: dict[int, int], names: dict[str, Any]) -> list[str]:
@@ -139,9 +117,9 @@ def table_writer(plan: RecordPlan) -> Write:
         "admit": partial(_admit, declared_class(plan.cls)),
         "shapes": new_shapes(plan),
         "blame": partial(blame_number, plan),
-        "missing": _missing,
-        "passing": _passing,
-        "TooDeep": _TooDeep,
+        "missing": missing,
+        "passing": passing,
+        "TooDeep": TooDeep,
         "EncodeError": EncodeError,
         "PACKING_ERRORS": PACKING_ERRORS,
     }

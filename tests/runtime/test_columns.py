@@ -1,0 +1,48 @@
+import random
+
+import numpy as np
+import pytest
+
+import pyschema
+from tests.support import load_text
+from tests.support.zoo import random_item, zoo
+
+ROWS = "table Tag { n: int; } table Row { id: uint; name: string; tag: Tag; } table Rows { rows: [Row]; } root_type Rows;"
+
+
+@pytest.mark.parametrize("count", [0, 3, 300])
+def test_columns_hold_what_the_tables_hold(count):
+    rng = random.Random(count)
+    items = [random_item(rng, depth=0) for _ in range(count)]
+    view = zoo().Item.view(zoo().Item(children=items).to_bytes())
+    half, name, n, longs = pyschema.read_columns(view.children, "half", "name", "leaf.n", "longs")
+    assert half.values.tolist() == [item.half for item in items]
+    assert dict(zip(name.rows, name.values, strict=True)) == {
+        row: item.name for row, item in enumerate(items) if item.name is not None
+    }
+    assert dict(zip(n.rows, n.values, strict=True)) == {
+        row: item.leaf.n for row, item in enumerate(items) if item.leaf
+    }
+    assert longs.lengths.tolist() == [len(item.longs) for item in items if not pyschema.is_absent(item.longs)]
+    assert longs.values.tolist() == [number for item in items for number in item.longs]
+
+
+def test_damage_in_a_column_is_named():
+    z = zoo()
+    data = z.Item(children=[z.Item(name=f"n{n}") for n in range(200)]).to_bytes().replace(b"n77\0", b"n77!")
+    with pytest.raises(pyschema.DecodeError, match=r"^Item\.children\[77\]\.name: "):
+        pyschema.read_columns(z.Item.view(data).children, "name")
+
+
+@pytest.mark.parametrize("count", [3, 300])
+def test_columns_are_written_as_tables(count):
+    mirror = load_text(ROWS)
+    tags = [None, mirror["Tag"](1), mirror["Tag"](2)] * (count // 3)
+    ids, names = np.arange(count), [str(n % 70) for n in range(count)]
+    value = mirror.root(pyschema.from_columns(mirror["Row"], id=ids, name=names, tag=tags))
+    assert mirror.root.from_bytes(value.to_bytes()).rows == list(
+        map(mirror["Row"], range(count), names, tags)
+    )
+    ids[2] = -1
+    with pytest.raises(pyschema.EncodeError, match=r"^Rows\.rows\[2\]\.id: -1 is out of range"):
+        value.to_bytes()

@@ -1,0 +1,87 @@
+import copy
+import dataclasses
+import random
+
+import numpy as np
+import pytest
+
+import pyschema
+from tests.support.zoo import exactly, random_item, zoo
+
+
+def walk(part):
+    """Read a view field by field, into what `plain` gives for the dataclass."""
+    if dataclasses.is_dataclass(part):
+        return type(part).__name__, [walk(getattr(part, field.name)) for field in dataclasses.fields(part)]
+    if hasattr(part, "__len__") and not isinstance(part, str | tuple | int):
+        return pyschema.is_absent(part), [walk(item) for item in part]
+    return repr(part.item() if isinstance(part, np.generic) else part)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_view_gives_what_from_bytes_gives(seed):
+    data = random_item(random.Random(seed), density=0.7).to_bytes()
+    view, value = zoo().Item.view(data), zoo().Item.from_bytes(data)
+    assert walk(view) == walk(value)
+    assert exactly(pyschema.materialize(view)) == exactly(value)
+    for field in dataclasses.fields(value):
+        assert pyschema.materialize(getattr(view, field.name)) == getattr(value, field.name)
+    assert view == value == copy.deepcopy(view)
+    assert zoo().Item.from_bytes(zoo().Item(next=view).to_bytes()).next == value
+
+
+def test_damage_gives_a_value_or_a_decode_error():
+    rng = random.Random(1)
+    data = random_item(rng, depth=0, density=1).to_bytes()
+    refused = 0
+    for _ in range(600):
+        damaged = bytearray(data)
+        damaged[rng.randrange(len(data))] = rng.randrange(256)
+        try:
+            seen = walk(zoo().Item.view(damaged))
+        except pyschema.DecodeError:
+            refused += 1
+        else:
+            assert seen == walk(zoo().Item.from_bytes(damaged))
+    assert refused > 100
+
+
+def test_only_what_is_asked_for_is_read():
+    z = zoo()
+    data = (
+        z.Item(count=3, children=[z.Item(), z.Item(name="broken")])
+        .to_bytes()
+        .replace(b"broken", b"\xffroken")
+    )
+    view = z.Item.view(data)
+    assert view.count == 3
+    for read in [lambda: view.children[-1].name, lambda: pyschema.materialize(view.children)]:
+        with pytest.raises(pyschema.DecodeError, match=r"^Item\.children\[1\]\.name: "):
+            read()
+    with pytest.raises(IndexError):
+        view.children[2]
+
+
+def test_a_view_is_read_only_and_shares_the_buffer():
+    z = zoo()
+    buffer = bytearray(z.Item(ints=[1, 2], raw=b"ab", part=z.Twin(4)).to_bytes())
+    view = z.Item.view(buffer)
+    assert np.shares_memory(view.ints, np.frombuffer(buffer, np.uint8))
+    assert not view.ints.flags.writeable
+    assert view.raw.readonly
+    assert isinstance(view.part, z.Twin)
+    with pytest.raises(AttributeError):
+        view.count = 1
+    assert dataclasses.replace(view, count=1) == z.Item(count=1, ints=[1, 2], raw=b"ab", part=z.Twin(4))
+
+
+@pytest.mark.parametrize("order", [list, pyschema.keep_order])
+@pytest.mark.parametrize("read", ["view", "from_bytes"])
+def test_lookup_finds_a_key_in_any_order(order, read):
+    z = zoo()
+    texts = ["pear", "éclair", "Zest", "apple", "fig"]
+    value = z.Item(words=order(map(z.Word, texts, range(5))), ranks=order(map(z.Rank, [5, 1, 3])))
+    item = getattr(z.Item, read)(value.to_bytes())
+    assert pyschema.lookup(item.words, "plum") is None
+    assert [pyschema.lookup(item.words, text).page for text in texts] == [0, 1, 2, 3, 4]
+    assert pyschema.lookup(item.ranks, 5) == z.Rank(5)
