@@ -31,12 +31,26 @@ class _Codecs:
 _codecs = _Codecs()
 
 
+class _DataclassJsonConfig:
+    """What dataclasses-json looks for on a nested dataclass. It is worked out only when that library asks."""
+
+    def __get__(self, instance: object, owner: type) -> dict[str, Any] | None:
+        if not hasattr(owner, "__dataclass_fields__"):
+            return None
+        from pyschema.runtime.text.nesting import config_of
+
+        return config_of(owner)
+
+
 class Record:
     """What tables and structs share."""
 
     __slots__ = ()
-    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
-    __scope__: ClassVar[dict[str, Any]]
+    dataclass_json_config = _DataclassJsonConfig()
+
+    if TYPE_CHECKING:  # Hidden from `typing.get_type_hints`, which could not evaluate them.
+        __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+        __scope__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
         if cls.__module__ != __name__ and not hasattr(cls, "__scope__"):
@@ -46,18 +60,31 @@ class Record:
         """Compare by field. Used where the dataclass's own `==` would trip over a numpy array."""
         return _codecs.markers.equal(self, other)  # type: ignore[no-any-return]
 
-    def to_dict(self, encode_json: bool = False) -> dict[str, Any]:
-        """The value as plain dicts, lists, strings and numbers, shaped like its JSON."""
-        return _codecs.text.to_dict(self, encode_json)  # type: ignore[no-any-return]
+    def to_dict(self, encode_json: bool = False, *, limits: Limits | None = None) -> dict[str, Any]:
+        """The value as plain dicts, lists, strings and numbers, shaped like its JSON. Raises `EncodeError`.
+
+        `encode_json` is taken as dataclasses-json takes it; the result is ready for JSON either way.
+        """
+        return _codecs.text.to_dict(self, limits)  # type: ignore[no-any-return]
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any], *, limits: Limits | None = None) -> Self:
         """Build a value from what `to_dict` or `json.loads` gives. Raises `DecodeError`."""
         return _codecs.text.from_dict(cls, data, limits)  # type: ignore[no-any-return]
 
-    def to_json(self, *, indent: int | None = None) -> str:
-        """The value as valid JSON in flatc's dialect. Raises `EncodeError`."""
-        return _codecs.text.to_json(self, indent)  # type: ignore[no-any-return]
+    def to_json(
+        self,
+        *,
+        indent: int | str | None = None,
+        separators: tuple[str, str] | None = None,
+        sort_keys: bool = False,
+        ensure_ascii: bool = True,
+        limits: Limits | None = None,
+    ) -> str:
+        """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
+        return _codecs.text.to_json(  # type: ignore[no-any-return]
+            self, limits, indent=indent, separators=separators, sort_keys=sort_keys, ensure_ascii=ensure_ascii
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes | bytearray, *, limits: Limits | None = None) -> Self:

@@ -1,0 +1,70 @@
+"""Lets dataclasses-json convert a mirror that is nested in a user's class.
+
+That library walks into any dataclass by itself. Encoders for single fields cannot give a union its two keys,
+but the hook for undefined keys sees a whole object on its way in and out, so ours does the converting.
+"""
+
+from __future__ import annotations
+
+import threading
+from types import SimpleNamespace
+from typing import Any
+
+from pyschema.runtime import text
+from pyschema.runtime.markers import UnknownFields, is_absent
+from pyschema.runtime.plan import RecordPlan, per_plan, plan_of
+
+_pending = threading.local()
+
+
+def config_of(cls: type) -> dict[str, Any]:
+    """A mirror class's `dataclass_json_config`."""
+    return _config(plan_of(cls))
+
+
+@per_plan
+def _config(plan: RecordPlan) -> dict[str, Any]:
+    names = {field.attr: field.name for field in plan.fields}
+    attrs = {name: attr for attr, name in names.items()}
+
+    def handle_to_dict(obj: Any, kvs: dict[str, Any]) -> dict[str, Any]:
+        data = {attrs.get(key, key): value for key, value in obj.to_dict().items()}
+        for field in plan.fields:
+            # The library fills a missing key with the field's default, which is not absent. Null is.
+            if (field.default is not None or field.make_absent) and is_absent(kvs[field.attr]):
+                data.setdefault(field.attr, None)
+        return data | {attr: value for attr, value in kvs.items() if attr not in names}
+
+    def handle_from_dict(cls: Any, kvs: dict[str, Any]) -> dict[str, Any]:
+        added = {attr: kvs[attr] for attr in cls.__dataclass_fields__ if attr in kvs and attr not in names}
+        data = {names.get(key, key): value for key, value in kvs.items() if key not in added}
+        record = text.from_dict(cls, data, None)
+        if isinstance(record, UnknownFields):
+            _give_to_next_call(cls, record)
+        return {attr: getattr(record, attr) for attr in names} | added
+
+    hook = SimpleNamespace(handle_to_dict=handle_to_dict, handle_from_dict=handle_from_dict)
+    return {
+        "encoder": _unchanged,
+        "decoder": _unchanged,
+        "letter_case": lambda attr: names.get(attr, attr),
+        "undefined": SimpleNamespace(value=hook),
+    }
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def _give_to_next_call(cls: Any, record: Any) -> None:
+    """The library ends with `cls(**fields)`, which would lose the mark of a table with unknown fields.
+
+    Only a class that has met such data pays for the `__new__` that prevents it.
+    """
+    _pending.record = record
+    cls.__new__ = staticmethod(_new)
+
+
+def _new(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    record = vars(_pending).pop("record", None)
+    return record if isinstance(record, cls) else object.__new__(cls)
