@@ -36,7 +36,7 @@ class Difference(NamedTuple):
 def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Difference]:
     """Compare two models by name. The order of declarations, fields and members does not count.
 
-    `reflected` says that one of them was read from a .bfbs, which has no string or vector defaults.
+    `reflected` says that one of them was read from a .bfbs, which cannot keep every default.
     """
     found = [
         Difference("the schema", fact, getattr(a, fact), getattr(b, fact))
@@ -88,5 +88,14 @@ def _parts(
 def _value(element: Element, fact: str, reflected: bool) -> object:
     value = getattr(element, fact)
     if isinstance(element, Field) and fact == "default":
-        return spell_default(None if reflected and isinstance(value, str | tuple) else value, element.type)
+        return spell_default(_as_reflected(value) if reflected else value, element.type)
     return dict(value) if isinstance(value, Mapping) else value
+
+
+def _as_reflected(default: Default) -> Default:
+    """A .bfbs has no string or vector defaults, and has 0 for -0.0 and for what overflows an int64."""
+    if isinstance(default, str | tuple):
+        return None
+    if isinstance(default, float):
+        return default or 0.0
+    return 0 if default and default > Scalar.INT64.bounds[1] else default

@@ -1,0 +1,138 @@
+"""`pyschema check`: which mirrors get which checks, and the report."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pyschema.checks.findings import Finding, Report, shown
+from pyschema.checks.handwritten.matching import Matching
+from pyschema.checks.handwritten.modules import Sources
+from pyschema.checks.settings import check_settings
+from pyschema.errors import Error, Position
+from pyschema.files import StrPath
+from pyschema.idl import parse_schema
+from pyschema.project.config import Config, Project, find_project, require_project
+
+
+def check_project(start: StrPath = ".") -> Report:
+    """Check all that the nearest `[tool.pyschema]` configures."""
+    project = require_project(start)
+    config, settings = project.config, check_settings(project)
+    committed = [name for name, language in config.languages.items() if language.committed]
+    generated = len(project.schemas) if project.output else 0
+    parts = [f"the generated mirrors of {_schemas(generated)}"] * bool(generated)
+    parts += [f"the bindings for {', '.join(committed)}"] * bool(committed and config.schemas)
+    parts += [f"the mirrors listed for {_schemas(len(settings.mirrors))}"] * bool(settings.mirrors)
+    if not parts:
+        raise Error(
+            f"{project.where} has nothing to check: it needs `schemas` and `output`, or `check.mirrors`"
+        )
+    report = Report("; ".join(parts))
+    if generated:
+        _check_generated(report, project, config.command)
+    if committed:
+        from pyschema.checks.generated.files import stale_files
+        from pyschema.project.bindings import plan_bindings
+
+        for plan in plan_bindings(project, committed_only=True):
+            report.add(_to_run(config.command, stale_files(plan)))
+    mirrors = {project.folder / schema: given for schema, given in settings.mirrors.items()}
+    _check_listed(report, project, mirrors, project.folder, project.include)
+    assert project.file is not None
+    # Without listed mirrors, the waivers are for runs that name theirs.
+    report.add_stale(settings.waivers, project.file, lambda _: bool(mirrors))
+    return report
+
+
+def check_mirror(schema: Path, mirrors: Sequence[str], include: Sequence[Path] = ()) -> Report:
+    """Check files or modules, generated or hand-written, against one schema."""
+    project = find_project() or Project(Config())
+    report = Report(f"{', '.join(mirrors)} against {shown(schema)}")
+    _check_listed(report, project, {schema: mirrors}, Path(), [*include, *project.include])
+    return report
+
+
+def _check_listed(
+    report: Report,
+    project: Project,
+    mirrors: Mapping[Path, Sequence[str]],
+    base: Path,
+    include: Sequence[Path],
+) -> None:
+    settings = check_settings(project)
+    sources = Sources(near=[*mirrors, base / "src" / "any"])
+    matchings = []
+    for path, given in mirrors.items():
+        schema = parse_schema(path, include)
+        files = list(dict.fromkeys(file for each in given for file in sources.files(each, base)))
+        generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
+        if generated and all(file in generated or file.name == "__init__.py" for file in files):
+            _check_named_generated(report, path, generated, include)
+        else:
+            matchings.append(Matching(schema, [sources.read(file) for file in files], settings.renames))
+            matchings[-1].run()
+    # One module may mirror several schemas, so a class is spare only if none of them uses it.
+    used = {cls for matching in matchings for cls in matching.used}
+    found = [each for matching in matchings for each in (*matching.findings.values(), *matching.extras(used))]
+    unique = {(each.rule, each.subject, each.position): each for each in reversed(found)}.values()
+    report.add(sorted(unique, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
+    report.notes += dict.fromkeys(note for matching in matchings for note in matching.notes)
+
+
+def _check_named_generated(
+    report: Report, schema: Path, files: Sequence[Path], include: Sequence[Path]
+) -> None:
+    """Generate as the project that owns the folder does, or else as `generate SCHEMA -o FOLDER` does."""
+    folder = files[0].parent
+    owner = find_project(folder)
+    if owner and owner.output and owner.output.resolve() == folder.resolve():
+        own = next((path for path in owner.schemas if path.resolve() == schema.resolve()), None)
+        if own and _check_generated(report, owner, owner.config.command, only=(own, files)):
+            return
+    searched = [part for each in include for part in ("-I", shown(each))]
+    command = shlex.join(["pyschema", "generate", shown(schema), *searched, "-o", shown(folder)])
+    project = Project(Config([os.fspath(schema)], [os.fspath(each) for each in include], os.fspath(folder)))
+    if not _check_generated(report, project, command, only=(schema, files)):
+        raise Error(f"{shown(files[0])} is a generated mirror, but not the module that `{command}` writes")
+
+
+def _check_generated(
+    report: Report, project: Project, command: str, only: tuple[Path, Sequence[Path]] | None = None
+) -> bool:
+    """Run the three checks. `only` narrows them to one schema; False if its mirror is none of those files."""
+    from pyschema.checks.generated.classes import ImportedMirror
+    from pyschema.checks.generated.files import stale_files
+    from pyschema.project.generating import plan_mirrors
+
+    plan = plan_mirrors(project)
+    if only:
+        entry = next(entry for entry in plan.entries if entry.path.resolve() == only[0].resolve())
+        if entry.mirror.module not in (file.stem for file in only[1]):
+            return False
+        files = {path: text for path, text in plan.files.items() if path.stem in entry.mirror.modules}
+        plan = replace(plan, files=files, stale=[], entries=[entry])
+    origins = {
+        plan.folder / f"{module}.py": Position(at.file)
+        for entry in plan.entries
+        for name, (module, _) in entry.mirror.classes.items()
+        if (at := entry.schema.declarations[name].position)
+    }
+    found = list(stale_files(plan, origins))
+    for entry in plan.entries:
+        mirror = ImportedMirror(entry, plan.folder, project.include)
+        found += mirror.findings()
+        report.notes += mirror.notes
+    report.add(_to_run(command, found))
+    return True
+
+
+def _to_run(command: str, findings: Iterable[Finding]) -> list[Finding]:
+    return [replace(each, fix=each.fix.format(regenerate=command)) for each in findings]
+
+
+def _schemas(count: int) -> str:
+    return f"{count} schema{'s' * (count != 1)}"

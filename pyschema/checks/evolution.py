@@ -1,0 +1,355 @@
+"""What breaks between two versions of a schema.
+
+Bytes hold no names, so declarations are paired by where they stand: the two roots, then whatever one slot or
+one union tag refers to in both versions. What the root does not reach is paired by name, or else by likeness.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+
+from pyschema.checks.compare import spell_default
+from pyschema.checks.findings import Finding, finding, locate
+from pyschema.checks.storage import alignment, container, content, grouping, leaves, stored_as
+from pyschema.checks.walk import element_of, kind_of, likeness, parts_of, referenced_by
+from pyschema.errors import Position
+from pyschema.model import (
+    Declaration,
+    Element,
+    Enum,
+    Field,
+    Member,
+    Named,
+    Schema,
+    Struct,
+    Table,
+    Union,
+    Vector,
+    namespace_of,
+    short_name,
+)
+
+_SHAPES_CODE = ("cpp_", "native_", "csharp_", "private")
+"""How the attributes begin that change flatc's generated code and nothing else."""
+
+_LARGEST_REGROUPED = 1 << 16
+"""A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
+
+
+def breaking_changes(old: Schema, new: Schema) -> list[Finding]:
+    """The findings of every level, for two schemas that were read from .fbs text."""
+    return _Comparison(old, new).run()
+
+
+def _is_required(field: Field) -> bool:
+    return field.required and not field.deprecated
+
+
+def _vector_elements(schema: Schema) -> set[str]:
+    types = (part.type for declaration in schema.declarations.values() for part in parts_of(declaration))
+    return {str(type_.element) for type_ in types if isinstance(type_, Vector)}
+
+
+class _Comparison:
+    def __init__(self, old: Schema, new: Schema) -> None:
+        self.old, self.new = old, new
+        self.findings: dict[tuple[str, str, str], Finding] = {}
+        self.pairs: set[tuple[str, str]] = set()
+        self.paired_old: set[str] = set()
+        self.paired_new: set[str] = set()
+        self.waiting: deque[tuple[Declaration, Declaration, str]] = deque()
+        self.context = ""
+        self.listed = _vector_elements(old) | _vector_elements(new)
+
+    def run(self) -> list[Finding]:
+        self.statements()
+        self.drain()
+        # Outermost first, so that what they refer to is again paired by where it stands.
+        inner = {name for each in self.old.declarations.values() for name in referenced_by(each)}
+        rest = sorted(self.old.declarations.values(), key=lambda each: each.name in inner)
+        for old in rest:
+            if old.name not in self.paired_old and (new := self.successor(old)):
+                self.pair(old, new)
+                self.drain()
+        for old in rest:
+            if old.name not in self.paired_old:
+                message = f"{kind_of(old)} {old.name} is gone, so code that names it no longer builds"
+                self.add("type-removed", old.name, message, Position(self.new.files[-1].path), old.position)
+        return list(self.findings.values())
+
+    def add(self, rule: str, subject: str, message: str, at: Position | None, was: Position | None) -> None:
+        message += self.context
+        self.findings.setdefault((rule, subject, message), finding(rule, subject, message, at, was))
+
+    def report(self, rule: str, subject: str, what: str, old: Element, new: Element) -> None:
+        self.add(rule, subject, f"{subject} {what}", new.position, old.position)
+
+    def statements(self) -> None:
+        old, new = self.old, self.new
+        subject = new.root or old.root or "schema"
+
+        def report(rule: str, keyword: str, message: str) -> None:
+            at = locate(new.files[-1].path, rf"^(?:[^/]*[;}}])?\s*{keyword}\b")
+            self.add(rule, subject, message, at, None)
+
+        if old.identifier != new.identifier and (old.root or old.identifier):
+            change = f"file_identifier goes from {old.identifier or 'none'} to {new.identifier or 'none'}"
+            message = f"{change}, so readers that check it refuse the other version's buffers"
+            report("identifier-changed", "file_identifier", message)
+        if old.extension and old.extension != new.extension:
+            change = f"file_extension goes from {old.extension} to {new.extension or 'none'}"
+            report("declaration-changed", "file_extension", f"{change}, so files get other names")
+        if old.root and not new.root:
+            message = f"{old.root} is no longer the root_type, so flatc cannot convert its JSON"
+            report("root-removed", "root_type", message)
+        if old.root and new.root and self.follow(old.root, new.root, "the root"):
+            message = f"the root goes from {old.root} to {new.root}, so code gets another type"
+            report("type-replaced", "root_type", message)
+
+    def successor(self, old: Declaration) -> Declaration | None:
+        """What became of a declaration that nothing paired refers to."""
+        if old.name in self.new.declarations:
+            return self.new.declarations[old.name]
+        names = [part.name for part in parts_of(old)]
+        scores = {
+            name: (short_name(name) == short_name(old.name))
+            + likeness(names, (p.name for p in parts_of(new)))
+            for name, new in self.new.declarations.items()
+            if type(new) is type(old) and name not in self.old.declarations and name not in self.paired_new
+        }
+        best = max(scores, key=scores.__getitem__, default=None)
+        return self.new.declarations[best] if best and scores[best] >= 0.5 else None
+
+    def follow(self, old: str, new: str, site: str) -> bool:
+        """Pair two declarations that stand at one site. True if one type replaces another that lives on."""
+        replaced = old != new and old in self.new.declarations
+        context = f" ({new} takes the place of {old} as {site})" if replaced else ""
+        self.pair(self.old.declarations[old], self.new.declarations[new], context)
+        return replaced
+
+    def pair(self, old: Declaration, new: Declaration, context: str = "") -> None:
+        if (old.name, new.name) not in self.pairs:
+            self.pairs.add((old.name, new.name))
+            self.paired_old.add(old.name)
+            self.paired_new.add(new.name)
+            self.waiting.append((old, new, context))
+
+    def drain(self) -> None:
+        while self.waiting:
+            old, new, self.context = self.waiting.popleft()
+            if old.name not in self.new.declarations:
+                self.renamed(old, new)
+            self.attributes(new.name, old, new)
+            if isinstance(old, Table) and isinstance(new, Table):
+                self.table(old, new)
+            elif isinstance(old, Struct) and isinstance(new, Struct):
+                self.struct(old, new)
+            elif isinstance(old, Enum | Union) and isinstance(new, Enum | Union) and type(old) is type(new):
+                self.members(old, new)
+            else:
+                what = f"goes from {kind_of(old)} to {kind_of(new)}, which is stored in another way"
+                self.report("kind-changed", new.name, what, old, new)
+        self.context = ""
+
+    def renamed(self, old: Declaration, new: Declaration) -> None:
+        before, after = namespace_of(old.name), namespace_of(new.name)
+        if short_name(old.name) == short_name(new.name):
+            message = (
+                f"types move from namespace {before or '(none)'} to {after or '(none)'}, so imports break"
+            )
+            self.add("namespace-renamed", before or after, message, new.position, old.position)
+        else:
+            what = f"was called {old.name}, and code that uses that name no longer builds"
+            self.report("type-renamed", new.name, what, old, new)
+
+    def attributes(self, subject: str, old: Element, new: Element) -> None:
+        for name in {**old.attributes, **new.attributes}:
+            if name.startswith(_SHAPES_CODE) and old.attributes.get(name) != new.attributes.get(name):
+                what = f"changes its attribute {name}, which shapes the code that flatc generates"
+                self.report("declaration-changed", subject, what, old, new)
+
+    def table(self, old: Table, new: Table) -> None:
+        old_names = {field.name for field in old.fields}
+        by_name, by_slot = {f.name: f for f in new.fields}, {f.id: f for f in new.fields}
+        kept = set()
+        for before in old.fields:
+            namesake, heir = by_name.get(before.name), by_slot.get(before.id)
+            # A field may be retired under a new name, so that a new field can take its old one.
+            if heir and (heir.name not in old_names or (heir.deprecated and before.deprecated)):
+                after = heir if heir.deprecated or not namesake else namesake
+            elif namesake:
+                after = namesake
+            else:
+                what = f"is gone, so stored values are lost and slot {before.id} is free to be misread"
+                self.report("field-removed", f"{new.name}.{before.name}", what, before, new)
+                continue
+            kept.add(after.name)
+            self.field(f"{new.name}.{after.name}", before, after)
+        for after in new.fields:
+            if after.name not in kept and _is_required(after):
+                what = "is new and required, so every old buffer fails verification"
+                self.report("required-added", f"{new.name}.{after.name}", what, old, after)
+        self.key(old, new)
+
+    def field(self, subject: str, old: Field, new: Field) -> None:
+        def report(rule: str, what: str) -> None:
+            self.report(rule, subject, what, old, new)
+
+        if old.id != new.id:
+            report("field-moved", f"moves from slot {old.id} to {new.id}, so stored values are misread")
+        if old.name != new.name and old.deprecated and not new.deprecated:
+            report(
+                "slot-reused", f"takes the slot of the deprecated {old.name}, whose stored values it reads"
+            )
+        elif old.name != new.name:
+            report("field-renamed", f"was called {old.name}, so its JSON key and its accessor change")
+        if new.deprecated and not old.deprecated:
+            report("field-deprecated", "is now deprecated, so generated code loses its accessor")
+        if _is_required(new) and not _is_required(old):
+            report("required-added", "is now required, so old buffers without it fail verification")
+        elif _is_required(old) and not _is_required(new):
+            report("required-removed", "may now be left out, and old readers refuse a buffer without it")
+        if not self.types(subject, old, new):
+            return
+        if (old.offset64, old.vector64) != (new.offset64, new.vector64):
+            report("offset-width-changed", "changes between 32 and 64 bits for its offset or its length")
+        if content(old) != content(new):
+            change = f"goes from {content(old)} to {content(new)}"
+            report("content-changed", f"{change}, so one version's bytes fail the other's verifier")
+        elif old.nested and new.nested and self.follow(old.nested, new.nested, f"the root in {subject}"):
+            report(
+                "type-replaced", f"goes from nesting {old.nested} to {new.nested}, so code gets another type"
+            )
+        if new.deprecated:
+            return
+        self.attributes(subject, old, new)
+        before, after = spell_default(old.default, old.type), spell_default(new.default, new.type)
+        if before != after and isinstance(new.type, Vector):
+            report("declaration-changed", f"goes from default {before} to {after}, so its accessor changes")
+        elif before != after:
+            report(
+                "default-changed", f"reads as {after} when it is not stored, where old writers meant {before}"
+            )
+        was, now = alignment(old, self.old), alignment(new, self.new)
+        if was != now and old.force_align != new.force_align:
+            change = f"goes from {was}-byte to {now}-byte alignment"
+            report("alignment-changed", f"{change}, so one version writes less than the other relies on")
+
+    def types(self, subject: str, old: Field | Member, new: Field | Member) -> bool:
+        """Compare what two fields or union members hold. False if they are stored differently."""
+        before, after = old.type, new.type
+        assert before is not None and after is not None
+        a, b = element_of(before), element_of(after)
+        change = f"goes from {before} to {after}"
+        if container(before) != container(after):
+            alike = False
+        elif isinstance(a, Named) and isinstance(b, Named):
+            # A name whose kind changed is reported once, where it is declared.
+            if (a.kind == b.kind or a.name == b.name) and self.follow(a.name, b.name, subject):
+                self.report("type-replaced", subject, f"{change}, so code gets another type", old, new)
+            if a.kind != b.kind and a.name == b.name:
+                return False
+            alike = a.kind == b.kind
+        else:
+            alike = stored_as(a, self.old) == stored_as(b, self.new)
+            if alike and a != b:
+                what = f"{change}: the bytes stay, but JSON changes between names and numbers"
+                self.report("enum-use-changed", subject, what, old, new)
+        if not alike:
+            self.report("field-type-changed", subject, f"{change}, so stored values are misread", old, new)
+        elif isinstance(old, Field) and isinstance(new, Field) and old.hash and old.hash != new.hash:
+            what = f"goes from hash {old.hash} to {new.hash or 'none'}, so a string in JSON loses its number"
+            self.report("hash-changed", subject, what, old, new)
+        return alike
+
+    def key(self, old: Table | Struct, new: Table | Struct) -> None:
+        before, after = (
+            next((f for f in each.fields if f.key and not f.deprecated), None) for each in (old, new)
+        )
+        if before and after and (before.name == after.name or before.id == after.id):
+            return
+        if not before and not after:
+            return
+        change = f"goes from key {before.name if before else 'none'} to {after.name if after else 'none'}"
+        # Without a root, the vectors may be in a schema that includes this one.
+        if not self.new.root or {old.name, new.name} & self.listed:
+            what = f"{change}, so a search by key misses entries in the other version's vectors"
+            self.report("key-changed", new.name, what, before or old, after or new)
+        elif before:
+            self.report(
+                "declaration-changed", new.name, f"{change}, so its methods change", before, after or new
+            )
+
+    def struct(self, old: Struct, new: Struct) -> None:
+        by_name = {field.name: field for field in new.fields}
+        namesakes = [(field, by_name[field.name]) for field in old.fields if field.name in by_name]
+        moved = next(((a, b) for a, b in namesakes if a.offset != b.offset), None)
+        if (old.size, old.alignment) != (new.size, new.alignment):
+            was, now = (f"{each.size} bytes (aligned to {each.alignment})" for each in (old, new))
+            fault = f"goes from {was} to {now}"
+        elif moved:
+            fault = f"moves {moved[0].name} from byte {moved[0].offset} to {moved[1].offset}"
+        elif grouping(old) == grouping(new):
+            fault, namesakes = "", list(zip(old.fields, new.fields, strict=True))
+        elif self.regrouped(old, new):
+            what = "groups the same bytes into other fields, so its JSON and its accessors change"
+            self.report("struct-regrouped", new.name, what, old, new)
+            fault, namesakes = "", []
+        else:
+            fault = "divides its bytes among its fields in another way"
+        if fault:
+            what = f"{fault}, and a struct is stored with no record of its layout"
+            self.report("struct-layout-changed", new.name, what, old, new)
+        for before, after in namesakes:
+            subject = f"{new.name}.{after.name}"
+            if before.name != after.name:
+                what = f"was called {before.name}, so its JSON key and its accessor change"
+                self.report("field-renamed", subject, what, before, after)
+            self.types(subject, before, after)
+        self.key(old, new)
+
+    def regrouped(self, old: Struct, new: Struct) -> bool:
+        """Whether two structs hold the same numbers at the same offsets, as `x, y: int` and `[int:2]` do."""
+        if old.size > _LARGEST_REGROUPED:
+            return False
+        before, after = leaves(old, self.old), leaves(new, self.new)
+        stored = {offset: stored_as(type_, self.old) for offset, type_ in before.items()}
+        if stored != {offset: stored_as(type_, self.new) for offset, type_ in after.items()}:
+            return False
+        for offset, a in before.items():
+            if isinstance(a, Named) and isinstance(b := after[offset], Named):
+                self.follow(a.name, b.name, f"byte {offset} of {new.name}")
+        return True
+
+    def members(self, old: Enum | Union, new: Enum | Union) -> None:
+        change = f"goes from {old.underlying} to {new.underlying}"
+        if old.underlying.size != new.underlying.size:
+            self.report("width-changed", new.name, f"{change}, so stored values are misread", old, new)
+        elif old.underlying != new.underlying:
+            self.report("declaration-changed", new.name, f"{change}, so its generated type changes", old, new)
+        if isinstance(old, Enum) and isinstance(new, Enum) and old.bit_flags != new.bit_flags:
+            if old.bit_flags:
+                what = "is no longer bit_flags, so stored combinations lose their meaning"
+                self.report("flags-removed", new.name, what, old, new)
+            else:
+                what = "is now bit_flags, so JSON holds combinations that old readers refuse"
+                self.report("flags-added", new.name, what, old, new)
+        old_values = {member.name: member.value for member in old.members}
+        by_name = {member.name: member for member in new.members}
+        # A member that came here from another number is no new name for the one that had this number.
+        heirs = {m.value: m for m in new.members if old_values.get(m.name, m.value) == m.value}
+        for before in old.members:
+            after = by_name.get(before.name) or heirs.get(before.value)
+            if after is None:
+                what = f"is gone, so a stored {before.value} loses its meaning"
+                self.report("member-removed", f"{new.name}.{before.name}", what, before, new)
+                continue
+            subject = f"{new.name}.{after.name}"
+            if before.value != after.value:
+                what = f"goes from {before.value} to {after.value}, so stored values change their meaning"
+                self.report("member-renumbered", subject, what, before, after)
+            elif before.name != after.name:
+                what = f"was called {before.name}, a name that JSON and generated code use"
+                self.report("member-renamed", subject, what, before, after)
+            if before.type and after.type:
+                self.types(subject, before, after)

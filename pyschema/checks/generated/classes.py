@@ -1,0 +1,105 @@
+"""The second and third checks, on one schema's mirror as it is imported from the files on disk."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pyschema.checks.compare import differences
+from pyschema.checks.findings import Finding, finding, locate
+from pyschema.checks.generated.exchange import Exchange
+from pyschema.checks.handwritten.classes import fields_of, members_of
+from pyschema.checks.handwritten.modules import Scope, Sources
+from pyschema.checks.walk import parts_of
+from pyschema.errors import Position
+from pyschema.flatc import reflect
+from pyschema.project.generating import MirroredEntry
+from pyschema.project.loading import import_sources
+from pyschema.project.output import as_written
+from pyschema.runtime.classes import classes_of, describe, facts_of, schema_of
+
+_STATEMENTS = {"root": "root_type", "identifier": "file_identifier", "extension": "file_extension"}
+
+
+class ImportedMirror:
+    def __init__(self, entry: MirroredEntry, folder: Path, include: Sequence[Path]) -> None:
+        self.entry, self.include = entry, include
+        self.paths = {name: folder / f"{name}.py" for name in entry.mirror.modules}
+        self.classes: dict[str, type] = {}
+        self.sources = Sources()
+        self.notes: list[str] = []
+
+    def findings(self) -> Iterator[Finding]:
+        """Bytes are exchanged only with classes that agree with the schema, since samples must fit them."""
+        reflected = reflect(self.entry.path, self.include)
+        if not all(path.is_file() for path in self.paths.values()):
+            return  # The first check has reported it.
+        texts = {
+            name: as_written(path.read_bytes()).decode(errors="replace") for name, path in self.paths.items()
+        }
+        try:
+            modules = list(import_sources(texts).values())
+            self.classes = classes_of(modules)
+            root = self.classes.get(reflected.root or "")
+            imported = schema_of(modules, root if root and facts_of(root).root else None)
+        except Exception as error:  # An edited module can raise anything.
+            message = f"the mirror cannot be imported: {type(error).__name__}: {getattr(error, 'msg', error)}"
+            yield finding("classes-differ", self.entry.mirror.module, message, self.raised_at(error))
+            return
+
+        # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
+        found = differences(reflected, imported, reflected=True)
+        found = [each for each in found if reflected.root or each.fact not in _STATEMENTS]
+        for each in found:
+            message = each.describe("flatc's reading of the schema", "the mirror")
+            if each.fact in _STATEMENTS:
+                at = (
+                    self.places(reflected.root or "", None)[0],
+                    locate(self.entry.path, _STATEMENTS[each.fact]),
+                )
+                yield finding("classes-differ", each.subject, message, *at)
+            elif each.subject in reflected.declarations or each.subject in self.classes:
+                yield finding("classes-differ", each.subject, message, *self.places(each.subject, None))
+            else:
+                yield finding(
+                    "classes-differ", each.subject, message, *self.places(*each.subject.rsplit(".", 1))
+                )
+        if found:
+            return
+
+        exchange = Exchange(self.entry.schema, self.include, self.classes)
+        for name, part, message in exchange.mismatches():
+            yield finding(
+                "bytes-differ", f"{name}.{part}" if part else name, message, *self.places(name, part)
+            )
+        for name in exchange.sampler.impossible:
+            self.notes.append(f"{name} has no sample, since it requires itself or very many other tables")
+
+    def places(self, name: str, part: str | None) -> tuple[Position, Position | None]:
+        """Where a declaration, or a field or member of it, is in the mirror and in the schema."""
+        declaration = self.entry.schema.declarations.get(name)
+        parts = parts_of(declaration) if declaration else ()
+        element = next((each for each in parts if each.name == part), declaration)
+        in_schema = element.position if element else Position(str(self.entry.path))
+
+        cls = self.classes.get(name)
+        module = cls.__module__.rpartition(".")[2] if cls else self.entry.mirror.classes.get(name, [""])[0]
+        path = self.paths.get(module, self.paths[self.entry.mirror.module])
+        source = self.sources.read(path).names.get(cls.__name__) if cls else None
+        if cls is None or not isinstance(source, Scope):
+            return Position(str(path)), in_schema
+        described, bindings = describe(cls)
+        attrs = [b.attr for each, b in zip(parts_of(described), bindings, strict=True) if each.name == part]
+        lines = {each.name: each.position for each in members_of(source)}
+        lines |= {each.name: each.position for each in fields_of(source).values()}
+        return next((lines[attr] for attr in attrs if attr in lines), source.position), in_schema
+
+    def raised_at(self, error: Exception) -> Position:
+        frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+        if isinstance(error, SyntaxError):
+            frames.append((error.filename or "", error.lineno))
+        for file, line in reversed(frames):
+            if file.startswith("<") and Path(file).stem in self.paths:
+                return Position(str(self.paths[Path(file).stem]), line or 0)
+        return Position(str(self.paths[self.entry.mirror.module]))

@@ -1,0 +1,36 @@
+"""The first check: generated files are what generating again would write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from pathlib import Path
+
+from pyschema.checks.findings import Finding, finding, shown
+from pyschema.errors import Position
+from pyschema.project.output import Plan, as_written
+
+
+def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
+    """`origins` gives the schema that a file comes from."""
+    for path in plan.outdated():
+        line, what = 0, "is missing"
+        if path.is_file():
+            both = (as_written(content).split(b"\n") for content in (path.read_bytes(), plan.files[path]))
+            line, (has, wanted) = next(
+                (n, pair) for n, pair in enumerate(zip_longest(*both), 1) if len({*pair}) > 1
+            )
+            what = f"has {_quoted(has)} where generating it gives {_quoted(wanted)}"
+        at = Position(str(path), line)
+        yield finding("generated-stale", shown(path), f"{path.name} {what}", at, origins.get(path))
+    for path in plan.stale:
+        yield finding(
+            "generated-stale", shown(path), f"{path.name} is no longer generated", Position(str(path))
+        )
+
+
+def _quoted(line: bytes | None) -> str:
+    if line is None:
+        return "the end of the file"
+    text = line.decode(errors="replace")
+    return f"`{text if len(text) <= 120 else text[:117] + '...'}`" if text else "an empty line"

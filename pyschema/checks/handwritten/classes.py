@@ -1,0 +1,183 @@
+"""The fields, defaults and enum members of a class, from its source."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import math
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from pyschema.checks.handwritten.modules import Assigned, Library, Scope, Unknown
+from pyschema.checks.handwritten.shapes import Shape, library_name, shape_of
+from pyschema.errors import Position
+
+_ENUMS = {"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"}
+_NOT_FIELDS = {"ClassVar", "InitVar", "KW_ONLY"}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.BitOr: operator.or_,
+    ast.BitAnd: operator.and_,
+}
+_LARGEST_EXPONENT = 1024
+
+
+class Unstated(enum.Enum):
+    UNSTATED = enum.auto()
+
+
+UNSTATED = Unstated.UNSTATED
+"""No value is given, or only running the code would tell it."""
+
+
+class PyField(NamedTuple):
+    name: str
+    shape: Shape
+    annotation: str
+    default: object
+    default_text: str
+    owner: Scope
+    position: Position
+
+
+class PyMember(NamedTuple):
+    name: str
+    value: object
+    position: Position
+
+
+def ancestry(cls: Scope) -> list[Scope | Library | Unknown]:
+    """A class and its bases, nearest first."""
+    found: list[Scope | Library | Unknown] = [cls]
+    for each in found:
+        if isinstance(each, Scope) and each.node and each.parent:
+            heads = (base.value if isinstance(base, ast.Subscript) else base for base in each.node.bases)
+            bases = (each.parent.resolve(head) for head in heads)
+            found += [
+                base for base in bases if isinstance(base, Scope | Library | Unknown) and base not in found
+            ]
+    return found
+
+
+def library_bases(cls: Scope) -> set[str]:
+    return {base.name for base in ancestry(cls) if isinstance(base, Library)}
+
+
+def is_enum(cls: Scope) -> bool:
+    return bool(library_bases(cls) & _ENUMS)
+
+
+def is_dataclass(cls: Scope) -> bool:
+    decorators = cls.node.decorator_list if cls.node else []
+    heads = (each.func if isinstance(each, ast.Call) else each for each in decorators)
+    return any(library_name(head, cls) == "dataclass" for head in heads)
+
+
+def fields_of(cls: Scope) -> dict[str, PyField]:
+    """Inherited ones too."""
+    found = {}
+    for owner in reversed([each for each in ancestry(cls) if isinstance(each, Scope)]):
+        for node in owner.body:
+            if not isinstance(node, ast.AnnAssign) or not isinstance(node.target, ast.Name):
+                continue
+            head = node.annotation.value if isinstance(node.annotation, ast.Subscript) else node.annotation
+            if library_name(head, owner) not in _NOT_FIELDS:
+                default = _default_of(node.value, owner)
+                found[node.target.id] = PyField(
+                    name=node.target.id,
+                    shape=shape_of(node.annotation, owner),
+                    annotation=ast.unparse(node.annotation),
+                    default=value_of(default, owner) if default else UNSTATED,
+                    default_text=ast.unparse(default) if default else "",
+                    owner=owner,
+                    position=owner.at(node),
+                )
+    return found
+
+
+def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> list[PyMember]:
+    bases = library_bases(cls)
+    values: dict[str, object] = {}
+    members = []
+    for name, each in cls.names.items():
+        if not isinstance(each, Assigned) or name.startswith("__") or (name[0] == name[-1] == "_"):
+            continue
+        if isinstance(each.value, ast.Call) and library_name(each.value.func, cls) == "auto":
+            top = max((value for value in values.values() if isinstance(value, int)), default=0)
+            number = 1 << top.bit_length() if bases & {"Flag", "IntFlag"} else top + 1
+            values[name] = name.lower() if "StrEnum" in bases else number
+        else:
+            values[name] = value_of(each.value, cls, values, inside)
+        members.append(PyMember(name, values[name], each.position))
+    return members
+
+
+def value_of(
+    node: ast.expr, scope: Scope, members: Mapping[str, object] = {}, inside: tuple[Position, ...] = ()
+) -> object:
+    """A constant expression's value. An enum member gives its number; any sequence gives a tuple."""
+
+    def value(node: ast.expr) -> Any:
+        return value_of(node, scope, members, inside)
+
+    match node:
+        case ast.Constant():
+            return node.value
+        case ast.List() | ast.Tuple():
+            return tuple(map(value, node.elts))
+        case ast.Name(id=name) if name in members:
+            return members[name]
+        case ast.UnaryOp():
+            return _computed(node.op, value(node.operand))
+        case ast.BinOp():
+            return _computed(node.op, value(node.left), value(node.right))
+        case ast.Call(args=[argument]) if library_name(node.func, scope) == "float":
+            try:
+                return float(value(argument))
+            except (TypeError, ValueError, OverflowError):
+                return UNSTATED
+        case ast.Call(args=[argument]) if isinstance(cls := scope.resolve(node.func), Scope) and is_enum(cls):
+            return value(argument)
+        case ast.Attribute(attr="value"):
+            return value(node.value)
+        case ast.Attribute(attr=name) if isinstance(cls := scope.resolve(node.value), Scope) and is_enum(cls):
+            known = [] if cls.position in inside else members_of(cls, (*inside, cls.position))
+            return next((member.value for member in known if member.name == name), UNSTATED)
+    meaning = scope.resolve(node)
+    if isinstance(meaning, Assigned) and meaning.position not in inside:
+        return value_of(meaning.value, meaning.scope, {}, (*inside, meaning.position))
+    if isinstance(meaning, Library) and meaning.name in ("inf", "nan", "pi"):
+        return getattr(math, meaning.name)
+    return UNSTATED
+
+
+def _computed(op: ast.AST, *operands: object) -> object:
+    numbers = [each for each in operands if isinstance(each, int | float) and abs(each) < math.inf]
+    if isinstance(op, ast.USub) and isinstance(operands[0], float):
+        return -operands[0]
+    if len(numbers) < len(operands) or type(op) not in _OPERATORS:
+        return UNSTATED
+    if isinstance(op, ast.Pow | ast.LShift) and max(map(abs, numbers)) > _LARGEST_EXPONENT:
+        return UNSTATED
+    try:
+        return _OPERATORS[type(op)](*numbers)
+    except (ArithmeticError, TypeError, ValueError):
+        return UNSTATED
+
+
+def _default_of(node: ast.expr | None, scope: Scope) -> ast.expr | None:
+    """The expression that gives a field's default, from inside `field(...)` if need be."""
+    if not isinstance(node, ast.Call) or library_name(node.func, scope) not in ("field", "Field"):
+        return node
+    given = {keyword.arg: keyword.value for keyword in node.keywords}
+    factory = given.get("default_factory")
+    return factory.body if isinstance(factory, ast.Lambda) else given.get("default")

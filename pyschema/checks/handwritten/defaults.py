@@ -1,0 +1,33 @@
+"""Whether a hand-written default reads an absent field as the schema does."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from pyschema.checks.compare import spell_default
+from pyschema.checks.handwritten.classes import UNSTATED
+from pyschema.model import Enum, Field, Named, Scalar, Schema
+
+
+def default_fault(field: Field, given: object, schema: Schema) -> str | None:
+    """The schema's default, as text, if `given` contradicts it.
+
+    A writer leaves out a number that equals the schema's default, so any other default misreads real
+    data. No default, or None for "absent", contradicts nothing.
+    """
+    if given is UNSTATED or given is None or field.deprecated:
+        return None
+    expected = spell_default(field.default, field.type)
+    declaration = schema.declarations[field.type.name] if isinstance(field.type, Named) else None
+    if isinstance(declaration, Enum):
+        names = [member.name for member in declaration.members if member.value == field.default]
+        agrees = given == field.default or given in names
+        expected = names[0] if names else expected
+    elif isinstance(field.type, Scalar) and field.type.is_float:
+        agrees = False
+        with suppress(TypeError, ValueError, OverflowError):
+            agrees = spell_default(float(given), field.type) == expected  # type: ignore[arg-type]
+    else:
+        agrees = given == field.default or (field.default is None and not isinstance(field.type, Scalar))
+        agrees = agrees or (field.default == () and not given)
+    return None if agrees else expected

@@ -1,0 +1,377 @@
+"""Hand-written classes against a schema.
+
+As with two versions of a schema, pairs are found from the root through the fields, and then by name.
+"""
+
+from __future__ import annotations
+
+import keyword
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from pyschema.checks.findings import Finding, finding
+from pyschema.checks.handwritten.classes import (
+    PyField,
+    PyMember,
+    ancestry,
+    fields_of,
+    is_dataclass,
+    is_enum,
+    library_bases,
+    members_of,
+)
+from pyschema.checks.handwritten.defaults import default_fault
+from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
+from pyschema.checks.handwritten.shapes import ANY, Many, Option, Plain, Shape, python_type, shape_of_alias
+from pyschema.checks.walk import element_of, kind_of, likeness, parts_of, reached_from, referenced_by
+from pyschema.errors import Position
+from pyschema.model import (
+    Array,
+    Declaration,
+    Enum,
+    Field,
+    Member,
+    Named,
+    Scalar,
+    Schema,
+    String,
+    Struct,
+    Table,
+    Type,
+    Union,
+    Vector,
+    short_name,
+)
+
+_Part = TypeVar("_Part", PyField, PyMember)
+
+
+def _bare(name: str) -> str:
+    """A name without the underscores that mark it as private, or keep it from being a keyword."""
+    return name.strip("_") or name
+
+
+class Matching:
+    """One schema against the modules that mirror it. `used` collects the classes that stand for something."""
+
+    def __init__(self, schema: Schema, modules: Sequence[Scope], renames: Mapping[str, str]) -> None:
+        self.schema, self.modules, self.renames = schema, modules, renames
+        self.classes = [cls for module in modules for cls in module.classes()]
+        self.by_name: dict[str, list[Scope]] = {}
+        for cls in self.classes:
+            self.by_name.setdefault(_bare(cls.name), []).append(cls)
+        self.schema_names = {name for each in schema.declarations for name in self.spellings(each)}
+        self.findings: dict[tuple[object, ...], Finding] = {}
+        self.notes: list[str] = []
+        self.used: set[Scope] = set()
+        self.seen: set[tuple[str, object]] = set()
+        self.mirrored: set[str] = set()
+        self.elsewhere: set[str] = set()
+        self.waiting: deque[tuple[Declaration, Scope]] = deque()
+
+    def run(self) -> None:
+        declarations = self.schema.declarations
+        needed = self.needed()
+        for name in sorted(declarations, key=lambda name: name != self.schema.root):
+            if name not in self.mirrored:
+                self.by_its_name(declarations[name])
+                self.drain()
+        for name in needed:
+            if name not in self.mirrored and (cls := self.lookalike(declarations[name])):
+                self.pair_misnamed(declarations[name], cls)
+                self.drain()
+        unseen = reached_from(self.elsewhere, declarations)
+        for name in needed:
+            if name not in self.mirrored and name not in unseen:
+                self.missing(declarations[name], short_name(name), self.modules[0].position)
+
+    def needed(self) -> list[str]:
+        """What the entry file declares or uses, but not what only deprecated fields still use. Root first."""
+        declarations, root = self.schema.declarations, self.schema.root
+        own = self.schema.files[-1].declarations
+        inner = {name for each in own for name in referenced_by(declarations[each])}
+        tops = [*filter(None, [root]), *(name for name in own if name not in inner)]
+        cycles = set(own) - set(reached_from(tops, declarations))
+        return reached_from([*tops, *sorted(cycles)], declarations, deprecated=False)
+
+    def add(self, rule: str, subject: str, what: str, at: Position | None, schema: Position | None) -> None:
+        # A base class's field is one finding, however many classes inherit it.
+        self.findings.setdefault((rule, subject, at, schema), finding(rule, subject, what, at, schema))
+
+    def missing(self, declaration: Declaration, name: str, at: Position) -> None:
+        self.mirrored.add(declaration.name)
+        what = f"the mirror has no {name} for the schema's {kind_of(declaration)} {declaration.name}"
+        self.findings.setdefault((name,), finding("missing-type", name, what, at, declaration.position))
+
+    def renamed(self, qualified: str) -> str | None:
+        parts = qualified.split(".")
+        keys = (".".join(parts[start:]) for start in range(len(parts)))
+        return next((self.renames[key] for key in keys if key in self.renames), None)
+
+    def spellings(self, qualified: str) -> list[str]:
+        """What the class for a declaration may be called."""
+        names = (self.renamed(qualified), short_name(qualified), qualified.replace(".", "_"))
+        return [_bare(name) for name in names if name]
+
+    def candidates(self, names: Iterable[str]) -> Iterator[Scope | Assigned | Unknown]:
+        """What the mirror defines or imports under any of some names."""
+        for name in names:
+            yield from self.by_name.get(name, ())
+            for module in self.modules:
+                found = module.member(name) if name in module.names or module.stars else None
+                if isinstance(found, Scope | Assigned) or (isinstance(found, Unknown) and found.module):
+                    yield found
+
+    def by_its_name(self, declaration: Declaration) -> None:
+        classes = []
+        for found in self.candidates(self.spellings(declaration.name)):
+            if isinstance(found, Assigned):
+                if isinstance(declaration, Union):
+                    self.union(declaration, shape_of_alias(found), found.position)
+                    return
+                classes += [each for each in shape_of_alias(found).options if isinstance(each, Scope)]
+            elif isinstance(found, Scope):
+                classes.append(found)
+            else:
+                self.unknown(declaration, found, self.modules[0].position)
+        # Two namespaces may use one name; a class stands for only one of the two.
+        if free := [cls for cls in classes if cls not in self.used or not self.has_namesake(declaration)]:
+            self.pair(declaration, max(free, key=lambda cls: self.likeness(declaration, cls)))
+
+    def has_namesake(self, declaration: Declaration) -> bool:
+        name = short_name(declaration.name)
+        return sum(short_name(other) == name for other in self.schema.declarations) > 1
+
+    def likeness(self, declaration: Declaration, cls: Scope) -> float:
+        if isinstance(declaration, Union) or isinstance(declaration, Enum) != is_enum(cls):
+            return 0
+        theirs = [member.name for member in members_of(cls)] if is_enum(cls) else fields_of(cls)
+        ours = [part.name for part in parts_of(declaration) if not getattr(part, "deprecated", False)]
+        return likeness(map(_bare, ours), map(_bare, theirs))
+
+    def lookalike(self, declaration: Declaration) -> Scope | None:
+        spare = (
+            cls for cls in self.classes if cls not in self.used and _bare(cls.name) not in self.schema_names
+        )
+        return next((cls for cls in spare if self.likeness(declaration, cls) >= 0.75), None)
+
+    def pair_misnamed(self, declaration: Declaration, cls: Scope) -> None:
+        what = f"class {cls.name} stands for the schema's {declaration.name} under another name"
+        self.add("wrong-name", cls.name, what, cls.position, declaration.position)
+        self.pair(declaration, cls)
+
+    def pair(self, declaration: Declaration, cls: Scope) -> None:
+        self.mirrored.add(declaration.name)
+        line = [each for each in ancestry(cls) if isinstance(each, Scope)]
+        self.used.update(line)
+        # A union tag's class that adds nothing to the table's own class is checked as that class.
+        own = next((each for each in line if _bare(each.name) in self.spellings(declaration.name)), cls)
+        if own is not cls and fields_of(own) == fields_of(cls):
+            cls = own
+        if (declaration.name, cls) not in self.seen:
+            self.seen.add((declaration.name, cls))
+            self.waiting.append((declaration, cls))
+
+    def unknown(self, declaration: Declaration, name: Unknown, at: Position) -> None:
+        if name.module:
+            self.mirrored.add(declaration.name)
+            self.elsewhere.add(declaration.name)
+            self.notes.append(f"{name.name} was not checked, since the module {name.module} was not found")
+        else:
+            self.missing(declaration, name.name, at)
+
+    def drain(self) -> None:
+        while self.waiting:
+            declaration, cls = self.waiting.popleft()
+            if isinstance(declaration, Table | Struct) and not is_enum(cls):
+                self.record(declaration, cls)
+            elif isinstance(declaration, Enum) and (is_enum(cls) or not fields_of(cls)):
+                self.enum(declaration, cls)
+            else:
+                what = f"class {cls.name} is not the {kind_of(declaration)} that {declaration.name} is"
+                self.add("wrong-type", cls.name, what, cls.position, declaration.position)
+
+    def take(self, parts: dict[str, _Part], declaration: Declaration, cls: Scope, name: str) -> _Part | None:
+        """Remove and return the field or enum member that has a schema's `name`."""
+        stated = self.renames.get(f"{cls.name}.{name}") or self.renamed(f"{declaration.name}.{name}")
+        escaped = f"{name}_" if keyword.iskeyword(name) or name not in parts else None
+        return next((parts.pop(each) for each in (stated, name, escaped) if each in parts and each), None)
+
+    def record(self, declaration: Table | Struct, cls: Scope) -> None:
+        spare = fields_of(cls)
+        unread = [base for base in ancestry(cls) if isinstance(base, Unknown) and base.module]
+        self.notes += [
+            f"the fields that {cls.name} may have from {base.module} were not checked" for base in unread
+        ]
+        for field in declaration.fields:
+            theirs = self.take(spare, declaration, cls, field.name)
+            if theirs:
+                self.field(declaration, field, theirs)
+            elif not field.deprecated and not unread:
+                what = f"{cls.name} lacks the field `{field.name}: {field.type}` of {declaration.name}"
+                self.add("missing-field", f"{cls.name}.{field.name}", what, cls.position, field.position)
+            is_union = getattr(element_of(field.type), "kind", "") == "union"
+            if is_union and (tag := spare.pop(f"{field.name}_type", None)):
+                self.used.update(each for each in tag.shape.options if isinstance(each, Scope))
+        for extra in spare.values():
+            if not extra.name.startswith("_"):
+                subject = f"{cls.name}.{extra.name}"
+                what = f"{subject} is no field of the schema's {declaration.name}"
+                self.add("extra-field", subject, what, extra.position, declaration.position)
+
+    def field(self, declaration: Table | Struct, ours: Field, theirs: PyField) -> None:
+        subject, shape = f"{theirs.owner.name}.{theirs.name}", theirs.shape
+        nested = ours.nested and self.fits(Named("table", ours.nested), shape, theirs.position)
+        if not (nested or ours.flexbuffer or self.fits(ours.type, shape, theirs.position)):
+            what = f"{subject} is {theirs.annotation}, but the schema has {ours.type}"
+            self.add("wrong-type", subject, what, theirs.position, ours.position)
+        elif isinstance(declaration, Table):
+            is_number = isinstance(ours.type, Scalar) or getattr(ours.type, "kind", "") == "enum"
+            if is_number and ours.default is None and not shape.optional and theirs.default is not None:
+                what = f"{subject} is {theirs.annotation}, which cannot hold the null that the schema allows"
+                self.add("wrong-type", subject, what, theirs.position, ours.position)
+            elif expected := default_fault(ours, theirs.default, self.schema):
+                what = f"{subject} defaults to {theirs.default_text}, but to {expected} in the schema"
+                self.add("wrong-default", subject, what, theirs.position, ours.position)
+
+    def fits(self, type_: Type, shape: Shape, at: Position) -> bool:
+        """Whether an annotation can stand for a type. Pairs the declarations and classes that it meets."""
+        declaration = self.schema.declarations[type_.name] if isinstance(type_, Named) else None
+        if ANY.options[0] in shape.options:
+            if isinstance(inner := element_of(type_), Named):
+                self.elsewhere.add(inner.name)
+            return True
+        if isinstance(declaration, Union):
+            return self.union(declaration, shape, shape.position or at, named=False)
+        # JSON has no infinities, and names an enum's members: `Union[float, str]`, `Union[Color, int]`.
+        loose = [Plain("str"), Plain("int")] if declaration or getattr(type_, "is_float", False) else []
+        options = [each for each in shape.options if each not in loose] or shape.options
+        if isinstance(declaration, Table | Struct):
+            options = shape.options
+        return bool(options) and all(self.option_fits(type_, option, at) for option in options)
+
+    def option_fits(self, type_: Type, option: Option, at: Position) -> bool:
+        if isinstance(type_, Named):
+            return self.stands_for(self.schema.declarations[type_.name], option, at)
+        if isinstance(option, Unknown) and option.module:
+            self.notes.append(
+                f"{option.name} was not checked, since the module {option.module} was not found"
+            )
+            return True
+        if isinstance(type_, Vector | Array):
+            if isinstance(option, Many):
+                return self.fits(type_.element, option.element, at)
+            return option == Plain("bytes") and type_.element in (Scalar.UINT8, Scalar.INT8)
+        name = "str" if isinstance(type_, String) else python_type(type_)
+        if isinstance(option, Scope):
+            return name in library_bases(option) and not is_enum(option)
+        return option in (Plain(name), Plain(name, type_ if isinstance(type_, Scalar) else None))
+
+    def stands_for(self, declaration: Declaration, option: Option, at: Position) -> bool:
+        names = self.spellings(declaration.name)
+        if isinstance(option, Unknown):
+            right = _bare(option.name) in names or (option.module and option.name not in self.schema_names)
+            if right:
+                self.unknown(declaration, option, at)
+            return bool(right)
+        own = [each for each in self.candidates(names) if isinstance(each, Scope)]
+        if option == Plain("str") and isinstance(declaration, Enum):
+            return any(isinstance(member.value, str) for cls in own for member in members_of(cls))
+        if not isinstance(option, Scope):
+            return False
+        if any(each in own or _bare(each.name) in names for each in ancestry(option)):
+            self.pair(declaration, option)
+        elif own or _bare(option.name) in self.schema_names or self.likeness(declaration, option) < 0.5:
+            return False
+        else:
+            self.pair_misnamed(declaration, option)
+        return True
+
+    def union(self, union: Union, shape: Shape, at: Position, *, named: bool = True) -> bool:
+        """False, unless it is `named` after the union, if `shape` has nothing of the union's."""
+        chosen = {member.name: self.option_for(union, member, shape.options) for member in union.members}
+        if not named and union.members and not any(chosen.values()):
+            unread = [each for each in shape.options if isinstance(each, Unknown)]
+            return bool(unread) and self.stands_for(union, unread[0], at)
+        self.mirrored.add(union.name)
+        if (union.name, at) in self.seen:
+            return True
+        self.seen.add((union.name, at))
+        title = shape.alias or short_name(union.name)
+        for member in union.members:
+            option = chosen[member.name]
+            if option is None:
+                what = f"{title} lacks the member {member.name} of {union.name}"
+                self.add("missing-member", f"{title}.{member.name}", what, at, member.position)
+                option = next(iter(self.by_name.get(_bare(member.name), ())), None)
+            if isinstance(member.type, Named) and isinstance(option, Scope):
+                self.pair(self.schema.declarations[member.type.name], option)
+            elif isinstance(member.type, Named) and isinstance(option, Unknown):
+                self.unknown(self.schema.declarations[member.type.name], option, at)
+            elif isinstance(option, Scope):
+                self.used.add(option)
+        for option in shape.options:
+            if option not in chosen.values():
+                name = "list" if isinstance(option, Many) else option.name
+                what = f"{title} has {name}, which is no member of the schema's {union.name}"
+                self.add("extra-member", f"{title}.{name}", what, at, union.position)
+        return True
+
+    def option_for(self, union: Union, member: Member, options: Iterable[Option]) -> Option | None:
+        """The class named after a union's tag, or else after what the tag holds."""
+        named: dict[str, Option] = {_bare(each.name): each for each in options if not isinstance(each, Many)}
+        held = self.spellings(member.type.name) if isinstance(member.type, Named) else ["str"]
+        # A class that is another tag's own cannot show this tag too.
+        taken = {_bare(other.name) for other in union.members if other is not member}
+        names = [
+            self.renamed(f"{union.name}.{member.name}"),
+            member.name,
+            *(n for n in held if n not in taken),
+        ]
+        return next((named[_bare(name)] for name in names if name and _bare(name) in named), None)
+
+    def enum(self, declaration: Enum, cls: Scope) -> None:
+        members = members_of(cls)
+        spare = {member.name: member for member in members}
+        by_text = {member.value: member.name for member in members if isinstance(member.value, str)}
+        found = {
+            ours.name: self.take(spare, declaration, cls, by_text.get(ours.name, ours.name))
+            for ours in declaration.members
+        }
+        for ours in declaration.members:
+            if theirs := found[ours.name]:
+                subject = f"{cls.name}.{theirs.name}"
+                if isinstance(theirs.value, int | float | str) and theirs.value not in (
+                    ours.value,
+                    ours.name,
+                ):
+                    expected = repr(ours.name) if isinstance(theirs.value, str) else ours.value
+                    what = f"{subject} is {theirs.value!r}, but {expected} in the schema"
+                    self.add("wrong-value", subject, what, theirs.position, ours.position)
+            elif theirs := next((each for each in spare.values() if each.value == ours.value), None):
+                subject = f"{cls.name}.{spare.pop(theirs.name).name}"
+                what = f"{subject} is spelled {ours.name} in the schema"
+                self.add("wrong-name", subject, what, theirs.position, ours.position)
+            else:
+                what = f"{cls.name} lacks the member `{ours.name} = {ours.value}` of {declaration.name}"
+                self.add("missing-member", f"{cls.name}.{ours.name}", what, cls.position, ours.position)
+        mask = sum({member.value for member in declaration.members})
+        for extra in spare.values():
+            is_mix = declaration.bit_flags and isinstance(extra.value, int) and not extra.value & ~mask
+            first = next((member for member in members if member.value == extra.value), extra)
+            if not is_mix and first.name in spare:  # Otherwise it is a second name for a member.
+                subject = f"{cls.name}.{extra.name}"
+                what = f"{subject} is no member of the schema's {declaration.name}"
+                self.add("extra-member", subject, what, extra.position, declaration.position)
+
+    def extras(self, used: set[Scope]) -> Iterator[Finding]:
+        """The dataclasses and numbered enums that stand for nothing, given those that are `used`."""
+        entry = Position(self.schema.files[-1].path)
+        for cls in self.classes:
+            numbered = is_enum(cls) and any(isinstance(member.value, int) for member in members_of(cls))
+            is_type = numbered or (is_dataclass(cls) and not is_enum(cls))
+            if is_type and cls not in used and not cls.name.startswith("_"):
+                yield finding(
+                    "extra-type", cls.name, f"{cls.name} is no type of the schema", cls.position, entry
+                )

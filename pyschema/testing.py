@@ -1,0 +1,31 @@
+"""The drift check as one line of a test suite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from pyschema.checks.drift import check_mirror, check_project
+from pyschema.checks.printing import as_text
+from pyschema.files import StrPath
+
+__all__ = ["assert_no_drift"]
+
+
+def assert_no_drift(path: StrPath = ".", *mirrors: StrPath, include: Iterable[StrPath] = ()) -> None:
+    """Raise AssertionError with the findings of `pyschema check`, if there are any.
+
+    Args:
+        path: A file or folder in the project, such as the test's `__file__`. With `mirrors`, their schema.
+        mirrors: Files or module names, as for `--mirror`.
+        include: Folders to look for that schema's includes in.
+    """
+    __tracebackhide__ = True
+    if mirrors:
+        report = check_mirror(Path(path), [str(each) for each in mirrors], [Path(each) for each in include])
+    elif Path(path).suffix == ".fbs":
+        raise TypeError("assert_no_drift() needs the mirror to check a schema against")
+    else:
+        report = check_project(path)
+    if report.findings:
+        raise AssertionError(f"mirrors have drifted from their schemas\n{as_text(report)}")

@@ -1,0 +1,144 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import need_program, run_cli
+
+SHOP = 'include "size.fbs";\ntable Item {\n  qty: int;\n  size: Size;\n}\nroot_type Item;\n'
+CONFIG = '[tool.pyschema]\nschemas = ["schema/*.fbs"]\ninclude = ["inc"]\n'
+WAIVER = '[[tool.pyschema.breaking.waivers]]\nrule = "{}"\nsubject = "Item.qty"\nreason = "{}"\n'
+
+
+def git(*arguments, folder="."):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
+    subprocess.run([need_program("git"), *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def commit(folder="."):
+    git("add", ".", folder=folder)
+    git("commit", "-m", "Change", folder=folder)
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text)
+
+
+def against(*arguments):
+    result = run_cli("breaking", "--against", "HEAD", "--format", "json", *arguments)
+    findings = json.loads(result.stdout)["findings"]
+    assert result.exit_code == bool(findings)
+    return [finding["rule"] for finding in findings]
+
+
+@pytest.fixture
+def unborn(tmp_path, monkeypatch):
+    """A project in a folder of a repository."""
+    git("init", folder=tmp_path)
+    (tmp_path / "my project").mkdir()
+    monkeypatch.chdir(tmp_path / "my project")
+    write("pyproject.toml", CONFIG)
+    write("schema/shop.fbs", SHOP)
+    write("inc/size.fbs", "enum Size : byte { Small, Large }")
+
+
+@pytest.fixture
+def project(unborn):
+    commit()
+
+
+def test_before_the_first_commit_everything_is_new(unborn):
+    assert "note: schema/shop.fbs is new since HEAD" in run_cli("breaking", "--against", "HEAD").stdout
+
+
+def test_includes_are_read_from_the_ref(project, monkeypatch):
+    assert against() == []
+    write("inc/size.fbs", "enum Size : byte { Small, Medium, Large }")
+    assert against() == against("schema/shop.fbs") == ["member-renumbered"]
+    assert "before: HEAD:inc/size.fbs:1:27" in run_cli("breaking", "--against", "HEAD").stdout
+    monkeypatch.chdir("schema")
+    assert against() == ["member-renumbered"]
+
+
+def test_an_include_folder_that_moved(project):
+    Path("inc").rename("vendor")
+    write("pyproject.toml", CONFIG.replace('"inc"', '"vendor"'))
+    assert against() == []
+
+
+def test_an_include_in_a_submodule_is_read_at_its_pinned_commit(unborn):
+    git("init", folder="inc")
+    commit("inc")
+    commit()
+    write("inc/size.fbs", "enum Size : byte { Small }")
+    commit("inc")
+    assert against() == ["member-removed"]
+
+
+def test_an_ignored_include_is_read_as_it_is(unborn):
+    write(".gitignore", "inc/")
+    commit()
+    assert against() == []
+
+
+def test_schemas_added_and_deleted(project):
+    write("schema/other.fbs", "table Other { s: string; } root_type Other;")
+    assert against() == []
+    Path("schema/shop.fbs").unlink()
+    assert against() == against("schema/shop.fbs") == ["schema-removed"]
+
+
+def test_renaming_a_file_cannot_hide_a_change(project):
+    Path("schema/shop.fbs").unlink()
+    write("schema/store.fbs", SHOP.replace("int", "long"))
+    assert against() == against("schema/store.fbs") == ["field-type-changed", "schema-renamed"]
+
+
+def test_levels(project):
+    write("schema/shop.fbs", SHOP.replace("qty", "count").replace("Item", "Thing"))
+    assert [len(against("--level", level)) for level in ("wire", "json", "source")] == [0, 1, 2]
+    write("pyproject.toml", CONFIG + 'breaking.level = "wire"')
+    assert (against(), against("--level", "json")) == ([], ["field-renamed"])
+
+
+def test_a_waiver_covers_one_finding_and_then_goes_stale(project):
+    write("schema/shop.fbs", SHOP.replace("int", "int (deprecated)").replace("Size;", "Size (deprecated);"))
+    write("pyproject.toml", CONFIG + WAIVER.format("field-deprecated", "Unused."))
+    assert (against(), against("--level", "wire")) == (["field-deprecated"], [])
+    commit()
+    assert against() == ["stale-waiver"]
+    assert against("inc/size.fbs") == []
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (WAIVER.format("field-remove", "Why."), "did you mean `field-removed`?"),
+        (WAIVER.format("field-removed", "..."), "waivers[0].reason must say why"),
+        (WAIVER.format("field-removed", "Why.").replace("qty", "*"), "must name one thing"),
+        ("breaking.levle = 1", "unknown key `levle`"),
+    ],
+)
+def test_bad_configuration(project, config, message):
+    write("pyproject.toml", CONFIG + config)
+    result = run_cli("breaking", "--against", "HEAD")
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("ref", ["nowhere", "--all", "-h", ""])
+def test_a_ref_that_names_no_commit(project, ref):
+    result = run_cli("breaking", f"--against={ref}")
+    assert (result.exit_code, f"git knows no commit `{ref}`" in result.stderr) == (2, True)
+
+
+def test_a_path_in_neither_version_is_an_error(project):
+    assert run_cli("breaking", "--against", "HEAD", "schema/shpo.fbs").exit_code == 2
+
+
+def test_a_schema_that_was_invalid_is_blamed_on_the_ref(project):
+    write("schema/shop.fbs", "table {")
+    commit()
+    write("schema/shop.fbs", SHOP)
+    assert "is not valid as it was at HEAD" in run_cli("breaking", "--against", "HEAD").stderr

@@ -1,0 +1,253 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pyschema.checks.generated.samples import Sampler, Tagged
+from pyschema.checks.generated.witness import Witness
+from pyschema.checks.walk import element_of
+from pyschema.idl import parse_schema
+from pyschema.model import Named, Table, Union
+from pyschema.project import generating
+from pyschema.runtime import base
+from pyschema.testing import assert_no_drift
+from tests.support import CORPUS, ROOT, corpus_files, run_cli
+
+AWKWARD = ROOT / "tests/data/drift/awkward.fbs"
+SHOP = """\
+namespace shop;
+attribute unit;
+table Box { side: float; }
+table Bag { raw: [ubyte] (force_align: 32); }
+union Pack { Box, Bag }
+table Item {
+  qty: int = 1 (unit: "each");
+  pack: Pack;
+}
+root_type Item;
+file_identifier "ITEM";
+"""
+
+
+def check(*arguments):
+    result = run_cli("check", *arguments, "--format", "json")
+    findings = json.loads(result.stdout)["findings"]
+    assert result.exit_code == bool(findings)
+    return findings
+
+
+def rules(*arguments):
+    return {finding["rule"] for finding in check(*arguments)}
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1))
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("shop.fbs").write_text(SHOP)
+    Path("pyproject.toml").write_text('[tool.pyschema]\nschemas = ["shop.fbs"]\noutput = "wire"\n')
+    run_cli("generate")
+    assert check() == []
+
+
+def test_only_the_first_check_sees_an_edited_comment(shop):
+    edit("wire/shop.py", "class Item(Table):", "class Item(Table):  # Mine.")
+    (finding,) = check()
+    line = Path("wire/shop.py").read_text().split("\n").index("class Item(Table):  # Mine.") + 1
+    assert (finding["rule"], finding["position"]["file"]) == ("generated-stale", "wire/shop.py")
+    assert finding["position"]["line"] == line
+    assert "Run `pyschema generate`" in finding["fix"]
+
+
+def test_only_the_second_check_sees_a_generator_that_garbles_an_attribute(shop, monkeypatch):
+    def faulty(*arguments, emit=generating.emit, **options):
+        package = emit(*arguments, **options)
+        return package._replace(texts={k: text.replace("each", "all") for k, text in package.texts.items()})
+
+    monkeypatch.setattr(generating, "emit", faulty)
+    run_cli("generate")
+    (finding,) = check()
+    assert (finding["rule"], finding["subject"]) == ("classes-differ", "shop.Item.qty")
+    assert (finding["other"]["file"], finding["other"]["line"]) == ("shop.fbs", 7)
+    assert "qty" in Path("wire/shop.py").read_text().split("\n")[finding["position"]["line"] - 1]
+
+
+def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop, monkeypatch):
+    to_bytes, from_bytes = base.Table.to_bytes, base.Table.from_bytes.__func__
+
+    def negated(item):
+        if hasattr(item.pack, "side"):
+            item.pack.side *= -1
+        return item
+
+    monkeypatch.setattr(base.Table, "to_bytes", lambda self: to_bytes(negated(self)))
+    monkeypatch.setattr(
+        base.Table, "from_bytes", classmethod(lambda cls, data: negated(from_bytes(cls, data)))
+    )
+    (finding,) = check()
+    assert (finding["rule"], finding["subject"], finding["other"]["line"]) == (
+        "bytes-differ",
+        "shop.Box.side",
+        3,
+    )
+    assert finding["message"].startswith("Item.pack.side: flatc wrote -")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: data.replace(b"ITEM", b"METI"), "did not write the identifier"),
+        (lambda data: data[:12], "checking what the mirror wrote failed"),
+        (lambda data: bytes([data[0] + 4]) + data[1:8] + bytes(4) + data[8:], "not a multiple of 32"),
+    ],
+)
+def test_the_third_check_sees_a_faulty_writer(shop, monkeypatch, spoil, message):
+    monkeypatch.setattr(base.Table, "to_bytes", lambda self, write=base.Table.to_bytes: spoil(write(self)))
+    (finding,) = check()
+    assert (finding["rule"], message in finding["message"]) == ("bytes-differ", True)
+
+
+def test_a_mirror_that_cannot_be_imported(shop):
+    edit("wire/shop.py", "class Item(Table):", "class Item(Tabel):")
+    stale, broken = check()
+    assert "NameError" in broken["message"]
+    assert broken["position"] == stale["position"]
+
+
+def test_missing_and_left_over_mirrors(shop):
+    Path("shop.fbs").rename("store.fbs")
+    edit("pyproject.toml", "shop.fbs", "store.fbs")
+    assert [each["message"] for each in check()] == ["store.py is missing", "shop.py is no longer generated"]
+
+
+def test_committed_bindings_are_checked(shop):
+    edit("pyproject.toml", "output", 'languages.cpp.output = "cpp"\noutput')
+    run_cli("generate")
+    assert check() == []
+    edit("cpp/shop_generated.h", "qty", "count")
+    assert [each["subject"] for each in check()] == ["cpp/shop_generated.h"]
+
+
+def test_a_generated_mirror_given_by_name_gets_all_three_checks(shop):
+    run_cli("generate", "shop.fbs", "-o", "loose")
+    mirrors = ["wire/shop.py", "wire.shop", "loose/shop.py", "loose"]
+    assert [rules("shop.fbs", "--mirror", mirror) for mirror in mirrors] == [set()] * 4
+    edit("shop.fbs", "float", "double")
+    for mirror in mirrors:
+        assert rules("shop.fbs", "--mirror", mirror) == {"generated-stale", "classes-differ"}
+    assert "`pyschema generate shop.fbs -o loose`" in check("shop.fbs", "--mirror", "loose")[0]["fix"]
+
+
+def test_missing_flatc_is_an_error(shop, monkeypatch):
+    monkeypatch.setenv("FLATC", "no-such-flatc")
+    result = run_cli("check")
+    assert (result.exit_code, "no-such-flatc" in result.stderr) == (2, True)
+
+
+def test_a_configuration_with_nothing_to_check_is_an_error(shop):
+    edit("pyproject.toml", 'output = "wire"', "")
+    assert "nothing to check" in run_cli("check").stderr
+
+
+def test_the_pytest_helper(shop):
+    assert_no_drift()
+    edit("shop.fbs", "pack: Pack;", "pack: Pack; note: string;")
+    for arguments in (["shop.fbs", "wire/shop.py"], ["tests/test_drift.py"]):
+        with pytest.raises(AssertionError, match=r"shop\.Item\.note is in flatc's reading"):
+            assert_no_drift(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("schema/program.fbs", "overload: string;", "overload: string;\n  added: int;"),
+        ("schema/scalar_type.fbs", "BITS16 = 22", "BITS16 = 21"),
+        ("pyschema/schema.py", "fully_qualified_name:", "name:"),
+    ],
+)
+def test_regenerating_mends_drift_in_a_copy_of_this_project(tmp_path, monkeypatch, file, old, new):
+    shutil.copytree(ROOT / "schema", tmp_path / "schema")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    run_cli("generate", "--lang", "python")
+    edit(file, old, new)
+    findings = check()
+    assert {finding["rule"] for finding in findings} == {"generated-stale", "classes-differ"}
+    assert all("Run `make regen`" in finding["fix"] for finding in findings)
+    run_cli("generate", "--lang", "python")
+    assert check() == []
+
+
+def visit(schema, type_, value, seen):
+    if isinstance(value, list):
+        for each in value:
+            visit(schema, type_, each, seen)
+    elif isinstance(value, Tagged):
+        (member,) = (each for each in schema.declarations[type_.name].members if each.value == value.tag)
+        seen.add(f"{type_.name}.{member.name}")
+        visit(schema, member.type, value.value, seen)
+    elif isinstance(value, dict) and isinstance(type_, Named):
+        for field in schema.declarations[type_.name].fields:
+            if field.name in value:
+                seen.add(f"{type_.name}.{field.name}")
+                inner = Named("table", field.nested) if field.nested else element_of(field.type)
+                visit(schema, inner, value[field.name], seen)
+
+
+@pytest.mark.parametrize(
+    ("path", "impossible"),
+    [
+        (ROOT / "schema/program.fbs", set()),
+        (AWKWARD, {"awkward.Endless.next", "awkward.Link.Endless", "awkward.Tree.nothing"}),
+    ],
+)
+def test_samples_set_every_field_and_union_member(path, impossible):
+    schema, seen = parse_schema(path), set()
+    for root, samples in Sampler(schema).samples().items():
+        visit(schema, Named("table", root), samples, seen)
+    everything = {
+        f"{each.name}.{part.name}"
+        for each in schema.declarations.values()
+        for part in (
+            each.fields if isinstance(each, Table) else each.members if isinstance(each, Union) else ()
+        )
+    }
+    assert everything - seen == impossible
+
+
+def test_the_witness_reads_what_it_wrote():
+    schema = parse_schema(AWKWARD)
+    witness, (sample,) = Witness(schema.declarations), Sampler(schema).samples()["awkward.Far"]
+    assert witness.read("awkward.Far", witness.write("awkward.Far", sample), aligned=True) == sample
+
+
+@pytest.mark.parametrize("forms", ["", 'forms = { inner = "bytes", aligned = "list", numbers = "array" }'])
+def test_an_awkward_schema_raises_no_alarm(tmp_path, monkeypatch, forms):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(AWKWARD, tmp_path)
+    Path("wide.fbs").write_text("table A {} union U : int { A = 999, S: string } table R { u: U; v: [U]; }")
+    Path("pyproject.toml").write_text(f'[tool.pyschema]\nschemas = ["*.fbs"]\noutput = "wire"\n{forms}')
+    run_cli("generate")
+    result = run_cli("check")
+    assert result.exit_code == 0, result.output
+    assert "awkward.Endless has no sample" in result.stdout
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize("manifest", corpus_files("schemas/manifest.json"))
+def test_no_public_schema_raises_an_alarm(manifest, tmp_path):
+    outputs = {}
+    for index, entry in enumerate(json.loads(manifest.read_text())):
+        schema, folder = CORPUS / "schemas" / entry["schema"], tmp_path / str(index)
+        include = [part for each in entry["include"] for part in ("-I", CORPUS / "schemas" / each)]
+        if schema.name != "struct_self_reference.fbs":  # Only flatc accepts it, by mistake.
+            run_cli("generate", schema, "-o", folder, *include)
+            result = run_cli("check", schema, "--mirror", folder, *include)
+            outputs[entry["schema"]] = result.output if result.exit_code else None
+    assert {name: output for name, output in outputs.items() if output} == {}
