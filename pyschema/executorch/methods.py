@@ -3,30 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from math import prod
 from typing import TypeVar
 
+from pyschema import schema as s
 from pyschema.executorch.dtypes import ITEM_SIZES
-from pyschema.executorch.layout import MAX_RANK
-from pyschema.schema import (
-    AllocationDetails,
-    BackendDelegate,
-    ExecutionPlan,
-    InstructionArguments,
-    KernelTypes,
-    Operator,
-    OptionalTensorList,
-    Tensor,
-    TensorList,
-)
+from pyschema.executorch.layout import MAX_RANK, TensorLayout
 
 _T = TypeVar("_T")
 
-TENSOR_LISTS = (TensorList, OptionalTensorList)
-
-ELEMENT_SIZES = ITEM_SIZES | {8: 4, 9: 8, 10: 16, 18: 1, 19: 1, 20: 1, 21: 1}
-"""Bytes per element of all that the runtime takes: also complex and bit types, which the schema omits."""
+TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
 
 # A FlatBuffers string that holds a SHA-256 in hex.
 _XNNPACK_KEY = re.compile(rb"\x40\0\0\0([0-9a-f]{64})\0")
@@ -37,32 +25,82 @@ def item_at(items: Sequence[_T], index: int) -> _T | None:
     return items[index] if 0 <= index < len(items) else None
 
 
-def values_of(plan: ExecutionPlan) -> list[KernelTypes | None]:
+def values_of(plan: s.ExecutionPlan) -> list[s.KernelTypes | None]:
     return [value.val for value in plan.values]
 
 
-def instructions_of(plan: ExecutionPlan) -> list[InstructionArguments | None]:
+def instructions_of(plan: s.ExecutionPlan) -> list[s.InstructionArguments | None]:
     """The instructions of all chains, in the order in which they are stored."""
     return [instruction.instr_args for chain in plan.chains for instruction in chain.instructions]
 
 
-def operator_name(operator: Operator) -> str:
+def operator_name(operator: s.Operator) -> str:
     """The name under which the runtime looks for a kernel, such as `aten::add.out`."""
     return f"{operator.name or ''}.{operator.overload}" if operator.overload else operator.name or ""
 
 
-def tensor_size(tensor: Tensor) -> int:
+def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
+    """How often each operator is called, most often first."""
+    counts = Counter(call.op_index for call in instructions_of(plan) if isinstance(call, s.KernelCall))
+    calls: Counter[str] = Counter()
+    for index in dict.fromkeys([*range(len(plan.operators)), *counts]):
+        operator = item_at(plan.operators, index)
+        calls[operator_name(operator) if operator else f"missing operator {index}"] += counts[index]
+    return dict(calls.most_common())
+
+
+def describe_values(plan: s.ExecutionPlan) -> list[str]:
+    """Each value in a few words: `float32[2, 4]`, `0.5`, or a list with each of its members."""
+    values = values_of(plan)
+    layouts: dict[tuple[object, ...], str] = {}
+    texts = []
+    for value in values:
+        if isinstance(value, s.Int):
+            texts.append(str(value.int_val))
+        elif isinstance(value, s.Tensor):
+            key = (value.scalar_type, value.shape_dynamism, len(value.sizes), *value.sizes, *value.dim_order)
+            texts.append(layouts.get(key) or layouts.setdefault(key, _describe_tensor(value)))
+        else:
+            texts.append(_describe_plain(value))
+    members = list(texts)
+    for index, value in enumerate(values):
+        if isinstance(value, (s.IntList, *TENSOR_LISTS)):
+            described = ("None" if item == -1 else item_at(members, item) or "?" for item in value.items)
+            texts[index] = f"[{', '.join(described)}]"
+    return texts
+
+
+def _describe_tensor(tensor: s.Tensor) -> str:
+    bound = {
+        s.TensorShapeDynamism.DYNAMIC_BOUND: " at most",
+        s.TensorShapeDynamism.DYNAMIC_UNBOUND: " unbounded",
+    }
+    return f"{TensorLayout.of(tensor)}{bound.get(tensor.shape_dynamism, '')}"
+
+
+def _describe_plain(value: object) -> str:
+    match value:
+        case s.Null():
+            return "None"
+        case s.Bool(content) | s.Double(content) | s.String(content):
+            return repr(content)
+        case s.BoolList(items) | s.DoubleList(items):
+            return repr(list(items))
+    return "?"
+
+
+def tensor_size(tensor: s.Tensor) -> int:
     """The bytes that a tensor takes, or 0 if its dtype or shape is impossible."""
     if len(tensor.sizes) > MAX_RANK or min(tensor.sizes, default=0) < 0:
         return 0
-    return prod(tensor.sizes) * ELEMENT_SIZES.get(tensor.scalar_type, 0)
+    return prod(tensor.sizes) * ITEM_SIZES.get(tensor.scalar_type, 0)
 
 
-def planned_offset(allocation: AllocationDetails) -> int:
+def planned_offset(allocation: s.AllocationDetails) -> int:
     return allocation.memory_offset_low + (allocation.memory_offset_high << 32)
 
 
-def delegate_keys(delegate: BackendDelegate, payload: memoryview) -> list[str]:
+def delegate_keys(delegate: s.BackendDelegate, payload: memoryview) -> list[str]:
     """The keys of named data that a delegate will ask for. Only XNNPACK's can be told from outside."""
     if delegate.id != "XnnpackBackend":
         return []

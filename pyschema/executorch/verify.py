@@ -12,9 +12,9 @@ from pyschema import DecodeError, TagOnly, UnknownMember, is_absent
 from pyschema import schema as s
 from pyschema.errors import printable
 from pyschema.executorch.container import VERSION
+from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import (
-    ELEMENT_SIZES,
     TENSOR_LISTS,
     instructions_of,
     item_at,
@@ -24,6 +24,7 @@ from pyschema.executorch.methods import (
     values_of,
 )
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
+from pyschema.scalar_type import ScalarType
 
 _PLAN_FIELDS = ("name", "values", "inputs", "outputs", "chains", "operators", "delegates")
 _UPGRADE = "run `pyschema upgrade`"
@@ -55,7 +56,7 @@ def program_problems(program: s.Program) -> list[Problem]:
 
 def misalignment(position: int, scalar_type: int) -> str | None:
     """A complaint if elements of `scalar_type` cannot be read in place at byte `position`."""
-    size = min(ELEMENT_SIZES.get(scalar_type, 1), 8)
+    size = min(ITEM_SIZES.get(scalar_type, 1), 8)
     return (
         f"starts at byte {position}, which is not aligned for {size}-byte elements"
         if position % size
@@ -295,7 +296,7 @@ class _Method:
             for number, scratch in enumerate(call.scratch):
                 if scratch.allocation is not None:
                     path = f"scratch[{number}].allocation"
-                    yield from self.planned(path, scratch.allocation, scratch.size, s.ScalarType.BYTE)
+                    yield from self.planned(path, scratch.allocation, scratch.size, ScalarType.BYTE)
         elif isinstance(call, s.MoveCall):
             yield from _in_range("move_from", call.move_from, self.values, "values")
             yield from _in_range("move_to", call.move_to, self.values, "values")
@@ -338,7 +339,7 @@ class _Method:
 
 
 def _layout(tensor: s.Tensor) -> _Problems:
-    if tensor.scalar_type not in ELEMENT_SIZES:
+    if tensor.scalar_type not in ITEM_SIZES:
         yield Problem("scalar_type", f"{int(tensor.scalar_type)} is not a dtype that the runtime knows")
     if absent := list(_present(tensor, "sizes", "dim_order")):
         yield from absent

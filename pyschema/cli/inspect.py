@@ -1,0 +1,42 @@
+"""`pyschema inspect`: what is in a program, data file or trace."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._showing import write_texts
+from pyschema.cli._writing import FILE
+from pyschema.executorch.report.text import json_text, text_lines
+
+
+@click.command("inspect")
+@click.argument("file", type=FILE)
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON instead of tables.")
+@click.option("--html", type=FILE, help="Write a self-contained page with pictures.")
+@click.option("--debug-buffer", type=FILE, help="A trace's tensor data, to show statistics of its values.")
+@click.option("--chrome-trace", type=FILE, help="Write a trace's events as JSON that Perfetto opens.")
+def command(
+    file: str, as_json: bool, html: str | None, debug_buffer: str | None, chrome_trace: str | None
+) -> None:
+    """Show what is in a .pte, .ptd or .etdp file.
+
+    The kind is told by content. The tables are printed unless a file is written instead.
+
+    \b
+    Examples:
+      pyschema inspect model.pte --html model.html
+      pyschema inspect run.etdp --debug-buffer run.bin
+    """
+    found = executorch.inspect_file(file, debug_buffer)
+    outputs = []
+    if html is not None:
+        outputs.append((html, executorch.html_page(found)))
+    if chrome_trace is not None:
+        import json
+
+        outputs.append((chrome_trace, json.dumps(executorch.chrome_trace(executorch.open_etdump(file)))))
+    if outputs:
+        write_texts(outputs, inputs=[file, debug_buffer])
+    if as_json:
+        click.echo(json_text(found))
+    elif not outputs:
+        click.echo("\n".join(text_lines(found, bold=lambda text: click.style(text, bold=True))))

@@ -1,0 +1,37 @@
+"""`pyschema verify`: whether the runtime will take a program."""
+
+import click
+
+from pyschema import executorch
+from pyschema.cli._writing import FILE, count
+from pyschema.errors import printable
+
+_MOST_LISTED = 50
+
+
+@click.command("verify")
+@click.argument("file", type=FILE)
+@click.option("--data", type=FILE, multiple=True, help="A .ptd file of the program. May be repeated.")
+def command(file: str, data: tuple[str, ...]) -> None:
+    """Check a .pte or .ptd file for what the runtime needs.
+
+    Finds indices out of range, absent fields, tensors outside their buffers or misaligned, and with --data,
+    external tensors that are missing or have another layout. Exits with 1 if there is a problem.
+
+    \b
+    Example:
+      pyschema verify model.pte --data weights.ptd
+    """
+    verdict = executorch.verify_file(file, data)
+    lines = []
+    for path, problems in verdict.problems.items():
+        lines += [f"{path}: {problem}" for problem in problems[:_MOST_LISTED]]
+        rest = f", of which the first {_MOST_LISTED} are listed" if len(problems) > _MOST_LISTED else ""
+        lines.append(f"{path}: {count(len(problems), 'problem')}{rest}")
+    if verdict.ok:
+        lines.append(f"{file}: ok")
+    if keys := verdict.unchecked_keys:
+        lines.append(f"not checked: {count(len(keys), 'external key')}, such as {keys[0]!r}; pass --data")
+    click.echo("\n".join(map(printable, lines)))
+    if not verdict.ok:
+        raise click.exceptions.Exit(1)

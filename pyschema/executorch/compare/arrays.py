@@ -1,0 +1,133 @@
+"""By how much two arrays differ, and what one holds. Both work in chunks, whatever the arrays' size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pyschema.executorch.dtypes import Array
+
+_CHUNK = 1 << 16
+
+
+class Tolerance(NamedTuple):
+    """Finite elements count as equal if `abs(a - b) <= absolute + relative * abs(a)`."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+
+@dataclass(slots=True)
+class Change:
+    """How two arrays of one shape differ.
+
+    Attributes:
+        changed: The number of elements that differ, out of `elements`.
+        non_finite: How many of those are NaN or infinite on either side.
+        largest: The greatest absolute difference among the others; None if there are none.
+        mean: The mean absolute difference among them.
+    """
+
+    elements: int
+    changed: int = 0
+    non_finite: int = 0
+    largest: float | None = None
+    mean: float | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.changed:,} of {self.elements:,} elements differ"
+        if self.largest is not None:
+            text += f", by at most {self.largest:.6g} (mean {self.mean:.3g})"
+        return text + (f"; {self.non_finite:,} to or from NaN or infinity" if self.non_finite else "")
+
+
+@dataclass(slots=True)
+class Statistics:
+    """What an array holds. `min` and `max` leave out NaN, `mean` also infinities; None if nothing is left."""
+
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    nan: int = 0
+    infinite: int = 0
+
+
+def _chunks(*arrays: Array) -> Iterator[list[Array]]:
+    """Flat pieces of arrays of one shape, element for element, even if their strides differ."""
+    if arrays[0].size <= _CHUNK:
+        yield [array.reshape(-1) for array in arrays]
+        return
+    for pieces in np.nditer(arrays, ["external_loop", "buffered"], buffersize=_CHUNK):
+        yield list(pieces) if len(arrays) > 1 else [np.asarray(pieces)]
+
+
+def _is_exact(array: Array) -> bool:
+    return array.dtype.kind in "biu"
+
+
+def _widened(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
+
+
+def same_bytes(a: memoryview, b: memoryview) -> bool:
+    step = 4 * _CHUNK  # `==` on memoryviews goes byte by byte; on bytes it is one memcmp.
+    starts = range(0, len(a), step)
+    return len(a) == len(b) and all(bytes(a[at : at + step]) == bytes(b[at : at + step]) for at in starts)
+
+
+def change_between(a: Array, b: Array, tolerance: Tolerance) -> Change | None:
+    """How `b` differs from `a`, which has its shape, or None if it does not. NaN equals NaN."""
+    change, total = Change(a.size), 0.0
+    with np.errstate(all="ignore"):
+        for old, new in _chunks(a, b):
+            if _is_exact(old) and old.dtype == new.dtype and old.itemsize == 8:
+                # Subtracted before conversion, because a float64 cannot hold every 64-bit integer.
+                gap = (np.maximum(old, new) - np.minimum(old, new)).view(np.uint64).astype(np.float64)
+            else:
+                old, new = _widened(old), _widened(new)
+                gap = np.abs(old - new)
+            if not np.isfinite(gap.sum()):
+                odd = ~(np.isfinite(old) & np.isfinite(new))
+                change.non_finite += int(
+                    np.count_nonzero(odd & (old != new) & ~(np.isnan(old) & np.isnan(new)))
+                )
+                gap[odd] = 0
+            limit = tolerance.absolute + (
+                tolerance.relative * np.abs(_widened(old)) if tolerance.relative else 0
+            )
+            gap = gap[gap > limit]
+            if gap.size:
+                change.changed += gap.size
+                change.largest = max(change.largest or 0.0, float(gap.max()))
+                total += float(gap.sum())
+    if change.changed:
+        change.mean = total / change.changed
+    change.changed += change.non_finite
+    return change if change.changed else None
+
+
+def statistics_of(array: Array) -> Statistics:
+    found, total, extremes = Statistics(), 0.0, []
+    with np.errstate(all="ignore"):
+        for (piece,) in _chunks(array):
+            numbers = (
+                piece if _is_exact(piece) else _widened(np.abs(piece) if piece.dtype.kind == "c" else piece)
+            )
+            subtotal = numbers.sum(dtype=np.float64)
+            if not np.isfinite(subtotal):
+                numbers = numbers[~np.isnan(numbers)]
+                finite = numbers[np.isfinite(numbers)]
+                found.nan += piece.size - numbers.size
+                found.infinite += numbers.size - finite.size
+                subtotal = finite.sum()
+            total += float(subtotal)
+            if numbers.size:
+                extremes += [numbers.min().item(), numbers.max().item()]
+    if extremes:
+        found.min, found.max = min(extremes), max(extremes)
+    if count := array.size - found.nan - found.infinite:
+        found.mean = total / count
+    return found

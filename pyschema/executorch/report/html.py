@@ -1,0 +1,54 @@
+"""A report as one self-contained page, without scripts."""
+
+from __future__ import annotations
+
+import os
+from importlib.resources import files
+
+import jinja2
+
+from pyschema.errors import printable
+from pyschema.executorch.report.data import DataReport
+from pyschema.executorch.report.pictures import Picture, memory_picture, size_picture, timeline_picture
+from pyschema.executorch.report.program import Method, ProgramReport
+from pyschema.executorch.report.summary import Report
+from pyschema.executorch.report.tables import Section, sections_of
+
+_MOST_TIMELINES = 5
+
+
+def html_page(report: Report) -> str:
+    """The tables of a report, with its size breakdown, memory plans or timelines drawn."""
+    environment = jinja2.Environment(
+        autoescape=True,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.globals["zip"] = zip
+    template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
+    sections = [(section, _pictures(section)) for section in sections_of(report)]
+    return template.render(title=os.path.basename(report.file), sections=sections)
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value
+
+
+def _pictures(section: Section) -> list[Picture]:
+    match section.subject:
+        case ProgramReport(space=space) | DataReport(space=space):
+            return [size_picture(space)]
+        case Method(planned_buffers=buffers, num_instructions=instructions):
+            return [memory_picture(buffer, instructions) for buffer in buffers if buffer.blocks]
+        case list(runs):
+            timed = [(number, run) for number, run in runs if run.timeline]
+            pictures = [timeline_picture(number, run) for number, run in timed[:_MOST_TIMELINES]]
+            if len(timed) > len(pictures):
+                rest = (
+                    f"{len(timed) - len(pictures):,} later runs are not drawn; the Chrome trace has them all."
+                )
+                pictures[-1] = pictures[-1]._replace(caption=f"{pictures[-1].caption} {rest}".lstrip())
+            return pictures
+    return []

@@ -1,0 +1,89 @@
+"""What is in a trace."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.trace.events import DebugEvent, Run, Scalar
+from pyschema.executorch.trace.file import Trace
+from pyschema.executorch.trace.timing import Span, Timing, by_clock, nest, timing_table
+
+if TYPE_CHECKING:
+    from pyschema.executorch.compare.arrays import Statistics
+
+
+@dataclass(slots=True)
+class TensorReport:
+    """A logged tensor. `statistics` is None if the debug buffer was needed and not given."""
+
+    description: str
+    dtype: str
+    shape: tuple[int, ...]
+    statistics: Statistics | None
+
+
+@dataclass(slots=True)
+class LoggedValue:
+    source: str
+    instruction_id: int
+    kind: str
+    description: str
+    scalar: Scalar
+    tensors: list[TensorReport]
+
+
+@dataclass(slots=True)
+class RunReport:
+    """`duration` is the ticks that its events cover, and `allocations` the bytes from each allocator."""
+
+    name: str
+    duration: int
+    num_profile_events: int
+    allocations: dict[str, int]
+    values: list[LoggedValue]
+    timeline: list[Span]
+
+
+@dataclass(slots=True)
+class TraceReport:
+    """`timings` has one table for all runs of each name."""
+
+    kind: str = field(default="trace", init=False)
+    file: str
+    size: int
+    timings: dict[str, list[Timing]]
+    runs: list[RunReport]
+
+
+def trace_report(trace: Trace, size: int) -> TraceReport:
+    by_name: dict[str, list[Run]] = defaultdict(list)
+    for run in trace.runs:
+        by_name[run.name].append(run)
+    timings = {name: timing_table(runs) for name, runs in by_name.items()}
+    return TraceReport(trace.path, size, timings, list(map(_run, trace.runs)))
+
+
+def _run(run: Run) -> RunReport:
+    timeline = nest(by_clock(run)[0])
+    allocations: Counter[str] = Counter()
+    for allocator, size in run.allocations:
+        allocations[allocator] += size
+    duration, values = sum(span.self_time for span in timeline), list(map(_value, run.debug_events))
+    return RunReport(run.name, duration, len(run.profile_events), dict(allocations), values, timeline)
+
+
+def _value(event: DebugEvent) -> LoggedValue:
+    tensors = [
+        TensorReport(str(each), dtype_name(each.scalar_type), each.sizes, None) for each in event.tensors
+    ]
+    if tensors and event.is_readable:
+        from pyschema.executorch.compare.arrays import statistics_of
+
+        for report, tensor in zip(tensors, event.tensors, strict=True):
+            report.statistics = statistics_of(tensor.array(event.debug_buffer))
+    return LoggedValue(
+        event.source, event.instruction_id, event.kind, event.description, event.scalar, tensors
+    )

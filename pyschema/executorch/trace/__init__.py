@@ -1,0 +1,1 @@
+"""Traces (.etdp): their events, timings and export."""
