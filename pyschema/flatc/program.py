@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.files import StrPath
+from pyschema.flatc import copies
 
 VERSION = "25.12.19"
 _PROGRAM = "Library/bin/flatc.exe" if os.name == "nt" else "bin/flatc"
@@ -52,7 +54,14 @@ def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
     A `Path` is made absolute (from `cwd`), so that flatc cannot take its name for an option.
     """
     words = [arg if isinstance(arg, str) else os.fspath(Path(cwd or "", arg).absolute()) for arg in args]
-    done = _run([os.fspath(find_flatc()), *words], cwd)
+    program = os.fspath(find_flatc())
+    done = _run([program, *words], cwd)
+    if done.returncode and copies.COMPLAINT in done.stderr + done.stdout:
+        with tempfile.TemporaryDirectory() as scratch:
+            done = _run(
+                [program, *copies.copy_schemas(words, Path(cwd or "").absolute(), Path(scratch))], cwd
+            )
+            done.stderr = re.sub(rf"\S*{re.escape(os.path.basename(scratch))}", "", done.stderr)
     if done.returncode:
         raise FlatcError(f"flatc: {_complaint(done)}")
     return done.stdout
@@ -107,7 +116,7 @@ def _cached() -> Path:
 
 
 def _install(home: Path) -> None:
-    """Fill a scratch folder and rename it, so that of several processes one wins and none sees half a copy."""
+    """Fill a scratch folder and rename it, so that racing processes never see half a copy."""
     home.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(
         dir=home.parent, prefix=".fetch-", ignore_cleanup_errors=True

@@ -9,6 +9,8 @@ import os
 import struct
 import tempfile
 from collections.abc import Iterable
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +41,8 @@ _SCALARS = {_UTYPE: Scalar.UINT8, **dict(enumerate(Scalar, 2))}
 def reflect(path: StrPath, include: Iterable[StrPath] = ()) -> model.Schema:
     """The model of a schema as flatc reads it.
 
-    It has no comments, positions, files, or string and vector defaults. Fields are in the order of their
-    ids and members in that of their values.
+    It has no comments, positions, files, or string and vector defaults. A default of -0.0, or of 2**63 and
+    more, reads as 0. Fields are in the order of their ids and members in that of their values.
     """
     folders = [include] if isinstance(include, str | os.PathLike) else include
     includes = [word for folder in folders for word in ("-I", Path(folder))]
@@ -136,14 +138,26 @@ class _Reflection:
         if not record.scalar("is_struct"):
             return model.Table(name=name, attributes=attributes, fields=fields)
         force_align = _integer(attributes.pop("force_align", None))
+        # A field's own `offset` has 16 bits, too few for a struct with a long array.
+        offsets = accumulate(
+            (self._size(field) + field.scalar("padding", "H") for field in stored), initial=0
+        )
         return model.Struct(
             name=name,
             attributes=attributes,
-            fields=fields,
+            fields=tuple(replace(field, offset=at) for field, at in zip(fields, offsets, strict=False)),
             size=record.scalar("bytesize", "i"),
             alignment=record.scalar("minalign", "i"),
             force_align=force_align,
         )
+
+    def _size(self, field: _Table) -> int:
+        stored = field.table("type", "Type")
+        length = stored.scalar("fixed_length", "H")
+        base = stored.scalar("element" if length else "base_type", "b")
+        if base == _OBJECT:
+            return int(self._objects[stored.scalar("index", "i")].scalar("bytesize", "i") * (length or 1))
+        return int(_SCALARS[base].size * (length or 1))
 
     def _field(self, field: _Table, record: _Table) -> model.Field:
         stored, attributes, in_struct = (
@@ -161,7 +175,6 @@ class _Reflection:
             type=type_,
             id=field.scalar("id", "H"),
             default=_default(field, _SCALARS[base]) if has_default else None,
-            offset=field.scalar("offset", "H") if in_struct else 0,
             required=field.scalar("required"),
             deprecated=field.scalar("deprecated"),
             key=field.scalar("key"),

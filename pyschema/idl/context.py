@@ -34,6 +34,8 @@ class Context:
             return
         if isinstance(declaration, model.Enum | model.Union):
             values = self.enum_values[name] = {member.name: member.value for member in declaration.members}
+            if isinstance(declaration, model.Union):
+                values["NONE"] = 0
             self.enum_numbers[name] = set(values.values())
 
     def fault(self, at: Placed, message: str) -> None:

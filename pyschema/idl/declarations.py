@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.context import Context
@@ -9,6 +11,13 @@ from pyschema.idl.enums import build_enum
 from pyschema.idl.records import build_struct, build_table
 from pyschema.idl.report import Report
 from pyschema.literals import quote
+
+_BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]] = {
+    "table": build_table,
+    "struct": build_struct,
+    "enum": build_enum,
+    "union": build_enum,
+}
 
 
 def build_schema(files: list[syntax.File], report: Report) -> model.Schema:
@@ -40,8 +49,7 @@ def _build_file(file: syntax.File, context: Context) -> model.File:
         elif statement.kind == "rpc_service":
             _check_service(statement, context)
         else:
-            build = {"table": build_table, "struct": build_struct}.get(statement.kind, build_enum)
-            context.add(build(statement, context))
+            context.add(_BUILDERS[statement.kind](statement, context))
             names.append(statement.name)
     roots = [_table_name(use, "the root type", context) for use in file.roots]
     return model.File(

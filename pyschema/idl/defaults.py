@@ -58,7 +58,7 @@ def _evaluate(value: Value, type_: model.Type, namespace: str, context: Context)
 def _named_value(text: str, type_: model.Type, scalar: Scalar, namespace: str, context: Context) -> int:
     """The members that `text` lists, or-ed together. A plain integer takes them as `Enum.Member`."""
     number = 0
-    for word in text.removesuffix(" ").split(" "):
+    for word in text.split(" "):
         if isinstance(type_, model.Named):
             enum, member = type_.name, word
         else:
@@ -81,6 +81,6 @@ def _check_member(item: Item, default: Default, type_: model.Type, context: Cont
     if default is None and not is_array:
         if "null" in context.enum_values[enum.name]:
             raise ValueError(f"`= null` is ambiguous, because {quote(enum.name)} has a member called null")
-    elif (default or 0) not in context.enum_numbers[enum.name] and (is_array or not enum.bit_flags):
+    elif (default or 0) not in context.enum_numbers[enum.name] and not enum.bit_flags:
         source = "" if item.value else f", which {quote(item.name)} defaults to"
         raise ValueError(f"{quote(enum.name)} has no member with the value {default or 0}{source}")

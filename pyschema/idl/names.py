@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyschema.idl import limits
-from pyschema.idl.report import Report, suggest
+from pyschema.idl.report import Report, nearest, suggest
 from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
 from pyschema.literals import quote
 from pyschema.model import Scalar, String, short_name
@@ -34,6 +34,8 @@ _BUILT_IN_ATTRIBUTES = """
     cpp_str_type cpp_str_flex_ctor native_inline native_custom_alloc native_type native_type_pack_name
     native_default
 """
+_MOST_SEARCHES = 20
+"""Looking for the name that was meant reads every declaration."""
 
 
 def bind_names(files: list[File], report: Report) -> None:
@@ -78,20 +80,13 @@ class _Binder:
     def report_unbound(self) -> None:
         declared = self._enums | self._records
         for use in self._unknown_roots:
-            found = next(
-                (d for name, d in declared.items() if short_name(name) == short_name(use.name)), None
-            )
-            if found and found.kind == "table":
-                hint = f"; put root_type after the table, and name it in full as {quote(found.name)}"
-            else:
-                hint = "; the root must be a table" if found else suggest(use.name, self._records)
             if not self._report.may_have_missed(use.name):
-                self._report.add(use.position, f"unknown root type {quote(use.name)}{hint}")
-        for name, uses in self._waiting.items():
-            if not self._report.may_have_missed(name):
-                message = _explain_unknown(name, declared)
-                for use in uses:
-                    self._report.add(use.position, message)
+                self._report.add(use.position, _explain_root(use.name, declared))
+        unknown = [name for name in self._waiting if not self._report.may_have_missed(name)]
+        for count, name in enumerate(unknown):
+            message = _explain_unknown(name, declared if count < _MOST_SEARCHES else {})
+            for use in self._waiting[name]:
+                self._report.add(use.position, message)
 
     def _enter(self, namespace: Word) -> None:
         if namespace.text.count(".") < limits.NAMESPACE_DEPTH:
@@ -201,5 +196,19 @@ def _explain_unknown(name: str, declared: dict[str, Declaration]) -> str:
             else:
                 rule = "needs its full name here"
             return f"{unknown}; the {found.kind} {quote(found.name)} at {found.position} {rule}"
-    known = declared if "." in name else map(short_name, declared)
-    return unknown + suggest(name, [*_BUILT_IN_TYPES, *known])
+    by_short_name = {short_name(full): full for full in declared}
+    if "." not in name:
+        return unknown + suggest(name, [*_BUILT_IN_TYPES, *by_short_name])
+    meant = nearest(short_name(name), by_short_name)
+    return f"{unknown}; did you mean {quote(by_short_name[meant])}?" if meant else unknown
+
+
+def _explain_root(name: str, declared: dict[str, Declaration]) -> str:
+    unknown = f"unknown root type {quote(name)}"
+    found = next((found for found in declared.values() if short_name(found.name) == short_name(name)), None)
+    if found is None:
+        return unknown + suggest(name, map(short_name, declared))
+    if found.kind != "table":
+        return f"the root type must be a table, not the {found.kind} {quote(found.name)}"
+    spelling = f", and name it {quote(found.name)}" if found.name != name else ""
+    return f"{unknown}; put root_type after the table{spelling}"

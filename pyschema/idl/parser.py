@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
@@ -62,11 +63,10 @@ class Parser:
     """Parses one file's tokens to a tree, leaving out the statements and fields that have errors."""
 
     def __init__(self, path: str, tokens: list[Token], report: Report) -> None:
-        last = tokens[-1]
-        self._tokens = [*tokens, Token(_END, "", None, last.line, (last.column or 0) + len(last))]
+        self._tokens = [*tokens, _after(tokens[-1], _END)]
         self._path, self._report = path, report
         self._marks = {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
-        self._parser = _lark().parse_interactive("")
+        self._parser: Any = _lark().parse_interactive("")
         self._statement = 0
 
     def parse(self) -> Tree[Token]:
@@ -83,7 +83,7 @@ class Parser:
                 if token.type != "NAME":
                     self._statement = index
             try:
-                tree: Tree[Token] = parser.feed_token(token)  # type: ignore[no-untyped-call]
+                tree: Tree[Token] = parser.feed_token(token)
             except UnexpectedToken:
                 index = self._recover(index)
                 continue
@@ -93,19 +93,27 @@ class Parser:
 
     def _recover(self, index: int) -> int:
         """Report the token at `index`, and return the index at which to go on."""
-        tokens = self._tokens
-        if index and tokens[index - 1].type == "NAME" and self._starts_statement(index - 1):
+        tokens, expected = self._tokens, self._parser.accepts()
+        token, before = tokens[index], tokens[max(index - 1, 0)]
+        semicolon = self._marks[";"]
+        if semicolon in expected and token.type != "BAD" and (token.line != before.line or token == "}"):
+            self._fault(_after(before, ""), f"expected `;` after {quote(before)}")
+            self._parser.feed_token(Token(semicolon, ";"))
+            return index
+        if "TABLE" in expected:
+            self._statement = index
+        if before.type == "NAME" and index > self._statement and self._starts_statement(index - 1):
             index -= 1
-            self._fault(tokens[index], f"expected `}}` before this `{tokens[index]}`")
+            self._fault(before, f"expected `}}` before this `{before}`")
         else:
-            self._complain(index)
+            self._complain(index, expected)
         self._feed_error()
         if "TABLE" not in self._parser.choices():
             while not self._starts_statement(index):
                 if tokens[index] in (";", "}"):
-                    return index + (tokens[index] == ";")
+                    return index + int(tokens[index] == ";")
                 index += 1
-            self._parser.feed_token(Token(self._marks["}"], "}"))  # type: ignore[no-untyped-call]
+            self._parser.feed_token(Token(self._marks["}"], "}"))
             return index
         while not self._starts_statement(index):
             index += 1
@@ -120,7 +128,7 @@ class Parser:
         state = self._parser.parser_state
         while True:
             try:
-                self._parser.feed_token(Token("ERROR", ""))  # type: ignore[no-untyped-call]
+                self._parser.feed_token(Token("ERROR", ""))
                 return
             except UnexpectedToken:
                 state.state_stack.pop()
@@ -133,18 +141,14 @@ class Parser:
             token in _KEYWORDS and self._tokens[index + 1].type in ("NAME", "CALLED", "STRING")
         )
 
-    def _complain(self, index: int) -> None:
+    def _complain(self, index: int, expected: Collection[str]) -> None:
         token, before = self._tokens[index], self._tokens[max(index - 1, 0)]
-        expected = self._parser.accepts()
         found = "the end of the file" if token.type == _END else quote(token)
         if token.type == "BAD":
             message = describe_bad(token)
         elif "TABLE" in expected:
             message = f"expected a declaration, found {found}"
             message += "; no `;` follows a `}`" if before + token == "};" else suggest(token, _KEYWORDS)
-        elif self._marks[";"] in expected and (token.line != before.line or token == "}"):
-            token = Token("", "", None, before.line, (before.column or 0) + len(before))
-            message = f"expected `;` after {quote(before)}"
         elif before == "[" and self._tokens[index - 2] == "=":
             message = "the only default that a vector can have is `[]`"
         elif (
@@ -168,3 +172,8 @@ class Parser:
 
     def _fault(self, token: Token, message: str) -> None:
         self._report.add(Position(self._path, token.line or 0, token.column or 0), message)
+
+
+def _after(token: Token, kind: str) -> Token:
+    """An empty token where `token` ends."""
+    return Token(kind, "", None, token.line, (token.column or 0) + len(token))

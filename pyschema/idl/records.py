@@ -64,7 +64,7 @@ def build_struct(struct: Declaration, context: Context) -> model.Struct:
 
 
 def _typed_fields(record: Declaration, context: Context) -> _Typed:
-    typed = [(item, item.type and field_type(item.type, record, context)) for item in record.items]
+    typed = [(item, field_type(item.type, record, context)) for item in record.items if item.type]
     first: dict[str, Item] = {}
     for item in record.items:
         if (earlier := first.setdefault(item.name, item)) is not item:
@@ -87,7 +87,8 @@ def _reserved_names(item: Item, type_: model.Type | None) -> list[str]:
     """The names that a field's hidden tag and its accessors in other languages take."""
     suffixes = ["_type"] if is_union(type_) else []
     if isinstance(type_, Vector):
-        suffixes += [] if "vector64" in item.attributes else ["_length", "Length"]
+        if "vector64" not in item.attributes:
+            suffixes += [tag + length for tag in ("", *suffixes) for length in ("_length", "Length")]
     elif isinstance(type_, String):
         suffixes += ["_byte_vector", "ByteVector"]
     elif suffixes:

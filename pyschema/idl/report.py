@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.idl import limits
+from pyschema.literals import quote
 
 
 class Report:
@@ -41,10 +42,16 @@ class Report:
         return lines[position.line - 1] if lines else ""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message that names the nearest known word, or nothing if none is near."""
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that is most like `word`, if any is near."""
     from difflib import get_close_matches
 
     by_folded = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower()[:200], by_folded, n=1, cutoff=0.7)
-    return f"; did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
+    matches = get_close_matches(word.lower()[:200], by_folded, n=1, cutoff=0.7)
+    return by_folded[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word."""
+    meant = nearest(word, known)
+    return f"; did you mean {quote(meant)}?" if meant else ""

@@ -41,7 +41,7 @@ class _Loader:
         self._by_content: dict[tuple[str, str], str] = {}
 
     def load(self, path: str, shown: str, data: bytes, depth: int) -> str:
-        """Load a file, unless one with its base name and content is known. Return the path that it goes by."""
+        """Load a file, unless one with its base name and content is known. Return its path in the model."""
         try:
             text = _decode(data)
         except ValueError as error:

@@ -104,7 +104,7 @@ class Tokens:
 
     def _attach(self, above: list[_Comment], token: Token, opens_file: bool) -> None:
         """Give a token the `///` comments before it, and the plain ones that touch it or them."""
-        own = []
+        own: list[_Comment] = []
         line = token.line or 0
         if not opens_file or token in DECLARING:
             for comment in reversed(above):

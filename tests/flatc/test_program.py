@@ -1,0 +1,122 @@
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import platformdirs
+import pytest
+import rattler
+from rattler.exceptions import GatewayError
+
+from pyschema.flatc import VERSION, FlatcError, find_flatc, include_dir, program, reflect, run_flatc
+from tests.support.mirrors import write_files
+
+posix_only = pytest.mark.skipif(os.name == "nt", reason="the stand-ins for flatc are shell scripts")
+
+
+def fake_flatc(folder, version):
+    path = write_files(folder, {"flatc": f"#!/bin/sh\necho flatc version {version}\n"})
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """Where flatc would be fetched to, on a machine that has none."""
+    monkeypatch.delenv("FLATC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path / "path"))
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: tmp_path / "the cache")
+    return tmp_path / "the cache" / f"flatc-{VERSION}"
+
+
+@pytest.fixture
+def fake_download(monkeypatch):
+    monkeypatch.setattr(program, "_download", lambda prefix, _: fake_flatc(prefix / "bin", VERSION))
+
+
+@posix_only
+def test_the_variable_wins_over_the_path(cache, tmp_path, monkeypatch):
+    on_path = fake_flatc(tmp_path / "path", VERSION)
+    assert find_flatc() == on_path
+    monkeypatch.setenv("FLATC", str(chosen := fake_flatc(tmp_path / "my tools", "1.0")))
+    assert find_flatc() == chosen
+
+
+def test_a_wrong_variable_is_an_error(cache, monkeypatch):
+    monkeypatch.setenv("FLATC", "no-such-flatc")
+    with pytest.raises(FlatcError, match="FLATC is set to no-such-flatc"):
+        find_flatc()
+
+
+@posix_only
+def test_another_version_is_passed_over_and_ours_fetched_once(cache, fake_download, tmp_path, capsys):
+    fake_flatc(tmp_path / "path", "2.0.8")
+    assert find_flatc() == find_flatc() == cache / "bin" / "flatc"
+    out, err = capsys.readouterr()
+    assert (out, err.count(f"Fetching flatc {VERSION}")) == ("", 1)
+
+
+@posix_only
+def test_a_half_deleted_copy_is_fetched_again(cache, fake_download):
+    write_files(cache, {"lib/left-over": ""})
+    assert find_flatc().is_file()
+
+
+@posix_only
+def test_racing_fetches_leave_one_copy(cache, monkeypatch):
+    barrier = threading.Barrier(4, timeout=30)
+
+    def download(prefix, _):
+        fake_flatc(prefix / "bin", VERSION)
+        barrier.wait()
+
+    monkeypatch.setattr(program, "_download", download)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: run_flatc(["--version"]), range(4))) == {f"flatc version {VERSION}\n"}
+    assert list(cache.parent.iterdir()) == [cache]
+
+
+def test_without_a_network_the_error_says_what_to_do(cache, monkeypatch):
+    async def unreachable(*_, **__):
+        raise GatewayError("dns error")
+
+    monkeypatch.setattr(rattler, "solve", unreachable)
+    with pytest.raises(FlatcError, match=r"(?s)cannot fetch flatc .* dns error.* FLATC"):
+        find_flatc()
+    assert list(cache.parent.iterdir()) == []
+
+
+@pytest.mark.witness
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux takes the cache's place from a variable")
+def test_a_real_fetch(tmp_path):
+    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "my cache"), "FLATC": "", "PATH": ""}
+    code = "from pyschema.flatc import run_flatc; print(run_flatc(['--version']))"
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert done.stdout.strip() == f"flatc version {VERSION}", done.stderr
+    assert "Fetching flatc" in done.stderr
+
+
+def test_the_headers_come_with_it():
+    assert (include_dir() / "flatbuffers" / "verifier.h").is_file()
+
+
+def test_a_path_is_never_taken_for_an_option(tmp_path):
+    write_files(tmp_path, {"-a b.fbs": "table T {}"})
+    run_flatc(["-b", "--schema", Path("-a b.fbs")], cwd=tmp_path)
+    assert (tmp_path / "-a b.bfbs").is_file()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("table T { Warned: Missing; }", "type referenced but not defined"),
+        ("table T {} /// No.", "line on its own"),
+    ],
+)
+def test_an_error_has_flatcs_reason_and_no_more(tmp_path, text, message):
+    with pytest.raises(FlatcError, match=message) as caught:
+        reflect(write_files(tmp_path, {"s.fbs": text}))
+    assert f"{tmp_path.name}/s.fbs" in str(caught.value)
+    assert "\n" not in str(caught.value)

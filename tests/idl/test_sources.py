@@ -1,0 +1,58 @@
+import codecs
+
+import pytest
+
+from pyschema import SchemaError
+from pyschema.idl import parse_schema
+from pyschema.model import File
+from tests.support.mirrors import write_files
+from tests.support.schemas import disagreement, faults, parse, parse_files
+
+FILES = {
+    "-the schema é.fbs": '/// Größe.\ninclude "sub dir/é b.fbs";\ntable A {\n  /// é\n  b: B;\n}\n',
+    "sub dir/é b.fbs": '/// Ünï.\ntable B {\n  s: string = "é";  // ß\n}\n',
+}
+
+
+@pytest.mark.parametrize("bom", [b"", codecs.BOM_UTF8])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_files_as_editors_save_them(tmp_path, monkeypatch, bom, newline):
+    write_files(tmp_path, {name: bom + text.replace("\n", newline).encode() for name, text in FILES.items()})
+    monkeypatch.chdir(tmp_path)
+    assert repr(parse_schema("-the schema é.fbs")) == repr(parse_files(FILES))
+    assert disagreement("-the schema é.fbs") == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_utf16_is_named(encoding):
+    ((line, column, message),) = faults("table T {}".encode(encoding))
+    assert (line, column, "UTF-16" in message) == (1, 1, True)
+
+
+def test_each_file_says_what_it_states_itself():
+    files = {
+        "a.fbs": 'include "b.fbs"; include "a.fbs"; include "b.fbs"; table A {} file_extension "a";',
+        "inc/b.fbs": 'include "a.fbs"; namespace n; table B {} root_type B; file_identifier "BBBB";',
+    }
+    schema = parse_files(files, include=["inc"])
+    assert schema.files == (
+        File(path="inc/b.fbs", includes=("a.fbs",), declarations=("n.B",), root="n.B", identifier="BBBB"),
+        File(path="a.fbs", includes=("inc/b.fbs",), declarations=("A",), extension="a"),
+    )
+    assert (schema.root, schema.identifier, schema.extension) == (None, None, "a")
+
+
+def test_string_and_vector_defaults_which_flatc_does_not_reflect():
+    text = r'table T { s: string = "\u00e9\n"; z: string = "0"; v: [int] = []; w: [int]; }'
+    assert [field.default for field in parse(text).declarations["T"].fields] == ["é\n", "0", (), None]
+
+
+def test_a_missing_entry_is_a_schema_error(tmp_path):
+    with pytest.raises(SchemaError, match=r"nothing\.fbs: No such file"):
+        parse_schema(tmp_path / "nothing.fbs")
+
+
+def test_an_include_that_is_a_folder(tmp_path):
+    path = write_files(tmp_path, {"a.fbs": 'include "b";', "b/c.fbs": ""})
+    with pytest.raises(SchemaError, match=r"a\.fbs:1:9: cannot read"):
+        parse_schema(path)
