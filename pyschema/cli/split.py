@@ -23,9 +23,11 @@ def command(pte: str, output: str, data: str, names: str | None) -> None:
     """
     with progress_bar("Splitting") as progress:
         result = executorch.split(pte, output, data, names=names, progress=progress)
-    report(
-        f"wrote {output}, and moved {count(result.tensors, 'tensor')} and {count(result.blobs, 'blob')} to {data}"
-    )
+    if result.keys:
+        moved = f"{count(result.tensors, 'tensor')} and {count(result.blobs, 'blob')}"
+        report(f"wrote {output}, and moved {moved} to {data}")
+    else:
+        report(f"wrote {output}; there was nothing to move, and the runtime refuses the empty {data}")
     if names is not None:
         report(f"named {count(result.recovered, 'tensor')} after {names}")
     if result.ambiguous:

@@ -38,7 +38,8 @@ def segment_alignments(head_size: int, base: int, spans: Sequence[tuple[int, int
     offset but missed the absolute position, the intended alignment is restored.
     """
     usual = common_alignment(base + offset for offset, size in spans if size)
-    found, end = {}, head_size - base
+    found: dict[int, int] = {}
+    end = head_size - base
     for offset, size in sorted(span for span in spans if span[1]):
         padding = max(offset - end, 0)
         limit = min(max(_LARGEST_PAGE, 4 << padding.bit_length()), MAX_ALIGNMENT)

@@ -118,7 +118,7 @@ class ProgramHeader(NamedTuple):
     @classmethod
     def read(cls, buffer: memoryview) -> ProgramHeader | None:
         """The header, checked against the file's size, or None if the file has none."""
-        if buffer[HEADER_START : HEADER_START + 4] != b"eh00":
+        if bytes(buffer[HEADER_START : HEADER_START + 4]) != b"eh00":
             return None
         _need(buffer, HEADER_START + PROGRAM_HEADER.size)
         length = int.from_bytes(buffer[12:16], "little")

@@ -80,9 +80,8 @@ def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8")):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
-    dtype = np.dtype(name)
-    return dtype if np.little_endian else dtype.newbyteorder("<")
+        name = getattr(ml_dtypes, name)
+    return np.dtype(name) if np.little_endian else np.dtype(name).newbyteorder("<")
 
 
 @cache

@@ -24,7 +24,7 @@ _FAULTS_SHOWN = 10
 
 
 def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = None) -> bool:
-    """Write a .pte or .ptd file in today's layout. Returns False if it was so already, and is copied as is."""
+    """Write a .pte or .ptd file in today's layout. One that has it is copied, and False is returned."""
     image = None
     buffer = map_file(source)
     with in_file(source):
@@ -97,10 +97,9 @@ def _entries(values: Mapping[str, object]) -> dict[str, Entry]:
 
 def _program_image(pte: ProgramFile, weights: list[Weight], blobs: Mapping[str, Entry]) -> Image:
     embedded, draft = as_embedded(weights, constant_alignment(pte)), Draft.of(pte)
-    unused = draft.unused()
-    draft.embed(embedded)
-    draft.add_named(blobs)
-    draft.tidy(unused)
+    with draft.rearranging():
+        draft.embed(embedded)
+        draft.add_named(blobs)
     return draft.image()
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, repeat
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, groupby, repeat
 from operator import sub
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from pyschema.errors import Error
 from pyschema.executorch.alignment import align_up
@@ -18,7 +19,7 @@ from pyschema.files import StrPath, replacing
 Progress: TypeAlias = Callable[[int, int], None]
 """Called now and then with the bytes written so far and the bytes in all."""
 
-_BATCH = 4 << 20
+_BATCH = 256 << 10
 
 
 class Image(NamedTuple):
@@ -29,22 +30,31 @@ class Image(NamedTuple):
     size: int
 
     def write(self, stream: BinaryIO, progress: Progress | None = None) -> None:
-        ends = [*self.positions[1:], self.size]
-        spans = list(map(sub, ends, self.positions))
-        step = max(_BATCH * len(spans) // max(self.size, 1), 1)
-        for first in range(0, len(spans), step):
-            contents, widths = self.contents[first : first + step], spans[first : first + step]
-            done = self.positions[first]
-            if sum(widths) <= 2 * _BATCH and set(map(type, contents)) == {bytes}:
-                stream.write(b"".join(map(bytes.ljust, contents, widths, repeat(b"\0"))))  # type: ignore[arg-type]
-                continue
-            for content, width in zip(contents, widths, strict=True):
-                for chunk in chunks(content):
-                    done += stream.write(chunk)
+        bounds, row = [*self.positions, self.size], 0
+        for kind, run in groupby(map(type, self.contents)):
+            stop = row + len(list(run))
+            while row < stop:
+                # Short contents are padded and joined many at a time.
+                end = bisect_right(bounds, bounds[row] + _BATCH, row, stop + 1) - 1 if kind is bytes else row
+                if end > row:
+                    widths = map(sub, bounds[row + 1 : end + 1], bounds[row:end])
+                    short: Sequence[Any] = self.contents[row:end]
+                    pieces: Iterable[bytes | memoryview] = [
+                        b"".join(map(bytes.ljust, short, widths, repeat(b"\0")))
+                    ]
+                else:
+                    end, pieces = row + 1, _padded(self.contents[row], bounds[row + 1] - bounds[row])
+                done, row = bounds[row], end
+                for piece in pieces:
+                    done += stream.write(piece)
                     if progress:
                         progress(done, self.size)
-                for padding in range(width - size_of(content), 0, -_BATCH):
-                    done += stream.write(bytes(min(padding, _BATCH)))
+
+
+def _padded(content: Content, size: int) -> Iterator[bytes | memoryview]:
+    yield from chunks(content)
+    for padding in range(size - size_of(content), 0, -_BATCH):
+        yield bytes(min(padding, _BATCH))
 
 
 def save_images(outputs: Sequence[tuple[StrPath, Image]], progress: Progress | None = None) -> None:

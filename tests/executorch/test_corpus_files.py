@@ -7,12 +7,12 @@ import pytest
 
 import pyschema
 from pyschema import schema
-from pyschema.executorch import merge, open_data, open_program, split, upgrade
+from pyschema.executorch import TensorLayout, merge, open_data, open_program, split, upgrade
 from pyschema.executorch.methods import instructions_of, operator_name, values_of
 from pyschema.executorch.program.tensors import Storage, name_of, storage_of, uses_constant_buffer
 from pyschema.flatc import run_flatc
 from tests.support import ROOT, corpus_files
-from tests.support.weights import contents, data_files, expected, stored
+from tests.support.weights import SAMPLES, contents, data_files, expected, stored
 
 pytestmark = pytest.mark.corpus
 
@@ -47,17 +47,20 @@ def method_facts(pte, plan):
     def tensors(*kinds):
         for index, tensor in enumerate(values):
             if isinstance(tensor, schema.Tensor) and storage_of(tensor) in kinds:
-                data = pte.tensor_bytes(tensor)
+                nbytes = TensorLayout.of(tensor).nbytes
                 facts = {
                     "value_index": index,
                     "fqn": name_of(tensor),
                     **shape_facts(tensor),
-                    "nbytes": len(data),
+                    "nbytes": nbytes,
                 }
                 if Storage.EXTERNAL in kinds:
                     yield facts | {"mutable": storage_of(tensor) is Storage.EXTERNAL_STATE}
                 else:
-                    yield facts | {"data_buffer_idx": tensor.data_buffer_idx, "sha256": sha256(data)}
+                    yield facts | {
+                        "data_buffer_idx": tensor.data_buffer_idx,
+                        "sha256": sha256(pte.tensor_bytes(tensor)),
+                    }
 
     def delegate(each):
         payload = pte.delegate_payload(each)
@@ -168,6 +171,10 @@ def test_flatc_prints_the_same_json_for_a_program_written_again(path, tmp_path):
 @pytest.mark.parametrize("path", PROGRAMS)
 def test_every_rewrite_keeps_a_programs_bytes(path, tmp_path):
     data, out = data_files(path), tmp_path / "out.pte"
+    if path.name == "v0_6_tied_external.pte":  # Its data file lacks two keys, which only `merge` can restore.
+        merge(path, data, path := tmp_path / "merged.pte")
+        data = []
+        assert stored(path) == stored(SAMPLES / "tied_external.pte", [SAMPLES / "tied_external.ptd"])
     wanted = stored(path, data)
     with open_program(path) as pte:
         old = uses_constant_buffer(pte.program)

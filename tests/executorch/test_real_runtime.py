@@ -107,7 +107,10 @@ def test_a_program_gives_its_recorded_outputs_after_each_rewrite(path, tmp_path)
     runs = facts.get("runs") or facts["eager_runs"]
     pte, ptd = tmp_path / "model.pte", tmp_path / "model.ptd"
     data = data_files(path)
-    if len(data) > 1:  # The Python binding takes only one.
+    if path.name == "v0_6_tied_external.pte":  # Its data file lacks two keys, which only `merge` can restore.
+        merge(path, data, path := tmp_path / "merged.pte")
+        data = []
+    elif len(data) > 1:  # The Python binding takes only one.
         save_data(ptd, open_data(*data))
     elif data:
         upgrade(data[0], ptd)
@@ -117,8 +120,8 @@ def test_a_program_gives_its_recorded_outputs_after_each_rewrite(path, tmp_path)
     with open_program(pte) as opened:
         opened.save(pte)
     assert_recorded_outputs(load(pte, ptd if data else None), runs)
-    split(pte, pte, ptd)
-    assert_recorded_outputs(load(pte, ptd), runs)
+    keys = split(pte, pte, ptd).keys
+    assert_recorded_outputs(load(pte, ptd if keys else None), runs)
     merge(pte, [ptd], pte)
     assert_recorded_outputs(load(pte), runs)
     if data:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyschema import flat_tensor_schema as current
-from pyschema import has_unknown_fields, is_absent, read_columns
+from pyschema import from_columns, has_unknown_fields, is_absent, read_columns
 from pyschema.errors import DecodeError
 from pyschema.executorch.container import (
     DataHeader,
@@ -72,10 +72,11 @@ def has_newer_fields(index: Index) -> bool:
     """Whether the file has fields that its schema does not list."""
     if index.header is None or index.legacy:
         return False
-    with in_file(index.path):
-        root = current.FlatTensor.from_bytes(index.buffer[: index.header.flatbuffer_end])
-    tables = [root, *root.segments, *root.named_data, *(entry.tensor_layout for entry in root.named_data)]
-    return any(map(has_unknown_fields, tables))
+    root = current.FlatTensor.view(index.buffer[: index.header.flatbuffer_end])
+    columns = read_columns(root.segments, "size") + read_columns(
+        root.named_data, "tensor_layout", "tensor_layout.scalar_type"
+    )
+    return has_unknown_fields(root) or any(column.has_unknown_fields for column in columns)
 
 
 def _open_root(flatbuffer: memoryview, data_size: int) -> tuple[Any, bool]:
@@ -116,7 +117,7 @@ def _read_segments(root: Any, data: memoryview) -> tuple[Array, Array]:
 def _read_rows(
     root: Any, name: str, key_field: str, layout_at: str | None, offsets: Array, sizes: Array
 ) -> _Rows:
-    """The keys of one vector of the root. `layout_at` leads to the fields of their layouts, if they have any."""
+    """The keys of one vector of the root. `layout_at` leads to the fields of any layouts."""
     tables = getattr(root, name)
 
     def refuse(wrong: Array, field: str, reason: str) -> None:
@@ -128,7 +129,8 @@ def _read_rows(
         fields += [layout_at + field for field in ("scalar_type", "sizes", "dim_order")]
     if name == "tensors":
         fields.append("offset")
-    keys, segments, *described = read_columns(tables, *fields)
+    columns: list[Any] = read_columns(tables, *fields)
+    keys, segments, *described = columns
     if len(keys.rows) < len(tables):
         refuse(~np.isin(np.arange(len(tables)), keys.rows), key_field, "is absent, and the runtime needs it")
     refuse(
@@ -140,7 +142,7 @@ def _read_rows(
     layouts: list[TensorLayout | None] = [None]
     if described and len(rows := described[0].rows):
         for field, column in zip(fields[3:5], described[1:3], strict=True):
-            if len(column.rows) < len(rows) or column.lengths.max() > MAX_RANK:  # type: ignore[union-attr]
+            if len(column.rows) < len(rows) or column.lengths.max() > MAX_RANK:
                 lengths = np.zeros(len(tables), np.int64)
                 lengths[rows], lengths[column.rows] = -1, column.lengths
                 refuse(lengths < 0, field, "is absent, and the runtime needs it")
@@ -218,7 +220,10 @@ def encode_index(
         layout and current.TensorLayout(layout.scalar_type, list(layout.sizes), list(layout.dim_order))
         for layout in layouts
     ]
+    tensor_layout = list(map(tables.__getitem__, layout_numbers))
     return current.FlatTensor(
-        segments=list(map(current.DataSegment, offsets, sizes)),
-        named_data=list(map(current.NamedData, keys, segments, map(tables.__getitem__, layout_numbers))),
+        segments=from_columns(current.DataSegment, offset=offsets, size=sizes),
+        named_data=from_columns(
+            current.NamedData, key=keys, segment_index=segments, tensor_layout=tensor_layout
+        ),
     ).to_bytes()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pyschema.errors import DecodeError, Error
 from pyschema.executorch.alignment import segment_alignments
 from pyschema.executorch.container import at, in_file
+from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.files import StrPath
 
@@ -92,7 +93,7 @@ class NamedDataMap(Mapping[str, Any]):
         file, row = self._find(key)
         return file.starts[row]
 
-    def load_data_into(self, key: str, buffer: Buffer) -> None:
+    def load_data_into(self, key: str, buffer: Buffer | Array) -> None:
         """Copy a tensor or blob into a writable buffer of exactly its size.
 
         An array of the tensor's shape and dtype gets its values, whatever the strides. Any other buffer
@@ -101,9 +102,8 @@ class NamedDataMap(Mapping[str, Any]):
         import numpy as np
 
         value, data = self[key], self.get_data(key)
-        source, target = np.frombuffer(data, np.uint8)[: value.nbytes], buffer
-        if not isinstance(target, np.ndarray):
-            target = np.asarray(memoryview(target))
+        source = np.frombuffer(data, np.uint8)[: value.nbytes]
+        target = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
         if not target.flags.writeable:
             raise Error(f"cannot load {key!r} into a read-only buffer")
         if isinstance(value, np.ndarray) and (target.shape, target.dtype.name) == (

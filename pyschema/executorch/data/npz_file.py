@@ -45,6 +45,8 @@ def read_npz(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry | str],
                 name = info.filename.removesuffix(".npy")
                 if name in places:
                     raise DecodeError(f"the key {name!r} is in the archive twice")
+                if not 0 <= info.header_offset < len(buffer):
+                    raise zipfile.BadZipFile("the member lies outside the archive")
                 with archive.open(info) as member:
                     shape, fortran, dtype = _read_header(member)
                     if packed := info.compress_type != zipfile.ZIP_STORED:

@@ -26,7 +26,9 @@ from pyschema.scalar_type import ScalarType
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-Argument: TypeAlias = "Value | schema.KernelTypes | Array | np.generic | TensorSequence | Sequence[Argument] | float | str | None"
+Argument: TypeAlias = (
+    "Value | schema.KernelTypes | Array | np.generic | Sequence[Argument] | float | str | None"
+)
 """What `MethodBuilder.add` takes."""
 
 _PLANNED_MEMORY = 1  # Entry 0 of `non_const_buffer_sizes` is not used.

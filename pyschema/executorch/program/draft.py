@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,8 @@ from pyschema.executorch.alignment import (
 )
 from pyschema.executorch.container import PROGRAM_HEADER, in_file
 from pyschema.executorch.contents import Content, Entry, distinct, size_of
-from pyschema.executorch.program.tensors import Storage, storage_of
+from pyschema.executorch.methods import item_at
+from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
 from pyschema.executorch.verify import program_problems
 from pyschema.executorch.writing import Image, lay_out, place, with_header
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
@@ -97,6 +99,11 @@ class Draft:
         for item in tensors:
             item.tensor.data_buffer_idx = 1  # Stored, at a place that is settled below.
         program = self.program
+        for plan in program.execution_plan:
+            for value in (item_at(plan.values, index) for index in plan.outputs):
+                # The runtime takes an output with index 0 for one whose memory the caller must supply.
+                if value and isinstance(value.val, Tensor) and storage_of(value.val) is Storage.EXTERNAL:
+                    value.val.data_buffer_idx = value.val.data_buffer_idx or 1
         constants = [item for item in tensors if storage_of(item.tensor) is Storage.CONSTANT]
         program.constant_segment = self._pack(constants, program.constant_segment)
         program.constant_buffer = []
@@ -118,37 +125,39 @@ class Draft:
         index = self.add_segment(Segment(offsets, contents, size, max(alignments, default=1)))
         return replace(old or SubsegmentOffsets(), segment_index=index, offsets=[0, *offsets])
 
-    def users(self) -> list[tuple[object, str]]:
-        """Each table that points to a segment, with the name of its field, in the usual order of segments."""
-        program = self.program
-        constants = (
-            [program.constant_segment]
-            if program.constant_segment and program.constant_segment.offsets
-            else []
-        )
-        references = [delegate.processed for plan in program.execution_plan for delegate in plan.delegates]
-        return [
-            *((table, "segment_index") for table in (*constants, *program.mutable_data_segments)),
-            *((table, "index") for table in references if table and table.location == DataLocation.SEGMENT),
-            *((table, "segment_index") for table in program.named_data),
+    @contextmanager
+    def rearranging(self) -> Iterator[None]:
+        """After the block, drop the segments that it left unused, and put the rest in their usual order."""
+        used = {index for *_, index in self._users()}
+        strays = [index for index, segment in enumerate(self.segments) if segment.size and index not in used]
+        yield
+        users = self._users()
+        order = [
+            index
+            for index in dict.fromkeys([*(index for *_, index in users), *strays])
+            if index < len(self.segments)
         ]
-
-    def unused(self) -> list[int]:
-        """The segments with bytes to which nothing points."""
-        used = {getattr(table, name) for table, name in self.users()}
-        return [index for index, segment in enumerate(self.segments) if segment.size and index not in used]
-
-    def tidy(self, keep: Sequence[int] = ()) -> None:
-        """Put segments in their usual order, and drop those that nothing points to, except `keep`."""
-        users = [(table, name, getattr(table, name)) for table, name in self.users()]
-        order = dict.fromkeys(
-            index for index in (*(old for *_, old in users), *keep) if index < len(self.segments)
-        )
         renumbered = {old: new for new, old in enumerate(order)}
         for table, name, old in users:
             setattr(table, name, renumbered.get(old, old))
         self.segments = [self.segments[index] for index in order]
         self.program.segments = [self.program.segments[index] for index in order]
+
+    def _users(self) -> list[tuple[object, str, int]]:
+        """Each table that points to a segment, with the name and value of its field."""
+        program = self.program
+        constants = None if uses_constant_buffer(program) else program.constant_segment
+        packed = [table for table in (constants, *program.mutable_data_segments) if table]
+        references = [delegate.processed for plan in program.execution_plan for delegate in plan.delegates]
+        return [
+            *((table, "segment_index", table.segment_index) for table in packed),
+            *(
+                (each, "index", each.index)
+                for each in references
+                if each and each.location == DataLocation.SEGMENT
+            ),
+            *((table, "segment_index", table.segment_index) for table in program.named_data),
+        ]
 
     def image(self, drop_unknown: bool = False) -> Image:
         """Lay the file out. Raises `EncodeError` if the runtime could not run it."""

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.alignment import TENSOR_ALIGNMENT, common_alignment
-from pyschema.executorch.container import FormatError, at, in_file
+from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, common_alignment
+from pyschema.executorch.container import FormatError
 from pyschema.executorch.contents import Entry, distinct
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
-from pyschema.executorch.methods import delegate_keys
+from pyschema.executorch.methods import delegate_keys, tensor_size
 from pyschema.executorch.program.draft import Draft, Embedded
 from pyschema.executorch.program.file import ProgramFile, open_program
 from pyschema.executorch.program.names import Weight, embedded_weights, external_keys, recover_names
@@ -22,13 +22,13 @@ from pyschema.executorch.program.tensors import (
     EXTERNAL,
     Storage,
     locate,
+    name_of,
     storage_of,
     stored_tensors,
-    value_path,
 )
 from pyschema.executorch.writing import Progress, refuse_overwrite, save_images
 from pyschema.files import StrPath
-from pyschema.schema import BackendDelegate, ExtraTensorInfo, TensorDataLocation
+from pyschema.schema import BackendDelegate, ExtraTensorInfo, Tensor, TensorDataLocation
 
 
 class SplitResult(NamedTuple):
@@ -36,6 +36,8 @@ class SplitResult(NamedTuple):
     """Constants moved to the data file."""
     blobs: int
     """Keys of the program's own named data moved there."""
+    keys: int
+    """All keys in the data file."""
     recovered: int
     """Constants named after the checkpoint."""
     ambiguous: int
@@ -65,42 +67,38 @@ def split(
     for path in (output, data):
         refuse_overwrite(path, [names], "the checkpoint")
     with open_program(source) as pte:
-        kept = _data_in_use(pte, data)
-        if clash := next((key for key in pte.own_data if _differs(key, pte, kept.entries)), None):
-            raise Error(f"{pte.path} and {os.fspath(data)} have different data under the key {clash!r}")
-        needed = _needed_keys(pte)
+        kept, needed = _data_in_use(pte, data), _needed_keys(pte)
+        blobs = entries_of(pte.own_data)
+        _refuse_clash(pte, kept.entries)
         weights = embedded_weights(pte, kept.entries)
         constants = [weight for weight in weights if weight.storage is Storage.CONSTANT]
         recovered = ambiguous = 0
         if names is not None:
-            unnamed = any(weight.made_up for weight in constants)
-            taken = [*needed, *pte.own_data, *kept.entries]
-            recovered, ambiguous = recover_names(weights, read_weights(names).entries, taken)
+            unnamed, checkpoint = any(weight.made_up for weight in constants), read_weights(names).entries
+            recovered, ambiguous = recover_names(weights, checkpoint, [*needed, *blobs, *kept.entries])
             if unnamed and not (recovered or ambiguous):
-                raise Error(
-                    f"no constant of {pte.path} is in {os.fspath(names)} with the same dtype, shape and values"
-                )
-        alignment, blobs = constant_alignment(pte), entries_of(pte.own_data)
+                raise Error(f"no constant of {pte.path} equals a tensor of {os.fspath(names)}")
+
+        draft, alignment = Draft.of(pte), constant_alignment(pte)
+        if pte.segment_base - pte.program_size >= SEGMENT_ALIGNMENT:  # More than usual, and not by chance.
+            alignment = max(alignment, draft.alignment)
         moved = {weight.name: Entry(weight.layout, weight.data, alignment) for weight in constants}
-        draft = Draft.of(pte)
-        unused = draft.unused()
-        for weight in constants:
-            for tensor in weight.tensors:
-                info = tensor.extra_tensor_info = tensor.extra_tensor_info or ExtraTensorInfo()
-                info.fully_qualified_name, info.location = weight.name, TensorDataLocation.EXTERNAL
-                tensor.data_buffer_idx = 0
-        draft.embed(as_embedded(weight for weight in weights if weight.storage is Storage.STATE))
-        draft.program.named_data = []
-        draft.tidy(unused)
         entries = kept.entries | moved | {key: blobs[key] for key in blobs if key not in kept.entries}
+        with draft.rearranging():
+            for weight in constants:
+                for tensor in weight.tensors:
+                    info = tensor.extra_tensor_info = tensor.extra_tensor_info or ExtraTensorInfo()
+                    info.fully_qualified_name, info.location = weight.name, TensorDataLocation.EXTERNAL
+                    tensor.data_buffer_idx = 0
+            draft.embed(as_embedded(weight for weight in weights if weight.storage is Storage.STATE))
+            draft.program.named_data = []
         save_images([(output, draft.image()), (data, kept._replace(entries=entries).image())], progress)
-    return SplitResult(
-        len(moved), len(blobs), recovered, ambiguous, [key for key in needed if key not in entries]
-    )
+    elsewhere = [key for key in needed if key not in entries]
+    return SplitResult(len(moved), len(blobs), len(entries), recovered, ambiguous, elsewhere)
 
 
 def merge(
-    source: StrPath, data: Iterable[StrPath], output: StrPath, *, progress: Progress | None = None
+    source: StrPath, data: StrPath | Iterable[StrPath], output: StrPath, *, progress: Progress | None = None
 ) -> int:
     """Put all that is in the data files into the program, and return the number of keys.
 
@@ -109,33 +107,55 @@ def merge(
     """
     with open_program(source, data) as pte:
         refuse_overwrite(output, (file.path for file in pte.data.files), "a data file")
-        entries, weights = entries_of(pte.data), embedded_weights(pte)
-        if clash := next((key for key in pte.own_data if _differs(key, pte, entries)), None):
-            raise Error(f"{pte.path} and its data files have different data under the key {clash!r}")
-        if missing := [key for key in _needed_keys(pte) if key not in entries]:
+        entries = entries_of(pte.data)
+        _refuse_clash(pte, entries)
+        external = [tensor for *_, tensor in stored_tensors(pte.program) if storage_of(tensor) in EXTERNAL]
+        available = _dropped_twins(pte, external, entries) | entries
+        if missing := [key for key in _needed_keys(pte) if key not in available]:
             more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             raise Error(f"{pte.path} needs the key {missing[0]!r}{more}, which the data files do not have")
+        used = set(external_keys(pte))
         alignment = constant_alignment(pte)
-        embedded, used = as_embedded(weights, alignment), set(external_keys(pte))
-        alignment = max(
-            alignment, min((entries[key].alignment for key in used if pte.data.get_data(key)), default=1)
-        )
-        for plan_index, value_index, tensor in stored_tensors(pte.program):
-            if storage_of(tensor) in EXTERNAL:
-                with in_file(pte.path), at(value_path(plan_index, value_index)):
-                    content = pte.tensor_bytes(tensor)
-                assert content is not None and tensor.extra_tensor_info is not None
-                tensor.extra_tensor_info.location = TensorDataLocation.SEGMENT
-                embedded.append(Embedded(tensor, content, alignment))
-        used.difference_update(key for found in _payloads(pte) for key in delegate_keys(*found))
-        named = {key: entry for key, entry in entries.items() if key not in used and key not in pte.own_data}
+        embedded = as_embedded(embedded_weights(pte), alignment)
+        found = [entries[key].alignment for key in used & entries.keys() if pte.data.get_data(key)]
+        alignment = max(alignment, min(found, default=1))
+        used.difference_update(key for each in _payloads(pte) for key in delegate_keys(*each))
+        named = {key: entries[key] for key in entries if key not in used and key not in pte.own_data}
+
         draft = Draft.of(pte)
-        unused = draft.unused()
-        draft.embed(embedded)
-        draft.add_named(named)
-        draft.tidy(unused)
+        with draft.rearranging():
+            for tensor in external:
+                if (info := tensor.extra_tensor_info) and (key := info.fully_qualified_name) is not None:
+                    info.location = TensorDataLocation.SEGMENT
+                    embedded.append(Embedded(tensor, available[key].content, alignment))
+            draft.embed(embedded)
+            draft.add_named(named)
         save_images([(output, draft.image())], progress)
     return len(entries)
+
+
+def _dropped_twins(
+    pte: ProgramFile, external: list[Tensor], entries: Mapping[str, Entry]
+) -> dict[str, Entry]:
+    """The keys that ExecuTorch 0.6 left out of a data file because an earlier tensor had the same bytes.
+
+    Both have the same `data_buffer_idx`. That counts within one data file, and 0.6 takes only one.
+    """
+    if [file.legacy for file in pte.data.files] != [True]:
+        return {}
+    earlier: dict[object, Entry] = {}
+    positions: dict[object, int] = {}
+    twins = {}
+    for tensor in external:
+        key, place = name_of(tensor) or "", (storage_of(tensor), tensor.data_buffer_idx, tensor_size(tensor))
+        if key not in entries:
+            if place in earlier:
+                twins[key] = earlier[place]
+        elif pte.data.get_position(key) != positions.setdefault(place, pte.data.get_position(key)):
+            return {}  # These numbers are not that exporter's.
+        else:
+            earlier[place] = entries[key]
+    return twins
 
 
 def constant_alignment(pte: ProgramFile) -> int:
@@ -170,8 +190,10 @@ def _needed_keys(pte: ProgramFile) -> list[str]:
     return list(dict.fromkeys([*external_keys(pte), *asked]))
 
 
-def _differs(key: str, pte: ProgramFile, entries: Mapping[str, Entry]) -> bool:
-    return key in entries and len(distinct([pte.own_data.get_data(key), entries[key].content])[0]) > 1
+def _refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:
+    for key in pte.own_data:
+        if key in entries and len(distinct([pte.own_data.get_data(key), entries[key].content])[0]) > 1:
+            raise Error(f"{pte.path} and the data file have different data under the key {key!r}")
 
 
 def _data_in_use(pte: ProgramFile, path: StrPath) -> Weights:

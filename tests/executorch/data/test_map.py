@@ -73,7 +73,7 @@ def test_loading_into_an_array_gives_it_the_values():
 
 @pytest.mark.parametrize("buffer", [bytearray(47), bytearray(49), bytes(48), np.empty(24, "f4")[::2]])
 def test_loading_into_an_unfit_buffer_is_refused(buffer):
-    with pytest.raises(pyschema.Error, match="layer.weight"):
+    with pytest.raises(pyschema.Error, match=r"layer\.weight"):
         open_data(MIXED).load_data_into("layer.weight", buffer)
 
 

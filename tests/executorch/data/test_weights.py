@@ -112,7 +112,7 @@ def test_a_key_that_a_safetensors_header_has_twice_is_refused(tmp_path):
     entry = json.dumps({"dtype": "U8", "shape": [1], "data_offsets": [0, 1]})
     header = f'{{"k":{entry},"k":{entry}}}'.encode()
     (tmp_path / "a.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + b"1")
-    with pytest.raises(pyschema.Error, match="twice|duplicate"):
+    with pytest.raises(pyschema.Error, match=r"twice|duplicate"):
         convert(tmp_path / "a.safetensors", tmp_path / "b.ptd")
 
 

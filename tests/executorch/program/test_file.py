@@ -48,7 +48,7 @@ def test_named_data_covers_the_data_files_and_the_program():
 
 
 def test_an_external_tensor_needs_its_key_and_layout(tmp_path):
-    with pytest.raises(pyschema.Error, match="'fc1.weight' needs a data file"):
+    with pytest.raises(pyschema.Error, match=r"'fc1\.weight' needs a data file"):
         open_program(SAMPLES / "mlp_external.pte").constants()
     save_data(tmp_path / "w.ptd", {"fc1.weight": np.zeros((4, 8), "f4")})
     with pytest.raises(FormatError, match=r"float32\[8, 4\] in the program, but float32\[4, 8\]"):

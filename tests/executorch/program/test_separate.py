@@ -139,7 +139,7 @@ def test_merge_drops_no_key():
 def test_merge_refuses_to_write_a_program_that_lacks_data():
     data = open_data(SAMPLES / "xnnpack_mixed_external.ptd")
     save_data("tensor.ptd", {"emb.weight": data["emb.weight"]})
-    with pytest.raises(pyschema.Error, match="needs the key '[0-9a-f]{64}'"):
+    with pytest.raises(pyschema.Error, match=r"needs the key '[0-9a-f]{64}'"):
         merge(SAMPLES / "xnnpack_mixed_external.pte", ["tensor.ptd"], "whole.pte")
     with pytest.raises(pyschema.Error, match=r"needs the key 'fc1\.weight' and 3 more"):
         merge(SAMPLES / "mlp_external.pte", ["tensor.ptd"], "whole.pte")
