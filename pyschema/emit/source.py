@@ -113,9 +113,9 @@ def docstring(text: str, indent: str = "") -> list[str]:
     elif "\\" in text:
         opening = 'r"""'
     first, *rest = (opening + " " * text.startswith('"') + text).split("\n")
-    whole = indent + first + " " * text.endswith(('"', "\\")) + '"""'
     if not rest:
-        return [whole]
+        needs_gap = re.sub(r"\\.", "_", text).endswith(('"', "\\"))
+        return [indent + first + " " * needs_gap + '"""']
     return [indent + first, *(line and indent + line for line in rest), indent + '"""']
 
 

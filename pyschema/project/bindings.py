@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from pyschema.errors import Error
@@ -15,6 +16,9 @@ from pyschema.project.ledger import Entry, Files, Ledger, read_entry
 from pyschema.project.output import Plan
 
 _EXPORT = re.compile(rb"^export .* from .*;\n", re.MULTILINE)
+
+# A JSON schema describes a root, and the other generator writes empty files for included types.
+_ALL_AT_ONCE = ("jsonschema", "kotlin-kmp")
 
 
 def plan_bindings(project: Project, committed_only: bool = False) -> list[Plan]:
@@ -30,46 +34,55 @@ def plan_bindings(project: Project, committed_only: bool = False) -> list[Plan]:
 
 def plan_language(project: Project, name: str, language: Language, entries: Sequence[Entry]) -> Plan:
     ledger = Ledger(project.folder / language.output, name)
-    produce = partial(_produce, name, language.flags, project.folder)
+    produce = partial(_produce, name, language.flags)
     if project.file is None:
         return ledger.plan_entries(entries, produce)
     return ledger.plan_configured({name: text for files in produce(entries) for name, text in files.items()})
 
 
-def _produce(language: str, flags: Sequence[str], cwd: Path, entries: Sequence[Entry]) -> list[Files]:
+def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> list[Files]:
     """An entry whose files clash with an earlier one's, as two versions of a schema do, gets a subfolder."""
-    find_flatc()
+    find_flatc()  # So that its absence is not blamed on a schema.
+    run = cache(partial(_run, (f"--{language.removeprefix('flatc-')}", *flags)))
     everything: Files = {}
     needs = []
     for entry in entries:
-        files: Files = {}
-        # flatc writes code only for the file that it is given, and that code refers to the includes' code.
-        for file in entry.schema.files[-1:] if "--gen-all" in flags else entry.schema.files:
-            if clash := _merge(files, _run(language, flags, cwd, Path(file.path), entry)):
-                raise Error(f"flatc would write {clash} for two different files that {entry.path} includes")
+        try:
+            files = _entry_files(run, entry, "--gen-all" in flags or language in _ALL_AT_ONCE)
+        except FlatcError as error:
+            raise Error(f"flatc cannot generate {language} from {entry.path}:\n{error}") from None
         subfolder = ""
-        while _merge(everything, {subfolder + name: content for name, content in files.items()}):
+        while not _merge(everything, {subfolder + name: content for name, content in files.items()}):
             subfolder = f"{subfolder[:-1]}_/" if subfolder else f"{entry.path.stem}/"
         needs.append([subfolder + name for name in files])
     return [{name: everything[name] for name in names} for names in needs]
 
 
-def _run(language: str, flags: Sequence[str], cwd: Path, file: Path, entry: Entry) -> Files:
-    search = [
-        part for folder in (*entry.include, entry.path.parent) for part in ("-I", str(folder.absolute()))
-    ]
+def _entry_files(run: Callable[..., Files], entry: Entry, all_at_once: bool) -> Files:
+    """flatc writes code only for the file that it is given, so each included file gets a run of its own.
+
+    That fails for one that uses types which it does not include, or that has the name of another. Then
+    `--gen-all` puts everything into the entry's code.
+    """
+    search = [word for folder in (*entry.include, entry.path.parent) for word in ("-I", folder.absolute())]
+    files: Files = {}
+    with suppress(FlatcError):
+        outputs = (run(*search, Path(file.path).absolute()) for file in entry.schema.files)
+        if not all_at_once and all(_merge(files, output) for output in outputs):
+            return files
+    return run("--gen-all", *search, entry.path.absolute())
+
+
+def _run(options: Sequence[str], *arguments: str | Path) -> Files:
+    # Some of flatc's generators ignore -o, so it works in the folder that it is to write to.
     with tempfile.TemporaryDirectory() as scratch:
-        option = f"--{language.removeprefix('flatc-')}"
-        try:
-            run_flatc([option, *flags, "-o", scratch, *search, str(file.absolute())], cwd=cwd)
-        except FlatcError as error:
-            raise Error(f"flatc cannot generate {language} from {file}:\n{error}") from None
+        run_flatc([*options, *arguments], cwd=scratch)
         found = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
         return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in found}
 
 
-def _merge(files: Files, more: Files) -> str | None:
-    """Add `more` to `files`, unless they disagree about a file: then give its name.
+def _merge(files: Files, more: Files) -> bool:
+    """Add `more` to `files`, unless they disagree about a file.
 
     Each run of flatc writes a TypeScript namespace's list of exports with only the types that it saw. Those
     lists are joined.
@@ -80,7 +93,7 @@ def _merge(files: Files, more: Files) -> str | None:
         if old != new:
             rest = _EXPORT.sub(b"", old)
             if rest != _EXPORT.sub(b"", new):
-                return name
+                return False
             merged[name] = rest + b"".join(sorted(set(_EXPORT.findall(old + new))))
     files.update(merged)
-    return None
+    return True
