@@ -50,7 +50,7 @@ def check_project(start: StrPath = ".") -> Report:
 
 def check_mirror(schema: Path, mirrors: Sequence[str], include: Sequence[Path] = ()) -> Report:
     """Check files or modules, generated or hand-written, against one schema."""
-    project = find_project() or Project(Config())
+    project = find_project() or find_project(schema.parent) or Project(Config())
     report = Report(f"{', '.join(mirrors)} against {shown(schema)}")
     _check_listed(report, project, {schema: mirrors}, Path(), [*include, *project.include])
     return report
@@ -71,10 +71,12 @@ def _check_listed(
         files = list(dict.fromkeys(file for each in given for file in sources.files(each, base)))
         generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
         if generated and all(file in generated or file.name == "__init__.py" for file in files):
-            _check_named_generated(report, path, generated, include)
-        else:
-            matchings.append(Matching(schema, [sources.read(file) for file in files], settings.renames))
-            matchings[-1].run()
+            if _check_named_generated(report, path, generated, include):
+                continue
+            why = f"generating {shown(path)} writes no {shown(generated[0])}"
+            report.notes.append(f"{why}, so only its source was compared, as for a hand-written mirror")
+        matchings.append(Matching(schema, [sources.read(file) for file in files], settings.renames))
+        matchings[-1].run()
     # One module may mirror several schemas, so a class is spare only if none of them uses it.
     used = {cls for matching in matchings for cls in matching.used}
     found = [each for matching in matchings for each in (*matching.findings.values(), *matching.extras(used))]
@@ -85,19 +87,23 @@ def _check_listed(
 
 def _check_named_generated(
     report: Report, schema: Path, files: Sequence[Path], include: Sequence[Path]
-) -> None:
-    """Generate as the project that owns the folder does, or else as `generate SCHEMA -o FOLDER` does."""
+) -> bool:
+    """Generate as the project that owns the folder does, or else as `generate SCHEMA -o FOLDER` does.
+
+    False if neither would write the files, as with a copy under another name.
+    """
     folder = files[0].parent
     owner = find_project(folder)
     if owner and owner.output and owner.output.resolve() == folder.resolve():
-        own = next((path for path in owner.schemas if path.resolve() == schema.resolve()), None)
-        if own and _check_generated(report, owner, owner.config.command, only=(own, files)):
-            return
+        if schema.resolve() not in (path.resolve() for path in owner.schemas):  # One that they include.
+            schemas = [*owner.config.schemas, os.path.abspath(schema)]
+            owner = replace(owner, config=replace(owner.config, schemas=schemas))
+        if _check_generated(report, owner, owner.config.command, only=(schema, files)):
+            return True
     searched = [part for each in include for part in ("-I", shown(each))]
     command = shlex.join(["pyschema", "generate", shown(schema), *searched, "-o", shown(folder)])
     project = Project(Config([os.fspath(schema)], [os.fspath(each) for each in include], os.fspath(folder)))
-    if not _check_generated(report, project, command, only=(schema, files)):
-        raise Error(f"{shown(files[0])} is a generated mirror, but not the module that `{command}` writes")
+    return _check_generated(report, project, command, only=(schema, files))
 
 
 def _check_generated(

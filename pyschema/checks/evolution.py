@@ -7,6 +7,7 @@ one union tag refers to in both versions. What the root does not reach is paired
 from __future__ import annotations
 
 from collections import deque
+from dataclasses import replace
 
 from pyschema.checks.compare import spell_default
 from pyschema.checks.findings import Finding, finding, locate
@@ -43,6 +44,10 @@ def breaking_changes(old: Schema, new: Schema) -> list[Finding]:
 
 def _is_required(field: Field) -> bool:
     return field.required and not field.deprecated
+
+
+def _same_use(a: Field, b: Field | None) -> bool:
+    return b is not None and replace(a, id=b.id) == b
 
 
 def _vector_elements(schema: Schema) -> set[str]:
@@ -174,9 +179,10 @@ class _Comparison:
         kept = set()
         for before in old.fields:
             namesake, heir = by_name.get(before.name), by_slot.get(before.id)
-            # A field may be retired under a new name, so that a new field can take its old one.
+            # A field may be retired under a new name, so that a different field can take its old one.
             if heir and (heir.name not in old_names or (heir.deprecated and before.deprecated)):
-                after = heir if heir.deprecated or not namesake else namesake
+                retired = heir.deprecated and (before.deprecated or not _same_use(before, namesake))
+                after = heir if retired or not namesake else namesake
             elif namesake:
                 after = namesake
             else:

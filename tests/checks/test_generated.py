@@ -144,6 +144,18 @@ def test_a_generated_mirror_given_by_name_gets_all_three_checks(shop):
     assert "`pyschema generate shop.fbs -o loose`" in check("shop.fbs", "--mirror", "loose")[0]["fix"]
 
 
+def test_a_generated_mirror_under_another_name_is_compared_as_source(shop):
+    shutil.copy("wire/shop.py", "copy.py")
+    assert "only its source was compared" in run_cli("check", "shop.fbs", "--mirror", "copy.py").stdout
+    assert rules("shop.fbs", "--mirror", "copy.py") == set()
+    edit("copy.py", "side: Float32", "side: Float64")
+    assert rules("shop.fbs", "--mirror", "copy.py") == {"wrong-type"}
+
+
+def test_the_mirror_of_an_included_schema():
+    assert check(ROOT / "schema/scalar_type.fbs", "--mirror", ROOT / "pyschema/scalar_type.py") == []
+
+
 def test_missing_flatc_is_an_error(shop, monkeypatch):
     monkeypatch.setenv("FLATC", "no-such-flatc")
     result = run_cli("check")

@@ -82,6 +82,8 @@ class Item:
     from_: str = ""
 """
 
+TAGS = "class PackType(enum.IntEnum): NONE = 0; Crate = 1; Chest = 2; Bag = 3; Label = 4"
+
 # An edit to the mirror, and the findings that it brings.
 FAULTS = [
     ("class Point:", "class _Unrelated: ...\ndef point():", "missing-type Point"),
@@ -107,6 +109,7 @@ FAULTS = [
     ('Optional["Pack"]', "Point", "wrong-type Item.pack"),
     ("Optional[int] = None", "int", "wrong-type Item.maybe"),
     ("None_ = 5", "None_ = 6", "wrong-value Size.None_"),
+    ("ONE = 1", f"ONE = 1\n{TAGS.replace('4', '5')}", "wrong-value PackType.Label"),
     ("ONE = 1", "ONE = 2", "wrong-default Item.qty"),
     ("Size.Large", "Size.Small", "wrong-default Item.size"),
     ("= 0.1", "= field(default=float('inf'))", "wrong-default Bag.f"),
@@ -120,6 +123,7 @@ HARMLESS = [
     ("raw: bytes", "raw: list[int]"),
     ("raw: bytes", "raw: Any\n    pack_type: int\n    _cache: dict\n    old: None | Any"),
     ("= 0.1", "= 0.100000001"),
+    ("ONE = 1", f"ONE = 1\n{TAGS}"),
     ("None_ = 5", "None_ = 5\n    Nothing = 5"),
     ("ONE = 1", "ONE = 1\nraise SystemExit('never run')\nimport a_module_that_is_not_there"),
     ("\n", "\r\n"),
@@ -183,6 +187,15 @@ def test_a_type_from_a_module_that_is_not_there_is_noted(folder):
     result = run_cli("check", "shop.fbs", "--mirror", "shop.py")
     assert result.exit_code == 0
     assert result.stdout.count("note: Bag was not checked, since the module far was not found") == 1
+
+
+def test_one_name_in_two_namespaces(folder):
+    Path("shop.fbs").write_text(
+        "namespace a; table T { x: int; } namespace b; table T { y: int; } namespace; union U { a.T, b.T }"
+    )
+    Path("a.py").write_text("class T: x: int")
+    Path("b.py").write_text("class T: y: str")
+    assert found("import a, b\nU = b.T | a.T") == ["wrong-type T.y"]
 
 
 def test_names_that_lead_to_themselves_end(folder):

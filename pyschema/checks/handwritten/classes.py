@@ -6,7 +6,8 @@ import ast
 import enum
 import math
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pyschema.checks.handwritten.modules import Assigned, Library, Scope, Unknown
@@ -29,6 +30,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.BitAnd: operator.and_,
 }
 _LARGEST_EXPONENT = 1024
+_REMEMBERED = 4096
 
 
 class Unstated(enum.Enum):
@@ -82,7 +84,8 @@ def is_dataclass(cls: Scope) -> bool:
     return any(library_name(head, cls) == "dataclass" for head in heads)
 
 
-def fields_of(cls: Scope) -> dict[str, PyField]:
+@lru_cache(maxsize=_REMEMBERED)
+def fields_of(cls: Scope) -> Mapping[str, PyField]:
     """Inherited ones too."""
     found = {}
     for owner in reversed([each for each in ancestry(cls) if isinstance(each, Scope)]):
@@ -104,7 +107,8 @@ def fields_of(cls: Scope) -> dict[str, PyField]:
     return found
 
 
-def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> list[PyMember]:
+@lru_cache(maxsize=_REMEMBERED)
+def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> Sequence[PyMember]:
     bases = library_bases(cls)
     values: dict[str, object] = {}
     members = []

@@ -5,15 +5,13 @@ As with two versions of a schema, pairs are found from the root through the fiel
 
 from __future__ import annotations
 
-import keyword
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pyschema.checks.findings import Finding, finding
 from pyschema.checks.handwritten.classes import (
     PyField,
-    PyMember,
     ancestry,
     fields_of,
     is_dataclass,
@@ -23,8 +21,9 @@ from pyschema.checks.handwritten.classes import (
 )
 from pyschema.checks.handwritten.defaults import default_fault
 from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
+from pyschema.checks.handwritten.names import Names, bare, resemblance
 from pyschema.checks.handwritten.shapes import ANY, Many, Option, Plain, Shape, python_type, shape_of_alias
-from pyschema.checks.walk import element_of, kind_of, likeness, parts_of, reached_from, referenced_by
+from pyschema.checks.walk import element_of, kind_of, reached_from, referenced_by
 from pyschema.errors import Position
 from pyschema.model import (
     Array,
@@ -44,24 +43,13 @@ from pyschema.model import (
     short_name,
 )
 
-_Part = TypeVar("_Part", PyField, PyMember)
-
-
-def _bare(name: str) -> str:
-    """A name without the underscores that mark it as private, or keep it from being a keyword."""
-    return name.strip("_") or name
-
 
 class Matching:
     """One schema against the modules that mirror it. `used` collects the classes that stand for something."""
 
     def __init__(self, schema: Schema, modules: Sequence[Scope], renames: Mapping[str, str]) -> None:
-        self.schema, self.modules, self.renames = schema, modules, renames
-        self.classes = [cls for module in modules for cls in module.classes()]
-        self.by_name: dict[str, list[Scope]] = {}
-        for cls in self.classes:
-            self.by_name.setdefault(_bare(cls.name), []).append(cls)
-        self.schema_names = {name for each in schema.declarations for name in self.spellings(each)}
+        self.schema, self.modules = schema, modules
+        self.names = Names(schema, modules, renames)
         self.findings: dict[tuple[object, ...], Finding] = {}
         self.notes: list[str] = []
         self.used: set[Scope] = set()
@@ -73,7 +61,7 @@ class Matching:
     def run(self) -> None:
         declarations = self.schema.declarations
         needed = self.needed()
-        for name in sorted(declarations, key=lambda name: name != self.schema.root):
+        for name in [*needed, *declarations]:
             if name not in self.mirrored:
                 self.by_its_name(declarations[name])
                 self.drain()
@@ -81,6 +69,14 @@ class Matching:
             if name not in self.mirrored and (cls := self.lookalike(declarations[name])):
                 self.pair_misnamed(declarations[name], cls)
                 self.drain()
+        for union in (each for each in declarations.values() if isinstance(each, Union)):
+            tags = Enum(
+                name=union.name, underlying=union.underlying, members=union.members, position=union.position
+            )
+            if cls := self.lookalike(tags):  # A mirror may list a union's tags as an enum too.
+                self.used.add(cls)
+                none = [Member(name="NONE", value=0)] if "NONE" in cls.names else []
+                self.enum(replace(tags, members=(*none, *union.members)), cls)
         unseen = reached_from(self.elsewhere, declarations)
         for name in needed:
             if name not in self.mirrored and name not in unseen:
@@ -104,28 +100,9 @@ class Matching:
         what = f"the mirror has no {name} for the schema's {kind_of(declaration)} {declaration.name}"
         self.findings.setdefault((name,), finding("missing-type", name, what, at, declaration.position))
 
-    def renamed(self, qualified: str) -> str | None:
-        parts = qualified.split(".")
-        keys = (".".join(parts[start:]) for start in range(len(parts)))
-        return next((self.renames[key] for key in keys if key in self.renames), None)
-
-    def spellings(self, qualified: str) -> list[str]:
-        """What the class for a declaration may be called."""
-        names = (self.renamed(qualified), short_name(qualified), qualified.replace(".", "_"))
-        return [_bare(name) for name in names if name]
-
-    def candidates(self, names: Iterable[str]) -> Iterator[Scope | Assigned | Unknown]:
-        """What the mirror defines or imports under any of some names."""
-        for name in names:
-            yield from self.by_name.get(name, ())
-            for module in self.modules:
-                found = module.member(name) if name in module.names or module.stars else None
-                if isinstance(found, Scope | Assigned) or (isinstance(found, Unknown) and found.module):
-                    yield found
-
     def by_its_name(self, declaration: Declaration) -> None:
         classes = []
-        for found in self.candidates(self.spellings(declaration.name)):
+        for found in self.names.candidates(self.names.spellings(declaration.name)):
             if isinstance(found, Assigned):
                 if isinstance(declaration, Union):
                     self.union(declaration, shape_of_alias(found), found.position)
@@ -136,25 +113,16 @@ class Matching:
             else:
                 self.unknown(declaration, found, self.modules[0].position)
         # Two namespaces may use one name; a class stands for only one of the two.
-        if free := [cls for cls in classes if cls not in self.used or not self.has_namesake(declaration)]:
-            self.pair(declaration, max(free, key=lambda cls: self.likeness(declaration, cls)))
-
-    def has_namesake(self, declaration: Declaration) -> bool:
-        name = short_name(declaration.name)
-        return sum(short_name(other) == name for other in self.schema.declarations) > 1
-
-    def likeness(self, declaration: Declaration, cls: Scope) -> float:
-        if isinstance(declaration, Union) or isinstance(declaration, Enum) != is_enum(cls):
-            return 0
-        theirs = [member.name for member in members_of(cls)] if is_enum(cls) else fields_of(cls)
-        ours = [part.name for part in parts_of(declaration) if not getattr(part, "deprecated", False)]
-        return likeness(map(_bare, ours), map(_bare, theirs))
+        if free := [cls for cls in classes if cls not in self.used or not self.names.is_shared(declaration)]:
+            self.pair(declaration, max(free, key=lambda cls: resemblance(declaration, cls)))
 
     def lookalike(self, declaration: Declaration) -> Scope | None:
         spare = (
-            cls for cls in self.classes if cls not in self.used and _bare(cls.name) not in self.schema_names
+            cls
+            for cls in self.names.classes
+            if cls not in self.used and bare(cls.name) not in self.names.taken
         )
-        return next((cls for cls in spare if self.likeness(declaration, cls) >= 0.75), None)
+        return next((cls for cls in spare if resemblance(declaration, cls) >= 0.75), None)
 
     def pair_misnamed(self, declaration: Declaration, cls: Scope) -> None:
         what = f"class {cls.name} stands for the schema's {declaration.name} under another name"
@@ -166,7 +134,7 @@ class Matching:
         line = [each for each in ancestry(cls) if isinstance(each, Scope)]
         self.used.update(line)
         # A union tag's class that adds nothing to the table's own class is checked as that class.
-        own = next((each for each in line if _bare(each.name) in self.spellings(declaration.name)), cls)
+        own = next((each for each in line if bare(each.name) in self.names.spellings(declaration.name)), cls)
         if own is not cls and fields_of(own) == fields_of(cls):
             cls = own
         if (declaration.name, cls) not in self.seen:
@@ -192,20 +160,14 @@ class Matching:
                 what = f"class {cls.name} is not the {kind_of(declaration)} that {declaration.name} is"
                 self.add("wrong-type", cls.name, what, cls.position, declaration.position)
 
-    def take(self, parts: dict[str, _Part], declaration: Declaration, cls: Scope, name: str) -> _Part | None:
-        """Remove and return the field or enum member that has a schema's `name`."""
-        stated = self.renames.get(f"{cls.name}.{name}") or self.renamed(f"{declaration.name}.{name}")
-        escaped = f"{name}_" if keyword.iskeyword(name) or name not in parts else None
-        return next((parts.pop(each) for each in (stated, name, escaped) if each in parts and each), None)
-
     def record(self, declaration: Table | Struct, cls: Scope) -> None:
-        spare = fields_of(cls)
+        spare = dict(fields_of(cls))
         unread = [base for base in ancestry(cls) if isinstance(base, Unknown) and base.module]
         self.notes += [
             f"the fields that {cls.name} may have from {base.module} were not checked" for base in unread
         ]
         for field in declaration.fields:
-            theirs = self.take(spare, declaration, cls, field.name)
+            theirs = self.names.take(spare, declaration, cls, field.name)
             if theirs:
                 self.field(declaration, field, theirs)
             elif not field.deprecated and not unread:
@@ -269,20 +231,22 @@ class Matching:
         return option in (Plain(name), Plain(name, type_ if isinstance(type_, Scalar) else None))
 
     def stands_for(self, declaration: Declaration, option: Option, at: Position) -> bool:
-        names = self.spellings(declaration.name)
+        names = self.names.spellings(declaration.name)
         if isinstance(option, Unknown):
-            right = _bare(option.name) in names or (option.module and option.name not in self.schema_names)
+            right = bare(option.name) in names or (option.module and option.name not in self.names.taken)
             if right:
                 self.unknown(declaration, option, at)
             return bool(right)
-        own = [each for each in self.candidates(names) if isinstance(each, Scope)]
+        own = [each for each in self.names.candidates(names) if isinstance(each, Scope)]
         if option == Plain("str") and isinstance(declaration, Enum):
             return any(isinstance(member.value, str) for cls in own for member in members_of(cls))
         if not isinstance(option, Scope):
             return False
-        if any(each in own or _bare(each.name) in names for each in ancestry(option)):
+        if any(each in own or bare(each.name) in names for each in ancestry(option)):
             self.pair(declaration, option)
-        elif own or _bare(option.name) in self.schema_names or self.likeness(declaration, option) < 0.5:
+        elif self.names.is_shared(declaration) and option.name.endswith(short_name(declaration.name)):
+            self.pair(declaration, option)  # Its prefix tells it from a namesake in another namespace.
+        elif own or bare(option.name) in self.names.taken or resemblance(declaration, option) < 0.5:
             return False
         else:
             self.pair_misnamed(declaration, option)
@@ -290,7 +254,7 @@ class Matching:
 
     def union(self, union: Union, shape: Shape, at: Position, *, named: bool = True) -> bool:
         """False, unless it is `named` after the union, if `shape` has nothing of the union's."""
-        chosen = {member.name: self.option_for(union, member, shape.options) for member in union.members}
+        chosen = self.names.options_for(union, shape.options)
         if not named and union.members and not any(chosen.values()):
             unread = [each for each in shape.options if isinstance(each, Unknown)]
             return bool(unread) and self.stands_for(union, unread[0], at)
@@ -304,7 +268,7 @@ class Matching:
             if option is None:
                 what = f"{title} lacks the member {member.name} of {union.name}"
                 self.add("missing-member", f"{title}.{member.name}", what, at, member.position)
-                option = next(iter(self.by_name.get(_bare(member.name), ())), None)
+                option = next(iter(self.names.by_name.get(bare(member.name), ())), None)
             if isinstance(member.type, Named) and isinstance(option, Scope):
                 self.pair(self.schema.declarations[member.type.name], option)
             elif isinstance(member.type, Named) and isinstance(option, Unknown):
@@ -318,25 +282,12 @@ class Matching:
                 self.add("extra-member", f"{title}.{name}", what, at, union.position)
         return True
 
-    def option_for(self, union: Union, member: Member, options: Iterable[Option]) -> Option | None:
-        """The class named after a union's tag, or else after what the tag holds."""
-        named: dict[str, Option] = {_bare(each.name): each for each in options if not isinstance(each, Many)}
-        held = self.spellings(member.type.name) if isinstance(member.type, Named) else ["str"]
-        # A class that is another tag's own cannot show this tag too.
-        taken = {_bare(other.name) for other in union.members if other is not member}
-        names = [
-            self.renamed(f"{union.name}.{member.name}"),
-            member.name,
-            *(n for n in held if n not in taken),
-        ]
-        return next((named[_bare(name)] for name in names if name and _bare(name) in named), None)
-
     def enum(self, declaration: Enum, cls: Scope) -> None:
         members = members_of(cls)
         spare = {member.name: member for member in members}
         by_text = {member.value: member.name for member in members if isinstance(member.value, str)}
         found = {
-            ours.name: self.take(spare, declaration, cls, by_text.get(ours.name, ours.name))
+            ours.name: self.names.take(spare, declaration, cls, by_text.get(ours.name, ours.name))
             for ours in declaration.members
         }
         for ours in declaration.members:
@@ -368,7 +319,7 @@ class Matching:
     def extras(self, used: set[Scope]) -> Iterator[Finding]:
         """The dataclasses and numbered enums that stand for nothing, given those that are `used`."""
         entry = Position(self.schema.files[-1].path)
-        for cls in self.classes:
+        for cls in self.names.classes:
             numbered = is_enum(cls) and any(isinstance(member.value, int) for member in members_of(cls))
             is_type = numbered or (is_dataclass(cls) and not is_enum(cls))
             if is_type and cls not in used and not cls.name.startswith("_"):
