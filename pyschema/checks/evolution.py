@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from dataclasses import replace
+from operator import itemgetter
 
 from pyschema.checks.compare import spell_default
 from pyschema.checks.findings import Finding, finding, locate
@@ -65,6 +66,11 @@ class _Comparison:
         self.waiting: deque[tuple[Declaration, Declaration, str]] = deque()
         self.context = ""
         self.listed = _vector_elements(old) | _vector_elements(new)
+        self.added: dict[str, list[Declaration]] = {}
+        """The declarations that only the new schema has, by their short names."""
+        for name, declaration in new.declarations.items():
+            if name not in old.declarations:
+                self.added.setdefault(short_name(name), []).append(declaration)
 
     def run(self) -> list[Finding]:
         self.statements()
@@ -115,15 +121,16 @@ class _Comparison:
         """What became of a declaration that nothing paired refers to."""
         if old.name in self.new.declarations:
             return self.new.declarations[old.name]
-        names = [part.name for part in parts_of(old)]
-        scores = {
-            name: (short_name(name) == short_name(old.name))
-            + likeness(names, (p.name for p in parts_of(new)))
-            for name, new in self.new.declarations.items()
-            if type(new) is type(old) and name not in self.old.declarations and name not in self.paired_new
-        }
-        best = max(scores, key=scores.__getitem__, default=None)
-        return self.new.declarations[best] if best and scores[best] >= 0.5 else None
+        names = {part.name for part in parts_of(old)}
+        namesakes = self.added.get(short_name(old.name), [])
+        others = (new for group in self.added.values() for new in group)
+        for candidates, least in ((namesakes, 0.0), (others, 0.5)):
+            free = (new for new in candidates if type(new) is type(old) and new.name not in self.paired_new)
+            scored = ((likeness(names, (part.name for part in parts_of(new))), new) for new in free)
+            score, best = max(scored, key=itemgetter(0), default=(-1.0, None))
+            if score >= least:
+                return best
+        return None
 
     def follow(self, old: str, new: str, site: str) -> bool:
         """Pair two declarations that stand at one site. True if one type replaces another that lives on."""
