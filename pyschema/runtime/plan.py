@@ -39,16 +39,15 @@ def per_plan(build: Callable[[_Plan], _Built]) -> Callable[[_Plan], _Built]:
 
     @wraps(build)
     def cached(plan: _Plan) -> _Built:
-        if build not in plan.built:
-            plan.built.setdefault(build, build(plan))
-        return plan.built[build]  # type: ignore[no-any-return]
+        built: _Built | None = plan.built.get(build)
+        return plan.built.setdefault(build, build(plan)) if built is None else built
 
     return cached
 
 
 def plan_of(cls: Any) -> Any:
     """The `RecordPlan`, `EnumPlan` or `UnionPlan` of a mirror class or of a subclass."""
-    plan = vars(cls).get("__plan__")
+    plan = cls.__dict__.get("__plan__")
     if plan is None:
         if unmarked(cls) is not cls:
             plan = plan_of(unmarked(cls))
@@ -171,6 +170,8 @@ class FieldPlan(Plan):
             self.item_cost = (
                 self.item_size if self.form in ("bytes", "array") else min(8 * self.item_size, 40)
             )
+        elif self.kind == "string":
+            self.item_cost += _OBJECT_COST
         elif self.kind == "struct":
             self.item_size, self.item_alignment = self.record.size, self.record.alignment
             self.item_cost += self.record.cost

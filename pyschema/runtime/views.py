@@ -30,8 +30,7 @@ Open: TypeAlias = Callable[["ViewReader", int, int, Trail], Any]
 class ViewReader(Reader):
     """Has no budget of its own, since the caller decides how much is read."""
 
-    __slots__ = ("sorted_vectors",)
-    sorted_vectors: tuple[int, ...]
+    sorted_vectors: tuple[int, ...] = ()
     """The starts of the keyed vectors that a search has found to be in order."""
 
     def spend(self, cost: int, position: int) -> None:
@@ -54,7 +53,6 @@ def located(error: DecodeError, trail: Trail | None) -> DecodeError:
 def view(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -> Any:
     plan = plan_of(cls)
     reader = ViewReader(buffer if type(buffer) is bytes else memoryview(buffer).toreadonly(), limits)
-    reader.sorted_vectors = ()
     try:
         return _table_opener(plan)(
             reader, reader.root(plan.identifier, size_prefixed), reader.depth, (None, plan.name)
@@ -119,51 +117,43 @@ class TableView:
 class VectorView(KeepsOrder, Sequence[Any]):
     """A vector of tables, structs, strings, enums or unions. Each element is read when it is asked for."""
 
-    __slots__ = ("_item", "_tags", "count_", "depth", "field", "places", "reader", "start", "trail")
+    __slots__ = ("depth", "field", "length", "open_item", "places", "reader", "start", "trail")
 
-    def __init__(
-        self, field: FieldPlan, reader: ViewReader, places: tuple[int, ...], depth: int, trail: Trail
-    ) -> None:
-        self.field, self.reader, self.places, self.depth, self.trail = field, reader, places, depth, trail
-        if field.kind == "union":
-            self._tags, self.start = decoding.union_vector(field, reader, *places)
-            self.count_ = len(self._tags)
-        else:
-            self.start, self.count_ = decoding.locator(field)(reader, places[0], field.item_size)
-            self._item = _item_opener(field)
+    field: FieldPlan
+    reader: ViewReader
+    places: tuple[int, ...]
+    """Of the offset that leads here, after that to a union's tags."""
+    start: int
+    length: int
+    depth: int
+    trail: Trail
+    open_item: Open
 
     def __len__(self) -> int:
-        return self.count_
+        return self.length
 
     def __getitem__(self, index: Any) -> Any:
-        if type(index) is not int or not 0 <= index < self.count_:
+        if type(index) is not int or not 0 <= index < self.length:
             try:
-                index = range(self.count_)[index]
+                index = range(self.length)[index]
             except IndexError:
-                raise IndexError(f"index {index} is out of range for {self.count_} elements") from None
+                raise IndexError(f"index {index} is out of range for {self.length} elements") from None
             if isinstance(index, range):
                 return [self[each] for each in index]
-        field, trail = self.field, (self.trail, index)
+        trail = self.trail, index
         try:
-            if field.kind != "union":
-                return self._item(self.reader, self.start + index * field.item_size, self.depth, trail)
-            tag = self._tags[index]
-            return (
-                _open_member(field, tag, self.reader, self.start + 4 * index, self.depth, trail)
-                if tag
-                else None
-            )
+            return self.open_item(self.reader, self.start + index * self.field.item_size, self.depth, trail)
         except DecodeError as error:
             raise located(error, trail) from None
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(self.count_))
+        return map(self.__getitem__, range(self.length))
 
     def __eq__(self, other: object) -> bool:
         return materialize(self) == materialize(other)
 
     def __repr__(self) -> str:
-        return f"<view of {self.count_} elements at byte {self.start}>"
+        return f"<view of {self.length} elements at byte {self.start}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return materialize, (materialize(self),)
@@ -175,12 +165,13 @@ class VectorView(KeepsOrder, Sequence[Any]):
 
 @per_plan
 def _table_opener(plan: RecordPlan) -> Open:
-    names: dict[str, Any] = {"new": object.__new__, "classes": _ViewClasses()}
+    classes = _ViewClasses()
+    names: dict[str, Any] = {"new": object.__new__, "classes": classes, "known_class": classes.get}
     offsets = "".join(f"a{slot.number}, " for slot in slots_of(plan))
     lines = [
         *decoding.opening_lines(plan, names),
         "if depth < 1: raise r.exhausted(pos)",
-        "o = new(classes[cls])",
+        "o = new(known_class(cls) or classes[cls])",
         f"o.__state__ = r, pos, ({offsets}), depth - 1, trail, place",
         "return o",
     ]
@@ -203,7 +194,7 @@ class _ViewClasses(dict[type, type]):
 
 def _getter(field: FieldPlan, index: int) -> Callable[[TableView], Any]:
     """`index` is that of the field's offset among the table's; a union's tag has the one before it."""
-    name, is_union, is_single = field.name, field.kind == "union", field.form == "single"
+    name = field.name
     read: Any = None
 
     def get_inline(table: TableView) -> Any:
@@ -215,25 +206,32 @@ def _getter(field: FieldPlan, index: int) -> Callable[[TableView], Any]:
     def get(table: TableView) -> Any:
         nonlocal read
         reader, position, offsets, depth, trail, _ = table.__state__
-        offset, trail = offsets[index], (trail, name)
+        offset = offsets[index]
+        if not offset:
+            return _absent(field)
+        read = read or _field_opener(field)
         try:
-            if not is_union:
-                if not offset:
-                    return _absent(field)
-                read = read or _field_opener(field)
-                return read(reader, position + offset, depth, trail)
-            tag_offset = offsets[index - 1]
-            if is_single and offset and tag_offset:
-                at = position + tag_offset
-                tag = reader.buf[at] if field.scalar.code == "B" else _wide_tag(field, reader, at)
-                return _open_member(field, tag, reader, position + offset, depth, trail)
-            if offset and tag_offset:
-                return VectorView(field, reader, (position + tag_offset, position + offset), depth, trail)
-            return decoding.field_reader(field)(reader, position, tag_offset, offset, depth)
+            return read(reader, position + offset, depth, (trail, name))
+        except DecodeError as error:
+            raise located(error, (trail, name)) from None
+
+    def get_union(table: TableView) -> Any:
+        reader, position, offsets, depth, trail, _ = table.__state__
+        tag_offset, offset, trail = offsets[index - 1], offsets[index], (trail, name)
+        try:
+            if not (offset and tag_offset):
+                return decoding.field_reader(field)(reader, position, tag_offset, offset, depth)
+            if field.form != "single":
+                return _open_union_vector(
+                    field, reader, (position + tag_offset, position + offset), depth, trail
+                )
+            at = position + tag_offset
+            tag = reader.buf[at] if field.scalar.code == "B" else _wide_tag(field, reader, at)
+            return _open_member(field, tag, reader, position + offset, depth, trail)
         except DecodeError as error:
             raise located(error, trail) from None
 
-    return get_inline if field.is_inline else get
+    return get_inline if field.is_inline else get_union if field.kind == "union" else get
 
 
 def _wide_tag(field: FieldPlan, reader: Reader, position: int) -> int:
@@ -260,12 +258,45 @@ def _open_member(field: FieldPlan, tag: int, reader: ViewReader, place: int, dep
     return decoding.member_readers(field.union)[tag](reader, place, depth)
 
 
-@per_plan
+def _open_union_vector(
+    field: FieldPlan, reader: ViewReader, places: tuple[int, ...], depth: int, trail: Trail
+) -> Any:
+    tags, start = decoding.union_vector(field, reader, *places)
+
+    def open_item(reader: ViewReader, place: int, depth: int, trail: Trail) -> Any:
+        tag = tags[place - start >> 2]
+        return _open_member(field, tag, reader, place, depth, trail) if tag else None
+
+    vector = VectorView()
+    vector.field, vector.reader, vector.places, vector.start, vector.length = (
+        field,
+        reader,
+        places,
+        start,
+        len(tags),
+    )
+    vector.depth, vector.trail, vector.open_item = depth, trail, open_item
+    return vector
+
+
+def _vector_opener(field: FieldPlan) -> Open:
+    locate, open_item, size = decoding.locator(field), _item_opener(field), field.item_size
+
+    def open_vector(reader: ViewReader, place: int, depth: int, trail: Trail) -> Any:
+        vector = VectorView()
+        vector.start, vector.length = locate(reader, place, size)
+        vector.field, vector.reader, vector.places = field, reader, (place,)
+        vector.depth, vector.trail, vector.open_item = depth, trail, open_item
+        return vector
+
+    return open_vector
+
+
 def _item_opener(field: FieldPlan) -> Open:
     if field.kind == "table":
         return _table_opener(field.record)
     if field.kind == "string":
-        return lambda reader, place, depth, _: decoding.read_string(reader, place, depth)
+        return lambda reader, place, depth, _: reader.string(place)
     unpack, size = items_unpacker(field), field.item_size
     return lambda reader, position, _depth, _trail: unpack(reader.buf[position : position + size])[0]
 
@@ -285,7 +316,7 @@ def _field_opener(field: FieldPlan) -> Open:
             reader.buf, scalar, *locate(reader, place, size)
         )
     if field.form == "list" or field.form == "array":
-        return lambda reader, place, depth, trail: VectorView(field, reader, (place,), depth, trail)
+        return _vector_opener(field)
 
     def open_bytes(reader: ViewReader, place: int, depth: int, trail: Trail) -> Any:
         start, count = locate(reader, place, 1)
@@ -293,7 +324,6 @@ def _field_opener(field: FieldPlan) -> Open:
         if field.kind != "nested":
             return data
         inner = ViewReader(data, reader.limits)
-        inner.sorted_vectors = ()
         return _table_opener(field.record)(inner, inner.root(b"", False), depth, trail)
 
     return open_bytes

@@ -28,10 +28,9 @@ from pyschema.runtime.binary.decoding import (
     mark_order,
     member_readers,
     offset_reader,
-    read_string,
     table_reader,
 )
-from pyschema.runtime.binary.reader import SHARED_FROM, STRING_COST, Reader
+from pyschema.runtime.binary.reader import SHARED_FROM, Reader
 from pyschema.runtime.binary.structs import items_unpacker
 from pyschema.runtime.plan import FieldPlan, RecordPlan, per_plan
 from pyschema.runtime.source import compile_function
@@ -64,16 +63,13 @@ def read_strings(reader: Reader, places: Positions) -> list[str]:
             ends = starts + lengths
             if ends.max() > reader.last + 3 or gather(reader, "B", ends).any():
                 raise Irregular
-            cost = int(lengths.sum()) + STRING_COST * len(places)
-            reader.spend(cost, 0)
             try:
                 texts = str(gather(reader, "B", runs(starts, lengths + 1))[:-1].data, "utf-8").split("\0")
             except UnicodeDecodeError:
                 raise Irregular from None
             if len(texts) == len(places):
                 return texts
-            reader.room += cost
-    return _one_by_one(read_string, reader, places, 0)
+    return _one_by_one(Reader.string, reader, places, 0)
 
 
 @per_plan
@@ -163,7 +159,6 @@ def _present_values(reader: Reader, field: FieldPlan, places: Positions, depth: 
             reader.spend(total * field.item_cost, 0)
             return _lists(reader, field, starts, lengths, depth)
         if field.form == "bytes" and lengths.max() < SHARED_FROM:
-            reader.spend(total, 0)
             return _split(gather(reader, "B", runs(starts, lengths)).tobytes(), lengths)
     return _one_by_one(offset_reader(field), reader, places, depth)
 

@@ -58,10 +58,10 @@ def numbers(reader: Reader, field: FieldPlan, positions: Positions) -> NDArray[A
 
 
 def follow(reader: Reader, places: Positions) -> Positions:
-    offsets = gather(reader, "I", places)
+    offsets = gather(reader, "i", places)
     targets: Positions = places + offsets
     if len(places) and (
-        np.bitwise_or.reduce(offsets) & 3 or not offsets.min() or targets.max() > reader.last
+        np.bitwise_or.reduce(offsets) & 3 or offsets.min() <= 0 or targets.max() > reader.last
     ):
         raise Irregular
     return targets
@@ -70,8 +70,8 @@ def follow(reader: Reader, places: Positions) -> Positions:
 def vectors(reader: Reader, places: Positions, item_size: int) -> tuple[Positions, Positions]:
     """The positions of the vectors' first elements, and their lengths."""
     targets = follow(reader, places)
-    lengths = gather(reader, "I", targets).astype(np.int64)
-    if (targets + lengths * item_size).max(initial=0) > reader.last:
+    lengths = gather(reader, "i", targets).astype(np.int64)
+    if lengths.min(initial=0) < 0 or (targets + lengths * item_size).max(initial=0) > reader.last:
         raise Irregular
     return targets + 4, lengths
 
@@ -84,7 +84,7 @@ class Tables:
         self.positions = positions = follow(reader, places)
         vtables, self.shape_of = distinct(positions - gather(reader, "i", positions))
         known = stored_shapes(plan)
-        shapes = [known[reader.vtables.get(at) or reader.vtable(at, 0)] for at in vtables.tolist()]
+        shapes = [known.of(reader.vtable(at, 0), 0) for at in vtables.tolist()]
         self.classes, reach, *offsets = zip(*shapes, strict=True)
         self._offsets = {slot.number: each for slot, each in zip(slots_of(plan), offsets, strict=True)}
         if (

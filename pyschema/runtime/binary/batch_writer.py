@@ -47,13 +47,14 @@ def lay_out(writer: Writer, plan: RecordPlan, columns: dict[int, Column], count:
             masks[present] += 1 << bit
     found, shape_of = distinct(masks)
     shapes = [new_shapes(plan)[common | mask] for mask in found.tolist()]
+    all_vtables, _, all_sizes, alignments, all_offsets = zip(*shapes, strict=True)
 
     def spread(by_shape: list[int]) -> Any:
         return by_shape[0] if min(by_shape) == max(by_shape) else np.array(by_shape)[shape_of]
 
-    vtables = spread([writer.vtables.get(shape.vtable) or writer.vtable(shape.vtable) for shape in shapes])
-    alignment = max(shape.alignment for shape in shapes)
-    sizes = spread([shape.size + -shape.size % alignment for shape in shapes])
+    vtables = spread([writer.vtables.get(vtable) or writer.vtable(vtable) for vtable in all_vtables])
+    alignment = max(alignments)
+    sizes = spread([size + -size % alignment for size in all_sizes])
     starts = np.arange(0, count * sizes, sizes) if isinstance(sizes, int) else sizes.cumsum() - sizes
     block, end = _allocate(writer, int((starts[-1:] + sizes)[-1]), alignment)
     positions = end - starts
@@ -61,7 +62,7 @@ def lay_out(writer: Writer, plan: RecordPlan, columns: dict[int, Column], count:
     for bit, slot in enumerate(slots):
         values, present = columns[slot.number]
         if len(values):
-            places = starts + spread([shape.offsets[bit] for shape in shapes])
+            places = starts + spread([offsets[bit] for offsets in all_offsets])
             places = places if present is None else places.take(present)
             _scatter(block, places, (end - places - values).astype(slot.code) if slot.is_offset else values)
     return positions  # type: ignore[no-any-return]

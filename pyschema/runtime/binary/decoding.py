@@ -14,6 +14,7 @@ from pyschema.errors import DecodeError
 from pyschema.runtime.binary import bulk
 from pyschema.runtime.binary.reader import Reader
 from pyschema.runtime.binary.shapes import slots_of, stored_shapes
+from pyschema.runtime.binary.short import short_vectors
 from pyschema.runtime.binary.structs import items_unpacker, struct_reader
 from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import TagOnly, UnknownMember, UnsortedList
@@ -49,20 +50,23 @@ def decode(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -
 
 def opening_lines(plan: RecordPlan, names: dict[str, Any]) -> list[str]:
     """Source that verifies the table behind `place`, and sets `pos`, `cls` and `a<slot>` for each slot."""
-    names.update(shapes=stored_shapes(plan), cut_short=partial(_cut_short, plan), DecodeError=DecodeError)
+    shapes = stored_shapes(plan)
+    names.update(known_shape=shapes.get, shape_of=shapes.of, cut_short=partial(_cut_short, plan))
     offsets = "".join(f", a{slot.number}" for slot in slots_of(plan))
     return [
-        "pos = place + r.u32[place >> 2]",
-        "if pos & 3 or not place < pos <= r.last: raise r.bad_offset(place, pos)",
-        "vt = pos - r.i32[pos >> 2]",
-        f"try: cls, reach{offsets} = shapes[r.vtables.get(vt) or r.vtable(vt, pos)]",
-        "except DecodeError as error: error.offset = error.offset or pos; raise",
-        "if pos + reach > r.last: raise cut_short(r, pos, r.vtables[vt])",
+        "buf, words = r.buf, r.words",
+        "pos = place + words[place >> 2]",
+        "if pos & 3 or not place < pos <= r.last: raise r.bad_offset(place)",
+        "vt = pos - words[pos >> 2]",
+        # A known vtable starts with its own size, so a slice that equals one is a whole, verified vtable.
+        "shape = 0 <= vt < r.quick and not vt & 1 and known_shape(buf[vt : vt + buf[vt]])",
+        f"cls, reach{offsets} = shape or shape_of(r.vtable(vt, pos), pos)",
+        "if pos + reach > r.last: raise cut_short(r, pos, r.vtable(vt, pos))",
     ]
 
 
 def _cut_short(plan: RecordPlan, reader: Reader, position: int, vtable: bytes) -> DecodeError:
-    placed = zip(slots_of(plan), stored_shapes(plan)[vtable][2:], strict=True)
+    placed = zip(slots_of(plan), stored_shapes(plan).of(vtable, position)[2:], strict=True)
     slot, offset = max(placed, key=lambda pair: pair[1] and pair[1] + pair[0].size)
     return reader.past_end("the field", position + offset).inside(slot.field.name)  # type: ignore[no-any-return]
 
@@ -70,11 +74,11 @@ def _cut_short(plan: RecordPlan, reader: Reader, position: int, vtable: bytes) -
 def _number(code: str, position: str, names: dict[str, Any]) -> str:
     """Source that reads a number. Indexing is about twice as quick as `struct`."""
     if code in "?B":
-        return f"r.buf[{position}]" + " != 0" * (code == "?")
+        return f"buf[{position}]" + " != 0" * (code == "?")
     if code in "iI":
-        return f"r.{'i32' if code == 'i' else 'u32'}[{position} >> 2]"
+        return f"words[{position} >> 2]" + " & 0xFFFFFFFF" * (code == "I")
     names[f"unpack_{code}"] = Struct(f"<{code}").unpack_from
-    return f"unpack_{code}(r.buf, {position})[0]"
+    return f"unpack_{code}(buf, {position})[0]"
 
 
 def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
@@ -85,7 +89,8 @@ def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
     if field.kind == "union" and field.form == "single":
         names[f"read{n}"], names[f"bare{n}"] = member_readers(field.union), partial(_tag_only, field.union)
         tag = f"{_number(field.scalar.code, f'pos + a{n - 1}', names)} if a{n - 1} else 0"
-        return f"read{n}[{tag}](r, pos + a{n}, depth) if a{n} else bare{n}({tag})"
+        names[f"known{n}"] = member_readers(field.union).get
+        return f"(known{n}(tag := {tag}) or read{n}[tag])(r, pos + a{n}, depth) if a{n} else bare{n}({tag})"
     if field.kind == "union":
         link(names, f"read{n}", union_vector_reader, field)
         places = f"a{n - 1} and pos + a{n - 1}, a{n} and pos + a{n}"
@@ -95,7 +100,7 @@ def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
         value = f"read{n}(r, pos + a{n}, depth)"
     elif field.kind == "struct":
         link(names, f"struct{n}", struct_reader, field.record)
-        value = f"struct{n}(r.buf, pos + a{n})"
+        value = f"struct{n}(buf, pos + a{n})"
     else:
         value = _number(field.scalar.code, f"pos + a{n}", names)
         if field.enum:
@@ -106,7 +111,7 @@ def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
 
 @per_plan
 def table_reader(plan: RecordPlan) -> Read:
-    names: dict[str, Any] = {"new": object.__new__}
+    names: dict[str, Any] = {"new": object.__new__, "DecodeError": DecodeError}
     body = []
     for field in plan.fields:
         if not field.is_inline:
@@ -133,7 +138,7 @@ def field_reader(field: FieldPlan) -> Callable[..., Any]:
     header = (
         f"def read(r, pos, {f'a{field.slot - 1}' if field.kind == 'union' else '_'}, a{field.slot}, depth):"
     )
-    lines = [header, f"    return {field_expression(field, names)}"]
+    lines = [header, "    buf, words = r.buf, r.words", f"    return {field_expression(field, names)}"]
     return compile_function(f"read {field.owner.name}.{field.attr}", lines, names)
 
 
@@ -144,11 +149,6 @@ def locator(field: FieldPlan) -> Callable[[Reader, int, int], tuple[int, int]]:
     return lambda reader, place, item_size: reader.far_vector(field.length_size, place, item_size)
 
 
-def read_string(reader: Reader, place: int, depth: int) -> str:
-    start, count = reader.vector(place, 1)
-    return reader.text(start, count)
-
-
 @per_plan
 def offset_reader(field: FieldPlan) -> Read:
     """The reader of a field that is a string, a table, a nested buffer or a vector other than of unions."""
@@ -156,7 +156,7 @@ def offset_reader(field: FieldPlan) -> Read:
     if field.form == "single":
         if field.kind == "string":
             far = field.field.offset64
-            return (lambda reader, place, _: reader.text(*locate(reader, place, 1))) if far else read_string
+            return (lambda reader, place, _: reader.text(*locate(reader, place, 1))) if far else Reader.string
         return table_reader(field.record) if field.kind == "table" else partial(_read_nested, field)
 
     size, cost, sort_key = field.item_size, field.item_cost, field.sort_key
@@ -171,10 +171,15 @@ def offset_reader(field: FieldPlan) -> Read:
         read = partial(_read_array, field)
     elif field.kind in ("scalar", "struct"):
         unpack = items_unpacker(field)
+        short = short_vectors(field.scalar).unpackers if field.kind == "scalar" and not field.enum else {}
 
         def read(reader: Reader, place: int, depth: int) -> Any:
             start, count = locate(reader, place, size)
-            reader.spend(count * cost, start)
+            reader.room = room = reader.room - count * cost
+            if room < 0:
+                reader.spend(0, start)
+            if count in short:
+                return [*short[count](reader.buf, start)]
             return unpack(reader.buf[start : start + count * size])
 
     else:
@@ -193,7 +198,7 @@ def mark_order(items: list[Any], sort_key: Callable[[Any], Any]) -> list[Any]:
 
 
 def _offset_vector_reader(field: FieldPlan) -> Read:
-    read_item = table_reader(field.record) if field.kind == "table" else read_string
+    read_item = table_reader(field.record) if field.kind == "table" else Reader.string
 
     def read(reader: Reader, place: int, depth: int) -> list[Any]:
         start, count = reader.vector(place, 4)
@@ -274,7 +279,7 @@ def _member_reader(case: Case) -> Read:
     if record is None:
 
         def read_text(reader: Reader, place: int, depth: int) -> Any:
-            text = read_string(reader, place, depth)
+            text = reader.string(place)
             reader.spend(len(text), place)
             return case.cls(text)
 

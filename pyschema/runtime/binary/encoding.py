@@ -5,20 +5,22 @@ Everything behind an offset is written by a function `(writer, value, depth)` th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from struct import Struct, pack
 from typing import Any, TypeAlias
 
 from pyschema.errors import DecodeError, EncodeError
+from pyschema.model import Scalar
 from pyschema.runtime.binary import bulk
 from pyschema.runtime.binary.alignment import requested_alignments
 from pyschema.runtime.binary.shapes import new_shapes, packing_order
+from pyschema.runtime.binary.short import SHORT, short_vectors
 from pyschema.runtime.binary.structs import checked_number, pack_structs, struct_packer
 from pyschema.runtime.binary.writer import Writer
 from pyschema.runtime.classes import declared_class
 from pyschema.runtime.limits import Limits
-from pyschema.runtime.markers import KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
+from pyschema.runtime.markers import AbsentList, KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
 from pyschema.runtime.plan import Case, FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
 from pyschema.runtime.source import compile_function, indent, link
 from pyschema.runtime.values import (
@@ -70,26 +72,33 @@ def _admit(cls: type, writer: Writer, table: Any) -> None:
 def _field_lines(field: FieldPlan, bits: dict[int, int], names: dict[str, Any]) -> list[str]:
     """Source that writes what a field points to, and sets `v<slot>` and the field's bits of `mask`."""
     n, v = field.slot, f"v{field.slot}"
-    present, absent = f"mask |= {bits[n]}", "raise missing()" if field.required else f'{v} = b""'
+    present, absent = f"mask += {bits[n]}", "raise missing()" if field.required else f'{v} = b""'
     lines = [f"at = {field.name!r}", f"{v} = o.{field.attr}"]
     if field.kind == "union":
         names[f"write{n}"] = partial(write_union if field.form == "single" else write_union_vector, field)
+        names[f"member{n}"] = (member_writers(field.union) if field.form == "single" else {}).get
         return [
             *lines,
-            f"v{n - 1}, {v} = write{n}(w, {v}, depth)",
-            f"if v{n - 1}: mask |= {bits[n - 1]}",
-            f'else: v{n - 1} = b""',
-            f"if {v}: {present}",
-            f"else: {absent}",
+            f"if member := member{n}(type({v})):",
+            f"    v{n - 1}, write = member; {v} = write(w, {v}, depth); mask += {bits[n - 1] + bits[n]}",
+            "else:",
+            f"    v{n - 1}, {v} = write{n}(w, {v}, depth)",
+            f"    if v{n - 1}: mask += {bits[n - 1]}",
+            f'    else: v{n - 1} = b""',
+            f"    if {v}: {present}",
+            f"    else: {absent}",
         ]
     if not field.is_inline:
         link(names, f"write{n}", offset_writer, field)
-        skip_none = f"{v} is not None and " if field.form == "single" or field.field.deprecated else ""
-        return [*lines, f"if {skip_none}({v} := write{n}(w, {v}, depth)): {present}", f"else: {absent}"]
+        maybe = f"{v} is not None and " if field.form == "single" or field.field.deprecated else ""
+        if field.form == "list" and not field.required:
+            maybe += f"(type({v}) is not AbsentList or {v}) and "
+        return [*lines, f"if {maybe}({v} := write{n}(w, {v}, depth)): {present}", f"else: {absent}"]
     if field.kind == "struct":
         link(names, f"pack{n}", struct_packer, field.record)
         return [*lines, f"if {v} is None: {absent}", f"else: {present}; {v} = pack{n}({v})"]
     check = checked_number(field, v, names)
+    lines = lines if check else lines[1:]
     if field.default is None:
         return [*lines, f"if {v} is None: {absent}", "else:", *indent([present, *check])]
     if field.scalar.is_float:  # By bits, since -0.0 == 0.0 and NaN != NaN.
@@ -97,7 +106,11 @@ def _field_lines(field: FieldPlan, bits: dict[int, int], names: dict[str, Any]) 
         differs = f"bits{n}({v}) != {default_bits(field)!r}"
     else:
         differs = f"{v} != {int(field.default)}"
-    return [*lines, *check, f"if {differs}: {present}", f"else: {absent}"]
+    if not check:
+        return [*lines, f"if {differs}: {present}", f"else: {absent}"]
+    names[f"default{n}"] = field.default
+    general = [*check, f"if {differs}: {present}", f"else: {absent}"]
+    return [*lines, f"if {v} is default{n}: {absent}", "else:", *indent(general)]
 
 
 def default_bits(field: FieldPlan) -> bytes:
@@ -116,6 +129,8 @@ def table_writer(plan: RecordPlan) -> Write:
         "cls": plan.cls,
         "admit": partial(_admit, declared_class(plan.cls)),
         "shapes": new_shapes(plan),
+        "known_shape": new_shapes(plan).get,
+        "AbsentList": AbsentList,
         "blame": partial(blame_number, plan),
         "missing": missing,
         "passing": passing,
@@ -131,7 +146,7 @@ def table_writer(plan: RecordPlan) -> Write:
         "mask = 0",
         *(line for field in plan.fields for line in _field_lines(field, bits, names)),
         'at = ""',
-        "vtable, pack, size, alignment, offsets = shapes[mask]",
+        "vtable, pack, size, alignment, offsets = known_shape(mask) or shapes[mask]",
         "vt = w.vtables.get(vtable) or w.vtable(vtable)",
         *(["if alignment > 4: w.align(size - 4, alignment)"] if slots and slots[0].alignment > 4 else []),
         "pos = w.size = w.size + size",
@@ -154,29 +169,59 @@ def table_writer(plan: RecordPlan) -> Write:
 @per_plan
 def offset_writer(field: FieldPlan) -> Write:
     """The writer of a field that is a string, a table, a nested buffer or a vector other than of unions."""
-    if field.form == "single":
-        if field.kind != "string":
-            return table_writer(field.record) if field.kind == "table" else partial(_write_nested, field)
-        if field.default is None or field.required:
-            return Writer.string
-        return lambda writer, text, _: 0 if is_absent(text) else writer.string(text)
+    if field.form != "single":
+        if field.kind in ("table", "string"):
+            return _offset_vector_writer(field)
+        is_plain = field.kind == "scalar" and not (field.enum or field.holds_buffer or field.field.vector64)
+        if is_plain and field.scalar is not Scalar.BOOL and not field.field.force_align:
+            return _number_vector_writer(field)
+        return partial(_write_inline_vector, field)
+    if field.kind != "string":
+        return table_writer(field.record) if field.kind == "table" else partial(_write_nested, field)
+    if field.default is None or field.required:
+        return Writer.string
+    return lambda writer, text, _: 0 if is_absent(text) else writer.string(text)
 
-    kind, item_size, length_size, sort_key = field.kind, field.item_size, field.length_size, field.sort_key
+
+def _stays_absent(field: FieldPlan, value: Any) -> bool:
+    return value is not None and is_absent(value) and not field.required
+
+
+def _write_inline_vector(field: FieldPlan, writer: Writer, value: Any, depth: int) -> int:
+    """A vector of numbers or structs, from any kind of value."""
+    data: bytes | memoryview
+    if type(value) is bytes and field.form == "bytes":
+        data = value
+    elif _stays_absent(field, value):
+        return 0
+    elif field.kind == "struct":
+        data = b"".join(in_key_order(pack_structs(field, value), value, field.sort_key))
+    else:
+        writer.reserve(field.item_size * getattr(value, "size", 0) if hasattr(value, "dtype") else 0)
+        data = pack_numbers(field, value)
+    if field.holds_buffer and not _is_buffer(field, data):
+        return 0
+    return writer.vector(
+        data, len(data) // field.item_size, writer.content_alignment(field), field.length_size
+    )
+
+
+def _number_vector_writer(field: FieldPlan) -> Write:
+    """A short list of numbers is packed with its length and padding in one call."""
+    packers, is_wide = short_vectors(field.scalar).packers, field.item_size == 8
 
     def write(writer: Writer, value: Any, depth: int) -> int:
-        if type(value) is not list:
-            if value is not None and is_absent(value) and not field.required:
-                return 0
-            writer.reserve(item_size * getattr(value, "size", 0) if hasattr(value, "dtype") else 0)
-        if kind == "scalar":
-            data = pack_numbers(field, value)
-            if field.holds_buffer and not _is_buffer(field, data):
-                return 0
-        elif kind == "struct":
-            data = b"".join(in_key_order(pack_structs(field, value), value, sort_key))
-        else:
-            return _write_offset_vector(field, writer, as_sequence(field, value), depth)
-        return writer.vector(data, len(data) // item_size, writer.content_alignment(field), length_size)
+        if type(value) is list and (count := len(value)) < SHORT and not writer.alignments:
+            try:
+                chunk = packers[count](count, *value)
+            except PACKING_ERRORS:
+                return _write_inline_vector(field, writer, value, depth)
+            if is_wide and count:
+                writer.align(0, 8)
+            writer.chunks.append(chunk)
+            position = writer.size = writer.size + len(chunk)
+            return position
+        return _write_inline_vector(field, writer, value, depth)
 
     return write
 
@@ -201,34 +246,37 @@ def in_key_order(written: Any, items: Any, sort_key: Callable[[Any], Any] | None
     return [written[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
 
 
-def _write_offset_vector(field: FieldPlan, writer: Writer, items: Sequence[Any], depth: int) -> int:
-    count = len(items)
-    if count >= bulk.BATCH_FROM and writer.batching and (batch := bulk.batch_codec("batch_encoding", count)):
-        size, chunks = writer.size, len(writer.chunks)
+def _offset_vector_writer(field: FieldPlan) -> Write:
+    write_item = table_writer(field.record) if field.kind == "table" else Writer.string
+    sort_key = field.sort_key
+
+    def write(writer: Writer, items: Any, depth: int) -> int:
+        if type(items) is not list:
+            if _stays_absent(field, items):
+                return 0
+            items = as_sequence(field, items)
+        count = len(items)
+        if (
+            count >= bulk.BATCH_FROM
+            and writer.batching
+            and (batch := bulk.batch_codec("batch_encoding", count))
+        ):
+            size, chunks = writer.size, len(writer.chunks)
+            try:
+                return batch.write_vector(writer, field, items, depth)  # type: ignore[no-any-return]
+            except (AttributeError, RecursionError, *PACKING_ERRORS):
+                # A batch takes only plain, valid values. The loop below converts others, or names the fault.
+                writer.rewind(size, chunks)
+                writer.batching = False
+        positions: list[int] = []
         try:
-            return batch.write_vector(writer, field, items, depth)  # type: ignore[no-any-return]
-        except (AttributeError, RecursionError, *PACKING_ERRORS):
-            # A batch takes only plain, valid values. The loop below converts others, or names the fault.
-            writer.rewind(size, chunks)
-            writer.batching = False
-    write = table_writer(field.record) if field.kind == "table" else Writer.string
-    positions: list[int] = []
-    try:
-        for item in items:
-            positions.append(write(writer, item, depth))
-    except EncodeError as error:
-        raise error.inside(len(positions))  # noqa: B904
-    return _write_offsets(field, writer, in_key_order(positions, items, field.sort_key))
+            for item in items:
+                positions.append(write_item(writer, item, depth))
+        except EncodeError as error:
+            raise error.inside(len(positions))  # noqa: B904
+        return writer.offsets(field, in_key_order(positions, items, sort_key) if sort_key else positions)
 
-
-def _write_offsets(field: FieldPlan, writer: Writer, positions: list[int]) -> int:
-    count, alignment = len(positions), writer.content_alignment(field)
-    if alignment > 4 and count:
-        writer.align(4 * count, alignment)
-    writer.reserve(4 * count)
-    places = range(writer.size + 4 * count, writer.size, -4)
-    offsets = [target and place - target for place, target in zip(places, positions, strict=True)]
-    return writer.vector(pack(f"<{count}I", *offsets), count, 4)
+    return write
 
 
 def _write_nested(field: FieldPlan, writer: Writer, table: Any, depth: int) -> int:
@@ -293,6 +341,6 @@ def write_union_vector(field: FieldPlan, writer: Writer, value: Any, depth: int)
             written.append(write_union(field, writer, item, depth))
     except EncodeError as error:
         raise error.inside(len(written))  # noqa: B904
-    values = _write_offsets(field, writer, [position for _, position in written])
+    values = writer.offsets(field, [position for _, position in written])
     tags = pack(f"<{len(written)}{field.scalar.code}", *(tag for tag, _ in written))
     return writer.vector(tags, len(written), field.scalar.size), values

@@ -5,18 +5,20 @@ A `place` is the position of a 32-bit offset. Whoever passes one has checked tha
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from struct import Struct
-from typing import Any
+from typing import Any, TypeVar
 
 from pyschema.errors import DecodeError
 from pyschema.runtime.limits import Limits
 
-SMALLEST_BUFFER = 12
-STRING_COST = 48
 SHARED_FROM = 128
-"""Strings and bytes this long are made once however often they are referred to."""
+"""Strings and bytes this long are made once however often they are referred to. Shorter ones are
+paid for with what holds them."""
 
-_DEFAULT_LIMITS = Limits()
+_T = TypeVar("_T")
+_SMALLEST_BUFFER = 12
+_EMPTY_VTABLE = b"\2\0"
 _read_u64 = Struct("<Q").unpack_from
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive",
@@ -27,51 +29,46 @@ _SIGNATURES = {
 
 
 class Reader:
-    __slots__ = (
-        "batching",
-        "buf",
-        "depth",
-        "i32",
-        "last",
-        "limits",
-        "room",
-        "shared",
-        "tables",
-        "u32",
-        "vtables",
-    )
+    limits: Limits | None = None
+    depth = Limits().depth
+    batching = True
+    quick = 0
+    """Below this position, a slice of `buf` can be looked up among known vtables. See `opening_lines`."""
 
     def __init__(self, buffer: Any, limits: Limits | None) -> None:
         view = memoryview(buffer)
-        if type(buffer) is not bytes:
+        if type(buffer) is bytes:
+            size = self.quick = len(buffer)
+        else:
             buffer = view = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(bytes(view))
-        size = len(buffer)
-        words = view[: size & ~3] if size & 3 else view
+            size = len(view)
         self.buf: bytes | memoryview = buffer
-        self.u32, self.i32 = words.cast("I"), words.cast("i")
+        self.words = (view[: size & ~3] if size & 3 else view).cast("i")
+        """Signed, so that an offset or length of 2 GiB or more is negative."""
         self.last = size - 4
         """The last position at which four bytes can be read."""
-        self.limits = limits
-        self.depth, tables, room = limits or _DEFAULT_LIMITS
-        self.tables = 1_000_000 + size // 4 if tables is None else tables
-        self.room = (256 << 20) + 128 * size if room is None else room
-        self.vtables: dict[int, bytes] = {}
-        self.shared: dict[int, Any] = {}
-        self.batching = True
+        self.tables = 1_000_000 + (size >> 2)
+        self.room = (256 << 20) + 128 * size
+        self.seen: dict[Any, Any] = {}
+        """What was made of the bytes at a position: vtables, and long strings and blobs."""
+        if limits:
+            self.limits, self.depth = limits, limits.depth
+            self.tables = self.tables if limits.tables is None else limits.tables
+            self.room = self.room if limits.decoded_bytes is None else limits.decoded_bytes
 
     def root(self, identifier: bytes, size_prefixed: bool) -> int:
         """Check the start of the buffer, and return the place of the root's offset."""
         place = 4 if size_prefixed else 0
-        size = self.last + 4
-        if size < place + SMALLEST_BUFFER:
-            raise DecodeError(f"{size} bytes are too few for a FlatBuffer", offset=0)
+        if self.last < place + 8:
+            raise DecodeError(f"{self.last + 4} bytes are too few for a FlatBuffer", offset=0)
         if identifier and self.buf[place + 4 : place + 8] != identifier:
             raise DecodeError(self._explain_identifier(identifier, place), offset=place + 4)
         if size_prefixed:
-            stated = self.u32[0]
-            if not SMALLEST_BUFFER <= stated <= self.last:
+            stated = self.words[0] & 0xFFFFFFFF
+            if not _SMALLEST_BUFFER <= stated <= self.last:
                 raise DecodeError(f"the size prefix says {stated} bytes, but {self.last} follow it", offset=0)
-            self.last = stated
+            if stated < self.last:
+                self.last, self.quick = stated, 0
         return place
 
     def _explain_identifier(self, identifier: bytes, place: int) -> str:
@@ -83,7 +80,7 @@ class Reader:
         seems = next((name for start, name in _SIGNATURES.items() if head.startswith(start)), "")
         if not seems and all(32 <= byte < 127 or byte in b"\t\r\n" for byte in head.lstrip(b"\xef\xbb\xbf")):
             seems = "JSON text" if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") else "text"
-        if not seems and self.u32[place >> 2] <= self.last:
+        if not seems and 0 < self.words[place >> 2] <= self.last:
             named = all(32 <= byte < 127 for byte in found)
             seems = "a FlatBuffer of another schema" if named else "a FlatBuffer without an identifier"
         return (
@@ -94,7 +91,7 @@ class Reader:
     def release(self) -> None:
         """Let go of the buffer, so that a traceback does not keep a mapped file from closing."""
         self.buf = b""
-        self.u32 = self.i32 = memoryview(b"")
+        self.words = memoryview(b"")
 
     def spend(self, cost: int, position: int) -> None:
         self.room -= cost
@@ -111,7 +108,8 @@ class Reader:
     def past_end(self, what: str, position: int) -> DecodeError:
         return DecodeError(f"{what} runs past the end of the {self.last + 4}-byte buffer", offset=position)
 
-    def bad_offset(self, place: int, target: int) -> DecodeError:
+    def bad_offset(self, place: int, size: int = 4) -> DecodeError:
+        target = place + int.from_bytes(self.buf[place : place + size], "little")
         if target == place:
             return DecodeError("an offset is 0", offset=place)
         fault = f"outside the {self.last + 4}-byte buffer" if target > self.last else "which is misaligned"
@@ -119,12 +117,15 @@ class Reader:
 
     def follow(self, place: int, size: int) -> int:
         """Where an offset leads, to `size` bytes of any alignment."""
-        target = place + self.u32[place >> 2]
+        target = place + self.words[place >> 2]
         if not place < target <= self.last + 4 - size:
-            raise self.bad_offset(place, target) if target == place else self.past_end("a value", place)
+            raise self.past_end("a value", place) if target != place else self.bad_offset(place)
         return target
 
     def vtable(self, position: int, table: int) -> bytes:
+        found: bytes | None = self.seen.get(position)
+        if found:
+            return found
         buf = self.buf
         if position & 1 or not 0 <= position <= self.last + 2:
             fault = "misaligned" if 0 <= position <= self.last else "outside the buffer"
@@ -136,25 +137,39 @@ class Reader:
             raise self.past_end("the vtable", position)
         if size > SHARED_FROM:
             self.spend(size, position)
-        found = self.vtables[position] = bytes(buf[position : position + size])
+        found = self.seen[position] = bytes(buf[position : position + size]) or _EMPTY_VTABLE
         return found
 
     def vector(self, place: int, item_size: int) -> tuple[int, int]:
         """The position of a vector's first element, and its length."""
-        u32 = self.u32
-        position = place + u32[place >> 2]
+        words = self.words
+        position = place + words[place >> 2]
         if position & 3 or not place < position <= self.last:
-            raise self.bad_offset(place, position)
-        count = u32[position >> 2]
-        if position + count * item_size > self.last:
-            raise self.past_end(f"a length of {count}", position)
+            raise self.bad_offset(place)
+        count = words[position >> 2]
+        if count < 0 or position + count * item_size > self.last:
+            raise self.past_end(f"a length of {count & 0xFFFFFFFF}", position)
         return position + 4, count
+
+    def string(self, place: int, depth: int = 0) -> str:
+        """Takes a short, sound string in one call, and leaves the rest to `vector` and `text`."""
+        words, buf = self.words, self.buf
+        position = place + words[place >> 2]
+        if place < position < self.last and not position & 3:
+            count = words[position >> 2]
+            end = position + count
+            if 0 <= count < SHARED_FROM and end < self.last and not buf[end + 4]:
+                try:
+                    return str(buf[position + 4 : end + 4], "utf-8")
+                except UnicodeDecodeError:
+                    pass
+        return self.text(*self.vector(place, 1))
 
     def far_vector(self, length_size: int, place: int, item_size: int) -> tuple[int, int]:
         """The same behind a 64-bit offset."""
         position = place + _read_u64(self.buf, place)[0]
         if position & 3 or not place < position <= self.last + 4 - length_size:
-            raise self.bad_offset(place, position)
+            raise self.bad_offset(place, 8)
         start = position + length_size
         count = int.from_bytes(self.buf[position:start], "little")
         if start + count * item_size > self.last + 4:
@@ -165,25 +180,32 @@ class Reader:
         end = start + count
         if end > self.last + 3 or self.buf[end]:
             raise DecodeError("a string does not end with a NUL byte", offset=start - 4)
-        if count >= SHARED_FROM and -start in self.shared:
-            return self.shared[-start]  # type: ignore[no-any-return]
-        self.spend(count + STRING_COST, start)
         try:
-            text = str(self.buf[start:end], "utf-8")
+            return (
+                self._shared(_as_text, start, count)
+                if count >= SHARED_FROM
+                else _as_text(self.buf[start:end])
+            )
         except UnicodeDecodeError as error:
             raise DecodeError("a string is not valid UTF-8", offset=start + error.start) from None
-        if count >= SHARED_FROM:
-            self.shared[-start] = text  # Negative, since the same bytes may also serve as a vector.
-        return text
 
     def blob(self, start: int, count: int) -> bytes:
-        blob: bytes | None = self.shared.get(start)
-        if blob is None or len(blob) != count:
+        return (
+            self._shared(bytes, start, count)
+            if count >= SHARED_FROM
+            else bytes(self.buf[start : start + count])
+        )
+
+    def _shared(self, make: Callable[[Any], _T], start: int, count: int) -> _T:
+        key = make, start, count
+        if key not in self.seen:
             self.spend(count, start)
-            blob = bytes(self.buf[start : start + count])
-            if count >= SHARED_FROM:
-                self.shared[start] = blob
-        return blob
+            self.seen[key] = make(self.buf[start : start + count])
+        return self.seen[key]  # type: ignore[no-any-return]
+
+
+def _as_text(data: Any) -> str:
+    return str(data, "utf-8")
 
 
 def _over_budget(what: str, budget: str, position: int) -> DecodeError:

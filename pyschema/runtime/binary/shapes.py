@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from struct import Struct, pack
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.markers import with_unknown_fields
@@ -54,7 +54,10 @@ class StoredShapes(dict[bytes, tuple[Any, ...]]):
         self.plan = plan
         self.room = _CACHED_VTABLE_BYTES
 
-    def __missing__(self, vtable: bytes) -> tuple[Any, ...]:
+    def of(self, vtable: bytes, table: int) -> tuple[Any, ...]:
+        """`table` is the position to name in an error."""
+        if shape := self.get(vtable):
+            return shape
         plan = self.plan
         entries = memoryview(vtable).cast("H")[2 : 2 + plan.slot_count].tolist()
         entries += [0] * (plan.slot_count - len(entries))
@@ -64,11 +67,11 @@ class StoredShapes(dict[bytes, tuple[Any, ...]]):
             # Four bytes is enough for wider values: some writers gave no more, and a cut-off size prefix
             # takes the rest away.
             if offset % min(slot.alignment, 4):
-                raise DecodeError("the field is misaligned").inside(slot.field.name)
+                raise DecodeError("the field is misaligned", slot.field.name, table + offset)
             if offset:
                 end = max(end, offset + slot.size)
             elif slot.field.required and not slot.is_tag:
-                raise DecodeError("this required field is missing").inside(slot.field.name)
+                raise DecodeError("this required field is missing", slot.field.name, table)
             offsets.append(offset)
         has_more = vtable[4 + 2 * plan.slot_count :].strip(b"\0")
         self.room -= len(vtable) + 2 * len(offsets) + 32
@@ -88,15 +91,15 @@ def packing_order(plan: RecordPlan) -> list[Slot]:
     return sorted(slots_of(plan), key=lambda slot: -slot.alignment)
 
 
-class NewShape(NamedTuple):
-    vtable: bytes
-    pack: Callable[..., bytes]
-    """Takes the distance to the vtable, then each slot in packing order; `b""` for an absent one."""
-    size: int
-    alignment: int
-    """That of the first field, which follows the distance to the vtable."""
-    offsets: tuple[int, ...]
-    """Of each slot in packing order; 0 for an absent one."""
+NewShape: TypeAlias = tuple[bytes, Callable[..., bytes], int, int, tuple[int, ...]]
+"""A plain tuple, which unpacks fastest:
+
+- the vtable, padded;
+- `pack(distance to the vtable, each slot in packing order)`, which takes `b""` for an absent slot;
+- the table's size;
+- the alignment of its first field, which follows that distance;
+- the offset of each slot in packing order, or 0.
+"""
 
 
 class NewShapes(dict[int, NewShape]):
@@ -121,10 +124,11 @@ class NewShapes(dict[int, NewShape]):
         while entries and not entries[-1]:
             entries.pop()
         vtable = pack(f"<{len(entries) + 2}H", 2 * len(entries) + 4, size + padding, *entries)
+        vtable += bytes(len(vtable) % 4)
         if len(self) * (2 * len(offsets) + 32) > _CACHED_VTABLE_BYTES:
             self.clear()
         packer = Struct(f"{codes}{padding}x").pack
-        shape = self[mask] = NewShape(vtable, packer, size + padding, alignment, tuple(offsets))
+        shape = self[mask] = vtable, packer, size + padding, alignment, tuple(offsets)
         return shape
 
 

@@ -5,6 +5,7 @@ A position here is a distance from the end of the buffer, and 0 means absent. Th
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Mapping
 from struct import Struct
 from typing import Any
@@ -72,15 +73,15 @@ class Writer:
         return self.size
 
     def vtable(self, vtable: bytes) -> int:
-        self.chunks.append(vtable + _ZEROS[len(vtable) & 2])
-        position = self.size = self.vtables[vtable] = self.size + (len(vtable) + 2 & ~3)
+        self.chunks.append(vtable)
+        position = self.size = self.vtables[vtable] = self.size + len(vtable)
         return position
 
     def string(self, text: Any, depth: int = 0) -> int:
         """Equal strings are stored once."""
         position = self.strings.get(text) if isinstance(text, str) else None
         if position is None:
-            data = as_utf8(text)
+            data = text.encode() if type(text) is str and text.isascii() else as_utf8(text)
             count = len(data)
             position = self.size + (count + 8 & ~3)
             if position > MAX_BUFFER_SIZE:
@@ -113,11 +114,28 @@ class Writer:
         self.size = position
         return position
 
+    def offsets(self, field: FieldPlan, positions: list[int]) -> int:
+        """Write a vector of offsets to these positions. A position of 0 gives an offset of 0."""
+        count = len(positions)
+        if count and (field.content_alignment > 4 or self.alignments):
+            self.align(4 * count, self.content_alignment(field))
+        place = self.size + 4 * count + 4
+        if place > MAX_BUFFER_SIZE:
+            self.reserve(place)
+        self.size = place
+        offsets = [count]
+        for target in positions:
+            place -= 4
+            offsets.append(target and place - target)
+        self.chunks.append(array("I", offsets))
+        return self.size
+
     def finish(self, root: int, identifier: bytes, size_prefixed: bool) -> bytes:
         head = 4 + len(identifier) + 4 * size_prefixed
         self.align(head, self.alignment)
-        self.reserve(head)
         size = self.size + 4 + len(identifier)
+        if size + 4 * size_prefixed > MAX_BUFFER_SIZE:
+            self.reserve(head)
         self.chunks.append((_pack_u32(size) if size_prefixed else b"") + _pack_u32(size - root) + identifier)
         self.chunks.reverse()
         return b"".join(self.chunks)
