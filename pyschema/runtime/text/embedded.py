@@ -15,10 +15,6 @@ from pyschema.errors import DataError, DecodeError, EncodeError
 from pyschema.runtime.plan import FieldPlan, RecordPlan
 from pyschema.runtime.text.names import find_type
 from pyschema.runtime.text.scalars import in_form, read_numbers
-from pyschema.runtime.text.syntax import Word
-
-NULL = Word("null")
-"""A FlexBuffer that holds null. A plain null is an absent field."""
 
 
 def holds_bytes(field: FieldPlan) -> bool:
@@ -35,7 +31,7 @@ def show(field: FieldPlan, data: bytes, write: Callable[[Any], Any]) -> tuple[An
         from pyschema.runtime.text import flex
 
         value = flex.show(data)
-        is_exact = value is not None and flex.build(value) == data
+        is_exact = flex.build(value) == data
     elif opened := _open_nested(field, data):
         value, is_exact = write(opened[0]), opened[1] == data
     else:

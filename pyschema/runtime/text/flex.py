@@ -35,10 +35,12 @@ def show(data: bytes) -> Any:
     except DecodeError as error:
         raise EncodeError(f"these bytes are no FlexBuffer: {error}") from None
     try:
-        return _Reader(len(data)).read(flexbuffers.GetRoot(_Bytes(data)), MAX_DEPTH)
+        value = _Reader(len(data)).read(flexbuffers.GetRoot(_Bytes(data)), MAX_DEPTH)
     except (AssertionError, LookupError, TypeError, ValueError, struct.error):
-        # Within bounds, but with text that is not UTF-8, an impossible width, or too much sharing.
-        return {_WHOLE: b64encode(data).decode()}
+        value = (
+            None  # Within bounds, but with text that is not UTF-8, an impossible width, or too much sharing.
+        )
+    return {_WHOLE: b64encode(data).decode()} if value is None else value  # A null would be an absent field.
 
 
 class _Bytes(bytes):
@@ -174,9 +176,7 @@ def _as_fault(error: ValueError) -> DecodeError:
     return error if isinstance(error, DecodeError) else DecodeError(printable(str(error)))
 
 
-def _parse(word: Word) -> int | float | None:
-    if word == "null":
-        return None
+def _parse(word: Word) -> int | float:
     if re.fullmatch(literals.INTEGER, word):
         return literals.parse_integer(word, Scalar.INT64 if word.startswith("-") else Scalar.UINT64)
     return literals.parse_float(word)

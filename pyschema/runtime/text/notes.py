@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from pyschema.runtime.text.scalars import unexpected
+from pyschema.errors import DecodeError
+from pyschema.runtime.text.scalars import read_string
 
 KEY = "$schema"
 KEEP_ORDER = "keep_order"
@@ -16,9 +17,11 @@ def add(data: dict[str, Any], name: str, note: str) -> None:
     data[KEY] = f"{data.get(KEY, _PREFIX)} {name}={note}"
 
 
-def parse(text: Any) -> dict[str, str]:
+def parse(value: Any) -> dict[str, str]:
     """The note of each field that has one. Any other string, such as an editor's schema URL, has none."""
-    if not isinstance(text, str):
-        raise unexpected("a string", text).inside(KEY)
+    try:
+        text = read_string(value)
+    except DecodeError as error:
+        raise error.inside(KEY) from None
     words = text.removeprefix(_PREFIX).split() if text.startswith(_PREFIX) else []
     return {name: note for name, _, note in (word.partition("=") for word in words)}

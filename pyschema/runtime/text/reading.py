@@ -45,12 +45,13 @@ class _Missing:
 
 @per_plan
 def record_reader(plan: RecordPlan) -> Read:
+    """Its `n` counts the keys given and the fields not given. Any surplus may be a key that is no field."""
     names: dict[str, Any] = {
         "cls": plan.cls,
         "new": object.__new__,
-        "all_known": frozenset(_keys_of(plan)).issuperset,
         "as_dict": partial(_as_dict, plan),
-        "read_annotated": partial(_read_annotated, plan),
+        "check_keys": partial(_check_keys, plan),
+        "apply_notes": partial(_apply_notes, plan),
         "missing": _missing,
         "too_deep": _too_deep,
         "MISSING": _Missing,
@@ -59,49 +60,65 @@ def record_reader(plan: RecordPlan) -> Read:
     body = [line for field in plan.fields for line in _field_lines(field, names)]
     lines = [
         "if type(d) is not dict: d = as_dict(d)",
-        "if not all_known(d): return read_annotated(r, d, depth)",
         *([] if plan.is_struct else ["if depth < 1: raise too_deep()", "depth -= 1"]),
-        "r.keys += len(d)",
+        "n = len(d)",
+        "r.keys += n",
         "o = new(cls)",
         "try:",
         *indent(body or ["pass"]),
-        "except DecodeError as error: raise error.inside(at)",
+        "except DecodeError as error: check_keys(d); raise error.inside(at)",
+        f"if n != {len(_keys_of(plan))}: check_keys(d); apply_notes(o, d)",
         "return o",
     ]
     return compile_function(f"from_dict {plan.name}", ["def read(r, d, depth):", *indent(lines)], names)
 
 
 def _field_lines(field: FieldPlan, names: dict[str, Any]) -> list[str]:
-    n, target = field.slot, f"o.{field.attr}"
-    lines = [f"at = {field.name!r}"]
     if field.kind == "union":
-        lines += [f"t = d.get({field.name + TAG_SUFFIX!r})", f"v = d.get({field.name!r})"]
-        if field.form != "single":
-            names[f"read{n}"] = partial(_read_union_vector, field)
-            return [*lines, f"{target} = read{n}(r, t, v, depth)"]
-        names[f"read{n}"], names[f"members{n}"] = partial(_read_union, field), _member_readers(field.union)
-        usual = f"type(t) is str and v is not None and t in members{n}"
-        return [*lines, f"{target} = members{n}[t](r, v, depth) if {usual} else read{n}(r, t, v, depth)"]
+        lines = _union_lines
+    else:
+        lines = _scalar_lines if field.kind == "scalar" and field.form == "single" else _other_lines
+    return [f"at = {field.name!r}", *lines(field, f"o.{field.attr}", names)]
 
-    if field.kind == "scalar" and field.form == "single":
-        names[f"read{n}"] = partial(_read_scalar, field)
-        lines.append(f"v = d.get({field.name!r}, MISSING)")
-        names[f"absent{n}"] = field.default
-        other = f"read{n}(v)" if field.owner.is_struct else f"absent{n} if v is MISSING else read{n}(v)"
-        if field.enum:
-            members = field.enum.members
-            names[f"members{n}"] = {
-                name: members[number] for name, number in numbers_by_name(field.enum).items()
-            }
-            return [*lines, f"{target} = members{n}[v] if type(v) is str and v in members{n} else {other}"]
-        if field.scalar is Scalar.FLOAT32:
-            names[f"single{n}"] = _single_reader(field)
-            return [*lines, f"{target} = single{n}(v) if type(v) is float else {other}"]
-        return [*lines, f"{target} = v if {is_plain(field, 'v')} else {other}"]
 
+def _union_lines(field: FieldPlan, target: str, names: dict[str, Any]) -> list[str]:
+    n = field.slot
+    names[f"read{n}"] = partial(_read_union if field.form == "single" else _read_union_vector, field)
+    names[f"members{n}"] = _member_readers(field.union)
+    lines = [f"t = d.get({field.name + TAG_SUFFIX!r})", f"v = d.get({field.name!r})"]
+    other = f"n += (t is None) + (v is None); {target} = read{n}(r, t, v, depth)"
+    if field.form != "single":
+        return [*lines, other]
+    usual = f"type(t) is str and v is not None and t in members{n}"
+    return [*lines, f"if {usual}: {target} = members{n}[t](r, v, depth)", f"else: {other}"]
+
+
+def _scalar_lines(field: FieldPlan, target: str, names: dict[str, Any]) -> list[str]:
+    n = field.slot
+    names[f"read{n}"], names[f"absent{n}"] = partial(_read_scalar, field), field.default
+    if field.enum:
+        members, numbers = field.enum.members, numbers_by_name(field.enum)
+        names[f"members{n}"] = {name: members[number] for name, number in numbers.items()}
+        usual = f"type(v) is str and v in members{n}: {target} = members{n}[v]"
+    elif field.scalar is Scalar.FLOAT32:
+        names[f"single{n}"] = _single_reader(field)
+        usual = f"type(v) is float: {target} = single{n}(v)"
+    else:
+        usual = f"{is_plain(field, 'v')}: {target} = v"
+    absent = "raise missing()" if field.owner.is_struct else f"n += 1; {target} = absent{n}"
+    return [
+        f"v = d.get({field.name!r}, MISSING)",
+        f"if {usual}",
+        f"elif v is MISSING: {absent}",
+        f"else: {target} = read{n}(v)",
+    ]
+
+
+def _other_lines(field: FieldPlan, target: str, names: dict[str, Any]) -> list[str]:
+    n = field.slot
     names[f"absent{n}"] = field.make_absent or field.default
-    absent = f"{target} = absent{n}" + "()" * bool(field.make_absent)
-    lines += [
+    absent = f"n += 1; {target} = absent{n}" + "()" * bool(field.make_absent)
+    lines = [
         f"v = d.get({field.name!r})",
         f"if v is None: {'raise missing()' if field.required or field.owner.is_struct else absent}",
     ]
@@ -144,39 +161,28 @@ def _as_dict(plan: RecordPlan, data: Any) -> dict[Any, Any]:
     return dict(zip(keys, data, strict=True))
 
 
-def _read_annotated(plan: RecordPlan, tally: Tally, data: dict[Any, Any], depth: int) -> Any:
-    """Read an object that has keys other than its fields: a marker, notes, or a mistake."""
-    data, keys = dict(data), _keys_of(plan)
-    tally.keys += len(data)
-    noted = notes.parse(data.pop(notes.KEY, ""))
-    is_marked = UNKNOWN_KEY in data and not plan.is_struct
-    if is_marked and data.pop(UNKNOWN_KEY) is not True:
-        raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
-    for key in data:
-        if key not in keys:
-            hint = suggest(str(key), keys)
-            raise DecodeError(f"{plan.name} has no field {printable(quote(str(key)))}; {hint}")
-    tally.keys -= len(data)
+def _check_keys(plan: RecordPlan, data: dict[Any, Any]) -> None:
+    keys = _keys_of(plan)
+    if others := data.keys() - keys - {notes.KEY} - (set() if plan.is_struct else {UNKNOWN_KEY}):
+        key = str(next(key for key in data if key in others))
+        raise DecodeError(f"{plan.name} has no field {printable(quote(key))}; {suggest(key, keys)}") from None
 
-    fields = [field for field in plan.fields if field.name in noted]
-    for field in fields:
-        if embedded.holds_bytes(field) and field.name in data and data[field.name] is None:
-            data[field.name] = embedded.NULL
-    record = record_reader(plan)(tally, data, depth)
-    for field in fields:
-        value = getattr(record, field.attr)
-        if field.sort_key and value and noted[field.name] == notes.KEEP_ORDER:
+
+def _apply_notes(plan: RecordPlan, record: Any, data: dict[Any, Any]) -> None:
+    noted = notes.parse(data.get(notes.KEY, ""))
+    for field in plan.fields if noted else ():
+        value, note = getattr(record, field.attr), noted.get(field.name)
+        if field.sort_key and value and note == notes.KEEP_ORDER:
             setattr(record, field.attr, UnsortedList(value))
-        elif embedded.holds_bytes(field) and field.name in data:
-            setattr(record, field.attr, embedded.restore(field, value, noted[field.name]))
-    if is_marked:
+        elif note and embedded.holds_bytes(field) and data.get(field.name) is not None:
+            setattr(record, field.attr, embedded.restore(field, value, note))
+    if UNKNOWN_KEY in data:
+        if data[UNKNOWN_KEY] is not True:
+            raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
         record.__class__ = with_unknown_fields(plan.cls)
-    return record
 
 
 def _read_scalar(field: FieldPlan, value: Any) -> Any:
-    if value is _Missing:
-        raise _missing()
     is_null = value is None or (isinstance(value, str) and value == "null")
     if is_null and field.default is None and not field.owner.is_struct:
         return None

@@ -34,6 +34,7 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _CLOSERS: dict[object, str] = {dict: "}", list: "]", str: ")"}
 
 _NEGATIVE_ZERO = re.compile(r"-0[\s,\]}]")
+_ESCAPE = re.compile(rb"\\.")
 _NEITHER_QUOTE_NOR_COLON = bytes(set(range(256)) - set(b'":'))
 
 
@@ -67,13 +68,22 @@ def _loads(text: str) -> Any:
 
 def refuse_repeated_keys(text: str, keys_read: int) -> None:
     """The `json` module keeps only the last of equal keys. Counting is much quicker than looking for them."""
-    skeleton = text.encode(errors="replace").translate(None, _NEITHER_QUOTE_NOR_COLON)
-    if skeleton.count(b'"":') == keys_read:
+    skeleton = _quotes_and_colons(text)
+    # Every key leaves `"":`, and so do a few strings. The second count is of the colons outside strings.
+    if keys_read == skeleton.count(b'"":') or keys_read == len(b"".join(skeleton.split(b'"')[::2])):
         return
     lost: list[int] = []
     json.loads(text, object_pairs_hook=lambda pairs: lost.append(len(pairs) - len(dict(pairs))))
     if any(lost):
         _Parser(text).parse()  # Raises, with the line and column.
+
+
+def _quotes_and_colons(text: str) -> bytes:
+    """Without the quotes that are escaped."""
+    data = text.encode(errors="replace")
+    first, last = data.find(b"\\"), data.rfind(b"\\") + 2
+    parts = [data] if first < 0 else [data[:first], _ESCAPE.sub(b"", data[first:last]), data[last:]]
+    return b"".join(part.translate(None, _NEITHER_QUOTE_NOR_COLON) for part in parts)
 
 
 class _Parser:

@@ -1,0 +1,143 @@
+"""FlexBuffers, and nested buffers that are kept as bytes."""
+
+import array
+import json
+import math
+import random
+import re
+
+import pytest
+from flatbuffers import flexbuffers
+
+import pyschema
+from pyschema.runtime.flex_verify import verify_flexbuffer
+from tests.support import load_text
+from tests.support.flatc_json import flatc_decode, flatc_encode
+
+SCHEMA = "table T { x: [ubyte] (flexbuffer); } root_type T;"
+PLAIN = [1, -300, 2**63 - 1, 1.5, 0.1, "é", True, [], {}, {"b": [1, None, "s", "s"], "é": {"b": 2.5}, "": 0}]
+RICH = [None, b"\0\xff", {"a": b"blob", "f": -math.inf}, array.array("h", [1, -2]), {"$blob": "a map"}]
+
+
+@pytest.fixture(scope="module")
+def cls():
+    return load_text(SCHEMA).root
+
+
+def shared_pairs(levels):
+    """A vector that holds another twice, and so on."""
+    data = bytes([2, 1, 1, 4, 4])
+    for _ in range(levels):
+        data += bytes([2, 5, 6, 40, 40])
+    return data + bytes([4, 40, 1])
+
+
+@pytest.mark.parametrize("value", PLAIN, ids=ascii)
+def test_a_flexbuffer_is_a_nested_value_as_for_flatc(cls, value, tmp_path):
+    schema = tmp_path / "s.fbs"
+    schema.write_text(SCHEMA)
+    text = json.dumps({"x": value})
+    ours, (theirs,) = cls.from_json(text), flatc_encode(schema, [text])
+    assert ours.to_dict() == {"x": value}
+    read = cls.from_bytes(theirs)
+    assert read.to_dict()["x"] == value
+    assert cls.from_json(read.to_json()) == read
+    assert (
+        len(set(flatc_decode(schema, [theirs, ours.to_bytes(), *flatc_encode(schema, [read.to_json()])])))
+        == 1
+    )
+
+
+@pytest.mark.parametrize("value", RICH, ids=ascii)
+def test_what_json_has_no_form_for_keeps_its_bytes(cls, value):
+    table = cls(bytes(flexbuffers.Dumps(value)))
+    assert json.loads(table.to_json(indent=1), parse_constant=pytest.fail)["x"] is not None
+    assert cls.from_json(table.to_json()) == table
+
+
+def test_an_edit_wins_over_the_noted_bytes_and_keeps_blobs(cls):
+    data = cls(bytes(flexbuffers.Dumps({"blob": b"b", "n": 1, "typed": array.array("h", [7])}))).to_dict()
+    assert "$schema" in data
+    data["x"]["n"] = 2
+    assert flexbuffers.Loads(cls.from_dict(data).x) == {"blob": b"b", "n": 2, "typed": [7]}
+
+
+def test_flatc_literals_and_large_numbers(cls):
+    table = cls.from_json("{x: [inf, -0, +1, 18446744073709551615, 1e300, .5]}")
+    assert flexbuffers.Loads(table.x) == [math.inf, 0, 1, 2**64 - 1, 1e300, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{x: {a: [1, word]}}", "T.x.a[1]: expected a number, found `word`"),
+        ('{"x": {"a": 1, "a": 2}}', "the key `a` is given twice"),
+        ('{"x": {"a\\u0000": 1}}', "cannot hold a NUL"),
+        ('{"x": 18446744073709551616}', "does not fit 64 bits"),
+        ('{"x": {"$blob": "!"}}', "T.x: "),
+        ('{"x": {"$flexbuffer": "AAAA"}}', "T.x: the FlexBuffer"),
+        ('{"x": 1, "$schema": "pyschema: x=!"}', "T.x: the note"),
+        ('{"x": ' + "[" * 65 + "]" * 65 + "}", "more than 64 deep"),
+    ],
+)
+def test_bad_json_is_refused(cls, text, message):
+    with pytest.raises(pyschema.DecodeError, match=re.escape(message)):
+        cls.from_json(text)
+
+
+def test_bad_bytes_are_refused_and_empty_ones_left_out(cls):
+    with pytest.raises(pyschema.EncodeError, match=r"T\.x: these bytes are no FlexBuffer"):
+        cls(b"\xff\xff\xff").to_json()
+    assert cls().to_dict() == {}
+
+
+def test_shared_offsets_do_not_blow_up(cls):
+    assert cls(shared_pairs(1)).to_dict()["x"] == [[1, 1], [1, 1]]
+    table = cls(shared_pairs(60))
+    assert len(table.to_json()) < 1000
+    assert cls.from_json(table.to_json()) == table
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "too short"),
+        (bytes([0, 4, 3]), "root of 3 bytes"),
+        (bytes([9, 20, 1]), "leads outside"),
+        (bytes([9, 65, 0, 2, 20, 1]), "runs past its end"),
+        (bytes([65, 1, 16, 1]), "key without an end"),
+        (bytes([0, 0, 30 << 2, 1]), "unknown type 30"),
+        (bytes([0, 0, 0, 2, 25, 1]), "misaligned"),
+        (bytes([1, 0, 40, 2, 40, 1]), "hold themselves"),
+        (shared_pairs(64), "more than 64 deep"),
+    ],
+)
+def test_the_verifier_names_the_fault(data, message):
+    with pytest.raises(pyschema.DecodeError, match=message):
+        verify_flexbuffer(data)
+
+
+def test_any_flexbuffer_that_verifies_survives_json(cls):
+    rng, verified = random.Random(0), 0
+    whole = flexbuffers.Dumps({"a": [1, 2.5, "text", b"blob", {"k": None}], "t": array.array("f", [1, 2])})
+    for _ in range(1500):
+        data = bytearray(whole)
+        data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), rng.randrange(12)])
+        try:
+            verify_flexbuffer(bytes(data))
+        except pyschema.DecodeError:
+            continue
+        verified += 1
+        assert cls.from_json(cls(bytes(data)).to_json()).x == data
+    assert 100 < verified < 1400
+
+
+def test_a_nested_buffer_kept_as_bytes_is_an_object_and_keeps_its_bytes():
+    text = 'table Inner { n: int; } table T { body: [ubyte] (nested_flatbuffer: "Inner"); } root_type T;'
+    mirror = load_text(text, forms={"T.body": "bytes"})
+    inner = mirror["Inner"](5).to_bytes()
+    assert mirror.root(inner).to_dict() == {"body": {"n": 5}}
+    for body in (inner, inner + bytes(8), b"no buffer"):
+        assert mirror.root.from_json(mirror.root(body).to_json()).body == body
+    edited = mirror.root.from_dict(mirror.root(inner + bytes(8)).to_dict() | {"body": {"n": 6}})
+    assert mirror["Inner"].from_bytes(edited.body).n == 6
