@@ -27,17 +27,19 @@ ODD_NAMES = [
 NAMESPACES = ["", "one", "one.two", "other"]
 
 
-def invent_schema(seed, *, printable=True, odd_names=True):
+def invent_schema(seed, *, printable=True, cpp=False):
     """The text of a schema whose root is its last table.
 
-    `printable` leaves out what `flatc --json` cannot print. C++ cannot compile some `odd_names`.
+    `printable` leaves out what `flatc --json` cannot print. `cpp` leaves out what its C++ cannot compile:
+    some names, and 16 bytes of padding in a struct.
+
     """
-    return _Inventor(random.Random(seed), printable, odd_names).schema()
+    return _Inventor(random.Random(seed), printable, cpp).schema()
 
 
 class _Inventor:
-    def __init__(self, rng, printable, odd_names):
-        self.rng, self.printable, self.odd_names = rng, printable, odd_names
+    def __init__(self, rng, printable, cpp):
+        self.rng, self.printable, self.cpp = rng, printable, cpp
         self.lines = ['attribute "note";']
         self.enums = {}
         self.structs, self.unions, self.tables, self.declared = [], [], [], []
@@ -90,7 +92,7 @@ class _Inventor:
 
     def field_names(self, count):
         names = [f"f{index}" for index in range(count)]
-        if self.odd_names:
+        if not self.cpp:
             for odd in self.rng.sample(ODD_NAMES, 2):
                 names[self.rng.randrange(count)] = odd
         return names
@@ -105,7 +107,7 @@ class _Inventor:
             key = not keyed and type_ in INTEGERS and self.chance(0.25)
             keyed |= key
             fields.append(f"{field}: {type_}{' (key)' * key};")
-        aligned = " (force_align: 32)" if self.chance(0.15) else ""
+        aligned = f" (force_align: {16 if self.cpp else 32})" if self.chance(0.15) else ""
         self.declare("struct", name, f"{aligned} {{ {' '.join(fields)} }}")
         self.structs.append(name)
 
