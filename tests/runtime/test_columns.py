@@ -7,7 +7,12 @@ import pyschema
 from tests.support import load_text
 from tests.support.zoo import random_item, zoo
 
-ROWS = "table Tag { n: int; } table Row { id: uint; name: string; tag: Tag; } table Rows { rows: [Row]; } root_type Rows;"
+ROWS = """
+    table Tag { n: int; }
+    table Row { id: uint; name: string; tag: Tag; }
+    table Rows { rows: [Row]; }
+    root_type Rows;
+"""
 
 
 @pytest.mark.parametrize("count", [0, 3, 300])

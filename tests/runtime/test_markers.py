@@ -11,7 +11,13 @@ import pyschema
 from tests.support import load_text
 from tests.support.zoo import zoo
 
-SCHEMA = "table A {{}} table B {{ n: int; }} union U {{ A {} }} table T {{ x: int; u: U; us: [U]; {} }} root_type T;"
+SCHEMA = """
+    table A {{}}
+    table B {{ n: int; }}
+    union U {{ A {} }}
+    table T {{ x: int; u: U; us: [U]; {} }}
+    root_type T;
+"""
 COPIES = [copy.copy, copy.deepcopy, dataclasses.replace, lambda value: pickle.loads(pickle.dumps(value))]
 
 

@@ -6,11 +6,14 @@ Whatever is rare, long or few is left to the readers in `decoding`.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import pairwise, repeat, starmap
+from operator import iadd
 from typing import Any
 
 import numpy as np
 
+from pyschema.runtime.binary import bulk
 from pyschema.runtime.binary.batch_reader import (
     Irregular,
     Positions,
@@ -21,7 +24,6 @@ from pyschema.runtime.binary.batch_reader import (
     runs,
     vectors,
 )
-from pyschema.runtime.binary.bulk import FEW
 from pyschema.runtime.binary.decoding import (
     CHEAP_TABLE,
     field_reader,
@@ -57,7 +59,7 @@ def _one_by_one(read: Callable[..., Any], reader: Reader, places: Positions, dep
 
 def read_strings(reader: Reader, places: Positions) -> list[str]:
     """Short strings are decoded together, and split at their NUL bytes."""
-    if len(places) >= FEW:
+    if len(places) >= bulk.FEW:
         starts, lengths = vectors(reader, places, 1)
         if lengths.max() < SHARED_FROM:
             ends = starts + lengths
@@ -86,8 +88,11 @@ def _filler(plan: RecordPlan) -> Callable[..., None]:
 
 def _read_tables(reader: Reader, plan: RecordPlan, places: Positions, depth: int) -> list[Any]:
     count = len(places)
-    if count < FEW:
+    if count < bulk.FEW:
         return _one_by_one(table_reader(plan), reader, places, depth)
+    if count > bulk.MOST:
+        parts = (places[start : start + bulk.MOST] for start in range(0, count, bulk.MOST))
+        return reduce(iadd, (_read_tables(reader, plan, part, depth) for part in parts))
     reader.tables -= count
     if reader.tables < 0 or depth < 1:
         raise Irregular
@@ -179,7 +184,7 @@ def _lists(reader: Reader, field: FieldPlan, starts: Positions, lengths: Positio
         found = distinct(lengths)[0].tolist()
         if len(found) == 1:
             return rows(starts, found[0])
-        if len(found) <= _MOST_GROUPS and len(starts) >= FEW * len(found):
+        if len(found) <= _MOST_GROUPS and len(starts) >= bulk.FEW * len(found):
             groups = (((lengths == length).nonzero()[0], length) for length in found)
             return _merge(
                 len(starts), ((group, rows(starts.take(group), length)) for group, length in groups)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pyschema.errors import EncodeError
+from pyschema.runtime.binary import bulk
 from pyschema.runtime.binary.batch_reader import Positions, runs
 from pyschema.runtime.binary.batch_writer import (
     NOWHERE,
@@ -24,7 +25,6 @@ from pyschema.runtime.binary.batch_writer import (
     without_zeros,
     write_offset_vectors,
 )
-from pyschema.runtime.binary.bulk import FEW
 from pyschema.runtime.binary.encoding import (
     default_bits,
     in_key_order,
@@ -44,6 +44,8 @@ from pyschema.runtime.values import pack_numbers
 
 _LONG_VECTOR = 256
 """Strings and vectors of this many bytes on average are quicker one by one."""
+_FEW_REPEATS = 0.95
+"""With at least this share of different strings, looking for the equal ones does not pay."""
 
 
 def write_vector(writer: Writer, field: FieldPlan, items: Sequence[Any], depth: int) -> int:
@@ -75,7 +77,10 @@ def _getter(field: FieldPlan) -> Callable[[list[Any]], list[Any]]:
 def _write_targets(writer: Writer, field: FieldPlan, values: list[Any], depth: int) -> Positions:
     if field.kind == "string":
         return _write_strings(writer, values)
-    if len(values) >= FEW and list(map(type, values)).count(field.record.cls) < len(values):
+    if len(values) > bulk.MOST:
+        parts = (values[start : start + bulk.MOST] for start in range(0, len(values), bulk.MOST))
+        return np.concatenate([_write_targets(writer, field, part, depth) for part in parts])
+    if len(values) >= bulk.FEW and list(map(type, values)).count(field.record.cls) < len(values):
         return _one_by_one(table_writer(field.record), writer, values, depth)
     return _write_tables(writer, field.record, values, depth)
 
@@ -83,7 +88,7 @@ def _write_targets(writer: Writer, field: FieldPlan, values: list[Any], depth: i
 def _write_tables(writer: Writer, plan: RecordPlan, objects: Any, depth: int) -> Positions:
     """Write objects that are exactly of the plan's class, or few."""
     count = len(objects)
-    if count < FEW:
+    if count < bulk.FEW:
         return _one_by_one(table_writer(plan), writer, objects, depth)
     if depth < 1 or (plan in plan.tables_below and len(set(map(id, objects))) < count):
         # Level by level, a cycle would multiply before it met the depth limit.
@@ -153,7 +158,7 @@ def _write_offsets(writer: Writer, field: FieldPlan, values: list[Any], depth: i
     if field.form == "single":
         if field.kind != "nested" and field.default is None:
             return _write_targets(writer, field, values, depth)
-    elif field.length_size == 4 and not field.holds_buffer and len(values) >= FEW:
+    elif field.length_size == 4 and not field.holds_buffer and len(values) >= bulk.FEW:
         plain, marker = (bytes, AbsentBytes) if field.form == "bytes" else (list, AbsentList)
         types = list(map(type, values))
         plains = types.count(plain)
@@ -198,20 +203,21 @@ def _flatten(field: FieldPlan, lists: list[Any]) -> list[Any]:
 
 
 def _write_strings(writer: Writer, texts: list[str]) -> Positions:
-    """Short strings are encoded together, joined by NUL bytes. Equal ones are stored once."""
-    if len(texts) < FEW:
+    """Short strings are encoded together, joined by NUL bytes. Where many are equal, each is stored once."""
+    if len(texts) < bulk.FEW:
         return _one_by_one(Writer.string, writer, texts, 0)
-    different = dict.fromkeys(texts)
-    if len(different) < FEW or sum(map(len, different)) > _LONG_VECTOR * len(different):
-        return _spread_over(texts, different, _one_by_one(Writer.string, writer, list(different), 0))
-    data = np.frombuffer("\0".join([*different, ""]).encode(), np.uint8)
-    ends = (data == 0).nonzero()[0]
-    if len(ends) > len(different):
-        return _one_by_one(Writer.string, writer, texts, 0)
-    sizes = np.diff(ends, prepend=-1)
-    block, end, starts = allocate_vectors(writer, sizes - 1, sizes, 4)
-    block[runs(starts + 4, sizes)] = data
-    return _spread_over(texts, different, end - starts)
+    if len(set(texts)) < _FEW_REPEATS * len(texts):
+        different = dict.fromkeys(texts)
+        return _spread_over(texts, different, _write_strings(writer, list(different)))
+    if sum(map(len, texts)) < _LONG_VECTOR * len(texts):
+        data = np.frombuffer("\0".join([*texts, ""]).encode(), np.uint8)
+        ends = (data == 0).nonzero()[0]
+        if len(ends) == len(texts):
+            sizes = np.diff(ends, prepend=-1)
+            block, end, starts = allocate_vectors(writer, sizes - 1, sizes, 4)
+            block[runs(starts + 4, sizes)] = data
+            return end - starts
+    return _one_by_one(Writer.string, writer, texts, 0)
 
 
 @per_plan

@@ -10,8 +10,10 @@ from typing import Any
 
 BATCH_FROM = 128
 """The shortest vector of tables for which numpy's cost per call pays."""
-FEW = 48
+FEW = 80
 """Within a batch, fewer tables or strings than this are quicker one by one."""
+MOST = 32_768
+"""Longer batches are cut up, so that their objects stay in the processor's cache from pass to pass."""
 _IMPORT_PAYS_FROM = 60_000
 """Importing numpy takes about as long as this many vector elements lose without it."""
 

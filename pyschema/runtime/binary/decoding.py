@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from struct import Struct
 from typing import Any, TypeAlias
 
@@ -31,8 +32,8 @@ _PAUSE_COLLECTOR_FROM = 1 << 15
 
 
 def decode(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -> Any:
-    plan = plan_of(cls)
-    read = table_reader(plan)
+    plan = cls.__dict__.get("__plan__") or plan_of(cls)
+    read = plan.built.get(_build_reader) or table_reader(plan)
     reader = Reader(buffer, limits)
     try:
         place = reader.root(plan.identifier, size_prefixed)
@@ -104,13 +105,16 @@ def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
     else:
         value = _number(field.scalar.code, f"pos + a{n}", names)
         if field.enum:
-            names[f"members{n}"] = field.enum.members
+            names[f"members{n}"] = members = field.enum.members
             value = f"members{n}[{value}]"
+            if field.size == 1:  # Most enums count up from 0, and a tuple is the quickest to index.
+                listed = tuple(takewhile(lambda member: member is not None, map(members.get, range(128))))
+                names[f"listed{n}"] = listed
+                value = f"(listed{n}[byte] if (byte := buf[pos + a{n}]) < {len(listed)} else {value})"
     return f"{value} if a{n} else {absent}"
 
 
-@per_plan
-def table_reader(plan: RecordPlan) -> Read:
+def _build_reader(plan: RecordPlan) -> Read:
     names: dict[str, Any] = {"new": object.__new__, "DecodeError": DecodeError}
     body = []
     for field in plan.fields:
@@ -123,12 +127,19 @@ def table_reader(plan: RecordPlan) -> Read:
         *opening_lines(plan, names),
         "r.tables = left = r.tables - 1",
         "if left < 0 or depth < 1: raise r.exhausted(pos)",
-        *([f"r.spend({plan.cost}, pos)"] if plan.cost > CHEAP_TABLE else []),
+        *(
+            [f"r.room = left = r.room - {plan.cost}", "if left < 0: r.spend(0, pos)"]
+            if plan.cost > CHEAP_TABLE
+            else []
+        ),
         "o = new(cls)",
         *body,
         "return o",
     ]
     return compile_function(f"read {plan.name}", ["def read(r, place, depth):", *indent(lines)], names)
+
+
+table_reader = per_plan(_build_reader)
 
 
 @per_plan

@@ -33,7 +33,7 @@ class Reader:
     depth = Limits().depth
     batching = True
     quick = 0
-    """Below this position, a slice of `buf` can be looked up among known vtables. See `opening_lines`."""
+    """The size if the buffer is a whole `bytes`, whose slices can be hashed and decoded; otherwise 0."""
 
     def __init__(self, buffer: Any, limits: Limits | None) -> None:
         view = memoryview(buffer)
@@ -153,16 +153,16 @@ class Reader:
 
     def string(self, place: int, depth: int = 0) -> str:
         """Takes a short, sound string in one call, and leaves the rest to `vector` and `text`."""
-        words, buf = self.words, self.buf
-        position = place + words[place >> 2]
-        if place < position < self.last and not position & 3:
-            count = words[position >> 2]
-            end = position + count
-            if 0 <= count < SHARED_FROM and end < self.last and not buf[end + 4]:
-                try:
-                    return str(buf[position + 4 : end + 4], "utf-8")
-                except UnicodeDecodeError:
-                    pass
+        try:
+            position = place + self.words[place >> 2]
+            if place < position and not position & 3:
+                count = self.words[position >> 2]
+                start = position + 4
+                end = start + count
+                if 0 <= count < SHARED_FROM and end < self.quick and not self.buf[end]:
+                    return self.buf[start:end].decode()  # type: ignore[union-attr]
+        except (IndexError, UnicodeDecodeError):
+            pass
         return self.text(*self.vector(place, 1))
 
     def far_vector(self, length_size: int, place: int, item_size: int) -> tuple[int, int]:

@@ -37,6 +37,7 @@ def no_fallback():
         return mock.Mock(side_effect=call)
 
     with (
+        mock.patch.multiple(bulk, FEW=8, MOST=150),
         mock.patch.object(batch_decoding, "read_vector", strict(batch_decoding.read_vector)) as read,
         mock.patch.object(batch_encoding, "write_vector", strict(batch_encoding.write_vector)) as write,
     ):
@@ -65,7 +66,7 @@ def test_both_paths_agree_on_damaged_buffers():
     for _ in range(500):
         damaged = bytearray(data)
         damaged[rng.randrange(8, len(data))] = rng.choice([0, 1, 2, 4, 8, 0x80, 0xFF, rng.randrange(256)])
-        with mock.patch.object(bulk, "BATCH_FROM", 2), mock.patch.object(batch_decoding, "FEW", 1):
+        with mock.patch.object(bulk, "BATCH_FROM", 2), mock.patch.object(bulk, "FEW", 1):
             fast = outcome(damaged)
         with table_by_table():
             assert outcome(damaged) == fast

@@ -179,8 +179,8 @@ def test_a_bad_force_align_is_refused(force_align):
 def test_64_bit_offsets_and_wide_tags():
     mirror = load_text(
         "table A { n: int; } union U : int { A = 70000 }"
-        "table T { u: U; us: [U]; far: [short] (offset64); text: string (offset64); long: [ubyte] (vector64); }"
-        "root_type T;"
+        "table T { u: U; us: [U]; far: [short] (offset64); text: string (offset64);"
+        "long: [ubyte] (vector64); } root_type T;"
     )
     value = mirror.root(mirror["A"](1), [mirror["A"](2)], [1, 2], "cold", b"abc")
     assert b"\3\0\0\0\0\0\0\0abc" in value.to_bytes()
