@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import click
 
@@ -74,9 +74,5 @@ def reading(path: str) -> Iterator[bytes]:
         raise Error(f"{'standard input' if is_piped else path}: {message}") from None
 
 
-def write(path: str, *chunks: bytes) -> None:
-    if path == STANDARD_STREAM:
-        sys.stdout.buffer.writelines(chunks)
-    else:
-        with replacing(path) as stream:
-            stream.writelines(chunks)
+def writing(path: str) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else replacing(path)

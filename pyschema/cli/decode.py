@@ -2,7 +2,7 @@
 
 import click
 
-from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, write
+from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, writing
 from pyschema.runtime.limits import Limits
 
 
@@ -42,4 +42,6 @@ def command(
         if drop_unknown:
             table = cls.from_bytes(table.to_bytes(drop_unknown=True, limits=limits), limits=limits)
         style = {"separators": (",", ":")} if compact else {"indent": 2}
-        write(output, table.to_json(limits=limits, **style).encode(), b"\n")
+        text = table.to_json(limits=limits, **style)
+    with writing(output) as stream:
+        stream.writelines([text.encode(), b"\n"])

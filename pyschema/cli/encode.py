@@ -1,10 +1,8 @@
 """`pyschema encode`: JSON as a buffer."""
 
-import sys
-
 import click
 
-from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, write
+from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, writing
 from pyschema.errors import Error
 from pyschema.runtime.limits import Limits
 
@@ -33,9 +31,12 @@ def command(
     Example:
       pyschema encode monster.fbs orc.json -o orc.bin
     """
-    if output == STANDARD_STREAM and sys.stdout.isatty():
-        raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
     cls, limits = root_class(schema, include, root_type), Limits(max_depth)
-    with reading(json) as text:
-        table = cls.from_json(text, limits=limits)
-        write(output, table.to_bytes(size_prefixed=size_prefixed, drop_unknown=drop_unknown, limits=limits))
+    with writing(output) as stream:
+        if stream.isatty():
+            raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
+        with reading(json) as text:
+            table = cls.from_json(text, limits=limits)
+            stream.write(
+                table.to_bytes(size_prefixed=size_prefixed, drop_unknown=drop_unknown, limits=limits)
+            )

@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
-from unittest import mock
+import subprocess
+import sys
 
 import pytest
 
@@ -91,9 +93,11 @@ def test_a_limit_names_its_option(option):
     assert f"{option} raises" in result.stderr
 
 
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_a_buffer_is_never_written_to_a_terminal():
-    with mock.patch("pyschema.cli.encode.sys") as system:
-        system.stdout.isatty.return_value = True
-        result = run_cli("encode", TICK / "schema.fbs", TICK / "data.json")
-    assert (result.exit_code, result.stdout) == (2, "")
-    assert "terminal" in result.stderr
+    command = [sys.executable, "-m", "pyschema", "encode", TICK / "schema.fbs", TICK / "data.json"]
+    screen, terminal = os.openpty()
+    with open(screen, "rb"), open(terminal, "wb"):
+        done = subprocess.run(command, stdout=terminal, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert "not for a terminal" in done.stderr

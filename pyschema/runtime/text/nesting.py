@@ -6,13 +6,16 @@ but the hook for undefined keys sees a whole object on its way in and out, so ou
 
 from __future__ import annotations
 
+import dataclasses
 import threading
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from pyschema.runtime import text
-from pyschema.runtime.markers import UnknownFields, is_absent
+from pyschema.runtime.markers import UnknownFields
 from pyschema.runtime.plan import RecordPlan, per_plan, plan_of
+
+_METADATA_KEY = "dataclasses_json"
 
 _pending = threading.local()
 
@@ -26,12 +29,16 @@ def config_of(cls: type) -> dict[str, Any]:
 def _config(plan: RecordPlan) -> dict[str, Any]:
     names = {field.attr: field.name for field in plan.fields}
     attrs = {name: attr for attr, name in names.items()}
+    for spec in dataclasses.fields(plan.cls):
+        if spec.name not in names:  # A field that a user's subclass adds is the library's to convert.
+            own = {"encoder": None, "decoder": None} | spec.metadata.get(_METADATA_KEY, {})
+            spec.metadata = MappingProxyType({**spec.metadata, _METADATA_KEY: own})
 
     def handle_to_dict(obj: Any, kvs: dict[str, Any]) -> dict[str, Any]:
-        data = {attrs.get(key, key): value for key, value in obj.to_dict().items()}
+        data = {attrs.get(key, key): value for key, value in text.to_dict(obj, None).items()}
         for field in plan.fields:
             # The library fills a missing key with the field's default, which is not absent. Null is.
-            if (field.default is not None or field.make_absent) and is_absent(kvs[field.attr]):
+            if field.default is not None or field.make_absent:
                 data.setdefault(field.attr, None)
         return data | {attr: value for attr, value in kvs.items() if attr not in names}
 
@@ -43,7 +50,11 @@ def _config(plan: RecordPlan) -> dict[str, Any]:
             _give_to_next_call(cls, record)
         return {attr: getattr(record, attr) for attr in names} | added
 
-    hook = SimpleNamespace(handle_to_dict=handle_to_dict, handle_from_dict=handle_from_dict)
+    hook = SimpleNamespace(
+        handle_to_dict=handle_to_dict,
+        handle_from_dict=handle_from_dict,
+        create_init=lambda obj: obj.__init__,  # Called when a user's subclass gets `@dataclass_json`.
+    )
     return {
         "encoder": _unchanged,
         "decoder": _unchanged,

@@ -125,7 +125,7 @@ def _other_lines(field: FieldPlan, target: str, names: dict[str, Any]) -> list[s
     link(names, f"read{n}", _value_reader, field)
     read = f"read{n}(r, v, depth)"
     if is_int_list(field):
-        return [*lines, *int_list_lines(field, target, read)]
+        return [*lines, "else:", *indent(int_list_lines(field, target, read))]
     if field.kind == "string" and field.form == "single":
         read = f"v if {is_plain(field, 'v')} else {read}"
     return [*lines, f"else: {target} = {read}"]

@@ -29,7 +29,9 @@ def unexpected(expected: str, value: Any) -> DecodeError:
     elif value is None or isinstance(value, bool):
         found = {None: "null", True: "true", False: "false"}[value]
     elif isinstance(value, int | float):
-        found = f"the number {value}" if not abs(value) >= 1e40 else "a number"
+        found = (
+            "a huge integer" if isinstance(value, int) and value.bit_length() > 128 else f"the number {value}"
+        )
     else:
         found = "an object" if isinstance(value, Mapping) else "a list" if is_list(value) else ""
     return DecodeError(f"expected {expected}, found {found or type(value).__name__}")

@@ -31,9 +31,9 @@ def is_int_list(field: FieldPlan) -> bool:
 
 
 def int_list_lines(field: FieldPlan, target: str, otherwise: str) -> list[str]:
-    """The rest of an `if`: copy `v` to `target` if it is a short list of plain ints, else use `otherwise`."""
+    """Copy `v` to `target` if it is a short list of plain ints, else use `otherwise`."""
     return [
-        f"elif type(v) is list and len(v) < {_SHORT_LIST}:",
+        f"if type(v) is list and len(v) < {_SHORT_LIST}:",
         "    for x in v:",
         f"        if not ({is_plain(field, 'x')}): {target} = {otherwise}; break",
         f"    else: {target} = v.copy()",

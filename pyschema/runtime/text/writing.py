@@ -84,51 +84,45 @@ def _materialized(value: Any) -> Any:
 
 
 def _field_lines(field: FieldPlan, names: dict[str, Any]) -> list[str]:
-    n, target = field.slot, f"d[{field.name!r}]"
-    lines = [f"at = {field.name!r}", f"v = o.{field.attr}"]
-    is_number = field.kind == "scalar" and field.form == "single"
-    if field.owner.is_struct or (is_number and field.default is not None):
-        lines.append("if False: pass")
-    elif field.required:
-        lines.append("if v is None: raise missing()")
-    elif field.form == "single" and field.default is None:
-        lines.append("if v is None: pass")
-    else:
-        may_be_none = field.field.deprecated or field.form == "single"
-        lines.append(f"if {'v is None or ' * may_be_none}isinstance(v, Absent) and is_absent(v): pass")
+    lines, store = [f"at = {field.name!r}", f"v = o.{field.attr}"], _store_lines(field, names)
+    is_single = field.form == "single"
+    if field.owner.is_struct or (is_single and field.kind == "scalar" and field.default is not None):
+        return [*lines, *store]
+    if field.required:
+        return [*lines, "if v is None: raise missing()", *store]
+    tests = ["v is not None"] if is_single or field.field.deprecated else []
+    if not is_single or field.default is not None:
+        tests.append("(type(v) is list or not isinstance(v, Absent) or not is_absent(v))")
+    return [*lines, f"if {' and '.join(tests)}:", *indent(store)]
 
-    if field.kind == "union" and field.form == "single":
+
+def _store_lines(field: FieldPlan, names: dict[str, Any]) -> list[str]:
+    """Source that puts `v`, which is not absent, in `d`."""
+    n, target, is_single = field.slot, f"d[{field.name!r}]", field.form == "single"
+    if field.kind == "union" and is_single:
         names[f"write{n}"], names[f"members{n}"] = partial(_write_union, field), _member_writers(field.union)
         tag = f"d[{field.name + TAG_SUFFIX!r}]"
         return [
-            *lines,
-            f"elif type(v) in members{n}: {tag}, write = members{n}[type(v)]; {target} = write(v, depth)",
+            f"if type(v) in members{n}: {tag}, write = members{n}[type(v)]; {target} = write(v, depth)",
             f"else: write{n}(d, v, depth)",
         ]
     if field.kind == "union" or field.sort_key or embedded.holds_bytes(field):
-        into = (
-            _write_union_vector
-            if field.kind == "union"
-            else _write_keyed
-            if field.sort_key
-            else _write_embedded
-        )
-        names[f"write{n}"] = partial(into, field)
-        return [*lines, f"else: write{n}(d, v, depth)"]
+        other = _write_keyed if field.sort_key else _write_embedded
+        names[f"write{n}"] = partial(_write_union_vector if field.kind == "union" else other, field)
+        return [f"write{n}(d, v, depth)"]
 
     link(names, f"write{n}", _value_writer, field)
     value = f"write{n}(v, depth)"
     if is_int_list(field):
-        return [*lines, *int_list_lines(field, target, value)]
-    if is_number and field.enum:
+        return int_list_lines(field, target, value)
+    if is_single and field.enum:
         names[f"enum{n}"], names[f"spellings{n}"] = field.enum.cls, dict(spellings(field.enum))
         value = f"spellings{n}[v] if type(v) is enum{n} and v in spellings{n} else {value}"
-    elif (is_number and field.scalar is not Scalar.FLOAT32) or (field.kind, field.form) == (
-        "string",
-        "single",
+    elif is_single and (
+        field.kind == "string" or (field.kind == "scalar" and field.scalar is not Scalar.FLOAT32)
     ):
         value = f"v if {is_plain(field, 'v')} else {value}"
-    return [*lines, f"else: {target} = {value}"]
+    return [f"{target} = {value}"]
 
 
 @per_plan

@@ -1,17 +1,20 @@
 """FlexBuffers, and nested buffers that are kept as bytes."""
 
 import array
+import contextlib
 import json
 import math
 import random
 import re
+import subprocess
 
 import pytest
 from flatbuffers import flexbuffers
 
 import pyschema
+from pyschema.flatc import include_dir
 from pyschema.runtime.flex_verify import verify_flexbuffer
-from tests.support import load_text
+from tests.support import load_text, need_program
 from tests.support.flatc_json import flatc_decode, flatc_encode
 
 SCHEMA = "table T { x: [ubyte] (flexbuffer); } root_type T;"
@@ -117,19 +120,45 @@ def test_the_verifier_names_the_fault(data, message):
         verify_flexbuffer(data)
 
 
-def test_any_flexbuffer_that_verifies_survives_json(cls):
-    rng, verified = random.Random(0), 0
+def damaged_that_verify(count):
+    rng = random.Random(0)
     whole = flexbuffers.Dumps({"a": [1, 2.5, "text", b"blob", {"k": None}], "t": array.array("f", [1, 2])})
-    for _ in range(1500):
+    for _ in range(count):
         data = bytearray(whole)
-        data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), rng.randrange(12)])
-        try:
+        for _ in range(rng.choice([1, 1, 2, 3])):
+            data[rng.randrange(len(data))] = rng.choice([rng.randrange(256), rng.randrange(12)])
+        with contextlib.suppress(pyschema.DecodeError):
             verify_flexbuffer(bytes(data))
-        except pyschema.DecodeError:
-            continue
-        verified += 1
-        assert cls.from_json(cls(bytes(data)).to_json()).x == data
-    assert 100 < verified < 1400
+            yield bytes(data)
+
+
+def test_any_flexbuffer_that_verifies_survives_json(cls):
+    buffers = list(damaged_that_verify(1500))
+    assert 100 < len(buffers) < 1400
+    assert [cls.from_json(cls(data).to_json()).x for data in buffers] == buffers
+
+
+COUNT_REFUSED = """
+#include <cstdio>
+#include "flatbuffers/flexbuffers.h"
+int main() {
+  int refused = 0;
+  for (int size; (size = getchar()) != EOF;) {
+    std::vector<uint8_t> data(size);
+    refused += fread(data.data(), size, 1, stdin) != 1 || !flexbuffers::VerifyBuffer(data.data(), size);
+  }
+  printf("%d", refused);
+}
+"""
+
+
+@pytest.mark.witness
+def test_we_pass_no_flexbuffer_that_the_cpp_verifier_refuses(tmp_path):
+    source, program = tmp_path / "verify.cpp", tmp_path / "verify"
+    source.write_text(COUNT_REFUSED)
+    subprocess.run([need_program("g++"), "-I", include_dir(), source, "-o", program], check=True)
+    buffers = b"".join(bytes([len(data)]) + data for data in [*damaged_that_verify(100_000), b"\xff\xff\xff"])
+    assert subprocess.run([program], input=buffers, check=True, capture_output=True).stdout == b"1"
 
 
 def test_a_nested_buffer_kept_as_bytes_is_an_object_and_keeps_its_bytes():

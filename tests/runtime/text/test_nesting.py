@@ -52,8 +52,9 @@ def test_every_kind_of_field_round_trips(seed):
 
 
 def test_odd_names_and_forms():
-    text = """table T { from: string (required); from_: int; list: [int]; bytes: [ubyte]; str: string; int: int;
-        to_json: bool; dataclass_json_config: int; x: [ubyte] (flexbuffer); a: [float]; } root_type T;"""
+    text = """table T { from: string (required); from_: int; list: [int]; bytes: [ubyte]; str: string;
+        int: int; to_json: bool; dataclass_json_config: int; x: [ubyte] (flexbuffer);
+        a: [float]; } root_type T;"""
     cls = load_text(text, forms={"T.a": "array"}).root
     assert_round_trips(cls.from_json('{from: "a", from_: 1, list: [2], bytes: [3], x: {k: 1}, a: [1, 2]}'))
     assert_round_trips(cls.from_json('{from: "", dataclass_json_config: 4}'))
@@ -65,6 +66,16 @@ def test_data_from_a_newer_schema_stays_marked():
     assert_round_trips(old.from_bytes(newer.to_bytes()), old)
     assert not pyschema.has_unknown_fields(old(1))
     assert_round_trips(old(3))
+
+
+def test_a_subclass_may_take_the_decorator_and_add_fields():
+    @dataclass_json
+    @dataclass
+    class Both(EValue):
+        other: EValue | None = None
+
+    both = Both(Int(7), EValue(Int(8)))
+    assert Both.from_json(both.to_json()) == both
 
 
 def test_faults_are_refused_with_a_path():

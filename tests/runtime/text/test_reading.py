@@ -26,8 +26,8 @@ table P { second: int (id: 3); first: int (id: 0); u: U (id: 2); }
 table T {
   i: int; l: ulong; f: float = 1; d: double = 1; b: bool; e: E; flags: F; o: int = null; s: string;
   h: uint (hash: "fnv1a_32"); hl: long (hash: "fnv1_64"); hv: [int] (hash: "fnv1_32");
-  v: [K]; st: S; p: P; u: U; uv: [U]; fv: [float]; iv: [short]; ev: [E]; bv: [bool]; sv: [string]; raw: [ubyte];
-  nested: [ubyte] (nested_flatbuffer: "K"); next: T; old: int (deprecated);
+  v: [K]; st: S; p: P; u: U; uv: [U]; fv: [float]; iv: [short]; ev: [E]; bv: [bool]; sv: [string];
+  raw: [ubyte]; nested: [ubyte] (nested_flatbuffer: "K"); next: T; old: int (deprecated);
 }
 root_type T;
 """
