@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -17,7 +17,24 @@ if TYPE_CHECKING:
 
 FILE = click.Path(dir_okay=False, readable=False)
 
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
 _PATIENCE = 0.3  # Seconds before work counts as long.
+
+
+def _not_a_checkpoint(_context: click.Context, _option: click.Parameter, path: str) -> str:
+    """Refuse to write a .pte or .ptd file under a name that promises another format."""
+    if path.lower().endswith((".safetensors", ".npz")):
+        raise click.BadParameter(
+            "this command writes .pte and .ptd files; `pyschema convert` writes that format"
+        )
+    return path
+
+
+def output_option(*names: str, help: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        *names or ("-o", "--output"), type=FILE, required=True, callback=_not_a_checkpoint, help=help
+    )
 
 
 @contextmanager

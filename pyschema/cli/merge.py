@@ -3,13 +3,13 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, progress_bar, report
+from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
 
 
 @click.command("merge")
 @click.argument("pte", type=FILE)
 @click.argument("ptd", type=FILE, nargs=-1, required=True)
-@click.option("-o", "--output", type=FILE, required=True, help="The program to write. It may be PTE.")
+@output_option(help="The program to write. It may be PTE.")
 def command(pte: str, ptd: tuple[str, ...], output: str) -> None:
     """Put .ptd files into their program, so that it runs alone.
 

@@ -3,13 +3,13 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, progress_bar, report
+from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
 
 
 @click.command("replace")
 @click.argument("file", type=FILE)
 @click.option("--with", "weights", type=FILE, required=True, help="New values: .ptd, .safetensors or .npz.")
-@click.option("-o", "--output", type=FILE, required=True, help="The file to write. It may be FILE.")
+@output_option(help="The file to write. It may be FILE.")
 @click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE does not have.")
 def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
     """Give a .ptd or .pte file new weights, by key.

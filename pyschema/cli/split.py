@@ -3,13 +3,13 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, progress_bar, report
+from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
 
 
 @click.command("split")
 @click.argument("pte", type=FILE)
-@click.option("-o", "--output", type=FILE, required=True, help="The program to write. It may be PTE.")
-@click.option("--data", type=FILE, required=True, help="The .ptd file to write.")
+@output_option(help="The program to write. It may be PTE.")
+@output_option("--data", help="The .ptd file to write.")
 @click.option("--names", type=FILE, help="A checkpoint (.safetensors, .npz or .ptd) to take names from.")
 def command(pte: str, output: str, data: str, names: str | None) -> None:
     """Move a program's weights to a .ptd file.

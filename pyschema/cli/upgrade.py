@@ -3,12 +3,12 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, progress_bar, report
+from pyschema.cli._writing import FILE, output_option, progress_bar, report
 
 
 @click.command("upgrade")
 @click.argument("source", metavar="IN", type=FILE)
-@click.option("-o", "--output", type=FILE, required=True, help="The file to write. It may be IN.")
+@output_option(help="The file to write. It may be IN.")
 def command(source: str, output: str) -> None:
     """Rewrite an old .pte or .ptd file so that today's runtime takes it.
 

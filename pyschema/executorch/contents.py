@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pyschema.errors import EncodeError
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.alignment import check_alignment
+from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 
 Content: TypeAlias = "bytes | memoryview | Array"
@@ -17,6 +20,8 @@ Content: TypeAlias = "bytes | memoryview | Array"
 
 _CHUNK = 8 << 20
 _SAMPLE = 64
+_START = itemgetter(slice(_SAMPLE))
+_BYTE = np.dtype(np.uint8)
 _COPY_BUDGET = 24 << 20
 _COPY_LIMIT = 16 << 10
 
@@ -32,12 +37,14 @@ class Entry(NamedTuple):
     def of(cls, value: object) -> Entry:
         """An array as a tensor, or a buffer as a blob. Nothing is copied."""
         if isinstance(value, Entry):
-            if value.layout is not None:
-                value.layout.check()
-                if value.layout.nbytes > size_of(value.content):
-                    raise EncodeError(f"{value.layout} does not fit in {size_of(value.content)} bytes")
-            return value
-        if isinstance(value, np.ma.MaskedArray):
+            layout, content, alignment = value
+            layout = layout and TensorLayout.of(layout)
+            check_alignment(alignment)
+            content = content if isinstance(content, np.ndarray) else _as_bytes(content)
+            if layout is not None and _checked_size(layout) > size_of(content):
+                raise EncodeError(f"{layout} does not fit in {size_of(content)} bytes")
+            return cls(layout, content, alignment)
+        if type(value).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
             raise EncodeError("a mask cannot be stored; pass `array.filled()`")
         if hasattr(value, "__array__"):
             try:
@@ -46,11 +53,7 @@ class Entry(NamedTuple):
                 raise EncodeError(f"cannot be read as a numpy array: {error}") from None
             layout = TensorLayout.of_array(array)
             return cls(layout, array.transpose(layout.dim_order))
-        try:
-            view = memoryview(value)  # type: ignore[arg-type]
-        except TypeError:
-            raise EncodeError(f"expected a numpy array or bytes, got {type(value).__name__}") from None
-        return cls(None, view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes())
+        return cls(None, _as_bytes(value))
 
     def array(self) -> Array:
         """A tensor's values in their logical shape."""
@@ -60,6 +63,20 @@ class Entry(NamedTuple):
         return self.layout.array(memoryview(self.content))
 
 
+def _as_bytes(value: Any) -> bytes | memoryview:
+    try:
+        view = memoryview(value)
+    except TypeError:
+        raise EncodeError(f"expected a numpy array or bytes, got {type(value).__name__}") from None
+    return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+
+
+@lru_cache(maxsize=1024)
+def _checked_size(layout: TensorLayout) -> int:
+    layout.check()
+    return layout.nbytes if layout.scalar_type in ITEM_SIZES else 0
+
+
 def size_of(content: Content) -> int:
     return len(content) if isinstance(content, bytes) else content.nbytes
 
@@ -67,22 +84,27 @@ def size_of(content: Content) -> int:
 def chunks(content: Content) -> Iterator[memoryview]:
     """The bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
     if isinstance(content, np.ndarray):
-        if not (content.flags.c_contiguous and content.dtype == _little(content)):
+        if not is_stored_as_is(content):
             yield from _reordered(content)
             return
-        content = _raw(content)
+        content = raw_bytes(content)
     view = memoryview(content)
     for start in range(0, len(view), _CHUNK):
         yield view[start : start + _CHUNK]
 
 
-def _little(array: Array) -> np.dtype[np.generic]:
-    dtype: np.dtype[np.generic] = array.dtype
-    return dtype.newbyteorder("<") if dtype.str[0] == ">" else dtype
+def is_stored_as_is(array: Array) -> bool:
+    return bool(array.flags.c_contiguous) and array.dtype.str[0] != ">"
+
+
+def raw_bytes(array: Array) -> memoryview:
+    """The memory of an array that is stored as it is."""
+    return np.ndarray(array.nbytes, _BYTE, array).data
 
 
 def _raw(array: Array) -> memoryview:
-    return np.ascontiguousarray(array, _little(array)).reshape(-1).view(np.uint8).data
+    dtype = array.dtype
+    return raw_bytes(np.ascontiguousarray(array, dtype.newbyteorder("<") if dtype.str[0] == ">" else dtype))
 
 
 def _reordered(array: Array) -> Iterator[memoryview]:
@@ -113,11 +135,19 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
         alike: dict[Hashable, list[int]] = {}
         for index, content in enumerate(contents):
             if size_of(content) <= limit:
-                marks[index] = held[index] = b"".join(chunks(content))
+                if not isinstance(content, bytes):
+                    marks[index] = held[index] = bytes(
+                        content if isinstance(content, memoryview) else _raw(content)
+                    )
             else:
                 alike.setdefault(_samples(content), []).append(index)
         for indices in alike.values():
-            _mark_alike(contents, indices, marks)
+            if len(indices) == 1:
+                marks[indices[0]] = indices[0]
+            else:
+                _mark_alike(contents, indices, marks)
+    elif len(set(map(_START, contents))) == len(contents):
+        return held, range(len(held))
     firsts = dict(zip(marks, held, strict=True))
     if len(firsts) == len(held):
         return held, range(len(held))
@@ -127,18 +157,19 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
 
 def _samples(content: Content) -> Hashable:
     size = size_of(content)
-    starts = (0, size // 2 & -_SAMPLE, max(size - _SAMPLE, 0) & -8)
+    middle, last = size // 2 & -_SAMPLE, max(size - _SAMPLE, 0) & -16
     if not isinstance(content, np.ndarray):
-        return size, *(bytes(content[start : start + _SAMPLE]) for start in starts)
+        return size, hash(b"".join((content[:_SAMPLE], content[middle : middle + _SAMPLE], content[last:])))
     flat, width = content.flat, content.itemsize
-    return size, *(bytes(_raw(flat[start // width : (start + _SAMPLE) // width])) for start in starts)
+    spans = (0, _SAMPLE), (middle, middle + _SAMPLE), (last, size)
+    return size, hash(b"".join(_raw(flat[start // width : stop // width]) for start, stop in spans))
 
 
 def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Hashable]) -> None:
     """Give equal marks to those of some similar contents that are equal. Each memory is read at most once."""
     memories: dict[Hashable, list[int]] = {}
     for index in indices:
-        memories.setdefault(_memory(contents[index]) if len(indices) > 1 else None, []).append(index)
+        memories.setdefault(_memory(contents[index]), []).append(index)
     for same in memories.values():
         mark: Hashable = same[0]
         if len(memories) > 1:

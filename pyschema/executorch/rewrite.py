@@ -13,10 +13,10 @@ from pyschema.executorch.data.save import data_image, entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.draft import Draft
-from pyschema.executorch.program.file import ProgramFile, open_program
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights, external_keys
 from pyschema.executorch.program.separate import as_embedded, constant_alignment
-from pyschema.executorch.program.tensors import uses_constant_buffer
+from pyschema.executorch.program.tensors import name_of, uses_constant_buffer
 from pyschema.executorch.writing import Image, Progress, refuse_overwrite, save_images
 from pyschema.files import StrPath
 
@@ -34,7 +34,7 @@ def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = Non
             if data.files[0].legacy:
                 image = data_image(data)
     else:
-        with open_program(source) as pte:
+        with open_to_rewrite(source) as pte:
             if uses_constant_buffer(pte.program):
                 image = _program_image(pte, embedded_weights(pte), {})
     save_images([(output, image or Image([0], [buffer], len(buffer)))], progress)
@@ -71,12 +71,15 @@ def replace_weights(
         changes = _changes(source, old.entries, new, ignore_extra)
         image = old._replace(entries=old.entries | changes).image()
     else:
-        with open_program(source) as pte:
+        with open_to_rewrite(source) as pte:
             if outside := next((key for key in external_keys(pte) if key in new.entries), None):
                 raise Error(
                     f"{outside!r} is external to {pte.path}; replace it in the .ptd file that holds it"
                 )
             embedded, blobs = embedded_weights(pte), entries_of(pte.own_data)
+            for weight in embedded:  # Methods may have the same name for tensors that are stored apart.
+                if (name := name_of(weight.tensors[0])) and name in new.entries:
+                    new.entries.setdefault(weight.name, new.entries[name])
             tensors = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
             changes = _changes(source, tensors | blobs, new, ignore_extra)
             for weight in embedded:

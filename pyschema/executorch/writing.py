@@ -35,13 +35,13 @@ class Image(NamedTuple):
             stop = row + len(list(run))
             while row < stop:
                 # Short contents are padded and joined many at a time.
-                end = bisect_right(bounds, bounds[row] + _BATCH, row, stop + 1) - 1 if kind is bytes else row
-                if end > row:
-                    widths = map(sub, bounds[row + 1 : end + 1], bounds[row:end])
+                end = bisect_right(bounds, bounds[row] + _BATCH, row, stop + 1) - 1
+                pieces: Iterable[bytes | memoryview]
+                if end > row and kind in (bytes, memoryview):
                     short: Sequence[Any] = self.contents[row:end]
-                    pieces: Iterable[bytes | memoryview] = [
-                        b"".join(map(bytes.ljust, short, widths, repeat(b"\0")))
-                    ]
+                    widths = map(sub, bounds[row + 1 : end + 1], bounds[row:end])
+                    texts = short if kind is bytes else map(memoryview.tobytes, short)
+                    pieces = [b"".join(map(bytes.ljust, texts, widths, repeat(b"\0")))]
                 else:
                     end, pieces = row + 1, _padded(self.contents[row], bounds[row + 1] - bounds[row])
                 done, row = bounds[row], end
@@ -81,8 +81,8 @@ def refuse_overwrite(output: StrPath, others: Iterable[StrPath | None], role: st
             continue
         if os.path.exists(output) and os.path.exists(other):
             same = os.path.samefile(output, other) and os.path.isfile(output)
-        else:
-            same = os.path.normcase(os.path.realpath(output)) == os.path.normcase(os.path.realpath(other))
+        else:  # The file system may ignore letter case.
+            same = os.path.realpath(output).casefold() == os.path.realpath(other).casefold()
         if same:
             raise Error(f"{os.fspath(output)}: this output is also {role}; choose another name")
 

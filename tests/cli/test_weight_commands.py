@@ -48,12 +48,13 @@ def test_a_model_gets_new_weights_through_all_five_commands():
     [
         (["split", "missing.pte", "-o", "a", "--data", "b"], "missing.pte: No such file"),
         (["split", SAMPLES / "mlp_external.ptd", "-o", "a", "--data", "b"], "found a data file"),
+        (["split", MLP, "-o", "a", "--data", "b.Safetensors"], "pyschema convert"),
         (["merge", MLP, MLP, "-o", "a"], "expected a data file"),
         (["convert", SAMPLES / "tensors_and_blobs.ptd", "a.safetensors"], "tokenizer.json"),
         (["replace", MLP, "--with", SAMPLES / "mlp_external.ptd", "-o", "a"], "forward.value_0"),
         (["upgrade", SAMPLES / "mlp_profile.etdp", "-o", "a"], "found a trace"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_input_exits_2_and_writes_nothing(arguments, message, tmp_path):
     result = run_cli(*arguments)

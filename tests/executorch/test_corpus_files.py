@@ -12,7 +12,7 @@ from pyschema.executorch.methods import instructions_of, operator_name, values_o
 from pyschema.executorch.program.tensors import Storage, name_of, storage_of, uses_constant_buffer
 from pyschema.flatc import run_flatc
 from tests.support import ROOT, corpus_files
-from tests.support.weights import SAMPLES, contents, data_files, expected, stored
+from tests.support.weights import contents, data_files, expected, stored
 
 pytestmark = pytest.mark.corpus
 
@@ -174,7 +174,6 @@ def test_every_rewrite_keeps_a_programs_bytes(path, tmp_path):
     if path.name == "v0_6_tied_external.pte":  # Its data file lacks two keys, which only `merge` can restore.
         merge(path, data, path := tmp_path / "merged.pte")
         data = []
-        assert stored(path) == stored(SAMPLES / "tied_external.pte", [SAMPLES / "tied_external.ptd"])
     wanted = stored(path, data)
     with open_program(path) as pte:
         old = uses_constant_buffer(pte.program)

@@ -1,4 +1,5 @@
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -6,7 +7,15 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import pyschema
-from pyschema.executorch import convert, merge, open_data, open_program, replace_weights, upgrade
+from pyschema.executorch import (
+    ProgramBuilder,
+    convert,
+    merge,
+    open_data,
+    open_program,
+    replace_weights,
+    upgrade,
+)
 from tests.support.weights import SAMPLES, contents, stored
 
 MIXED = SAMPLES / "tensors_and_blobs.ptd"
@@ -87,6 +96,27 @@ def test_a_programs_tensors_that_share_bytes_are_replaced_apart(tmp_path):
     before = stored(out)
     replace_weights(out, {key: data[key] + 1}, out)
     assert sum(before[place] != content for place, content in stored(out).items()) == 1
+
+
+def test_every_tensor_of_a_name_is_replaced(tmp_path):
+    builder = ProgramBuilder()
+    builder.method("infer").constant(np.zeros(2), "w")
+    builder.method("train").state(np.zeros(2), "w")
+    builder.save(path := tmp_path / "x.pte")
+    replace_weights(path, {"w": np.ones(2)}, path)
+    assert [open_program(path).value(0, name).tolist() for name in ("infer", "train")] == [[1, 1], [1, 1]]
+
+
+def test_an_old_programs_constants_are_not_loaded(tmp_path):
+    program = open_program(SAMPLES / "v0_2_mlp_constant_buffer.pte").program
+    program.constant_buffer[1].storage += bytes(32 << 20)
+    (path := tmp_path / "old.pte").write_bytes(program.to_bytes())
+    tracemalloc.start()
+    upgrade(path, path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 << 20
+    assert stored(path) == stored(SAMPLES / "mlp.pte")
 
 
 def test_a_programs_blob_is_replaced(tmp_path):

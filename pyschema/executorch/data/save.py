@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from pyschema.errors import EncodeError, Error
+from pyschema.errors import DataError, EncodeError, Error
 from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, align_up, check_alignment
-from pyschema.executorch.container import DATA_HEADER, at
-from pyschema.executorch.contents import Content, Entry, copy_limit, distinct, size_of
+from pyschema.executorch.container import DATA_HEADER
+from pyschema.executorch.contents import (
+    Content,
+    Entry,
+    copy_limit,
+    distinct,
+    is_stored_as_is,
+    raw_bytes,
+    size_of,
+)
 from pyschema.executorch.data.index import encode_index, has_newer_fields
 from pyschema.executorch.data.map import NamedDataMap
+from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.writing import Image, Progress, lay_out, save_images, with_header
 from pyschema.files import StrPath
@@ -101,22 +110,24 @@ def _describe(
                 raise EncodeError(f"keys are strings, but {key!r} is {type(key).__name__}")
     limit = copy_limit(len(values))
     layouts: dict[TensorLayout | None, int] = {}
-    # Small arrays of one dtype, shape and strides are all stored alike, so only the first is examined.
-    known: dict[object, int] = {}
+    # Arrays of one dtype, shape and strides are all stored alike, so only the first is examined.
+    known: dict[object, tuple[int, Callable[[Array], Content]]] = {}
     numbers: list[int] = []
     contents: list[Content] = []
     alignments: dict[int, int] = {}
     for value in values:
         form = _FORM(value) if type(value) is np.ndarray else None
-        if (number := known.get(form)) is not None:
-            contents.append(value.tobytes())
+        if found := known.get(form):
+            number, content_of = found
+            contents.append(content_of(value))
         else:
-            with at(keys[len(numbers)]):
+            try:
                 layout, content, alignment = Entry.of(value)
-                check_alignment(alignment)
+            except DataError as error:
+                raise EncodeError(error.reason, error.inside(keys[len(numbers)]).path) from None
             number = layouts.setdefault(layout, len(layouts))
-            if form and value.nbytes <= limit and value.flags.c_contiguous and value.dtype.str[0] != ">":
-                known[form], content = number, value.tobytes()
+            if form and is_stored_as_is(value):
+                known[form] = number, np.ndarray.tobytes if value.nbytes <= limit else raw_bytes
             if alignment > 1:
                 alignments[len(numbers)] = alignment
             contents.append(content)

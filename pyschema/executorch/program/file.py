@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -33,7 +34,7 @@ from pyschema.executorch.program.tensors import (
     value_path,
 )
 from pyschema.files import StrPath
-from pyschema.schema import BackendDelegate, DataLocation, ExecutionPlan, Program, Tensor
+from pyschema.schema import BackendDelegate, Buffer, DataLocation, ExecutionPlan, Program, Tensor
 
 if TYPE_CHECKING:
     from pyschema.executorch.writing import Progress
@@ -53,13 +54,23 @@ def open_program(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> Progr
     return pte
 
 
+def open_to_rewrite(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> ProgramFile:
+    """`open_program` for a job that moves every constant, and so need not load any."""
+    pte = ProgramFile(path, data, map_constants=True)
+    pte.check()
+    return pte
+
+
 class ProgramFile:
     """A mapped .pte file. `open_program` makes one and also checks it.
 
     `program` may be edited and saved. Its offsets keep pointing into the file as it was opened.
     """
 
-    def __init__(self, path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> None:
+    def __init__(
+        self, path: StrPath, data: StrPath | Iterable[StrPath] = (), *, map_constants: bool = False
+    ) -> None:
+        """`map_constants` leaves an early release's `Buffer.storage` in the file, as memoryviews."""
         self.path = os.fspath(path)
         self._buffer: memoryview | None = map_file(path)
         with in_file(path):
@@ -69,7 +80,13 @@ class ProgramFile:
             self.segment_base = (self.header and self.header.segment_base_offset) or len(self.buffer)
             size = self.header and self.header.segment_data_size
             self._segment_data = slice(self.segment_base, None if size is None else self.segment_base + size)
-            self.program = Program.from_bytes(self.buffer[: self.program_size])
+            flatbuffer = self.buffer[: self.program_size]
+            if map_constants and (view := Program.view(flatbuffer)).constant_buffer:
+                self.program = replace(
+                    view, constant_buffer=[Buffer(each.storage) for each in view.constant_buffer]
+                )
+            else:
+                self.program = Program.from_bytes(flatbuffer)
             check_version(self.program.version)
             for index in range(len(self.program.segments)):
                 self.segment(index)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from pyschema.errors import Error
@@ -16,7 +16,7 @@ from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.methods import delegate_keys, tensor_size
 from pyschema.executorch.program.draft import Draft, Embedded
-from pyschema.executorch.program.file import ProgramFile, open_program
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights, external_keys, recover_names
 from pyschema.executorch.program.tensors import (
     EXTERNAL,
@@ -25,6 +25,7 @@ from pyschema.executorch.program.tensors import (
     name_of,
     storage_of,
     stored_tensors,
+    tensors_of,
 )
 from pyschema.executorch.writing import Progress, refuse_overwrite, save_images
 from pyschema.files import StrPath
@@ -66,9 +67,9 @@ def split(
     refuse_overwrite(data, [source, output], "the program")
     for path in (output, data):
         refuse_overwrite(path, [names], "the checkpoint")
-    with open_program(source) as pte:
-        kept, needed = _data_in_use(pte, data), _needed_keys(pte)
-        blobs = entries_of(pte.own_data)
+    with open_to_rewrite(source) as pte:
+        needed, blobs = _needed_keys(pte), entries_of(pte.own_data)
+        kept = _data_in_use(pte, data, needed)
         _refuse_clash(pte, kept.entries)
         weights = embedded_weights(pte, kept.entries)
         constants = [weight for weight in weights if weight.storage is Storage.CONSTANT]
@@ -105,7 +106,7 @@ def merge(
     External tensors become constants or initial state, and keep their names. Every other key joins the
     program's own named data, where delegates look too.
     """
-    with open_program(source, data) as pte:
+    with open_to_rewrite(source, data) as pte:
         refuse_overwrite(output, (file.path for file in pte.data.files), "a data file")
         entries = entries_of(pte.data)
         _refuse_clash(pte, entries)
@@ -196,19 +197,18 @@ def _refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:
             raise Error(f"{pte.path} and the data file have different data under the key {key!r}")
 
 
-def _data_in_use(pte: ProgramFile, path: StrPath) -> Weights:
-    """What is in the file at `path` if the program needs any of it, so that it must not be overwritten."""
-    nothing = Weights({}, {}, {})
-    if not os.path.isfile(path):
-        return nothing
-    try:
-        with open_data(path) as old:
-            keys = [key for key in old if key not in pte.own_data]
-    except FormatError:
-        return nothing
-    if set(keys).isdisjoint(external_keys(pte)):
-        # A backend's payload is opaque, but it has to spell out each key that it asks for.
-        anyone = re.compile(b"|".join(re.escape(key.encode()) for key in keys if key) or b"(?!)")
-        if not any(anyone.search(payload) for _, payload in _payloads(pte)):
-            return nothing
-    return read_weights(path)
+def _data_in_use(pte: ProgramFile, path: StrPath, needed: list[str]) -> Weights:
+    """What is in the file at `path` if the program may need any of it, so that it must not be lost."""
+    in_use = False
+    if os.path.isfile(path):
+        with suppress(FormatError), open_data(path) as old:
+            in_use = any(key in old for key in needed)
+            if not in_use and any(not delegate_keys(*each) for each in _payloads(pte)):
+                # What such a backend asks for cannot be told. Tensors are its own only if no kernel has any.
+                alone = not any(
+                    storage_of(tensor) is Storage.CONSTANT for *_, tensor in tensors_of(pte.program)
+                )
+                in_use = any(
+                    key not in pte.own_data and (alone or old.get_tensor_layout(key) is None) for key in old
+                )
+    return read_weights(path) if in_use else Weights({}, {}, {})

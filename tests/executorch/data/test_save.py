@@ -1,6 +1,8 @@
 import errno
 import os
 import shutil
+import subprocess
+import sys
 import tracemalloc
 
 import ml_dtypes
@@ -12,7 +14,9 @@ from hypothesis.extra import numpy as arrays
 
 import pyschema
 from pyschema.executorch import Entry, contents, open_data, save_data
-from tests.support import weights
+from pyschema.executorch.contents import chunks, size_of
+from pyschema.executorch.data.save import data_image
+from tests.support import ROOT, weights
 from tests.support.weights import SAMPLES, assert_same
 
 DTYPES = ["?", "u1", "i1", "<i2", ">u2", ">i4", "<u4", ">i8", "u8", ">f2", "<f4", ">f4", ">f8"]
@@ -130,6 +134,32 @@ def test_a_full_disk_leaves_the_old_file_whole(tmp_path):
     with pytest.raises(OSError, match="No space"):
         save_data(path, {"a": np.arange(100_000)}, progress=fill_up)
     assert (os.listdir(tmp_path), path.read_bytes()) == (["x.ptd"], b"old")
+
+
+def test_a_killed_save_leaves_the_old_file_whole(tmp_path):
+    (path := tmp_path / "x.ptd").write_bytes(b"old")
+    script = """
+import os, sys
+from pyschema.executorch import save_data
+save_data(sys.argv[1], {"a": bytes(20 << 20)}, progress=lambda done, total: done > 1 << 20 and os._exit(9))
+"""
+    assert subprocess.run([sys.executable, "-c", script, path], cwd=ROOT).returncode == 9
+    assert path.read_bytes() == b"old"
+
+
+def test_offsets_beyond_4_gib_are_written_and_read(tmp_path):
+    """The large tensor is left as a hole in the file."""
+    large = np.broadcast_to(np.uint8(0), (2**16 + 1, 2**16))
+    image = data_image({"large": large, "after": np.arange(3)})
+    with open(tmp_path / "x.ptd", "wb") as stream:
+        for position, content in zip(image.positions, image.contents, strict=True):
+            if size_of(content) < large.nbytes:
+                stream.seek(position)
+                stream.writelines(chunks(content))
+    with open_data(tmp_path / "x.ptd") as data:
+        assert data.get_position("after") > 2**32
+        assert (data["large"].shape, data["after"].tolist()) == (large.shape, [0, 1, 2])
+    (tmp_path / "x.ptd").unlink()
 
 
 def test_a_large_strided_array_is_streamed():

@@ -86,6 +86,16 @@ def test_splitting_twice_in_place_keeps_the_weights(name):
         assert stored("m.pte", ["m.ptd"]) == stored(SAMPLES / name)
 
 
+def test_splitting_twice_keeps_the_blobs_of_an_unknown_backend():
+    builder = ProgramBuilder()
+    builder.named_data["weights"] = b"packed"
+    builder.method().delegate("SomeBackend", b"opaque")
+    builder.save("m.pte")
+    for _ in range(2):
+        split("m.pte", "m.pte", "m.ptd")
+        assert dict(open_data("m.ptd")) == {"weights": b"packed"}
+
+
 def test_a_data_file_that_the_program_does_not_use_is_replaced():
     save_data("w.ptd", {"stale": b"1", "forward.value_0": np.ones(1)})
     split(MLP, "lean.pte", "w.ptd")
@@ -128,6 +138,13 @@ def test_merge_embeds_constants_state_and_blobs(name):
     merge(source, data, "whole.pte")
     assert stored("whole.pte") == stored(source, data)
     assert external_keys(open_program("whole.pte")) == []
+
+
+def test_merge_restores_keys_that_release_0_6_left_out():
+    program, data = SAMPLES / "v0_6_tied_external.pte", SAMPLES / "v0_6_tied_external.ptd"
+    assert "b.weight" not in open_data(data)
+    merge(program, data, "whole.pte")
+    assert stored("whole.pte") == stored(SAMPLES / "tied_external.pte", [SAMPLES / "tied_external.ptd"])
 
 
 def test_merge_drops_no_key():
