@@ -56,7 +56,9 @@ def record_writer(plan: RecordPlan) -> Write:
         "TooDeep": TooDeep,
         "EncodeError": EncodeError,
     }
-    body = [line for field in plan.fields for line in _field_lines(field, names)]
+    # In any order but that of the ids, flatc may read a union's value by the tag of another.
+    fields = sorted(plan.fields, key=lambda field: field.slot)
+    body = [line for field in fields for line in _field_lines(field, names)]
     lines = [
         "if type(o) is cls: d = {}",
         "else: o, d = admit(o)",

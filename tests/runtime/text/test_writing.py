@@ -58,6 +58,16 @@ def test_flatc_reads_our_json_for_invented_schemas(seed, tmp_path):
     assert flatc_decode(schema, flatc_encode(schema, texts)) == printed
 
 
+def test_keys_are_in_the_order_of_their_ids():
+    cls = load_text("table A {} union U { A } table T { p: U (id: 3); q: U (id: 1); } root_type T;").root
+    assert list(cls.from_json("{p_type: A, p: {}, q_type: A, q: {}}").to_dict()) == [
+        "q_type",
+        "q",
+        "p_type",
+        "p",
+    ]
+
+
 def test_an_indent_keeps_numbers_together():
     text = (
         zoo().Item(ints=[1, 2], floats=[math.inf, 0.5], names=["a, b", "c"], raw=bytes(500)).to_json(indent=2)
