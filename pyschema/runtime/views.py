@@ -51,10 +51,11 @@ def located(error: DecodeError, trail: Trail | None) -> DecodeError:
 
 
 def view(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -> Any:
-    plan = plan_of(cls)
+    plan = cls.__dict__.get("__plan__") or plan_of(cls)
+    open_table = plan.built.get(_build_opener) or _table_opener(plan)
     reader = ViewReader(buffer if type(buffer) is bytes else memoryview(buffer).toreadonly(), limits)
     try:
-        return _table_opener(plan)(
+        return open_table(
             reader, reader.root(plan.identifier, size_prefixed), reader.depth, (None, plan.name)
         )
     except DecodeError as error:
@@ -86,7 +87,7 @@ class TableView:
 
     __slots__ = ()
     __state__: tuple[ViewReader, int, tuple[int, ...], int, Trail, int]
-    """The reader, the position, each slot's offset, the depth left, the trail and the offset's place."""
+    """The reader, the position, the shape, the depth left, the trail and the offset's place."""
     __stands_for__: Any
 
     def __new__(cls, **fields: Any) -> Any:
@@ -163,19 +164,25 @@ class VectorView(KeepsOrder, Sequence[Any]):
         return build(self.field)(self.reader.budgeted(), *self.places, self.depth)
 
 
-@per_plan
-def _table_opener(plan: RecordPlan) -> Open:
+def _build_opener(plan: RecordPlan) -> Open:
     classes = _ViewClasses()
-    names: dict[str, Any] = {"new": object.__new__, "classes": classes, "known_class": classes.get}
-    offsets = "".join(f"a{slot.number}, " for slot in slots_of(plan))
+    names: dict[str, Any] = {
+        "new": object.__new__,
+        "cls": plan.cls,
+        "view": classes[plan.cls],
+        "views": classes,
+    }
     lines = [
         *decoding.opening_lines(plan, names),
         "if depth < 1: raise r.exhausted(pos)",
-        "o = new(known_class(cls) or classes[cls])",
-        f"o.__state__ = r, pos, ({offsets}), depth - 1, trail, place",
+        "o = new(view if shape[0] is cls else views[shape[0]])",
+        "o.__state__ = r, pos, shape, depth - 1, trail, place",
         "return o",
     ]
     return compile_function(f"open {plan.name}", ["def open(r, place, depth, trail):", *indent(lines)], names)
+
+
+_table_opener = per_plan(_build_opener)
 
 
 class _ViewClasses(dict[type, type]):
@@ -185,7 +192,7 @@ class _ViewClasses(dict[type, type]):
         plan = plan_of(cls)
         body: dict[str, Any] = {
             slot.field.attr: property(_getter(slot.field, index))
-            for index, slot in enumerate(slots_of(plan))
+            for index, slot in enumerate(slots_of(plan), 2)
             if not slot.is_tag
         }
         body.update(__slots__=("__state__",), __module__=cls.__module__, __stands_for__=plan.cls)
@@ -193,20 +200,20 @@ class _ViewClasses(dict[type, type]):
 
 
 def _getter(field: FieldPlan, index: int) -> Callable[[TableView], Any]:
-    """`index` is that of the field's offset among the table's; a union's tag has the one before it."""
-    name = field.name
+    """`index` is that of the field's offset in the table's shape; a union's tag has the one before it."""
+    name, locate = field.name, decoding.locator(field)
     read: Any = None
 
     def get_inline(table: TableView) -> Any:
         nonlocal read
-        reader, position, offsets, _, _, _ = table.__state__
+        reader, position, shape, _, _, _ = table.__state__
         read = read or decoding.field_reader(field)
-        return read(reader, position, 0, offsets[index], 0)
+        return read(reader, position, 0, shape[index], 0)
 
     def get(table: TableView) -> Any:
         nonlocal read
-        reader, position, offsets, depth, trail, _ = table.__state__
-        offset = offsets[index]
+        reader, position, shape, depth, trail, _ = table.__state__
+        offset = shape[index]
         if not offset:
             return _absent(field)
         read = read or _field_opener(field)
@@ -215,9 +222,27 @@ def _getter(field: FieldPlan, index: int) -> Callable[[TableView], Any]:
         except DecodeError as error:
             raise located(error, (trail, name)) from None
 
+    def get_vector(table: TableView) -> Any:
+        nonlocal read
+        reader, position, shape, depth, trail, _ = table.__state__
+        if not shape[index]:
+            return field.absent()
+        vector, place = VectorView(), position + shape[index]
+        try:
+            vector.start, vector.length = locate(reader, place, field.item_size)
+        except DecodeError as error:
+            raise located(error, (trail, name)) from None
+        vector.field = field
+        vector.reader = reader
+        vector.places = (place,)
+        vector.depth = depth
+        vector.trail = trail, name
+        vector.open_item = read = read or _item_opener(field)
+        return vector
+
     def get_union(table: TableView) -> Any:
-        reader, position, offsets, depth, trail, _ = table.__state__
-        tag_offset, offset, trail = offsets[index - 1], offsets[index], (trail, name)
+        reader, position, shape, depth, trail, _ = table.__state__
+        tag_offset, offset, trail = shape[index - 1], shape[index], (trail, name)
         try:
             if not (offset and tag_offset):
                 return decoding.field_reader(field)(reader, position, tag_offset, offset, depth)
@@ -231,7 +256,9 @@ def _getter(field: FieldPlan, index: int) -> Callable[[TableView], Any]:
         except DecodeError as error:
             raise located(error, trail) from None
 
-    return get_inline if field.is_inline else get_union if field.kind == "union" else get
+    if field.is_inline or field.kind == "union":
+        return get_inline if field.is_inline else get_union
+    return get if field.form in ("single", "bytes") or _is_array(field) else get_vector
 
 
 def _wide_tag(field: FieldPlan, reader: Reader, position: int) -> int:
@@ -279,24 +306,11 @@ def _open_union_vector(
     return vector
 
 
-def _vector_opener(field: FieldPlan) -> Open:
-    locate, open_item, size = decoding.locator(field), _item_opener(field), field.item_size
-
-    def open_vector(reader: ViewReader, place: int, depth: int, trail: Trail) -> Any:
-        vector = VectorView()
-        vector.start, vector.length = locate(reader, place, size)
-        vector.field, vector.reader, vector.places = field, reader, (place,)
-        vector.depth, vector.trail, vector.open_item = depth, trail, open_item
-        return vector
-
-    return open_vector
-
-
 def _item_opener(field: FieldPlan) -> Open:
     if field.kind == "table":
         return _table_opener(field.record)
     if field.kind == "string":
-        return lambda reader, place, depth, _: reader.string(place)
+        return Reader.string
     unpack, size = items_unpacker(field), field.item_size
     return lambda reader, position, _depth, _trail: unpack(reader.buf[position : position + size])[0]
 
@@ -306,7 +320,11 @@ def _field_opener(field: FieldPlan) -> Open:
         return _table_opener(field.record)
     if field.form == "single" and field.kind == "string":
         read = decoding.offset_reader(field)
-        return lambda reader, place, depth, _: read(reader, place, depth)
+        return (
+            (lambda reader, place, depth, _: read(reader, place, depth))
+            if field.field.offset64
+            else Reader.string
+        )
     locate = decoding.locator(field)
     if _is_array(field):
         from pyschema.runtime.arrays import array_at
@@ -315,8 +333,6 @@ def _field_opener(field: FieldPlan) -> Open:
         return lambda reader, place, _depth, _trail: array_at(
             reader.buf, scalar, *locate(reader, place, size)
         )
-    if field.form == "list" or field.form == "array":
-        return _vector_opener(field)
 
     def open_bytes(reader: ViewReader, place: int, depth: int, trail: Trail) -> Any:
         start, count = locate(reader, place, 1)

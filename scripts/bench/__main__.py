@@ -11,11 +11,10 @@ from scripts.bench.measure import Row
 MODULES = ("binary", "text", "data_files", "processes")
 
 
-def _duration(seconds: float) -> str:
-    scale, unit = next(
-        pair for pair in ((1, "s"), (1e3, "ms"), (1e6, "µs"), (1e9, "ns")) if seconds * pair[0] >= 1
-    )
-    return f"{_rounded(seconds * scale)} {unit}"
+def _amount(number: float, unit: str) -> str:
+    prefixes = ((1e6, "M"), (1e3, "k")) * (unit == "B") + ((1, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"))
+    scale, prefix = next(pair for pair in prefixes if number >= pair[0])
+    return f"{_rounded(number / scale)} {prefix}{unit}"
 
 
 def _rounded(number: float) -> str:
@@ -25,7 +24,14 @@ def _rounded(number: float) -> str:
 def _line(row: Row) -> str:
     ratio = row.theirs / row.ours
     target = "" if row.target is None else f"{row.target:.3g}x" + (" (short)" if ratio < row.target else "")
-    cells = [row.work, _duration(row.ours), row.peer, _duration(row.theirs), f"{_rounded(ratio)}x", target]
+    cells = [
+        row.work,
+        _amount(row.ours, row.unit),
+        row.peer,
+        _amount(row.theirs, row.unit),
+        f"{_rounded(ratio)}x",
+        target,
+    ]
     return f"| {' | '.join(cells)} |"
 
 
@@ -34,7 +40,7 @@ def main(names: list[str]) -> None:
         sys.exit(f"choose from: {' '.join(MODULES)}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
     print(
-        "| Work | pyschema | Peer | Peer's time | Speed-up | Target |\n| --- | --: | --- | --: | --: | --: |"
+        "| Work | pyschema | Peer | Peer's figure | Ratio | Target |\n| --- | --: | --- | --: | --: | --: |"
     )
     for name in names or MODULES:
         for row in import_module(f"scripts.bench.{name}").rows():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import random
+import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -47,7 +48,9 @@ def rows() -> Iterator[Row]:
         for name, targets in _PROGRAM_TARGETS.items():
             data = (CORPUS / "executorch" / name).read_bytes()
             yield from _compare(name, Program, data, both(PROGRAM, Program) + extra, targets)
-        yield from _large_program_rows((CORPUS / "executorch" / "transformer_large.pte").read_bytes())
+        large = (CORPUS / "executorch" / "transformer_large.pte").read_bytes()
+        yield from _large_program_rows(large)
+        yield from _scaling_rows(large)
         for schema, folder, name, includes in _OTHER_SCHEMAS:
             path = CORPUS / "schemas" / schema
             include = tuple(path.parent / each for each in includes)
@@ -102,14 +105,33 @@ def _large_program_rows(data: bytes) -> Iterator[Row]:
     yield Row("one field of transformer_large.pte by view", "flatc's accessors", ours, theirs, 2.0)
     yield Row("one field of transformer_large.pte by view", "the same of mlp.pte", ours, in_small)
 
+
+def _scaling_rows(data: bytes) -> Iterator[Row]:
+    program = Program.from_bytes(data)
     program.execution_plan[0].values *= 10
     program.execution_plan[0].chains[0].instructions *= 10
     tenfold = program.to_bytes()
-    del program
     ours, once = timed(lambda: Program.from_bytes(tenfold), lambda: Program.from_bytes(data), rounds=3)
     yield Row("decode ten times transformer_large.pte", "ten decodes of it", ours, 10 * once, 1 / 1.5)
     ours, once = timed(Program.from_bytes(tenfold).to_bytes, Program.from_bytes(data).to_bytes, rounds=3)
     yield Row("encode ten times transformer_large.pte", "ten encodes of it", ours, 10 * once, 1 / 1.5)
+    peak, peak_once = _peak_memory(tenfold), _peak_memory(data)
+    yield Row(
+        "peak memory to decode and encode the tenfold file",
+        "ten times that of one",
+        peak,
+        10 * peak_once,
+        unit="B",
+    )
+
+
+def _peak_memory(data: bytes) -> int:
+    tracemalloc.start()
+    try:
+        Program.from_bytes(data).to_bytes()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def _samples(mirror: Any) -> Iterator[tuple[str, Any, dict[str, float]]]:
@@ -124,7 +146,10 @@ def _samples(mirror: Any) -> Iterator[tuple[str, Any, dict[str, float]]]:
         side = mirror["samples.Side"](rng.randrange(2))
         return mirror["samples.Order"](rng.getrandbits(60), word(), word(), side, rng.random(), 300, fills)
 
-    yield "a {size}-byte message", order(), {OBJECT_API: 6.0}
+    yield "a {size}-byte message, flat", order(), {OBJECT_API: 6.0}
+    nested = batch(order=mirror["samples.Order"](7, word(), quantity=3), points=[point(1.0, 2.0, 3.0)])
+    nested.orders = nested.words = nested.floats = nested.order.fills = pyschema.absent()
+    yield "a {size}-byte message, nested", nested, {OBJECT_API: 6.0}
     yield "1,000 messages", batch(orders=[order() for _ in range(1000)]), {OBJECT_API: 20.0}
     yield "20,000 strings", batch(words=[word() for _ in range(20_000)]), {}
     yield "20,000 structs", batch(points=[point(n, n / 2, -n) for n in range(20_000)]), {}

@@ -27,6 +27,8 @@ class Row(NamedTuple):
     theirs: float
     target: float | None = None
     """The speed-up that the project aims at."""
+    unit: str = "s"
+    """Or "B", for a row of memory."""
 
 
 def timed(*calls: Callable[[], object], rounds: int = 7, wall: bool = False) -> list[float]:

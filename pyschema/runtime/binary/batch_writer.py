@@ -65,7 +65,7 @@ def lay_out(writer: Writer, plan: RecordPlan, columns: dict[int, Column], count:
             places = starts + spread([offsets[bit] for offsets in all_offsets])
             places = places if present is None else places.take(present)
             _scatter(block, places, (end - places - values).astype(slot.code) if slot.is_offset else values)
-    return positions  # type: ignore[no-any-return]
+    return positions
 
 
 def _allocate(writer: Writer, size: int, alignment: int) -> tuple[NDArray[np.uint8], int]:

@@ -50,24 +50,23 @@ def decode(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -
 
 
 def opening_lines(plan: RecordPlan, names: dict[str, Any]) -> list[str]:
-    """Source that verifies the table behind `place`, and sets `pos`, `cls` and `a<slot>` for each slot."""
+    """Source that verifies the table behind `place`, and sets `pos` and its `shape` from `StoredShapes`."""
     shapes = stored_shapes(plan)
     names.update(known_shape=shapes.get, shape_of=shapes.of, cut_short=partial(_cut_short, plan))
-    offsets = "".join(f", a{slot.number}" for slot in slots_of(plan))
     return [
         "buf, words = r.buf, r.words",
         "pos = place + words[place >> 2]",
         "if pos & 3 or not place < pos <= r.last: raise r.bad_offset(place)",
         "vt = pos - words[pos >> 2]",
         # A known vtable starts with its own size, so a slice that equals one is a whole, verified vtable.
-        "shape = 0 <= vt < r.quick and not vt & 1 and known_shape(buf[vt : vt + buf[vt]])",
-        f"cls, reach{offsets} = shape or shape_of(r.vtable(vt, pos), pos)",
-        "if pos + reach > r.last: raise cut_short(r, pos, r.vtable(vt, pos))",
+        "if not (0 <= vt < r.quick and not vt & 1 and (shape := known_shape(buf[vt : vt + buf[vt]]))):",
+        "    shape = shape_of(r.vtable(vt, pos), pos)",
+        "if pos + shape[1] > r.last: raise cut_short(r, pos, shape)",
     ]
 
 
-def _cut_short(plan: RecordPlan, reader: Reader, position: int, vtable: bytes) -> DecodeError:
-    placed = zip(slots_of(plan), stored_shapes(plan).of(vtable, position)[2:], strict=True)
+def _cut_short(plan: RecordPlan, reader: Reader, position: int, shape: tuple[Any, ...]) -> DecodeError:
+    placed = zip(slots_of(plan), shape[2:], strict=True)
     slot, offset = max(placed, key=lambda pair: pair[1] and pair[1] + pair[0].size)
     return reader.past_end("the field", position + offset).inside(slot.field.name)  # type: ignore[no-any-return]
 
@@ -83,7 +82,7 @@ def _number(code: str, position: str, names: dict[str, Any]) -> str:
 
 
 def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
-    """Source for a field's value, after `opening_lines`. Readers of offsets are bound to `read<slot>`."""
+    """Source for a field's value, given `pos` and the offsets `a<slot>`. Readers of offsets are bound to `read<slot>`."""
     n = field.slot
     names[f"absent{n}"] = field.make_absent or field.default
     absent = f"absent{n}()" if field.make_absent else f"absent{n}"
@@ -125,6 +124,7 @@ def _build_reader(plan: RecordPlan) -> Read:
         body = ["depth -= 1", "try:", *indent(body), "except DecodeError as error: raise error.inside(at)"]
     lines = [
         *opening_lines(plan, names),
+        f"cls, _{''.join(f', a{slot.number}' for slot in slots_of(plan))} = shape",
         "r.tables = left = r.tables - 1",
         "if left < 0 or depth < 1: raise r.exhausted(pos)",
         *(

@@ -151,8 +151,11 @@ class Reader:
             raise self.past_end(f"a length of {count & 0xFFFFFFFF}", position)
         return position + 4, count
 
-    def string(self, place: int, depth: int = 0) -> str:
-        """Takes a short, sound string in one call, and leaves the rest to `vector` and `text`."""
+    def string(self, place: int, depth: int = 0, trail: object = None) -> str:
+        """Takes a short, sound string in one call, and leaves the rest to `vector` and `text`.
+
+        It ignores the last two arguments, which let it stand wherever a reader of tables does.
+        """
         try:
             position = place + self.words[place >> 2]
             if place < position and not position & 3:
