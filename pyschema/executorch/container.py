@@ -5,10 +5,10 @@ from __future__ import annotations
 import mmap
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyschema.errors import DataError, DecodeError, printable
 from pyschema.files import StrPath
@@ -53,6 +53,16 @@ def at(place: str) -> Iterator[None]:
         raise
     except DataError as error:
         raise error.inside(place) from None
+
+
+def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str, Any]:
+    """A dict of `pairs`. A repeated key raises `error`, where `dict` would lose a value."""
+    values: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in values:
+            raise error(f"the key {key!r} is given twice")
+        values[key] = value
+    return values
 
 
 def map_file(path: StrPath) -> memoryview:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.executorch.alignment import align_up
+from pyschema.executorch.container import by_key
 from pyschema.executorch.contents import Entry
 from pyschema.executorch.dtypes import Array, scalar_type_of
 from pyschema.executorch.layout import TensorLayout
@@ -50,7 +51,7 @@ def read_safetensors(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry
     except SafetensorError as error:
         raise DecodeError(f"not a sound .safetensors file: {error}") from None
     base = 8 + int.from_bytes(buffer[:8], "little")
-    header = json.loads(bytes(buffer[8:base]), object_pairs_hook=_without_repeats)
+    header = json.loads(bytes(buffer[8:base]), object_pairs_hook=lambda pairs: by_key(pairs, DecodeError))
     metadata = header.pop(METADATA, None) or {}
     found: dict[str, Entry | str] = {}
     for key, info in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
@@ -61,15 +62,6 @@ def read_safetensors(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry
         else:
             found[key] = f"ExecuTorch has no scalar type for dtype {info['dtype']}"
     return found, metadata
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    items: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in items:
-            raise DecodeError(f"the key {key!r} is in the header twice")
-        items[key] = value
-    return items
 
 
 def safetensors_image(arrays: Mapping[str, Array], metadata: Mapping[str, str]) -> Image:

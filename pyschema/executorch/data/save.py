@@ -10,7 +10,7 @@ import numpy as np
 
 from pyschema.errors import DataError, EncodeError, Error
 from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, align_up, check_alignment
-from pyschema.executorch.container import DATA_HEADER
+from pyschema.executorch.container import DATA_HEADER, by_key
 from pyschema.executorch.contents import (
     Content,
     Entry,
@@ -67,7 +67,8 @@ def data_image(
 ) -> Image:
     """Lay out a .ptd file. `spare` goes into a last segment, to which no key points."""
     check_alignment(alignment)
-    values = entries_of(data) if isinstance(data, NamedDataMap) else _by_key(data)
+    data = entries_of(data) if isinstance(data, NamedDataMap) else data
+    values = data if isinstance(data, Mapping) else by_key(data, EncodeError)
     keys = list(values)
     layouts, layout_numbers, contents, wanted = _describe(keys, list(values.values()))
     contents, numbers = distinct(contents)
@@ -87,17 +88,6 @@ def data_image(
     header = DATA_HEADER.pack(b"FH01", DATA_HEADER.size, _HEADER_SIZE, len(flatbuffer), base, size)
     positions, head = with_header(flatbuffer, header, _HEADER_SIZE)
     return Image([*positions, *map(base.__add__, offsets)], head + contents, base + size)
-
-
-def _by_key(data: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> Mapping[str, Any]:
-    if isinstance(data, Mapping):
-        return data
-    values: dict[str, Any] = {}
-    for key, value in data:
-        if key in values:
-            raise EncodeError(f"the key {key!r} is given twice")
-        values[key] = value
-    return values
 
 
 def _describe(
