@@ -118,6 +118,11 @@ class UnionPlan(Plan):
         self.by_tag = {case.tag: case for case in reversed(self.cases)}
         self.by_class = {case.cls: case for case in self.cases}
 
+    def may_lack_value(self, tag: int) -> bool:
+        """Verifiers let a table or string be missing behind its tag, but not a struct."""
+        case = self.by_tag.get(tag)
+        return case is not None and not (case.record and case.record.is_struct)
+
     def case_of(self, cls: type) -> Case | None:
         """The member that values of this class are stored as. The nearest base class decides."""
         return next((self.by_class[base] for base in cls.__mro__ if base in self.by_class), None)
@@ -225,7 +230,7 @@ class FieldPlan(Plan):
         make = self.make_absent
         return (make() for _ in range(count)) if make else repeat(self.default, count)
 
-    @property
+    @cached_property
     def sort_key(self) -> Callable[[Any], Any] | None:
         """What the elements are ordered by, if this is a vector of keyed tables or structs."""
         keyed = self.form == "list" and self.length is None and self.kind in ("table", "struct")

@@ -115,6 +115,8 @@ def as_utf8(value: Any) -> bytes:
 
 def as_sequence(field: FieldPlan, value: Any) -> Sequence[Any]:
     """The elements of a vector or fixed array. Text, sets and iterators are refused."""
+    if type(value) is list:
+        return value
     is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
     if not is_sequence and getattr(value, "ndim", 0) == 0:
         raise wrong_type("bytes" if field.form == "bytes" else "a list", value)

@@ -71,6 +71,14 @@ def test_a_tag_without_a_value_is_kept(old):
     assert type(again(old.root(u=pyschema.TagOnly(1))).u) is pyschema.TagOnly
 
 
+def test_a_tag_of_a_struct_needs_its_value(old):
+    struct = load_text("struct A { n: int; } union U { A } table T { x: int; u: U; } root_type T;").root
+    with pytest.raises(pyschema.DecodeError, match=r"T\.u: .*no value"):
+        struct.from_bytes(old.root(u=pyschema.TagOnly(1)).to_bytes())
+    with pytest.raises(pyschema.EncodeError, match=r"T\.u: .*TagOnly"):
+        struct(u=pyschema.TagOnly(1)).to_bytes()
+
+
 @pytest.mark.parametrize("duplicate", COPIES)
 def test_unlisted_enum_numbers_are_kept(duplicate):
     z = zoo()

@@ -90,7 +90,8 @@ def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
         names[f"read{n}"], names[f"bare{n}"] = member_readers(field.union), partial(_tag_only, field.union)
         tag = f"{_number(field.scalar.code, f'pos + a{n - 1}', names)} if a{n - 1} else 0"
         names[f"known{n}"] = member_readers(field.union).get
-        return f"(known{n}(tag := {tag}) or read{n}[tag])(r, pos + a{n}, depth) if a{n} else bare{n}({tag})"
+        value = f"(known{n}(tag := {tag}) or read{n}[tag])(r, pos + a{n}, depth)"
+        return f"{value} if a{n} else bare{n}({tag}, pos)"
     if field.kind == "union":
         link(names, f"read{n}", union_vector_reader, field)
         places = f"a{n - 1} and pos + a{n - 1}, a{n} and pos + a{n}"
@@ -276,8 +277,12 @@ def _read_nested(field: FieldPlan, reader: Reader, place: int, depth: int) -> An
         reader.tables, reader.room = inner.tables, inner.room
 
 
-def _tag_only(union: UnionPlan, tag: int) -> Any:
-    return (TagOnly(tag) if tag in union.by_tag else UnknownMember(tag)) if tag else None
+def _tag_only(union: UnionPlan, tag: int, table: int) -> Any:
+    if tag not in union.by_tag:
+        return UnknownMember(tag) if tag else None
+    if not union.may_lack_value(tag):
+        raise DecodeError("the union has the tag of a struct but no value", offset=table)
+    return TagOnly(tag)
 
 
 def _read_unlisted(tag: int, reader: Reader, place: int, depth: int) -> Any:

@@ -192,7 +192,7 @@ def _write_inline_vector(field: FieldPlan, writer: Writer, value: Any, depth: in
     data: bytes | memoryview
     if type(value) is bytes and field.form == "bytes":
         data = value
-    elif _stays_absent(field, value):
+    elif type(value) is not list and _stays_absent(field, value):
         return 0
     elif field.kind == "struct":
         data = b"".join(in_key_order(pack_structs(field, value), value, field.sort_key))
@@ -324,7 +324,7 @@ def write_union(field: FieldPlan, writer: Writer, value: Any, depth: int) -> tup
         if writer.drop_unknown:
             return 0, 0
         raise EncodeError(f"this union was read with tag {value.tag}, which its schema lacks; {_DROP_HINT}")
-    if cls is TagOnly and value.tag in field.union.by_tag and field.form == "single":
+    if cls is TagOnly and field.union.may_lack_value(value.tag) and field.form == "single":
         return value.tag, 0
     tag, write = member_writers(field.union)[cls]
     return tag, write(writer, value, depth)
