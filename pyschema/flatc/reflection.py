@@ -208,10 +208,13 @@ class _Reflection:
         """
         scope = holder.text("name")
 
-        def rank(record: _Table) -> tuple[bool, int]:
+        def rank(record: _Table) -> tuple[int, int]:
             namespace = record.text("name").removesuffix(written)
-            in_scope = record.start >= holder.start and scope.startswith(namespace)
-            return in_scope, len(namespace) if in_scope else -abs(holder.start - record.start)
+            if record.start >= holder.start and scope.startswith(namespace):
+                return 2, len(namespace)
+            if "." in written:
+                return not namespace, 0
+            return record.start < holder.start, -abs(holder.start - record.start)
 
         matches = [record for record in self._objects if f".{record.text('name')}".endswith(f".{written}")]
         return max(matches, key=rank).text("name")

@@ -10,7 +10,7 @@ from pyschema.idl import parse_schema
 from tests.support import CORPUS, ROOT, corpus_files, run_cli
 from tests.support.invented_schemas import invent_schema
 from tests.support.mirrors import write_files
-from tests.support.schemas import disagreement, mutate
+from tests.support.schemas import disagreement, mutate, tangle
 
 ODD_SCHEMAS = Path(__file__).with_name("odd_schemas.txt").read_text(encoding="utf-8").splitlines()
 SCHEMAS = CORPUS / "schemas"
@@ -29,7 +29,6 @@ ONLY_WE_REFUSE = [
 ONLY_FLATC_REFUSES = [
     "namespace int; table X {} table T { x: int.X; }",
     "struct S { a: float = 0.0; }",
-    "table T {\r/// Lines end in CR alone.\ra: int; }",
 ]
 
 
@@ -63,6 +62,10 @@ def test_mutated_schemas(tmp_path, seeds):
         found = compare(tmp_path, mutate(invent_schema(seed, printable=False), seed))
         intended = ("a struct cannot hold itself", "force_align must be a power of two from 1 to 65536")
         assert not found or any(reason in found for reason in intended), f"seed {seed}: {found}"
+
+
+def test_names_bind_to_the_same_declarations(tmp_path):
+    assert {seed: found for seed in range(200) if (found := compare(tmp_path, tangle(seed)))} == {}
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from pyschema import SchemaError
 from pyschema.idl import parse_schema
 from pyschema.model import File
+from tests.support import run_cli
 from tests.support.mirrors import write_files
 from tests.support.schemas import disagreement, faults, parse, parse_files
 
@@ -15,12 +16,23 @@ FILES = {
 
 
 @pytest.mark.parametrize("bom", [b"", codecs.BOM_UTF8])
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_files_as_editors_save_them(tmp_path, monkeypatch, bom, newline):
     write_files(tmp_path, {name: bom + text.replace("\n", newline).encode() for name, text in FILES.items()})
     monkeypatch.chdir(tmp_path)
     assert repr(parse_schema("-the schema é.fbs")) == repr(parse_files(FILES))
     assert disagreement("-the schema é.fbs") == ""
+
+
+def test_flatc_takes_a_doc_comment_after_a_byte_order_mark(tmp_path):
+    files = {
+        "é x/a.fbs": '\ufeff/// A.\ninclude "b.fbs"; table A { b: B; } root_type A;',
+        "inc/b.fbs": "\ufeff/// B.\ntable B {}",
+    }
+    schema, out = write_files(tmp_path, files), tmp_path / "out"
+    assert run_cli("generate", schema, "-I", tmp_path / "inc", "-o", out).exit_code == 0
+    result = run_cli("check", schema, "-I", tmp_path / "inc", "--mirror", out / "a.py")
+    assert result.exit_code == 0, result.output
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])

@@ -69,8 +69,10 @@ def _accepted(path, buffer, seeds):
         faulthandler.dump_traceback_later(SECONDS_FOR_ONE, exit=True)
         data = damage(buffer, seed)
         try:
-            if _read(root.from_bytes, data) is not None:
+            if (value := _read(root.from_bytes, data)) is not None:
                 accepted.append(seed)
+                if seed % 4 == 1:
+                    _write(value)
             if seed % 4 == 0 and (view := _read(root.view, data)) is not None:
                 for name in root.__dataclass_fields__:
                     _read(lambda name, view=view: _walk(getattr(view, name)), name)
@@ -78,6 +80,16 @@ def _accepted(path, buffer, seeds):
             error.add_note(f"{path}, a buffer of {len(buffer)} bytes, seed {seed}")
             raise
     return accepted
+
+
+def _write(value):
+    """Whatever we read and can write, we can read again."""
+    try:
+        buffer, text = value.to_bytes(drop_unknown=True), value.to_json()
+    except pyschema.EncodeError:
+        return
+    type(value).from_bytes(buffer)
+    type(value).from_json(text)
 
 
 def _walk(part):

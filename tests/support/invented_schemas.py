@@ -31,7 +31,7 @@ def invent_schema(seed, *, printable=True, cpp=False):
     """The text of a schema whose root is its last table.
 
     `printable` leaves out what `flatc --json` cannot print. `cpp` leaves out what its C++ cannot compile:
-    some names, and 16 bytes of padding in a struct.
+    some names, 16 bytes of padding in a struct, and keyed structs behind a 64-bit offset.
 
     """
     return _Inventor(random.Random(seed), printable, cpp).schema()
@@ -41,7 +41,7 @@ class _Inventor:
     def __init__(self, rng, printable, cpp):
         self.rng, self.printable, self.cpp = rng, printable, cpp
         self.lines = ['attribute "note";']
-        self.enums = {}
+        self.enums, self.unkeyed = {}, []
         self.structs, self.unions, self.tables, self.declared = [], [], [], []
 
     def chance(self, probability):
@@ -92,7 +92,7 @@ class _Inventor:
 
     def field_names(self, count):
         names = [f"f{index}" for index in range(count)]
-        if not self.cpp:
+        if count and not self.cpp:
             for odd in self.rng.sample(ODD_NAMES, 2):
                 names[self.rng.randrange(count)] = odd
         return names
@@ -104,12 +104,15 @@ class _Inventor:
             type_ = rng.choice(self.structs) if self.structs and self.chance(0.25) else self.scalar()
             if self.chance(0.25):
                 type_ = f"[{type_}:{rng.randint(1, 3)}]"
-            key = not keyed and type_ in INTEGERS and self.chance(0.25)
+            # flatc's JSON reader leaves a vector in no order if the key is an array.
+            compared = type_ if self.printable else type_.strip("[").partition(":")[0]
+            key = not keyed and compared in INTEGERS and self.chance(0.25)
             keyed |= key
             fields.append(f"{field}: {type_}{' (key)' * key};")
         aligned = f" (force_align: {16 if self.cpp else 32})" if self.chance(0.15) else ""
         self.declare("struct", name, f"{aligned} {{ {' '.join(fields)} }}")
         self.structs.append(name)
+        self.unkeyed += [name] * (not keyed)
 
     def union(self, name):
         rng = self.rng
@@ -120,13 +123,14 @@ class _Inventor:
             plain.add(type_)
             value += rng.choice([1, 1, 1, 40])
             members.append(f"{f'A{index}: ' * aliased}{type_} = {value}")
-        self.declare("union", name, f" {{ {', '.join(members)} }}")
+        underlying = "" if self.printable else rng.choice(["", " : uint16", " : int32"])
+        self.declare("union", name, f"{underlying} {{ {', '.join(members)} }}")
         self.unions.append(name)
 
     def table(self, name):
         rng = self.rng
         is_root = name == self.tables[-1]
-        fields = [self.field() for _ in range(rng.randint(6, 14) if is_root else rng.randint(1, 8))]
+        fields = [self.field() for _ in range(rng.randint(6, 14) if is_root else rng.randint(0, 8))]
         if is_root:
             fields.append((f"[{rng.choice(self.tables[:-1])}]", []))
         if self.chance(0.3):
@@ -200,7 +204,9 @@ class _Inventor:
         if nestable := [name for name in self.tables if name in self.declared]:
             choices += [("[ubyte]", [f'nested_flatbuffer: "{self.rng.choice(nestable)}"'])]
         if not self.printable:
-            element = self.rng.choice(["ubyte", "int32", "double", *self.structs])
+            element = self.rng.choice(
+                ["ubyte", "int32", "double", *(self.unkeyed if self.cpp else self.structs)]
+            )
             choices += [
                 ("string", ["offset64"]),
                 (f"[{element}]", ["offset64"]),

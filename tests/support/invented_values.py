@@ -70,7 +70,7 @@ class _Inventor:
         if isinstance(keys[0].type, String):
             for value in values:
                 value[keys[0].name] += str(self.rng.randrange(1000))
-        return list({value[keys[0].name]: value for value in values}.values())
+        return list({repr(value[keys[0].name]): value for value in values}.values())
 
     def value(self, type_, depth):
         rng, held = self.rng, self.declaration(type_)

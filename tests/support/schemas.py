@@ -77,3 +77,23 @@ def mutate(text, seed):
                 parts[at] = other
         text = "".join(parts)
     return text
+
+
+def tangle(seed):
+    """A small schema, valid or not, that uses two names in several namespaces and in any order."""
+    rng = random.Random(seed)
+    places = [(namespace, name) for namespace in ("", "a", "a.b", "b") for name in "XY"]
+    lines = []
+    for namespace, name in rng.sample(places, rng.randint(3, 8)):
+        one, two = (rng.choice(["", "", "", "", "a.", "b.", "a.b."]) + rng.choice("XY") for _ in "12")
+        shapes = [
+            f"table {name} {{ p: {one}; }}",
+            f"table {name} {{ p: {one}; q: [{two}]; }}",
+            f"table {name} {{}} root_type {name};",
+            f"table {name} {{}}",
+            f"struct {name} {{ p: int; }}",
+            f"enum {name} : byte {{ M }}",
+            f"union {name} {{ {one} }}",
+        ]
+        lines.append(f"namespace {namespace}; {rng.choice(shapes)}")
+    return "\n".join(lines)
