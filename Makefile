@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: regen check test test-all lint bench clean
+.PHONY: regen check test test-outside lint bench clean
 
 regen: $(VENV)/.dev  ## Write the mirrors and the other languages' bindings from schema/
 	$(BIN)/python scripts/regen.py
@@ -14,7 +14,7 @@ check: $(VENV)/.dev  ## Fail if the schemas, the mirrors and flatc disagree
 test: $(VENV)/.dev  ## The tests that need nothing but this clone
 	$(BIN)/pytest -q -n auto -m "not corpus and not witness"
 
-test-all: $(VENV)/.witness  ## Those, the corpus and the outside witnesses; anything missing is a failure
+test-outside: $(VENV)/.witness  ## The tests that need the corpus or outside witnesses; anything missing is a failure
 	PYSCHEMA_REQUIRE_ALL=1 $(BIN)/pytest -q -n auto -m "corpus or witness"
 
 lint: $(VENV)/.dev
@@ -23,7 +23,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev  ## Speed beside the peers, as ratios within one run
+bench: $(VENV)/.bench  ## Speed beside the peers, as ratios within one run
 	$(BIN)/python -m scripts.bench $(ARGS)
 
 clean:
@@ -34,6 +34,6 @@ $(VENV)/.dev: pyproject.toml
 	$(BIN)/python -m pip install --quiet -e ".[dev]"
 	touch $@
 
-$(VENV)/.witness: $(VENV)/.dev
-	$(BIN)/python -m pip install --quiet -e ".[dev,witness]"
+$(VENV)/.witness $(VENV)/.bench: $(VENV)/.%: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet -e ".[dev,$*]"
 	touch $@

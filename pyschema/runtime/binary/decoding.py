@@ -82,7 +82,7 @@ def _number(code: str, position: str, names: dict[str, Any]) -> str:
 
 
 def field_expression(field: FieldPlan, names: dict[str, Any]) -> str:
-    """Source for a field's value, given `pos` and the offsets `a<slot>`. Readers of offsets are bound to `read<slot>`."""
+    """Source for a field's value, given `pos` and the offsets `a<slot>`."""
     n = field.slot
     names[f"absent{n}"] = field.make_absent or field.default
     absent = f"absent{n}()" if field.make_absent else f"absent{n}"

@@ -4,17 +4,29 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from pyschema.errors import EncodeError
 
 _ROW = 100
 """The most characters of numbers on one line."""
 _CONTAINERS = (dict, list)
+_COMPACT = (",", ":")
 
 
 def dumps(data: Any, indent: int | str | None, **style: Any) -> str:
-    """Like `json.dumps`, but with an indent, numbers fill their lines instead of taking one each."""
+    """Like `json.dumps`, but compact without an indent; and with one, numbers fill their lines."""
+    if indent is None:
+        style["separators"] = style["separators"] or _COMPACT
+        if style["separators"] == _COMPACT:
+            with suppress(orjson.JSONEncodeError):  # It stops at 255 levels.
+                text = orjson.dumps(data, option=orjson.OPT_SORT_KEYS * style["sort_keys"]).decode()
+                if style["ensure_ascii"] and not (text.isascii() and "\x7f" not in text):
+                    return re.sub(r"[^ -~]+", lambda found: json.dumps(found[0])[1:-1], text)
+                return text
     encoder = json.JSONEncoder(check_circular=False, **style)
     try:
         if indent is None:

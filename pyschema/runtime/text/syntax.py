@@ -1,4 +1,4 @@
-"""Text -> dicts and lists: with the `json` module where that agrees with flatc, else with our own parser."""
+"""Text -> dicts and lists: with a JSON library where that agrees with flatc, else with our own parser."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import json
 import re
 from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from pyschema import literals
 from pyschema.errors import DecodeError, printable
@@ -56,18 +58,16 @@ def as_text(text: str | bytes | bytearray) -> str:
 def parse(text: str) -> tuple[Any, bool]:
     """The document, and whether it is known to have no repeated keys."""
     with suppress(ValueError, RecursionError):
-        return _loads(text), False
+        if not _NEGATIVE_ZERO.search(text):  # In a float field, it keeps its sign.
+            return orjson.loads(text), False
+        return json.loads(
+            text, parse_int=lambda digits: Word(digits) if digits == "-0" else int(digits)
+        ), False
     return _Parser(text).parse(), True
 
 
-def _loads(text: str) -> Any:
-    if _NEGATIVE_ZERO.search(text):  # In a float field, it keeps its sign.
-        return json.loads(text, parse_int=lambda digits: Word(digits) if digits == "-0" else int(digits))
-    return json.loads(text)
-
-
 def refuse_repeated_keys(text: str, keys_read: int) -> None:
-    """The `json` module keeps only the last of equal keys. Counting is much quicker than looking for them."""
+    """JSON libraries keep only the last of equal keys. Counting is much quicker than looking for them."""
     skeleton = _quotes_and_colons(text)
     # Every key leaves `"":`, and so do a few strings. The second count is of the colons outside strings.
     if keys_read == skeleton.count(b'"":') or keys_read == len(b"".join(skeleton.split(b'"')[::2])):
