@@ -1,9 +1,9 @@
 """Schema-first FlatBuffers for Python."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
+from pyschema.lazy import export_lazily
 from pyschema.runtime.base import Struct, Table
 from pyschema.runtime.limits import Limits
 
@@ -61,11 +61,4 @@ _HOMES = {
     "read_columns": "runtime.columns",
     "materialize": "runtime.views",
 }
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return value
+export_lazily(globals(), _HOMES)

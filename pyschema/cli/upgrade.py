@@ -10,7 +10,7 @@ from pyschema.cli._writing import FILE, output_option, progress_bar, report
 @click.argument("source", metavar="IN", type=FILE)
 @output_option(help="The file to write. It may be IN.")
 def command(source: str, output: str) -> None:
-    """Rewrite an old .pte or .ptd file so that today's runtime takes it.
+    """Rewrite an old .pte or .ptd file in the current layout.
 
     That is a .ptd file from ExecuTorch 0.6, or a program without a constant segment. Any other is copied.
 

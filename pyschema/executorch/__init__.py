@@ -1,7 +1,8 @@
 """ExecuTorch's programs (.pte), data files (.ptd) and traces (.etdp), without torch."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pyschema.lazy import export_lazily
 
 if TYPE_CHECKING:
     from pyschema.executorch.compare.files import diff_files
@@ -90,14 +91,4 @@ _HOMES = {
     "first_divergence": "compare.traces",
     "select_operators": "ops.selection",
 }
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return __all__
+export_lazily(globals(), _HOMES)
