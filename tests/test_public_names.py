@@ -8,14 +8,15 @@ import pytest
 
 PUBLIC = {
     "pyschema": """
-        Column DecodeError EncodeError Error Limits LoadedMirror SchemaError Struct Table TagOnly UnknownMember
-        absent from_columns has_unknown_fields is_absent keep_order load lookup materialize read_columns
+        Column DecodeError EncodeError Error Limits LoadedMirror SchemaError Struct Table TagOnly
+        UnknownMember absent from_columns has_unknown_fields is_absent keep_order load lookup materialize
+        read_columns
     """,
     "pyschema.executorch": """
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout
-        TensorSequence Trace Value chrome_trace convert diff_files first_divergence html_page inspect_file merge
-        open_data open_etdump open_program program_problems replace_weights save_data select_operators split
-        timing_table upgrade verify_file
+        TensorSequence Trace Value chrome_trace convert diff_files first_divergence html_page inspect_file
+        merge open_data open_etdump open_program program_problems replace_weights save_data select_operators
+        split timing_table upgrade verify_file
     """,
     # Committed mirrors import these.
     "pyschema.runtime": """

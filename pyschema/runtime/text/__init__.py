@@ -8,7 +8,7 @@ from typing import Any
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary.bulk import without_collector
 from pyschema.runtime.limits import Limits
-from pyschema.runtime.plan import plan_of
+from pyschema.runtime.plan import RecordPlan, per_plan, plan_of
 from pyschema.runtime.text import layout, syntax
 from pyschema.runtime.text.reading import Tally, record_reader
 from pyschema.runtime.text.scalars import unexpected
@@ -35,9 +35,14 @@ def from_json(cls: type, text: str | bytes | bytearray, limits: Limits | None) -
     return without_collector(_read_text, cls, syntax.as_text(text), limits)
 
 
+@per_plan
+def _is_typed(plan: RecordPlan) -> bool:
+    return not any(field.field.flexbuffer for table in (plan, *plan.tables_below) for field in table.fields)
+
+
 def _read_text(cls: type, text: str, limits: Limits | None) -> Any:
     tally = Tally()
-    data, is_checked = syntax.parse(text)
+    data, is_checked = syntax.parse(text, _is_typed(plan_of(cls)))
     value = _read(cls, data, tally, limits)
     if not is_checked:
         syntax.refuse_repeated_keys(text, tally.keys)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -55,15 +56,21 @@ def as_text(text: str | bytes | bytearray) -> str:
     return text.removeprefix("\ufeff")
 
 
-def parse(text: str) -> tuple[Any, bool]:
-    """The document, and whether it is known to have no repeated keys."""
+def parse(text: str, is_typed: bool) -> tuple[Any, bool]:
+    """The document, and whether it is known to have no repeated keys.
+
+    orjson reads an integer beyond 64 bits as a float. That does no harm if the document `is_typed`, which
+    means that the schema says of every number whether it is an integer.
+    """
     with suppress(ValueError, RecursionError):
-        if not _NEGATIVE_ZERO.search(text):  # In a float field, it keeps its sign.
-            return orjson.loads(text), False
-        return json.loads(
-            text, parse_int=lambda digits: Word(digits) if digits == "-0" else int(digits)
-        ), False
+        return _loads(text, orjson.loads if is_typed else json.loads), False
     return _Parser(text).parse(), True
+
+
+def _loads(text: str, plain: Callable[[str], Any]) -> Any:
+    if _NEGATIVE_ZERO.search(text):  # In a float field, it keeps its sign.
+        return json.loads(text, parse_int=lambda digits: Word(digits) if digits == "-0" else int(digits))
+    return plain(text)
 
 
 def refuse_repeated_keys(text: str, keys_read: int) -> None:
@@ -162,7 +169,7 @@ class _Parser:
         """A list of ordinary numbers and the place of its `]`. Such lists are most of a large document."""
         if match := self.numbers(self.text, start):
             with suppress(ValueError):
-                return _loads(match[0]), match.end() - 1
+                return _loads(match[0], json.loads), match.end() - 1
         return None
 
     def string(self, literal: str, start: int) -> str:

@@ -80,7 +80,7 @@ REFUSED = [
     ('{"e": 200}', "T.e: 200 is out of range for int8"),
     ('{"s": 1}', "T.s: expected a string, found the number 1"),
     ("{s: word}", "T.s: expected a string in quotes, found `word`"),
-    ('{"s": "\\ud800"}', "T.s: the string is not valid UTF-8"),
+    ('{"s": "\\ud800"}', "line 1, column 7: the string has a \\u surrogate without its pair"),
     ('{"flgas": 1}', "T: T has no field `flgas`; did you mean `flags`?"),
     ('{"s": null, "x": 1}', "T has no field `x`"),
     ('{"v": [{}, {"j": 1}]}', "T.v[1]: K has no field `j`"),

@@ -96,7 +96,7 @@ def test_float32_is_as_short_as_numpy_prints_it_and_reads_back():
 def test_special_floats_keep_their_bits():
     odd = [-0.0, math.inf, -math.inf, math.nan, -math.nan, 1e-45] * 20
     item = stored(zoo().Item(floats=odd, exact=5e-324, ratio=-0.0))
-    assert '[-0.0, "inf", "-inf", "nan", "-nan", 1e-45, ' in item.to_json()
+    assert '[-0.0,"inf","-inf","nan","-nan",1e-45' in item.to_json()
     assert zoo().Item.from_json(item.to_json()).to_bytes() == item.to_bytes()
 
 
@@ -185,7 +185,7 @@ def test_cycles_and_depth():
 def test_json_does_not_launder_data_from_a_newer_schema(text):
     old, new = load_text(EVOLVING.format("", "")).root, load_text(EVOLVING.format(", B", "y: int;")).root
     value = old.from_bytes(new.from_json(text).to_bytes())
-    assert '"$unknown": true' in value.to_json()
+    assert '"$unknown":true' in value.to_json()
     back = old.from_json(value.to_json())
     assert exactly(back) == exactly(value)
     with pytest.raises(pyschema.EncodeError, match="drop_unknown"):
