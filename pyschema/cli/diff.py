@@ -7,8 +7,6 @@ from pyschema.cli._writing import FILE, count
 from pyschema.errors import printable
 from pyschema.executorch.report.text import json_text
 
-_TOLERANCE = click.FloatRange(min=0)
-
 
 @click.command("diff")
 @click.argument("a", type=FILE)
@@ -19,8 +17,8 @@ _TOLERANCE = click.FloatRange(min=0)
 @click.option("--data-b", type=FILE, multiple=True, help="The same for B. Both may be repeated.")
 @click.option("--debug-buffer-a", type=FILE, help="The tensor data of trace A.")
 @click.option("--debug-buffer-b", type=FILE, help="The same for B.")
-@click.option("--atol", type=_TOLERANCE, default=0.0, help="Ignore differences of elements up to this.")
-@click.option("--rtol", type=_TOLERANCE, default=0.0, help="Also ignore this fraction of A's element.")
+@click.option("--atol", default=0.0, help="Ignore differences of elements up to this.")
+@click.option("--rtol", default=0.0, help="Also ignore this fraction of A's element.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     a: str,

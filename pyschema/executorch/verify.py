@@ -217,7 +217,7 @@ class _Method:
             yield from self.initial_state(tensor, size)
         elif storage is not Storage.RUNTIME:
             yield from _under("extra_tensor_info", _present(tensor.extra_tensor_info, "fully_qualified_name"))
-        elif size and tensor.extra_tensor_info is None:  # A named one can be given memory by its name.
+        elif size and not _is_set_by_name(tensor):
             self.without_memory.append(index)
 
     def planned(self, path: str, allocation: s.AllocationDetails, size: int, scalar_type: int) -> _Problems:
@@ -289,6 +289,8 @@ class _Method:
                 yield from _present(call, "args")
             yield from self.indices("args", call.args)
         if isinstance(call, s.KernelCall):
+            if not len(call.args) and not is_absent(call.args):
+                yield Problem("args", "is empty, but a kernel call ends with its result")
             if not is_absent(plan.operators):
                 yield from _in_range("op_index", call.op_index, plan.operators, "operators")
         elif isinstance(call, s.DelegateCall):
@@ -336,6 +338,12 @@ class _Method:
         for index in sorted(waiting & used - supplied):
             message = "a kernel uses this tensor, but it has neither `data_buffer_idx` nor `allocation_info`"
             yield Problem(f"values[{index}].val", message)
+
+
+def _is_set_by_name(tensor: s.Tensor) -> bool:
+    """Whether the application can find a tensor by its name, and give it memory."""
+    info = tensor.extra_tensor_info
+    return bool(info and info.fully_qualified_name and info.location == s.TensorDataLocation.SEGMENT)
 
 
 def _layout(tensor: s.Tensor) -> _Problems:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyschema.errors import Error
 from pyschema.executorch.dtypes import Array
 
 _CHUNK = 1 << 16
@@ -18,6 +19,12 @@ class Tolerance(NamedTuple):
 
     absolute: float = 0.0
     relative: float = 0.0
+
+
+def checked_tolerance(absolute: float, relative: float) -> Tolerance:
+    if not (0 <= absolute < np.inf and 0 <= relative < np.inf):
+        raise Error(f"tolerances must be finite and not negative, but are {absolute} and {relative}")
+    return Tolerance(absolute, relative)
 
 
 @dataclass(slots=True)

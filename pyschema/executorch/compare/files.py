@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.compare.arrays import Tolerance
+from pyschema.executorch.compare.arrays import checked_tolerance
 from pyschema.executorch.compare.programs import compare_programs
 from pyschema.executorch.compare.result import Comparison
 from pyschema.executorch.compare.traces import compare_traces
@@ -38,6 +38,7 @@ def diff_files(
         debug_buffers: Each trace's debug buffer.
         atol, rtol: Elements count as equal if `abs(a - b) <= atol + rtol * abs(a)`.
     """
+    tolerance = checked_tolerance(atol, rtol)
     kind, other = file_kind(a), file_kind(b)
     if kind is not other:
         raise Error(f"cannot compare {os.fspath(a)}, {kind.value}, with {os.fspath(b)}, {other.value}")
@@ -45,7 +46,6 @@ def diff_files(
         raise Error(f"data files go with programs, and {os.fspath(a)} is {kind.value}")
     if any(debug_buffers) and kind is not Kind.TRACE:
         raise Error(f"debug buffers go with traces, and {os.fspath(a)} is {kind.value}")
-    tolerance = Tolerance(atol, rtol)
     if kind is Kind.TRACE:
         return compare_traces(open_etdump(a, debug_buffers[0]), open_etdump(b, debug_buffers[1]), tolerance)
     if kind is Kind.DATA:

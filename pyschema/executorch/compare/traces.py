@@ -8,7 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from pyschema.errors import Error
-from pyschema.executorch.compare.arrays import Change, Tolerance, change_between
+from pyschema.executorch.compare.arrays import Change, Tolerance, change_between, checked_tolerance
 from pyschema.executorch.compare.result import Comparison, Difference
 from pyschema.executorch.trace.events import DebugEvent, Run
 from pyschema.executorch.trace.file import Trace
@@ -19,7 +19,7 @@ def first_divergence(a: Trace, b: Trace, *, atol: float = 0.0, rtol: float = 0.0
 
     NaN equals NaN. Raises `Error` if a trace logs no values or was opened without its debug buffer.
     """
-    return next(iter(compare_traces(a, b, Tolerance(atol, rtol)).differences), None)
+    return next(iter(compare_traces(a, b, checked_tolerance(atol, rtol)).differences), None)
 
 
 def compare_traces(a: Trace, b: Trace, tolerance: Tolerance) -> Comparison:

@@ -35,16 +35,25 @@ class Box(NamedTuple):
 
 
 class Picture(NamedTuple):
-    """`height` is in pixels. The axes' labels are spread evenly, and `legend` maps names to colours."""
+    """`height` is in pixels, and `legend` maps names to colours.
+
+    The horizontal axis runs from 0 to `extent`. `zooms` are the magnifications on offer, `zoom` the first.
+    """
 
     title: str
     height: int
     boxes: list[Box]
     legend: dict[str, str]
     caption: str = ""
-    x_labels: Sequence[str] = ()
+    extent: int = 0
     y_labels: Sequence[str] = ()
     zooms: Sequence[int] = (1,)
+    zoom: int = 1
+
+    def x_labels(self, zoom: int) -> list[str]:
+        """Labels to spread evenly along the axis, about ten to a screen."""
+        parts = min(self.extent, 10 * zoom)
+        return [f"{self.extent * part // parts:,}" for part in range(parts)]
 
 
 def size_picture(space: dict[str, int]) -> Picture:
@@ -74,16 +83,20 @@ def memory_picture(buffer: PlannedBuffer, instructions: int) -> Picture:
         for block in buffer.blocks
     ]
     roles = {block.role for block in buffer.blocks}
-    return _fitted(
+    picture = _fitted(
         Picture(
             f"Memory plan of buffer {buffer.memory_id} ({size_text(buffer.size)})",
             _PLAN_HEIGHT,
             boxes,
             {role: colour for role, colour in _ROLE_COLOURS.items() if role in roles},
             f"Offset upwards, {counted(instructions, 'instruction')} from left to right.",
-            [f"{steps * part // min(steps, 10):,}" for part in range(min(steps, 10))],
+            steps,
             [size_text(size), size_text(size // 2), "0"],
         )
+    )
+    # Unmagnified, a long plan is a blur.
+    return picture._replace(
+        zoom=next((zoom for zoom in picture.zooms if steps <= 200 * zoom), picture.zooms[-1])
     )
 
 
@@ -105,9 +118,8 @@ def timeline_picture(number: int, run: RunReport) -> Picture:
         )
         for span in spans
     ]
-    labels = [f"{length * part // 10:,}" for part in range(10)]
     return _fitted(
-        Picture(f"Timeline of run {number}: {length:,} ticks", rows * _ROW_HEIGHT, boxes, {}, "", labels)
+        Picture(f"Timeline of run {number}: {length:,} ticks", rows * _ROW_HEIGHT, boxes, {}, "", length)
     )
 
 
