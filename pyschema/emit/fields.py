@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 
 from pyschema import model
 from pyschema.emit.forms import Form
-from pyschema.emit.names import member_names
 from pyschema.emit.scope import Scope
 from pyschema.emit.source import (
     INDENT,
@@ -22,7 +21,7 @@ from pyschema.emit.source import (
     quoted,
     statement,
 )
-from pyschema.emit.symbols import TypeSymbol, UnionSymbol
+from pyschema.emit.symbols import EnumSymbol, TypeSymbol, UnionSymbol
 
 
 def width_name(scalar: model.Scalar) -> str:
@@ -44,13 +43,7 @@ class FieldWriter:
         self._after_default = False
 
     def lines(self, field: model.Field, attr: str, chosen: Form | None) -> list[str]:
-        is_sequence = isinstance(field.type, model.Vector | model.Array)
-        held = field.type.element if isinstance(field.type, model.Vector | model.Array) else field.type
-        form = chosen or "list" if is_sequence else None
-        if isinstance(field.type, model.Vector) and held is model.Scalar.UINT8 and not chosen:
-            form = "bytes"
-            if field.nested and isinstance(self._types(field.nested).declaration, model.Table):
-                form, held = None, model.Named("table", field.nested)
+        form, held = self._shape(field, chosen)
         symbol = self._types(held.name) if isinstance(held, model.Named) else None
         is_union = isinstance(symbol, UnionSymbol)
 
@@ -69,9 +62,9 @@ class FieldWriter:
             default=None if field.default is None or shows_default else self._literal(field.default),
             nested=field.nested and (quoted(field.nested) if form else "True"),
         )
-        extras: list[Expression] = (
-            [self._scope.symbol(symbol.tags)] if isinstance(symbol, UnionSymbol) else []
-        )
+        extras: list[Expression] = []
+        if isinstance(symbol, UnionSymbol):
+            extras.append(self._scope.symbol(symbol.tags))
         if any(facts.values()):
             extras.append(call(self._word("Wire"), **facts))
         annotation = Group(f"{self._word('Annotated')}[", [hint, *extras], "]") if extras else hint
@@ -90,6 +83,16 @@ class FieldWriter:
         self._next_id = field.id + 1
         code = statement(target, INDENT) if value is None else assignment(target, value, INDENT)
         return code + docstring(field.doc, INDENT)
+
+    def _shape(self, field: model.Field, chosen: Form | None) -> tuple[Form | None, model.Type]:
+        """The form of a sequence (None for a single value), and the type of what the field holds."""
+        if not isinstance(field.type, model.Vector | model.Array):
+            return None, field.type
+        if chosen or field.type != model.Vector(model.Scalar.UINT8):
+            return chosen or "list", field.type.element
+        if field.nested and isinstance(self._types(field.nested).declaration, model.Table):
+            return None, model.Named("table", field.nested)
+        return "bytes", field.type.element
 
     def _hint(self, held: model.Type, form: Form | None, is_union: bool) -> str:
         if form == "bytes":
@@ -132,20 +135,13 @@ class FieldWriter:
         return call(self._word("field"), default_factory=factory)
 
     def _default(self, field: model.Field, symbol: TypeSymbol | None, is_shown: bool) -> Expression:
-        enum = symbol and symbol.declaration
-        if not (symbol and isinstance(enum, model.Enum) and isinstance(field.default, int)):
+        if not (isinstance(symbol, EnumSymbol) and isinstance(field.default, int)):
             return self._literal(field.default if is_shown else None)
-        cls, number = self._scope.symbol(symbol), field.default
-        members = list(zip(enum.members, member_names(enum, symbol.name), strict=True))
-        # Type checkers do not take a name with a leading underscore for a member.
-        names = {
-            member.value: f'{cls}["{name}"]' if name[0] == "_" else f"{cls}.{name}"
-            for member, name in reversed(members)
-        }
+        cls, number, names = self._scope.symbol(symbol), field.default, symbol.members
         if number in names:
-            return names[number]
-        bits = [bit for bit in sorted(names) if bit & number]
-        combined = " | ".join(names[bit] for bit in bits)
+            return f"{cls}.{names[number]}"
+        bits = [bit for bit in sorted(names) if bit & number] if symbol.declaration.bit_flags else []
+        combined = " | ".join(f"{cls}.{names[bit]}" for bit in bits)
         if bits and sum(bits) == number and fits(f"{INDENT * 2}default={combined},"):
             return combined
         # Linters take any call but `field` for a default that is mutable.

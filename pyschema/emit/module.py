@@ -91,7 +91,7 @@ class ModuleWriter:
             self._waived.add("E501")
         if not all(map(str.isascii, lines)):
             self._waived.update(("RUF001", "RUF002", "RUF003"))
-        if name != name.lower():
+        if name != name.lower() or not name.isascii():
             self._waived.add("N999")
         if self._waived:
             header.append(f"# ruff: noqa: {', '.join(sorted({*self._waived, 'RUF100'}))}")
@@ -108,7 +108,10 @@ class ModuleWriter:
         """Type checkers want `__all__` in a module that passes on what it imports."""
         if not self._passed_on:
             return []
-        names = sorted(map(self._scope.symbol, [*self._own, *self._passed_on]), key=export_order)
+        names = sorted(
+            [*(symbol.name for symbol in self._own), *map(self._scope.symbol, self._passed_on)],
+            key=export_order,
+        )
         return assignment("__all__", Group("[", list(map(quoted, names)), "]"))
 
     def _definitions(self) -> Iterator[Block]:
@@ -127,16 +130,19 @@ class ModuleWriter:
                 blocks.append((symbol, self._enum(symbol, declaration)))
             elif isinstance(declaration, model.Table | model.Struct):
                 blocks.append((symbol, self._record(symbol, declaration)))
+            if not isinstance(symbol, UnionSymbol):
+                self._scope.still_builtin.discard(symbol)
             for union in waiting.pop(index, ()):
                 blocks += (
                     (cls, self._tag_class(cls)) for cls in union.tag_classes.values() if cls not in defined
                 )
                 defined.update(union.tag_classes.values())
                 blocks.append((union, self._union(union)))
+                self._scope.still_builtin.discard(union)
         for defines, block in blocks:
             yield block
             if defines in self._scope.aliases:
-                note = f"# For the classes that have a field called {defines.name}."
+                note = f"# For the places where `{defines.name}` means something else."
                 yield [note, *self._alias(self._scope.aliases[defines], [defines.name])]
 
     def _wire(self, symbol: TypeSymbol, *underlying: str, **facts: Expression | None) -> Block:
@@ -228,7 +234,7 @@ class ModuleWriter:
             self._waived.update(("PYI042", "PYI043", "PYI047"))
         target = f"{name}: {self._word('TypeAlias')}"
         if len(classes) <= _LONGEST_CHAIN:
-            return alternatives(f"{target} = ", classes)
+            return alternatives(target, classes)
         self._waived.add("UP007")
         return assignment(target, Group(f"{self._word('Union')}[", classes, "]"))
 

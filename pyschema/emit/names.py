@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
+import unicodedata
 from collections.abc import Callable, Container, Iterable
 from typing import TypeAlias
 
@@ -65,5 +66,6 @@ def member_names(enum: model.Enum | model.Union, class_name: str) -> list[str]:
 
 def module_name(stem: str) -> str:
     """An identifier for a file's name: `my-schema.v2` gives `my_schema_v2`, and `3d` gives `_3d`."""
-    name = re.sub(r"[^0-9A-Za-z_]", "_", stem)
-    return escaped(f"_{name}" if name[:1].isdigit() else name or "_", lambda _: False)
+    normal = unicodedata.normalize("NFKC", stem)  # As Python reads an import statement.
+    name = "".join(char if f"_{char}".isidentifier() else "_" for char in normal)
+    return escaped(name if name.isidentifier() else f"_{name}", lambda _: False)

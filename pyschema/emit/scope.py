@@ -6,9 +6,10 @@ The schema's names come first. Where one hides something that the mirror needs, 
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def public_origin(symbol: Symbol) -> Origin:
 
 class Scope:
     def __init__(
-        self, own: Iterable[Symbol], foreign: Mapping[Symbol, Origin], fields: Iterable[str]
+        self, own: Sequence[Symbol], foreign: Mapping[Symbol, Origin], fields: Iterable[str]
     ) -> None:
         """`foreign` is what the module may use from others, and `fields` every field name in it."""
         self._names = {symbol: symbol.name for symbol in own}
@@ -59,7 +60,11 @@ class Scope:
         self._imports: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
         """By the module that they come from ("" for a plain import): each name, and its name here."""
         self.aliases: dict[Symbol, str] = {}
-        """Second names for the types that a field hides."""
+        """Second names for the types that a field or a builtin hides."""
+        self.still_builtin = {
+            symbol for symbol in own if symbol.name != "_" and hasattr(builtins, symbol.name)
+        }
+        """Not defined yet, and named like a builtin, which is what mypy would take the name for."""
 
     @contextmanager
     def inside_class(self, fields: Iterable[str]) -> Iterator[None]:
@@ -82,7 +87,7 @@ class Scope:
 
     def symbol(self, symbol: Symbol) -> str:
         name = self._names[symbol]
-        if name in self._hidden:
+        if name in self._hidden or symbol in self.still_builtin:
             if symbol not in self.aliases:
                 self.aliases[symbol] = self._fresh(name)
             name = self.aliases[symbol]

@@ -14,7 +14,8 @@ WIDTH = 88
 INDENT = "    "
 AS_WRITTEN = "  # fmt: skip"
 
-_LIST_MARK = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")
+_QUOTES = '"""'
+_LIST_MARK = re.compile(r"^\s*(?:(?:[-*+]|\d+[.)])\s+)?")
 
 
 class Group(NamedTuple):
@@ -81,19 +82,17 @@ def assignment(target: Expression, value: Expression, indent: str = "") -> list[
     head = value.opening if isinstance(value, Group) else value
     if isinstance(target, str) or fits(f"{indent}{target} = {head}"):
         return statement(prefixed(f"{target} = ", value), indent)
-    *opened, closing = _lines(target, indent, f" = {head}")
-    return _settled(
-        [*opened, *_lines(prefixed(f"{target.closing} = ", value), indent)] if opened else [closing]
-    )
+    opened = _lines(target, indent, f" = {head}")[:-1]
+    return _settled([*opened, *_lines(prefixed(f"{target.closing} = ", value), indent)])
 
 
-def alternatives(head: str, options: Sequence[str], indent: str = "") -> list[str]:
-    """`head` and then `A | B`. A formatter would join these by its own line length, so it is told not to."""
-    flat = indent + head + " | ".join(options)
+def alternatives(target: str, options: Sequence[str]) -> list[str]:
+    """`target = A | B`. A formatter would join these by its own line length, so it is told not to."""
+    flat = f"{target} = {' | '.join(options)}"
     if fits(flat) or len(options) == 1:
         return _settled([flat])
-    rest = (f"{indent}{INDENT}| {option}" for option in options[1:])
-    return [f"{indent}{head}(", indent + INDENT + options[0], *rest, f"{indent}){AS_WRITTEN}"]
+    rest = (f"{INDENT}| {option}" for option in options[1:])
+    return [f"{target} = (", INDENT + options[0], *rest, f"){AS_WRITTEN}"]
 
 
 def comment(text: str) -> str:
@@ -103,46 +102,40 @@ def comment(text: str) -> str:
 
 def docstring(text: str, indent: str = "") -> list[str]:
     """Any text as a docstring. Nothing if it is blank."""
-    first, *rest = (printable(line.expandtabs(4).rstrip()) for line in text.strip().split("\n"))
+    lines = (re.sub(r"\s", " ", line.expandtabs(4)) for line in text.strip().split("\n"))
+    first, *rest = (printable(line.rstrip()) for line in lines)
     if not first:
         return []
     text = "\n".join(_wrapped([first, *textwrap.dedent("\n".join(rest)).splitlines()], WIDTH - len(indent)))
-    opening = '"""'
-    if '"""' in text:
-        text = text.replace("\\", "\\\\").replace('"""', r"\"\"\"")
+    opening = _QUOTES
+    if _QUOTES in text:
+        text = text.replace("\\", "\\\\").replace(_QUOTES, r"\"\"\"")
     elif "\\" in text:
-        opening = 'r"""'
+        opening = f"r{_QUOTES}"
     first, *rest = (opening + " " * text.startswith('"') + text).split("\n")
     if not rest:
         needs_gap = re.sub(r"\\.", "_", text).endswith(('"', "\\"))
-        return [indent + first + " " * needs_gap + '"""']
-    return [indent + first, *(line and indent + line for line in rest), indent + '"""']
+        return [indent + first + " " * needs_gap + _QUOTES]
+    return [indent + first, *(line and indent + line for line in rest), indent + _QUOTES]
 
 
 def _wrapped(lines: list[str], width: int) -> list[str]:
     """Break long lines. What is left over joins the next line if a sentence goes on there."""
-    quotes = len('r""" ')
-    if len(lines) == 1 and len(lines[0]) <= width - 6:
-        return lines
+    if len(lines) == 1:
+        width -= len(_QUOTES)  # The closing ones would share the line.
     done: list[str] = []
     carrying = False
     for line in lines:
-        mark = _LIST_MARK.match(line)
-        hanging = " " * (mark.end() if mark else 0)
+        hanging = " " * len(_LIST_MARK.findall(line)[0]) if done else ""
         if carrying and re.match(rf"{hanging}[^\W\d]", line) and done[-1].startswith(hanging):
             line = f"{done.pop()} {line.lstrip()}"
-        lead = "" if done else " " * (quotes if len(lines) == 1 else 3)
+        lead = "" if done else _QUOTES
         parts = [line]
-        if len(lead + line) > width - 3 * (len(lines) == 1):
+        if len(lead + line) > width:
             parts = textwrap.wrap(
-                line,
-                width - 3 * (len(lines) == 1),
-                initial_indent=lead,
-                subsequent_indent=hanging if done else "",
-                break_long_words=False,
-                break_on_hyphens=False,
+                lead + line, width, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
             )
-            parts[0] = parts[0][len(lead) :]
+            parts[0] = parts[0].removeprefix(lead)
         carrying = len(parts) > 1 and not line.endswith((".", ":"))
         done += parts
     return done

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from pyschema import model
 from pyschema.emit.layout import Source
-from pyschema.emit.names import claim, reserved_in_module
+from pyschema.emit.names import claim, member_names, reserved_in_module
 
 
 @dataclass(eq=False)
@@ -27,6 +28,17 @@ class TypeSymbol(Symbol):
     """The class of a declaration, or a union's alias."""
 
     declaration: model.Declaration
+
+
+@dataclass(eq=False)
+class EnumSymbol(TypeSymbol):
+    declaration: model.Enum
+
+    @cached_property
+    def members(self) -> dict[int, str]:
+        """By number, the Python names. To mypy, a name with a leading underscore is not a member's."""
+        pairs = list(zip(self.declaration.members, member_names(self.declaration, self.name), strict=True))
+        return {member.value: name for member, name in reversed(pairs) if not name.startswith("_")}
 
 
 @dataclass(eq=False)
@@ -95,6 +107,8 @@ def _type_symbol(source: Source, declaration: model.Declaration) -> TypeSymbol:
     name = model.short_name(declaration.name)
     if isinstance(declaration, model.Union):
         return UnionSymbol(source, name, declaration, Symbol(source, ""))
+    if isinstance(declaration, model.Enum):
+        return EnumSymbol(source, name, declaration)
     return TypeSymbol(source, name, declaration)
 
 

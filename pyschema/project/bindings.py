@@ -36,7 +36,7 @@ def plan_language(project: Project, name: str, language: Language, entries: Sequ
     ledger = Ledger(project.folder / language.output, name)
     produce = partial(_produce, name, language.flags)
     if project.file is None:
-        return ledger.plan_entries(entries, produce)
+        return ledger.plan_entries(entries, produce)[0]
     return ledger.plan_configured({name: text for files in produce(entries) for name, text in files.items()})
 
 

@@ -48,7 +48,7 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
 
             plans.append(plan_language(project, name, config.languages[name], entries))
             continue
-        plan = _plan_mirrors(project, entries) if project.file else _plan_named(project, entries)
+        plan = _plan_mirrors(project, entries)
         plans.append(plan)
         if not plan.folder.exists() or not any(plan.folder.iterdir()):
             plans.append(Plan(plan.folder, {plan.folder / "__init__.py": b""}, (), frozenset()))
@@ -56,31 +56,30 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
 
 
 def plan_mirrors(project: Project) -> MirrorPlan:
-    """What `generate` would write for a configuration's mirrors. This changes nothing, and needs no flatc."""
+    """What `generate` would write for a project's mirrors. This changes nothing, and needs no flatc."""
     return _plan_mirrors(project, [read_entry(path, project.include) for path in project.schemas])
 
 
 def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
-    """The configuration lists all that belongs in the folder, so no list is kept there."""
-    folder = _folder(project)
-    package = _emit(project, entries)
-    files = {folder / f"{name}.py": text.encode() for name, text in package.texts.items()}
-    ours = _mirrors_in(folder)
-    stale = sorted(ours - files.keys() - Ledger(folder, MIRRORS).paths)
-    mirrored = [MirroredEntry(e.schema, e.path, m) for e, m in zip(entries, package.entries, strict=True)]
-    return MirrorPlan(folder, files, stale, ours | {path for path in files if _is_mirror(path)}, mirrored)
-
-
-def _plan_named(project: Project, entries: Sequence[Entry]) -> Plan:
-    folder = _folder(project)
-    plan = Ledger(folder, MIRRORS).plan_entries(entries, partial(_produce, project))
-    return Plan(folder, plan.files, plan.stale, plan.ours | {path for path in plan.files if _is_mirror(path)})
-
-
-def _folder(project: Project) -> Path:
-    if project.output is None:
+    folder = project.output
+    if folder is None:
         raise Error(f"{project.where} has no `output`, so there are no generated mirrors")
-    return project.output
+    ledger = Ledger(folder, MIRRORS)
+    if project.file is None:
+        plan, entries = ledger.plan_entries(entries, partial(_produce, project))
+        package = _emit(project, entries)
+    else:
+        # The configuration lists all that belongs in the folder, so the ledger need not.
+        package = _emit(project, entries)
+        files = {folder / f"{name}.py": text.encode() for name, text in package.texts.items()}
+        present = set(filter(_is_mirror, folder.glob("*.py")))
+        plan = Plan(folder, files, sorted(present - files.keys() - ledger.paths), frozenset())
+    ours = plan.ours.union(filter(_is_mirror, plan.files))
+    mirrored = [
+        MirroredEntry(entry.schema, entry.path, mirror)
+        for entry, mirror in zip(entries, package.entries, strict=True)
+    ]
+    return MirrorPlan(folder, plan.files, plan.stale, ours, mirrored)
 
 
 def _emit(project: Project, entries: Sequence[Entry]) -> Package:
@@ -99,7 +98,3 @@ def _produce(project: Project, entries: Sequence[Entry]) -> list[Files]:
 
 def _is_mirror(path: Path) -> bool:
     return path.is_file() and is_generated(path.stem, path.read_bytes())
-
-
-def _mirrors_in(folder: Path) -> frozenset[Path]:
-    return frozenset(filter(_is_mirror, folder.glob("*.py")))

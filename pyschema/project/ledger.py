@@ -84,8 +84,11 @@ class Ledger:
     def plan_configured(self, files: Files) -> Plan:
         return self._plan({CONFIGURED: ([], files)}, dropped=())
 
-    def plan_entries(self, entries: Sequence[Entry], produce: Producer) -> Plan:
-        """Earlier entries that share files with these are generated again, so that they still fit."""
+    def plan_entries(self, entries: Sequence[Entry], produce: Producer) -> tuple[Plan, list[Entry]]:
+        """The plan, and all the entries in it.
+
+        Earlier entries that share files with these are generated again with them, so that they still fit.
+        """
         asked = {self._relative(entry.path): entry for entry in entries}
         outputs = produce(list(asked.values()))
         wanted = {name for files in outputs for name in files}
@@ -117,7 +120,7 @@ class Ledger:
                     "the same name; name both schemas in one command, or use another folder"
                 )
             fresh[schema] = [self._relative(folder) for folder in entry.include], files
-        return self._plan(fresh, dropped)
+        return self._plan(fresh, dropped), list(together.values())
 
     def _plan(self, fresh: Mapping[str, tuple[list[str], Files]], dropped: Sequence[str]) -> Plan:
         records = {schema: record for schema, record in self._records.items() if schema not in dropped}

@@ -28,7 +28,7 @@ class Plan:
     stale: Sequence[Path]
     """Files that pyschema wrote and would no longer write."""
     ours: frozenset[Path]
-    """The files that are there now and that pyschema wrote."""
+    """Files that pyschema wrote, and so may overwrite."""
 
     def outdated(self) -> list[Path]:
         """Those of `files` that are missing or hold something else."""

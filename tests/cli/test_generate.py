@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pyschema.project.config import Config, Project
+from pyschema.project.generating import plan_mirrors
 from tests.support import run_cli
 from tests.support.mirrors import tree, write_files
 
@@ -140,6 +142,7 @@ class TestOneFolderForSeveralRuns:
         generate("top.fbs", "-o", "out")
         generate("b.fbs", "-o", "out")
         assert python("from out.top import Shared; print(Shared().to_bytes()[4:8])") == "b'TOP0'"
+        assert plan_mirrors(Project(Config(["b.fbs"], output="out"))).outdated() == []
 
     def test_a_renamed_schema_takes_its_mirror_along(self):
         generate("a.fbs", "-o", "out")
@@ -195,6 +198,10 @@ class TestBindings:
     def test_a_file_in_the_way_stops_the_mirrors_too(self):
         write({"out/a_generated.h": "// mine"})
         assert "did not write" in refused("a.fbs", "-o", "out", "--lang", "python,cpp")
+
+    def test_a_failure_to_write_leaves_no_part_behind(self):
+        write({"out/n": "a file where a folder is needed"})
+        assert "out/n" in refused("a.fbs", "-o", "out", "--lang", "python,java").replace("\\", "/")
 
     def test_a_typescript_namespace_lists_the_types_of_every_run(self):
         generate("a.fbs", "-o", "out", "--lang", "ts")

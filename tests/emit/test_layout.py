@@ -20,7 +20,7 @@ PROJECTS = {
         "b.fbs": "table B { a: A; }",
     },
     "root_elsewhere": {
-        "top.fbs": 'include "base.fbs"; table Own {} root_type T; file_identifier "TOP0";',
+        "top.fbs": 'include "base.fbs"; table list {} root_type T; file_identifier "TOP0";',
         "base.fbs": 'table T {} root_type T; file_identifier "BASE";',
     },
     "root_that_needs_the_entry": {
@@ -29,11 +29,13 @@ PROJECTS = {
     },
     "file_names": {
         "class.fbs": 'include "x/t.fbs"; include "y/t.fbs"; include "3-d.fbs"; include "__init__.fbs";'
-        'include "3_d.fbs"; table T { x: x.T; y: y.T; a: A; b: B; Table: Table; E: E; e: E; }',
+        'include "3_d.fbs"; include "größe.fbs";'
+        "table T { x: x.T; y: y.T; a: A; b: B; g: G; Table: Table; E: E; e: E; }",
         "x/t.fbs": "namespace x; table T {}",
         "y/t.fbs": "namespace y; table T {}",
         "3-d.fbs": "table A {}",
         "3_d.fbs": "table B {}",
+        "größe.fbs": "table G {}",
         "__init__.fbs": "enum Table : int { X } enum E : int { X }",
     },
 }
@@ -65,7 +67,7 @@ def test_files_that_need_each_other_share_a_module_and_keep_their_names(tmp_path
 
 def test_file_names_become_module_names(tmp_path):
     texts = emit(parse(tmp_path, PROJECTS["file_names"])).texts
-    assert sorted(texts) == ["_3_d", "_3_d_", "class_", "init____", "x_t", "y_t"]
+    assert sorted(texts) == ["_3_d", "_3_d_", "class_", "größe", "init____", "x_t", "y_t"]
 
 
 def test_an_entry_says_what_its_root_carries(tmp_path):

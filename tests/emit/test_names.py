@@ -70,6 +70,7 @@ SCHEMAS = {
     "fields_that_hide_first": f"{USES} table T {{ {numbers(VOCABULARY)} {FIELDS} }} table V {{ {FIELDS} }}",
     "types_that_hide": f"{USES} table T {{ {FIELDS} }} {tables(VOCABULARY)}",
     "builtin_types": tables(filter(str.isalnum, dir(builtins))),
+    "builtin_types_used_early": f"table T {{ a: id; b: [Warning]; }} {tables(['id', 'Warning'])}",
     "awkward_fields": f"table T {{ {numbers(AWKWARD)} }} struct S {{ {numbers(AWKWARD)} }}",
     "awkward_members": f"""
         enum E : int {{ {each("{},", AWKWARD)} }}
