@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 
 def printable(text: str) -> str:
@@ -69,7 +69,7 @@ class DataError(Error, ValueError):
         self.path = path
         self.offset = offset
 
-    def inside(self, step: str | int) -> Any:
+    def inside(self, step: str | int) -> Self:
         """Put a field name, a type name or a list index in front of the path, and return this error."""
         head = f"[{step}]" if isinstance(step, int) else step
         joint = "." if head and self.path and not self.path.startswith("[") else ""

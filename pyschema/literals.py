@@ -21,11 +21,6 @@ FLOAT = (
 )
 """A number with a point or an exponent. A lexer must try it before `INTEGER`."""
 
-FIELD_ATTRIBUTES = frozenset(
-    ["id", "required", "deprecated", "key", "offset64", "vector64", "nested_flatbuffer", "flexbuffer", "hash"]
-)
-"""The attributes that `model.Field` holds in fields of its own, besides a vector's force_align."""
-
 FUNCTIONS: dict[str, Callable[[float], float]] = {
     "deg": lambda x: x / math.pi * 180,
     "rad": lambda x: x * math.pi / 180,

@@ -7,7 +7,7 @@ qualified name (`MyGame.Monster`). Comments and positions take no part in equali
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -140,6 +140,12 @@ class Field(Element):
     hash: str | None = None
 
 
+FIELD_ATTRIBUTES = frozenset(
+    ["id", "required", "deprecated", "key", "offset64", "vector64", "nested_flatbuffer", "flexbuffer", "hash"]
+)
+"""The attributes that `Field` holds in fields of its own, besides a vector's force_align."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Table(Element):
     fields: tuple[Field, ...]
@@ -216,6 +222,25 @@ def short_name(qualified: str) -> str:
 
 def namespace_of(qualified: str) -> str:
     return qualified.rpartition(".")[0]
+
+
+def parts_of(declaration: Declaration) -> Sequence[Field | Member]:
+    return declaration.fields if isinstance(declaration, Table | Struct) else declaration.members
+
+
+def element_of(type_: Type) -> Scalar | String | Named:
+    return type_.element if isinstance(type_, Vector | Array) else type_
+
+
+def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Iterator[str]:
+    """The declarations that this one names, with or without those in its deprecated fields."""
+    for part in parts_of(declaration):
+        if isinstance(part, Field) and part.deprecated and not deprecated:
+            continue
+        if isinstance(part, Field) and part.nested:
+            yield part.nested
+        elif part.type and isinstance(element := element_of(part.type), Named):
+            yield element.name
 
 
 def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:

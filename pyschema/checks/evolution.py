@@ -13,7 +13,7 @@ from operator import itemgetter
 from pyschema.checks.compare import spell_default
 from pyschema.checks.findings import Finding, finding, locate
 from pyschema.checks.storage import alignment, container, content, grouping, leaves, stored_as
-from pyschema.checks.walk import element_of, kind_of, likeness, parts_of, referenced_by
+from pyschema.checks.walk import kind_of, likeness
 from pyschema.errors import Position
 from pyschema.model import (
     Declaration,
@@ -27,7 +27,10 @@ from pyschema.model import (
     Table,
     Union,
     Vector,
+    element_of,
     namespace_of,
+    parts_of,
+    referenced_by,
     short_name,
 )
 

@@ -12,7 +12,7 @@ from pyschema.checks.rules import BREAKING, HANDWRITTEN, Level
 from pyschema.errors import Error
 from pyschema.project.config import Project, undotted
 from pyschema.project.tables import read_table
-from pyschema.project.wording import suggestion
+from pyschema.wording import suggestion
 
 
 @dataclass(frozen=True)

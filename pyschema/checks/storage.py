@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
-from pyschema.checks.walk import element_of
-from pyschema.model import Array, Enum, Field, Named, Scalar, Schema, Struct, Type, Vector, inline_size
+from pyschema.model import (
+    Array,
+    Enum,
+    Field,
+    Named,
+    Scalar,
+    Schema,
+    Struct,
+    Type,
+    Vector,
+    element_of,
+    inline_size,
+)
 
 _OFFSET_SIZE = 4
 

@@ -2,45 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from pyschema.model import (
-    Array,
     Declaration,
-    Field,
-    Member,
-    Named,
-    Scalar,
     Schema,
-    String,
-    Struct,
-    Table,
-    Type,
-    Vector,
+    referenced_by,
 )
 
 
 def kind_of(declaration: Declaration) -> str:
     return type(declaration).__name__.lower()
-
-
-def parts_of(declaration: Declaration) -> Sequence[Field | Member]:
-    return declaration.fields if isinstance(declaration, Table | Struct) else declaration.members
-
-
-def element_of(type_: Type) -> Scalar | String | Named:
-    return type_.element if isinstance(type_, Vector | Array) else type_
-
-
-def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Iterator[str]:
-    """The declarations that this one names, with or without those in its deprecated fields."""
-    for part in parts_of(declaration):
-        if isinstance(part, Field) and part.deprecated and not deprecated:
-            continue
-        if isinstance(part, Field) and part.nested:
-            yield part.nested
-        elif part.type and isinstance(element := element_of(part.type), Named):
-            yield element.name
 
 
 def reached_from(

@@ -66,7 +66,3 @@ def progress_bar(label: str) -> Iterator[Progress | None]:
 def report(message: str) -> None:
     """Say what was done. It goes to standard error, since the output file may be standard output."""
     click.echo(printable(message), err=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

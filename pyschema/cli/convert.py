@@ -3,7 +3,8 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, progress_bar, report
+from pyschema.cli._writing import FILE, progress_bar, report
+from pyschema.wording import counted
 
 
 @click.command("convert")
@@ -20,4 +21,4 @@ def command(source: str, target: str) -> None:
     """
     with progress_bar("Converting") as progress:
         keys = executorch.convert(source, target, progress=progress)
-    report(f"wrote {target}, with {count(keys, 'key')}")
+    report(f"wrote {target}, with {counted(keys, 'key')}")

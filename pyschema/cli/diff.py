@@ -3,9 +3,10 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count
+from pyschema.cli._writing import FILE
 from pyschema.errors import printable
 from pyschema.executorch.report.text import json_text
+from pyschema.wording import counted
 
 
 @click.command("diff")
@@ -48,10 +49,10 @@ def command(
         click.echo(json_text(found))
     else:
         lines = [*map(str, found.differences), *(f"note: {note}" for note in found.notes)]
-        total = count(len(found.differences), "difference") if found.differences else "no differences"
+        total = counted(len(found.differences), "difference") if found.differences else "no differences"
         if skipped := found.not_compared:
             total += (
-                f", but the values of {count(len(skipped), 'weight')} were not compared, "
+                f", but the values of {counted(len(skipped), 'weight')} were not compared, "
                 f"such as {skipped[0]!r}; give the data files with --data-a and --data-b"
             )
         click.echo("\n".join(map(printable, [*lines, total])))

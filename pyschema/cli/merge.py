@@ -3,7 +3,8 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
+from pyschema.cli._writing import FILE, output_option, progress_bar, report
+from pyschema.wording import counted
 
 
 @click.command("merge")
@@ -19,4 +20,4 @@ def command(pte: str, ptd: tuple[str, ...], output: str) -> None:
     """
     with progress_bar("Merging") as progress:
         keys = executorch.merge(pte, ptd, output, progress=progress)
-    report(f"wrote {output}, with {count(keys, 'key')} merged in")
+    report(f"wrote {output}, with {counted(keys, 'key')} merged in")

@@ -3,7 +3,8 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
+from pyschema.cli._writing import FILE, output_option, progress_bar, report
+from pyschema.wording import counted
 
 
 @click.command("replace")
@@ -23,4 +24,4 @@ def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
     """
     with progress_bar("Replacing") as progress:
         keys = executorch.replace_weights(file, weights, output, ignore_extra=ignore_extra, progress=progress)
-    report(f"wrote {output}, with {count(len(keys), 'key')} replaced")
+    report(f"wrote {output}, with {counted(len(keys), 'key')} replaced")

@@ -3,7 +3,8 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count, output_option, progress_bar, report
+from pyschema.cli._writing import FILE, output_option, progress_bar, report
+from pyschema.wording import counted
 
 
 @click.command("split")
@@ -24,14 +25,14 @@ def command(pte: str, output: str, data: str, names: str | None) -> None:
     with progress_bar("Splitting") as progress:
         result = executorch.split(pte, output, data, names=names, progress=progress)
     if result.keys:
-        moved = f"{count(result.tensors, 'tensor')} and {count(result.blobs, 'blob')}"
+        moved = f"{counted(result.tensors, 'tensor')} and {counted(result.blobs, 'blob')}"
         report(f"wrote {output}, and moved {moved} to {data}")
     else:
         report(f"wrote {output}; there was nothing to move, and the runtime refuses the empty {data}")
     if names is not None:
-        report(f"named {count(result.recovered, 'tensor')} after {names}")
+        report(f"named {counted(result.recovered, 'tensor')} after {names}")
     if result.ambiguous:
-        report(f"left {count(result.ambiguous, 'tensor')} with made-up names: their content fits several")
+        report(f"left {counted(result.ambiguous, 'tensor')} with made-up names: their content fits several")
     if result.elsewhere:
-        keys = count(len(result.elsewhere), "key")
+        keys = counted(len(result.elsewhere), "key")
         report(f"the program still needs its other data files for {keys}, such as {result.elsewhere[0]!r}")

@@ -3,8 +3,9 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, count
+from pyschema.cli._writing import FILE
 from pyschema.errors import printable
+from pyschema.wording import counted
 
 _MOST_LISTED = 50
 
@@ -27,11 +28,11 @@ def command(file: str, data: tuple[str, ...]) -> None:
     for path, problems in verdict.problems.items():
         lines += [f"{path}: {problem}" for problem in problems[:_MOST_LISTED]]
         rest = f", of which the first {_MOST_LISTED} are listed" if len(problems) > _MOST_LISTED else ""
-        lines.append(f"{path}: {count(len(problems), 'problem')}{rest}")
+        lines.append(f"{path}: {counted(len(problems), 'problem')}{rest}")
     if verdict.ok:
         lines.append(f"{file}: ok")
     if keys := verdict.unchecked_keys:
-        lines.append(f"not checked: {count(len(keys), 'external key')}, such as {keys[0]!r}; pass --data")
+        lines.append(f"not checked: {counted(len(keys), 'external key')}, such as {keys[0]!r}; pass --data")
     click.echo("\n".join(map(printable, lines)))
     if not verdict.ok:
         raise click.exceptions.Exit(1)

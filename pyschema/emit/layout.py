@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
@@ -39,17 +39,6 @@ class Source:
     @property
     def declarations(self) -> list[model.Declaration]:
         return [self.schema.declarations[name] for name in self.file.declarations]
-
-
-def uses(declaration: model.Declaration) -> Iterator[str]:
-    """The names of the declarations that one refers to."""
-    is_record = isinstance(declaration, model.Table | model.Struct)
-    for part in declaration.fields if is_record else declaration.members:  # type: ignore[union-attr]
-        held = part.type.element if isinstance(part.type, model.Vector | model.Array) else part.type
-        if isinstance(held, model.Named):
-            yield held.name
-        if isinstance(part, model.Field) and part.nested:
-            yield part.nested
 
 
 class Layout:
@@ -156,7 +145,7 @@ def _reach(schema: model.Schema) -> list[set[int]]:
     """For each file, by index: itself, and the files that its root and types need, directly or not."""
     home = {name: index for index, file in enumerate(schema.files) for name in file.declarations}
     direct = [
-        {home[used] for name in file.declarations for used in uses(schema.declarations[name])}
+        {home[used] for name in file.declarations for used in model.referenced_by(schema.declarations[name])}
         | {home[name] for name in [file.root] if name in home}
         for file in schema.files
     ]

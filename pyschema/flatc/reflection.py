@@ -17,8 +17,8 @@ from typing import Any
 from pyschema import model
 from pyschema.files import StrPath
 from pyschema.flatc.program import run_flatc
-from pyschema.literals import FIELD_ATTRIBUTES, parse_integer
-from pyschema.model import Array, Named, Scalar, String, Vector
+from pyschema.literals import parse_integer
+from pyschema.model import FIELD_ATTRIBUTES, Array, Named, Scalar, String, Vector
 
 # The slots of the tables in FlatBuffers' reflection.fbs, and the numbers of its BaseType.
 _SLOTS = {

@@ -9,8 +9,8 @@ from pyschema.idl import limits
 from pyschema.idl.context import Context, alignment, named, others
 from pyschema.idl.defaults import field_default
 from pyschema.idl.syntax import Declaration, Item, TypeUse
-from pyschema.literals import FIELD_ATTRIBUTES, parse_integer, quote
-from pyschema.model import Array, Field, Named, Scalar, String, Vector
+from pyschema.literals import parse_integer, quote
+from pyschema.model import FIELD_ATTRIBUTES, Array, Field, Named, Scalar, String, Vector
 
 
 def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Type | None:

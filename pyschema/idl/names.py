@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyschema.idl import limits
-from pyschema.idl.report import Report, nearest, suggest
+from pyschema.idl.report import Report, suggest
 from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
 from pyschema.literals import quote
 from pyschema.model import Scalar, String, short_name
+from pyschema.wording import nearest
 
 _BUILT_IN_TYPES: dict[str, Scalar | String] = {
     **{scalar.value: scalar for scalar in Scalar},

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.idl import limits
 from pyschema.literals import quote
+from pyschema.wording import nearest
 
 
 class Report:
@@ -40,15 +41,6 @@ class Report:
     def _line(self, position: Position) -> str:
         lines = self.lines.get(position.file)
         return lines[position.line - 1] if lines else ""
-
-
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that is most like `word`, if any is near."""
-    from difflib import get_close_matches
-
-    by_folded = {name.lower(): name for name in known}
-    matches = get_close_matches(word.lower()[:200], by_folded, n=1, cutoff=0.7)
-    return by_folded[matches[0]] if matches else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

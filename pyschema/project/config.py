@@ -16,7 +16,7 @@ from pyschema.emit import DEFAULT_COMMAND, Form
 from pyschema.errors import Error
 from pyschema.files import StrPath
 from pyschema.project.tables import read_table
-from pyschema.project.wording import suggestion
+from pyschema.wording import suggestion
 
 MIRRORS = "python"
 """The language that stands for pyschema's own output. flatc's Python output is `flatc-python`."""

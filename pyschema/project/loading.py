@@ -19,7 +19,7 @@ from pyschema.emit import Form, emit
 from pyschema.errors import Error
 from pyschema.files import StrPath
 from pyschema.idl import parse_schema
-from pyschema.project.wording import suggestion
+from pyschema.wording import suggestion
 
 
 class UnknownTypeError(Error, KeyError):

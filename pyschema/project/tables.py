@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 from dataclasses_json import DataClassJsonMixin
 
 from pyschema.errors import Error
-from pyschema.project.wording import suggestion
+from pyschema.wording import suggestion
 
 _Record = TypeVar("_Record", bound=DataClassJsonMixin)
 

@@ -152,7 +152,7 @@ class FieldPlan(Plan):
         self.enum: EnumPlan | None = None
         self.kind: Kind = "scalar"
 
-        element = field.type.element if isinstance(field.type, model.Vector | model.Array) else field.type
+        element = model.element_of(field.type)
         target = binding.target and plan_of(binding.target)
         if isinstance(target, EnumPlan):
             self.enum, self.scalar = target, target.scalar

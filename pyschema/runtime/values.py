@@ -36,6 +36,14 @@ class TooDeep(EncodeError):
         )
 
 
+def final_error(error: EncodeError | RecursionError, root: RecordPlan, depth: int) -> EncodeError:
+    """What to raise for an error that has come all the way up from writing a `root`."""
+    if isinstance(error, RecursionError):
+        error = EncodeError("tables nest deeper than Python's recursion limit allows, or form a cycle")
+    fault = error.explain(depth) if isinstance(error, TooDeep) else error.with_traceback(None)
+    return fault.inside(root.name)
+
+
 def passing(error: EncodeError, name: str, table: Any) -> EncodeError:
     error.inside(name)
     if isinstance(error, TooDeep):
@@ -94,7 +102,7 @@ def blame_number(plan: RecordPlan, record: Any, cause: Exception) -> EncodeError
                 if value is not None or plan.is_struct or field.default is not None:
                     as_number(field, value)
             except EncodeError as error:
-                return error.inside(field.name)  # type: ignore[no-any-return]
+                return error.inside(field.name)
     return EncodeError(str(cause))
 
 

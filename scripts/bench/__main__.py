@@ -8,7 +8,7 @@ from importlib import import_module
 
 from scripts.bench.measure import Row
 
-MODULES = ("binary", "text", "data_files", "processes")
+MODULES = ("binary", "text", "data_files", "processes", "commands")
 
 
 def _amount(number: float, unit: str) -> str:

@@ -84,15 +84,11 @@ def _compare(
 def _large_program_rows(data: bytes) -> Iterator[Row]:
     accessors = peers.flatc_module(PROGRAM, "executorch_flatbuffer.Program").Program
     pickled = pickle.dumps(Program.from_bytes(data))
-    yield Row(
-        "decode transformer_large.pte",
-        "pickle",
-        *timed(lambda: Program.from_bytes(data), lambda: pickle.loads(pickled)),
-    )
+    ours, theirs = timed(partial(Program.from_bytes, data), partial(pickle.loads, pickled))
+    yield Row("decode transformer_large.pte", "pickle", ours, theirs)
     program = Program.from_bytes(data)
-    yield Row(
-        "encode transformer_large.pte", "pickle", *timed(program.to_bytes, lambda: pickle.dumps(program))
-    )
+    ours, theirs = timed(program.to_bytes, partial(pickle.dumps, program))
+    yield Row("encode transformer_large.pte", "pickle", ours, theirs)
 
     def by_view(data: bytes) -> object:
         return Program.view(data).execution_plan[0].operators[2].name

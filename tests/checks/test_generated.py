@@ -6,9 +6,8 @@ import pytest
 
 from pyschema.checks.generated.samples import Sampler, Tagged
 from pyschema.checks.generated.witness import Witness
-from pyschema.checks.walk import element_of
 from pyschema.idl import parse_schema
-from pyschema.model import Named, Table, Union
+from pyschema.model import Named, Table, Union, element_of
 from pyschema.project import generating
 from pyschema.runtime import base
 from pyschema.testing import assert_no_drift

@@ -11,9 +11,9 @@ from pyschema.checks.findings import Finding, finding, locate
 from pyschema.checks.generated.exchange import Exchange
 from pyschema.checks.handwritten.classes import fields_of, members_of
 from pyschema.checks.handwritten.modules import Scope, Sources
-from pyschema.checks.walk import parts_of
 from pyschema.errors import Position
 from pyschema.flatc import reflect
+from pyschema.model import parts_of
 from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
 from pyschema.project.output import as_written

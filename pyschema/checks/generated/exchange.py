@@ -19,7 +19,7 @@ from pyschema.checks.compare import spell_default
 from pyschema.checks.generated.objects import Objects
 from pyschema.checks.generated.samples import Record, Sampler, Tagged, held_type, member_of
 from pyschema.checks.generated.witness import Witness
-from pyschema.checks.walk import element_of, reached_from
+from pyschema.checks.walk import reached_from
 from pyschema.flatc import FlatcError, run_flatc
 from pyschema.model import (
     Array,
@@ -32,6 +32,7 @@ from pyschema.model import (
     Type,
     Union,
     Vector,
+    element_of,
     short_name,
 )
 from pyschema.runtime.classes import facts_of

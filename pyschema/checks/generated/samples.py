@@ -11,7 +11,6 @@ import math
 from collections import Counter
 from typing import Any, NamedTuple, TypeAlias
 
-from pyschema.checks.walk import element_of
 from pyschema.model import (
     Array,
     Enum,
@@ -25,6 +24,7 @@ from pyschema.model import (
     Type,
     Union,
     Vector,
+    element_of,
 )
 
 Record: TypeAlias = dict[str, Any]

@@ -10,7 +10,6 @@ import flatbuffers
 from flatbuffers import flexbuffers, number_types
 
 from pyschema.checks.generated.samples import Record, Tagged, held_type, member_of
-from pyschema.checks.walk import element_of
 from pyschema.model import (
     Array,
     Declaration,
@@ -23,6 +22,7 @@ from pyschema.model import (
     Type,
     Union,
     Vector,
+    element_of,
     inline_size,
 )
 

@@ -23,7 +23,7 @@ from pyschema.checks.handwritten.defaults import default_fault
 from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
 from pyschema.checks.handwritten.names import Names, bare, resemblance
 from pyschema.checks.handwritten.shapes import ANY, Many, Option, Plain, Shape, python_type, shape_of_alias
-from pyschema.checks.walk import element_of, kind_of, reached_from, referenced_by
+from pyschema.checks.walk import kind_of, reached_from
 from pyschema.errors import Position
 from pyschema.model import (
     Array,
@@ -40,6 +40,8 @@ from pyschema.model import (
     Type,
     Union,
     Vector,
+    element_of,
+    referenced_by,
     short_name,
 )
 

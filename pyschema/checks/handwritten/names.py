@@ -9,8 +9,8 @@ from typing import TypeVar
 from pyschema.checks.handwritten.classes import PyField, PyMember, fields_of, is_enum, members_of
 from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
 from pyschema.checks.handwritten.shapes import Many, Option
-from pyschema.checks.walk import likeness, parts_of
-from pyschema.model import Declaration, Enum, Named, Schema, Union, short_name
+from pyschema.checks.walk import likeness
+from pyschema.model import Declaration, Enum, Named, Schema, Union, parts_of, short_name
 
 _Part = TypeVar("_Part", PyField, PyMember)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 import yaml
 
+from pyschema import wording
 from pyschema.errors import Error, Position
 from pyschema.executorch.ops.selection import Selection
 from pyschema.files import StrPath
@@ -68,8 +68,8 @@ def nearest(name: str, names: Iterable[str]) -> str:
     """The end of a sentence that offers the most similar name, if any is."""
     # A shared `aten::` would make every name look similar.
     by_bare_name = {other.rpartition("::")[2]: other for other in sorted(names)}
-    close = get_close_matches(name.rpartition("::")[2], by_bare_name, n=1, cutoff=0.4)
-    return f"; the nearest is {by_bare_name[close[0]]}" if close else ""
+    close = wording.nearest(name.rpartition("::")[2], by_bare_name, cutoff=0.4)
+    return f"; the nearest is {by_bare_name[close]}" if close else ""
 
 
 def missing_kernels(selection: Selection, functions: Functions) -> list[str]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 from pyschema.executorch.report.memory import PlannedBuffer
-from pyschema.executorch.report.tables import counted, share, size_text
+from pyschema.executorch.report.tables import share, size_text
 from pyschema.executorch.report.trace import RunReport
+from pyschema.wording import counted
 
 MOST_BOXES = 20_000
 """A picture with more boxes than this shows the largest ones."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyschema.executorch.report.summary import Report
+from pyschema.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.data import DataReport
@@ -44,10 +45,6 @@ class Section(NamedTuple):
     summary: str
     tables: list[Table]
     subject: object = None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def size_text(size: int) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from pyschema.errors import DecodeError
 from pyschema.runtime.binary import bulk
 from pyschema.runtime.binary.batch_reader import (
     Irregular,
@@ -42,9 +43,29 @@ _LONG_VECTOR = 64
 _MOST_GROUPS = 8
 
 
-def read_vector(reader: Reader, field: FieldPlan, start: int, count: int, depth: int) -> list[Any]:
-    """A vector of tables or strings."""
-    return _targets(reader, field, np.arange(start, start + 4 * count, 4), depth)
+def read_vector(reader: Reader, field: FieldPlan, start: int, count: int, depth: int) -> list[Any] | None:
+    """A vector of tables or strings; or None if it must be read one by one, to find out what is wrong.
+
+    Only the outermost batch gives None, so that a fault costs two passes however deep it lies.
+    """
+    places = np.arange(start, start + 4 * count, 4)
+    if reader.in_batch:
+        return _targets(reader, field, places, depth)
+    budgets, reader.in_batch = (reader.tables, reader.room), True
+    try:
+        return _targets(reader, field, places, depth)
+    except (DecodeError, RecursionError):
+        reader.tables, reader.room = budgets
+        reader.batching = False
+        return None
+    finally:
+        reader.in_batch = False
+
+
+def _in_parts(read: Callable[[Positions], list[Any]], places: Positions) -> list[Any]:
+    return reduce(
+        iadd, (read(places[start : start + bulk.MOST]) for start in range(0, len(places), bulk.MOST))
+    )
 
 
 def _targets(reader: Reader, field: FieldPlan, places: Positions, depth: int) -> list[Any]:
@@ -59,6 +80,8 @@ def _one_by_one(read: Callable[..., Any], reader: Reader, places: Positions, dep
 
 def read_strings(reader: Reader, places: Positions) -> list[str]:
     """Short strings are decoded together, and split at their NUL bytes."""
+    if len(places) > bulk.MOST:
+        return _in_parts(lambda part: read_strings(reader, part), places)
     if len(places) >= bulk.FEW:
         starts, lengths = vectors(reader, places, 1)
         if lengths.max() < SHARED_FROM:
@@ -91,8 +114,7 @@ def _read_tables(reader: Reader, plan: RecordPlan, places: Positions, depth: int
     if count < bulk.FEW:
         return _one_by_one(table_reader(plan), reader, places, depth)
     if count > bulk.MOST:
-        parts = (places[start : start + bulk.MOST] for start in range(0, count, bulk.MOST))
-        return reduce(iadd, (_read_tables(reader, plan, part, depth) for part in parts))
+        return _in_parts(lambda part: _read_tables(reader, plan, part, depth), places)
     reader.tables -= count
     if reader.tables < 0 or depth < 1:
         raise Irregular

@@ -68,7 +68,7 @@ def opening_lines(plan: RecordPlan, names: dict[str, Any]) -> list[str]:
 def _cut_short(plan: RecordPlan, reader: Reader, position: int, shape: tuple[Any, ...]) -> DecodeError:
     placed = zip(slots_of(plan), shape[2:], strict=True)
     slot, offset = max(placed, key=lambda pair: pair[1] and pair[1] + pair[0].size)
-    return reader.past_end("the field", position + offset).inside(slot.field.name)  # type: ignore[no-any-return]
+    return reader.past_end("the field", position + offset).inside(slot.field.name)
 
 
 def _number(code: str, position: str, names: dict[str, Any]) -> str:
@@ -220,13 +220,9 @@ def _offset_vector_reader(field: FieldPlan) -> Read:
             and reader.batching
             and (batch := bulk.batch_codec("batch_decoding", count))
         ):
-            budgets = reader.tables, reader.room
-            try:
-                return batch.read_vector(reader, field, start, count, depth)  # type: ignore[no-any-return]
-            except (DecodeError, RecursionError):
-                # A batch knows only that something is wrong. The loop below finds out what and where.
-                reader.tables, reader.room = budgets
-                reader.batching = False
+            found: list[Any] | None = batch.read_vector(reader, field, start, count, depth)
+            if found is not None:
+                return found
         items: list[Any] = []
         try:
             for item in range(start, start + 4 * count, 4):
@@ -268,6 +264,7 @@ def _read_nested(field: FieldPlan, reader: Reader, place: int, depth: int) -> An
     inner = Reader(
         memoryview(reader.buf)[start : start + count], Limits(reader.depth, reader.tables, reader.room)
     )
+    inner.batching, inner.in_batch = reader.batching, reader.in_batch
     try:
         return table_reader(field.record)(inner, inner.root(b"", False), depth)
     except DecodeError as error:

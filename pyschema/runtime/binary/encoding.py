@@ -28,6 +28,7 @@ from pyschema.runtime.values import (
     TooDeep,
     as_sequence,
     blame_number,
+    final_error,
     missing,
     pack_numbers,
     passing,
@@ -52,13 +53,8 @@ def encode(
     writer = Writer(drop_unknown, {} if force_align is None else requested_alignments(plan, force_align))
     try:
         return writer.finish(table_writer(plan)(writer, table, depth), plan.identifier, size_prefixed)
-    except TooDeep as error:
-        fault = error.explain(depth)
-    except EncodeError as error:
-        fault = error.with_traceback(None)
-    except RecursionError:
-        fault = EncodeError("tables nest deeper than Python's recursion limit allows, or form a cycle")
-    raise fault.inside(plan.name) from None
+    except (EncodeError, RecursionError) as error:
+        raise final_error(error, plan, depth) from None
 
 
 def _admit(cls: type, writer: Writer, table: Any) -> None:

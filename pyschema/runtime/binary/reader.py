@@ -32,6 +32,7 @@ class Reader:
     limits: Limits | None = None
     depth = Limits().depth
     batching = True
+    in_batch = False
     quick = 0
     """The size if the buffer is a whole `bytes`, whose slices can be hashed and decoded; otherwise 0."""
 

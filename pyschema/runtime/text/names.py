@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 from pyschema.literals import quote
 from pyschema.runtime.classes import classes_of, declared_class
 from pyschema.runtime.plan import EnumPlan, FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
+from pyschema.wording import suggestion
 
 NO_MEMBER = "NONE"
 TAG_SUFFIX = "_type"
@@ -17,7 +17,6 @@ UNKNOWN_KEY = "$unknown"
 
 _FNV = {4: (0x811C9DC5, 0x01000193), 8: (0xCBF29CE484222645, 0x100000001B3)}
 """By width, the basis and the prime. FlatBuffers' 64-bit basis is not the standard one."""
-_MOST_LISTED = 12
 
 
 @per_plan
@@ -41,21 +40,10 @@ class Spellings(dict[int, Any]):
 spellings = per_plan(Spellings)
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
-    from difflib import get_close_matches
-
-    by_lower = {choice.lower(): choice for choice in choices}
-    if nearest := get_close_matches(word[:200].lower(), by_lower, n=1):
-        return f"did you mean `{by_lower[nearest[0]]}`?"
-    listed = ", ".join(list(by_lower.values())[:_MOST_LISTED]) + ", ..." * (len(by_lower) > _MOST_LISTED)
-    return f"it has {listed or 'none'}"
-
-
 def member_number(plan: EnumPlan | UnionPlan, name: str) -> int:
     numbers = numbers_by_name(plan)
     if name not in numbers:
-        raise ValueError(f"{plan.declaration.name} has no member {quote(name)}; {suggest(name, numbers)}")
+        raise ValueError(f"{plan.declaration.name} has no member {quote(name)}; {suggestion(name, numbers)}")
     return numbers[name]
 
 

@@ -16,7 +16,7 @@ from pyschema.runtime.markers import TagOnly, UnknownMember, UnsortedList, with_
 from pyschema.runtime.plan import Case, FieldPlan, RecordPlan, UnionPlan, per_plan
 from pyschema.runtime.source import compile_function, indent, link
 from pyschema.runtime.text import embedded, floats, notes
-from pyschema.runtime.text.names import NO_MEMBER, TAG_SUFFIX, UNKNOWN_KEY, numbers_by_name, suggest
+from pyschema.runtime.text.names import NO_MEMBER, TAG_SUFFIX, UNKNOWN_KEY, numbers_by_name
 from pyschema.runtime.text.scalars import (
     is_list,
     read_each,
@@ -26,6 +26,7 @@ from pyschema.runtime.text.scalars import (
     unexpected,
 )
 from pyschema.runtime.text.shortcuts import int_list_lines, is_int_list, is_plain
+from pyschema.wording import suggestion
 
 Read: TypeAlias = Callable[["Tally", Any, int], Any]
 
@@ -165,7 +166,9 @@ def _check_keys(plan: RecordPlan, data: dict[Any, Any]) -> None:
     keys = _keys_of(plan)
     if others := data.keys() - keys - {notes.KEY} - (set() if plan.is_struct else {UNKNOWN_KEY}):
         key = str(next(key for key in data if key in others))
-        raise DecodeError(f"{plan.name} has no field {printable(quote(key))}; {suggest(key, keys)}") from None
+        raise DecodeError(
+            f"{plan.name} has no field {printable(quote(key))}; {suggestion(key, keys)}"
+        ) from None
 
 
 def _apply_notes(plan: RecordPlan, record: Any, data: dict[Any, Any]) -> None:

@@ -22,6 +22,7 @@ from pyschema.runtime.values import (
     as_number,
     as_sequence,
     as_utf8,
+    final_error,
     missing,
     pack_numbers,
     passing,
@@ -35,13 +36,8 @@ def write_root(record: Any, depth: int) -> dict[str, Any]:
     plan = plan_of(type(record))
     try:
         return record_writer(plan)(record, depth)  # type: ignore[no-any-return]
-    except TooDeep as error:
-        fault = error.explain(depth)
-    except EncodeError as error:
-        fault = error.with_traceback(None)
-    except RecursionError:
-        fault = EncodeError("tables nest deeper than Python's recursion limit allows, or form a cycle")
-    raise fault.inside(plan.name) from None
+    except (EncodeError, RecursionError) as error:
+        raise final_error(error, plan, depth) from None
 
 
 @per_plan

@@ -30,9 +30,11 @@ def no_fallback():
     def strict(function):
         def call(*arguments):
             try:
-                return function(*arguments)
+                result = function(*arguments)
             except Exception as error:
                 raise AssertionError("the batch gave up") from error
+            assert result is not None
+            return result
 
         return mock.Mock(side_effect=call)
 

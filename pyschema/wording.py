@@ -1,0 +1,30 @@
+"""Parts of messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+_MOST_LISTED = 20
+_LONGEST_WORD = 200
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The known word that is most like `word`, whatever its letter case, if any is near."""
+    from difflib import get_close_matches
+
+    by_lower = {name.lower(): name for name in known}
+    matches = get_close_matches(word[:_LONGEST_WORD].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest of `choices`, or else a list of them."""
+    listed = sorted(set(choices))
+    if meant := nearest(word, listed, 0.6):
+        return f"did you mean `{meant}`?"
+    rest = ", ..." * (len(listed) > _MOST_LISTED)
+    return f"the choices are {', '.join(listed[:_MOST_LISTED])}{rest}" if listed else "there are none"
