@@ -129,7 +129,7 @@ class Exchange:
     def flatc(
         self, folder: Path, flags: list[str], inputs: list[bytes], suffix: str, result: str
     ) -> list[bytes]:
-        files = [folder / f"{index}{suffix}" for index in range(len(inputs))]
+        files = [folder / f"{suffix[1:]}{index}{suffix}" for index in range(len(inputs))]
         for file, data in zip(files, inputs, strict=True):
             file.write_bytes(data)
         names = ["--"] * (suffix == ".bin") + [file.name for file in files]

@@ -46,6 +46,10 @@ def held_type(field: Field) -> Type:
     return Named("table", field.nested) if field.nested else field.type
 
 
+def _has_union(table: Table) -> bool:
+    return any(isinstance(held := element_of(f.type), Named) and held.kind == "union" for f in table.fields)
+
+
 def member_of(union: Union, tag: int) -> Member | None:
     return next((member for member in union.members if member.value == tag), None)
 
@@ -54,7 +58,8 @@ class Sampler:
     def __init__(self, schema: Schema) -> None:
         self.declarations = schema.declarations
         tables = [each for each in self.declarations.values() if isinstance(each, Table)]
-        self.tables = sorted(tables, key=lambda table: table.name != schema.root)
+        # Each root costs two runs of flatc, so the tables whose samples will hold many others come first.
+        self.tables = sorted(tables, key=lambda table: (table.name != schema.root, not _has_union(table)))
         self.counter = itertools.count(1)
         self.filled: set[str] = set()
         self.untried: dict[tuple[str, str], list[Member]] = {}

@@ -14,7 +14,7 @@ FEW = 80
 """Within a batch, fewer tables or strings than this are quicker one by one."""
 MOST = 32_768
 """Longer batches are cut up, so that their objects stay in the processor's cache from pass to pass."""
-_IMPORT_PAYS_FROM = 60_000
+_IMPORT_PAYS_FROM = 40_000
 """Importing numpy takes about as long as this many vector elements lose without it."""
 
 _seen = 0
