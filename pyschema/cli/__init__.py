@@ -43,6 +43,8 @@ class _Commands(click.Group):
             ctx.exit(EXIT_INTERRUPTED)
         except Error as error:
             message = str(error)
+        except MemoryError:
+            message = "there is not enough memory for this input"
         except OSError as error:
             if error.errno == errno.EPIPE:
                 sys.stdout = io.StringIO()  # Or Python would complain when it flushes at exit.

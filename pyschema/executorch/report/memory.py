@@ -90,7 +90,7 @@ def _lifetimes(plan: s.ExecutionPlan, values: Sequence[object]) -> tuple[dict[in
     for step, call in enumerate(instructions):
         used: Sequence[int] = ()
         if isinstance(call, s.KernelCall | s.DelegateCall):
-            used = call.args if lists.isdisjoint(call.args) else _members(call.args, values)
+            used = call.args
             if isinstance(call, s.KernelCall) and call.op_index in views and call.args:
                 aliases.append((call.args[0], call.args[-1]))
         elif isinstance(call, s.MoveCall):
@@ -101,6 +101,10 @@ def _lifetimes(plan: s.ExecutionPlan, values: Sequence[object]) -> tuple[dict[in
         for index in used:
             first.setdefault(index, step)
             last[index] = step
+    for index in sorted(lists & last.keys()):  # A list's tensors are needed whenever it is.
+        for member in _members([index], values):
+            first[member] = min(first.get(member, end), first[index])
+            last[member] = max(last.get(member, 0), last[index])
     last |= dict.fromkeys(_members(plan.outputs, values), end)
     for owner, alias in reversed(aliases):  # Memory is needed for as long as any view of it is.
         last[owner] = max(last[owner], last[alias])
@@ -110,9 +114,8 @@ def _lifetimes(plan: s.ExecutionPlan, values: Sequence[object]) -> tuple[dict[in
 def _peak(blocks: list[Block]) -> int:
     changes = [(block.first_instruction, 1, block.offset, block.size) for block in blocks]
     changes += [(block.last_instruction + 1, -1, block.offset, block.size) for block in blocks]
-    users: Counter[tuple[int, int]] = (
-        Counter()
-    )  # A tensor that is updated in place is two values in one spot.
+    # A tensor that is updated in place is two values in one spot.
+    users: Counter[tuple[int, int]] = Counter()
     in_use = peak = 0
     for _, change, offset, size in sorted(changes):
         before = users[offset, size]

@@ -224,8 +224,11 @@ def _trace(report: TraceReport) -> Iterator[Section]:
     ]
     summary = f"trace, {size_text(report.size)}, {counted(len(runs), 'run')}; ticks are nanoseconds on POSIX"
     yield Section(report.file, summary, tables)
+    by_name = defaultdict(list)
+    for number, run in runs:
+        by_name[run.name].append((number, run))
     for name, timings in report.timings.items():
-        named = [(number, run) for number, run in runs if run.name == name]
+        named = by_name[name]
         whole = sum(run.duration for _, run in named)
         time = Table(
             "Time in ticks (Self leaves out the events inside)",

@@ -18,6 +18,7 @@ paid for with what holds them."""
 
 _T = TypeVar("_T")
 _SMALLEST_BUFFER = 12
+_REPEATED_STRING_DISCOUNT = 8
 _EMPTY_VTABLE = b"\2\0"
 _read_u64 = Struct("<Q").unpack_from
 _SIGNATURES = {
@@ -202,8 +203,10 @@ class Reader:
 
     def _shared(self, make: Callable[[Any], _T], start: int, count: int) -> _T:
         key = make, start, count
-        if key not in self.seen:
-            self.spend(count, start)
+        is_new = key not in self.seen
+        # Repeats take no memory here, but they do once written out again, so they are not free.
+        self.spend(count if is_new or make is bytes else count // _REPEATED_STRING_DISCOUNT, start)
+        if is_new:
             self.seen[key] = make(self.buf[start : start + count])
         return self.seen[key]  # type: ignore[no-any-return]
 

@@ -114,11 +114,9 @@ def test_shared_vectors_are_stopped_by_the_default_budget():
 
 def test_a_heavily_shared_string_is_made_once():
     builder = flatbuffers.Builder()
-    data = finish(
-        builder, node(builder, texts=repeated(builder, builder.CreateString("x" * 1_000_000), 20_000))
-    )
+    data = finish(builder, node(builder, texts=repeated(builder, builder.CreateString("x" * 50_000), 20_000)))
     texts = load_text(NODES).root.from_bytes(data).texts
-    assert (len(texts), len(set(map(id, texts))), len(texts[0])) == (20_000, 1, 1_000_000)
+    assert (len(texts), len(set(map(id, texts))), len(texts[0])) == (20_000, 1, 50_000)
 
 
 def test_depth_beyond_pythons_stack_is_an_error():
