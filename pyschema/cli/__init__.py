@@ -5,8 +5,9 @@ from __future__ import annotations
 import errno
 import io
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -16,6 +17,8 @@ COMMANDS = (
     *("generate", "check", "breaking", "decode", "encode"),
     *("inspect", "verify", "diff", "ops", "split", "merge", "convert", "replace", "upgrade"),
 )
+
+_T = TypeVar("_T")
 
 EXIT_UNUSABLE = 2
 EXIT_INTERRUPTED = 130
@@ -32,26 +35,33 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return _guarded(ctx, super().parse_args, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        """Turn bad input into a few lines on standard error. Status 1 is kept for findings."""
+        return _guarded(ctx, super().invoke)
+
+
+def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T:
+    """Turn bad input into a few lines on standard error. Status 1 is kept for findings."""
+    try:
         try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
-        except KeyboardInterrupt:
-            ctx.exit(EXIT_INTERRUPTED)
-        except Error as error:
-            message = str(error)
-        except MemoryError:
-            message = "there is not enough memory for this input"
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                sys.stdout = io.StringIO()  # Or Python would complain when it flushes at exit.
-                ctx.exit(EXIT_PIPE_CLOSED)
-            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
-        ctx.exit(EXIT_UNUSABLE)
+            return step(ctx, *arguments)
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        ctx.exit(EXIT_INTERRUPTED)
+    except Error as error:
+        message = str(error)
+    except MemoryError:
+        message = "there is not enough memory for this input"
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            sys.stdout = io.StringIO()  # Or Python would complain when it flushes at exit.
+            ctx.exit(EXIT_PIPE_CLOSED)
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+    ctx.exit(EXIT_UNUSABLE)
 
 
 @click.group("pyschema", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -6,6 +6,8 @@ from pyschema import executorch
 from pyschema.cli._writing import FILE, output_option, progress_bar, report
 from pyschema.wording import counted
 
+_KEYS_SHOWN = 5
+
 
 @click.command("replace")
 @click.argument("file", type=FILE)
@@ -23,5 +25,14 @@ def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
       pyschema replace weights.ptd --with retrained.safetensors -o new.ptd
     """
     with progress_bar("Replacing") as progress:
-        keys = executorch.replace_weights(file, weights, output, ignore_extra=ignore_extra, progress=progress)
-    report(f"wrote {output}, with {counted(len(keys), 'key')} replaced")
+        result = executorch.replace_weights(
+            file, weights, output, ignore_extra=ignore_extra, progress=progress
+        )
+    report(f"wrote {output}, with {counted(len(result.replaced), 'key')} replaced")
+    for keys, fate in (
+        (result.unchanged, "kept the old value of"),
+        (result.ignored, "ignored the new value of"),
+    ):
+        if keys:
+            shown = ", ".join(map(repr, keys[:_KEYS_SHOWN])) + ", ..." * (len(keys) > _KEYS_SHOWN)
+            report(f"{fate} {counted(len(keys), 'key')}: {shown}")

@@ -22,6 +22,8 @@ def command(pte: str, output: str, data: str, names: str | None) -> None:
     Example:
       pyschema split model.pte -o lean.pte --data weights.ptd --names model.safetensors
     """
+    if output.lower().endswith(".ptd") and data.lower().endswith(".pte"):
+        raise click.UsageError("-o is the program and --data the .ptd file; the names seem to be swapped")
     with progress_bar("Splitting") as progress:
         result = executorch.split(pte, output, data, names=names, progress=progress)
     if result.keys:

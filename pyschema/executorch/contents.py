@@ -27,7 +27,10 @@ _COPY_LIMIT = 16 << 10
 
 
 class Entry(NamedTuple):
-    """What a data file holds under one key. A blob has no layout."""
+    """What a data file holds under one key. A blob has no layout.
+
+    A tensor's `content` is its bytes as they are stored, or an array of the layout's dtype and shape.
+    """
 
     layout: TensorLayout | None
     content: Content
@@ -43,6 +46,10 @@ class Entry(NamedTuple):
             content = content if isinstance(content, np.ndarray) else _as_bytes(content)
             if layout is not None and _checked_size(layout) > size_of(content):
                 raise EncodeError(f"{layout} does not fit in {size_of(content)} bytes")
+            if layout is not None and isinstance(content, np.ndarray):
+                found = f"{content.dtype.name}{list(content.shape)}"
+                if found != f"{layout.dtype.name}{list(layout.sizes)}":
+                    raise EncodeError(f"expected {layout}, got {found}; for raw data, pass bytes")
             return cls(layout, content, alignment)
         if type(value).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
             raise EncodeError("a mask cannot be stored; pass `array.filled()`")
@@ -51,15 +58,21 @@ class Entry(NamedTuple):
                 array = np.asarray(value)
             except (TypeError, ValueError, RuntimeError) as error:
                 raise EncodeError(f"cannot be read as a numpy array: {error}") from None
-            layout = TensorLayout.of_array(array)
-            return cls(layout, array.transpose(layout.dim_order))
+            return cls(TensorLayout.of_array(array), array)
         return cls(None, _as_bytes(value))
+
+    @property
+    def stored(self) -> Content:
+        """The content in the order in which it is stored."""
+        if self.layout is not None and isinstance(self.content, np.ndarray):
+            return self.content.transpose(self.layout.dim_order)
+        return self.content
 
     def array(self) -> Array:
         """A tensor's values in their logical shape."""
         assert self.layout is not None
         if isinstance(self.content, np.ndarray):
-            return self.content.transpose(np.argsort(self.layout.dim_order).tolist())
+            return self.content
         return self.layout.array(memoryview(self.content))
 
 

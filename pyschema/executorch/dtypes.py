@@ -88,5 +88,5 @@ def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
 def scalar_type_of(dtype: np.dtype[Any]) -> ScalarType:
     """The scalar type for a dtype of either byte order. Raises `EncodeError` if there is none."""
     if dtype.name not in _BY_NAME:
-        raise EncodeError(f"ExecuTorch has no scalar type for dtype {dtype}")
+        raise EncodeError(f"ExecuTorch's schema has no scalar type for dtype {dtype}")
     return _BY_NAME[dtype.name]

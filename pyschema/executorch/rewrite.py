@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from pyschema.errors import Error
 from pyschema.executorch.container import Kind, at, in_file, kind_of, map_file
-from pyschema.executorch.contents import Entry
+from pyschema.executorch.contents import Entry, size_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import data_image, entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.draft import Draft
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights, external_keys
+from pyschema.executorch.program.names import Weight, embedded_weights, external_keys, viewed_key
 from pyschema.executorch.program.separate import as_embedded, constant_alignment
 from pyschema.executorch.program.tensors import name_of, uses_constant_buffer
 from pyschema.executorch.writing import Image, Progress, refuse_overwrite, save_images
@@ -41,6 +43,14 @@ def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = Non
     return image is not None
 
 
+class ReplaceResult(NamedTuple):
+    replaced: list[str]
+    unchanged: list[str]
+    """Keys of the source that got no new value."""
+    ignored: list[str]
+    """New keys that the source does not have."""
+
+
 def replace_weights(
     source: StrPath,
     weights: StrPath | Mapping[str, object],
@@ -48,8 +58,8 @@ def replace_weights(
     *,
     ignore_extra: bool = False,
     progress: Progress | None = None,
-) -> list[str]:
-    """Write a copy of a .pte or .ptd file with new values for some keys, and return those keys.
+) -> ReplaceResult:
+    """Write a copy of a .pte or .ptd file with new values for some keys.
 
     Args:
         source: A data file, or a program. Constants without names go by those that `split` would give them.
@@ -67,9 +77,10 @@ def replace_weights(
     with in_file(source):
         kind = kind_of(map_file(source), Kind.PROGRAM, Kind.DATA)
     if kind is Kind.DATA:
-        old = read_weights(source)
-        changes = _changes(source, old.entries, new, ignore_extra)
-        image = old._replace(entries=old.entries | changes).image()
+        file = read_weights(source)
+        old = file.entries
+        changes = _changes(source, old, new, ignore_extra)
+        image = file._replace(entries=old | changes).image()
     else:
         with open_to_rewrite(source) as pte:
             if outside := next((key for key in external_keys(pte) if key in new.entries), None):
@@ -80,14 +91,15 @@ def replace_weights(
             for weight in embedded:  # Methods may have the same name for tensors that are stored apart.
                 if (name := name_of(weight.tensors[0])) and name in new.entries:
                     new.entries.setdefault(weight.name, new.entries[name])
-            tensors = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
-            changes = _changes(source, tensors | blobs, new, ignore_extra)
+            old = {weight.name: Entry(weight.layout, weight.data) for weight in embedded} | blobs
+            changes = _changes(source, old, new, ignore_extra)
             for weight in embedded:
                 if weight.name in changes:
-                    weight.data = changes[weight.name].content
+                    weight.data = changes[weight.name].stored
             image = _program_image(pte, embedded, {key: changes[key] for key in blobs if key in changes})
     save_images([(output, image)], progress)
-    return list(changes)
+    ignored = [key for key in (*new.entries, *new.unusable) if key not in old]
+    return ReplaceResult(list(changes), [key for key in old if key not in changes], ignored)
 
 
 def _entries(values: Mapping[str, object]) -> dict[str, Entry]:
@@ -118,13 +130,22 @@ def _changes(source: StrPath, old: Mapping[str, Entry], new: Weights, ignore_ext
         entry, layout = new.entries[key], old[key].layout
         if _form(entry.layout) != _form(layout):
             faults.append(f"{key!r} is {layout or 'a blob'}, but the new value is {entry.layout or 'a blob'}")
+        elif layout is None and _is_packed(key) and size_of(entry.content) != size_of(old[key].content):
+            faults.append(
+                f"{key!r} is a delegate's weight of {size_of(old[key].content)} bytes, and must stay so"
+            )
         else:
-            content = entry.content if layout is None else entry.array().transpose(layout.dim_order)
-            changes[key] = old[key]._replace(content=content)
+            changes[key] = old[key]._replace(content=entry.array() if layout else entry.content)
+    for key, (layout, _, _) in old.items():
+        base = changes.get(viewed_key(key) or "")
+        if key not in changes and layout and base and base.layout and base.layout.nbytes == layout.nbytes:
+            changes[key] = old[key]._replace(content=base.array().reshape(layout.sizes))
     extra = [key for key in (*new.entries, *new.unusable) if key not in old]
     if not (changes or faults):
         some = f"{', '.join(map(repr, list(old)[:3]))}{', ...' if len(old) > 3 else ''}"
         faults.append(f"it has none of the {len(extra)} new keys" + (f"; its own are {some}" if old else ""))
+        if any(map(_is_packed, old)):
+            faults.append("weights that a delegate has packed have no names: export the model again")
     elif extra and not ignore_extra:
         more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
         faults.append(f"it does not have the key {extra[0]!r}{more} (--ignore-extra passes over such keys)")
@@ -133,6 +154,11 @@ def _changes(source: StrPath, old: Mapping[str, Entry], new: Weights, ignore_ext
     if faults:
         raise Error("\n  ".join([f"cannot replace weights in {os.fspath(source)}:", *faults]))
     return changes
+
+
+def _is_packed(key: str) -> bool:
+    """XNNPACK names each of its weights by its SHA-256."""
+    return re.fullmatch("[0-9a-f]{64}", key) is not None
 
 
 def _form(layout: TensorLayout | None) -> object:

@@ -126,6 +126,7 @@ class _Method:
         self.values = values_of(plan)
         self.sound_layouts: set[TensorLayout] = set()
         self.without_memory: list[int] = []
+        self.read_only: set[int] = set()
 
     def problems(self) -> _Problems:
         plan = self.plan
@@ -152,6 +153,7 @@ class _Method:
                 if found := list(self.instruction(instruction.instr_args, chain)):
                     yield from _under(f"chains[{number}].instructions[{step}].instr_args", found)
         yield from self.null_pointers()
+        yield from self.written_constants()
 
     def indices(self, path: str, indices: Sequence[int]) -> _Problems:
         if len(indices) and not (min(indices) >= 0 and max(indices) < len(self.values)):
@@ -211,6 +213,8 @@ class _Method:
             yield from self.planned("allocation_info", tensor.allocation_info, size, tensor.scalar_type)
         if storage is Storage.PLANNED:
             return
+        if size and storage in (Storage.CONSTANT, Storage.EXTERNAL):
+            self.read_only.add(index)
         if storage is Storage.CONSTANT:
             yield from self.constant(tensor, size)
         elif storage is Storage.STATE:
@@ -312,6 +316,26 @@ class _Method:
         else:
             yield _no_member("", call)
 
+    def written_constants(self) -> _Problems:
+        """Constants lie in memory that may be mapped read-only, so a kernel that writes to one crashes."""
+        if not self.read_only:
+            return
+        primitive = [_is_primitive(operator) for operator in self.plan.operators]
+        written: set[int] = set()
+        for call in instructions_of(self.plan):
+            if (
+                isinstance(call, s.KernelCall)
+                and len(call.args)
+                and item_at(primitive, call.op_index) is False
+            ):
+                *arguments, result = call.args
+                outputs = item_at(self.values, result)
+                written.update(
+                    outputs.items if isinstance(outputs, s.TensorList) else {result} & {*arguments}
+                )
+        for index in sorted(written & self.read_only):
+            yield Problem(f"values[{index}].val", "a kernel writes to this constant; make it mutable state")
+
     def null_pointers(self) -> _Problems:
         """Tensors that a kernel is given although nothing gives them memory."""
         plan = self.plan
@@ -320,7 +344,7 @@ class _Method:
             return
         used: set[int] = set()
         supplied: set[int] = set()
-        primitive = [operator_name(operator).startswith("executorch_prim::") for operator in plan.operators]
+        primitive = [_is_primitive(operator) for operator in plan.operators]
         for call in instructions_of(plan):
             if isinstance(call, s.KernelCall) and len(call.args):
                 *arguments, result = call.args
@@ -338,6 +362,10 @@ class _Method:
         for index in sorted(waiting & used - supplied):
             message = "a kernel uses this tensor, but it has neither `data_buffer_idx` nor `allocation_info`"
             yield Problem(f"values[{index}].val", message)
+
+
+def _is_primitive(operator: s.Operator) -> bool:
+    return operator_name(operator).startswith("executorch_prim::")
 
 
 def _is_set_by_name(tensor: s.Tensor) -> bool:

@@ -24,7 +24,7 @@ RETRAINED = SAMPLES / "mlp_retrained_external.ptd"
 
 def test_replacing_one_of_two_keys_that_share_bytes_leaves_the_other(tmp_path):
     path, new = shutil.copy(MIXED, tmp_path), np.ones((3, 4), ">f4")
-    assert replace_weights(path, {"layer.weight": new, "page_blob": b"longer" * 99}, path) == [
+    assert replace_weights(path, {"layer.weight": new, "page_blob": b"longer" * 99}, path).replaced == [
         "layer.weight",
         "page_blob",
     ]
@@ -71,7 +71,7 @@ def test_weights_that_do_not_fit_are_refused(new, message, tmp_path):
 
 def test_extra_keys_can_be_passed_over(tmp_path):
     new = {"scalar": np.float32(1), "extra": b""}
-    assert replace_weights(MIXED, new, tmp_path / "out.ptd", ignore_extra=True) == ["scalar"]
+    assert replace_weights(MIXED, new, tmp_path / "out.ptd", ignore_extra=True).replaced == ["scalar"]
 
 
 def test_a_programs_tensors_are_replaced_by_name_or_position(tmp_path):
@@ -122,8 +122,10 @@ def test_an_old_programs_constants_are_not_loaded(tmp_path):
 def test_a_programs_blob_is_replaced(tmp_path):
     before = stored(source := SAMPLES / "xnnpack_named.pte")
     key = open_program(source).own_data.get_key(1)
-    replace_weights(source, {key: b"new"}, tmp_path / "out.pte")
-    assert stored(tmp_path / "out.pte") == before | {key: b"new"}
+    with pytest.raises(pyschema.Error, match="a delegate's weight of 32 bytes"):
+        replace_weights(source, {key: b"new"}, tmp_path / "out.pte")
+    replace_weights(source, {key: b"new!" * 8}, tmp_path / "out.pte")
+    assert stored(tmp_path / "out.pte") == before | {key: b"new!" * 8}
     assert len(open_program(tmp_path / "out.pte").program.segments) == len(
         open_program(source).program.segments
     )

@@ -62,7 +62,12 @@ def diff_files(
 
 
 def _open(path: StrPath, data: Sequence[StrPath], notes: list[str]) -> ProgramFile:
-    pte, beside = ProgramFile(path, data), Path(path).with_suffix(".ptd")
+    pte, beside = (
+        ProgramFile(path, data),
+        Path(path).with_suffix(".PTD" if Path(path).suffix.isupper() else ".ptd"),
+    )
+    if data and (keys := external_keys(pte)) and not any(key in pte.data for key in keys):
+        raise Error(f"the data files given for {pte.path} have none of its keys, such as {keys[0]!r}")
     if not data and beside.is_file() and external_keys(pte):
         notes.append(f"the external weights of {pte.path} were read from {beside}")
         pte.data = open_data(beside)

@@ -49,7 +49,7 @@ def compare_programs(a: ProgramFile, b: ProgramFile, tolerance: Tolerance) -> Co
             if labels not in compared:  # Methods share their named weights.
                 compared.add(labels)
                 compare_weights(*pair, tolerance, found)
-    compare_by_key(_blobs(a), _blobs(b), tolerance, found)
+    compare_by_key(_blobs(a, b), _blobs(b, a), tolerance, found)
     return found
 
 
@@ -147,9 +147,12 @@ def _weights(pte: ProgramFile, method: str, plan: s.ExecutionPlan) -> list[Weigh
     return weights
 
 
-def _blobs(pte: ProgramFile) -> dict[str, Weight]:
-    """The program's own named data, and what its delegates take from data files."""
-    keys = list(pte.own_data)
+def _blobs(pte: ProgramFile, other: ProgramFile) -> dict[str, Weight]:
+    """The program's own named data, and what its delegates take from data files.
+
+    Most backends do not say what they take, so that includes the keys which the other program holds itself.
+    """
+    keys = [*pte.own_data, *(key for key in other.own_data if key in pte.data)]
     for plan in pte.program.execution_plan:
         for delegate in plan.delegates:
             keys += delegate_keys(delegate, pte.delegate_payload(delegate))

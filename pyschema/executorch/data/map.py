@@ -97,7 +97,7 @@ class NamedDataMap(Mapping[str, Any]):
         """Copy a tensor or blob into a writable buffer of exactly its size.
 
         An array of the tensor's shape and dtype gets its values, whatever the strides. Any other buffer
-        gets the stored bytes.
+        gets the stored bytes, unless it holds numbers of another type.
         """
         import numpy as np
 
@@ -111,6 +111,13 @@ class NamedDataMap(Mapping[str, Any]):
             value.dtype.name,
         ):
             target[...] = value
+        elif (
+            isinstance(value, np.ndarray)
+            and target.dtype.kind not in "uV"
+            and target.itemsize > 1
+            and target.dtype != value.dtype
+        ):
+            raise Error(f"{key!r} holds {value.dtype}, but the buffer holds {target.dtype}")
         elif target.nbytes != value.nbytes:
             raise Error(f"{key!r} has {value.nbytes} bytes, but the buffer has {target.nbytes}")
         elif not target.flags.c_contiguous:

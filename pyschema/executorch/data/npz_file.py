@@ -95,6 +95,8 @@ def save_npz(path: StrPath, arrays: Mapping[str, Array], comment: bytes, progres
         members[key] = zipfile.ZipInfo(f"{key}.npy")
         if members[key].filename != f"{key}.npy" or len(f"{key}.npy".encode()) > _MAX_TEXT:
             raise EncodeError("an .npz file cannot hold this key", key)
+        if f"{key}.npy" in arrays:
+            raise EncodeError("numpy would read this array for the key with `.npy` added, too", key)
         if array.dtype.type.__module__ != "numpy":
             raise EncodeError(f"an .npz file cannot hold dtype {array.dtype}; use .safetensors", key)
     done, total = 0, sum(array.nbytes for array in arrays.values())

@@ -60,7 +60,7 @@ def read_safetensors(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry
             layout = TensorLayout(_SCALAR_TYPES[info["dtype"]], shape, tuple(range(len(shape))))
             found[key] = Entry(layout, buffer[base + start : base + end])
         else:
-            found[key] = f"ExecuTorch has no scalar type for dtype {info['dtype']}"
+            found[key] = f"ExecuTorch's schema has no scalar type for dtype {info['dtype']}"
     return found, metadata
 
 

@@ -112,7 +112,7 @@ def _describe(
             contents.append(content_of(value))
         else:
             try:
-                layout, content, alignment = Entry.of(value)
+                layout, _, alignment = entry = Entry.of(value)
             except DataError as error:
                 raise EncodeError(error.reason, error.inside(keys[len(numbers)]).path) from None
             number = layouts.setdefault(layout, len(layouts))
@@ -120,6 +120,6 @@ def _describe(
                 known[form] = number, np.ndarray.tobytes if value.nbytes <= limit else raw_bytes
             if alignment > 1:
                 alignments[len(numbers)] = alignment
-            contents.append(content)
+            contents.append(entry.stored)
         numbers.append(number)
     return list(layouts), numbers, contents, alignments

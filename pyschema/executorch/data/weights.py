@@ -74,7 +74,7 @@ def _in_order(entry: Entry, order: tuple[int, ...] | None) -> Entry:
         raise DecodeError(f"shape {list(sizes)} has a dimension longer than {MAX_SIZE}")
     layout = TensorLayout(scalar_type, sizes, tuple(range(len(sizes))) if order is None else order)
     layout.check()
-    return entry if layout == entry.layout else Entry(layout, entry.array().transpose(layout.dim_order))
+    return entry if layout == entry.layout else Entry(layout, entry.array())
 
 
 def _read_orders(text: str) -> dict[str, tuple[int, ...]]:

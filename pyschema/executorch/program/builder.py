@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 
@@ -32,6 +32,8 @@ Argument: TypeAlias = (
 """What `MethodBuilder.add` takes."""
 
 _PLANNED_MEMORY = 1  # Entry 0 of `non_const_buffer_sizes` is not used.
+_TAKE_OPTIONAL_TENSORS = ("aten::index", "aten::index_put", "aten::index_put_")
+"""Their second argument is a `Tensor?[]`, even where it has no None. The runtime aborts on a `Tensor[]`."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Value:
 class ProgramBuilder:
     """Builds `program` from arrays and operator calls. Its dataclasses may be edited at any time.
 
-    Arrays are not copied: they are read when `save` is called.
+    An array or buffer that can still change is copied when it is added. A read-only one is not.
 
     Args:
         alignment: Of segments, and of each value in the data file.
@@ -89,7 +91,7 @@ class ProgramBuilder:
         self.program.segments, self.program.named_data = [], []
         draft = Draft(self.program, alignment=self.alignment)
         draft.embed(self._embedded)
-        contents, numbers = distinct([payload.content for _, payload in self._payloads])
+        contents, numbers = distinct([payload.stored for _, payload in self._payloads])
         segments = [draft.add_segment(Segment.of(content, self.alignment)) for content in contents]
         for (reference, _), number in zip(self._payloads, numbers, strict=True):
             reference.index = segments[number]
@@ -123,8 +125,12 @@ class MethodBuilder:
     ) -> Value:
         """A tensor with planned memory of its own. If it is `dynamic`, `shape` is its upper bound."""
         scalar_type = dtype if isinstance(dtype, ScalarType) else scalar_type_of(np.dtype(dtype))
-        order = range(len(shape)) if dim_order is None else dim_order
-        tensor = _tensor(TensorLayout(scalar_type, tuple(map(operator.index, shape)), tuple(order)))
+        try:
+            sizes = tuple(map(operator.index, shape))
+        except TypeError:
+            raise EncodeError(f"a shape is a sequence of integers, not {shape!r}") from None
+        order = range(len(sizes)) if dim_order is None else dim_order
+        tensor = _tensor(TensorLayout(scalar_type, sizes, tuple(order)))
         if dynamic:
             tensor.shape_dynamism = schema.TensorShapeDynamism.DYNAMIC_BOUND
         return self.add(self._planned(tensor))
@@ -164,7 +170,7 @@ class MethodBuilder:
         else:
             layout, entry = _tensor_entry(array, name)
             first = self._builder._external.setdefault(name, entry)
-            if first.layout != layout or len(distinct([first.content, entry.content])[0]) > 1:
+            if first.layout != layout or len(distinct([first.stored, entry.stored])[0]) > 1:
                 raise EncodeError(f"two different arrays have the name {name!r}")
         tensor = _tensor(layout)
         tensor.extra_tensor_info = schema.ExtraTensorInfo(
@@ -188,8 +194,12 @@ class MethodBuilder:
         self.plan.values.append(schema.EValue(table))
         return Value(self, len(self.plan.values) - 1)
 
-    def call(self, name: str, *args: Argument, out: Value | Sequence[Value] | None = None) -> Value:
-        """Call a kernel, such as `aten::add.out`, and return its result.
+    @overload
+    def call(self, name: str, *args: Argument, out: Value | list[Value] | None = None) -> Value: ...
+    @overload
+    def call(self, name: str, *args: Argument, out: tuple[Value, ...]) -> tuple[Value, ...]: ...
+    def call(self, name: str, *args: Argument, out: Any = None) -> Any:
+        """Call a kernel, such as `aten::add.out`, and return its result or results.
 
         Args:
             name: The operator with its overload.
@@ -202,6 +212,10 @@ class MethodBuilder:
             base, _, overload = name.partition(".")
             self.plan.operators.append(schema.Operator(base, overload))
         indices = self._indices(args)
+        if name.partition(".")[0] in _TAKE_OPTIONAL_TENSORS and len(indices) > 1:
+            held = self.plan.values[indices[1]].val
+            if isinstance(held, schema.TensorList):
+                indices[1] = self.add(schema.OptionalTensorList(list(held.items))).index
         if out is not None:
             result = self.add(out)
             indices += self._indices(out) if isinstance(out, tuple) else [result.index]
@@ -210,7 +224,7 @@ class MethodBuilder:
         else:
             raise EncodeError(f"{name} needs `out`, or an argument to work on in place")
         self._emit(schema.KernelCall(self._operators[name], [*indices, result.index]))
-        return result
+        return out if isinstance(out, tuple) else result
 
     def delegate(
         self,
@@ -235,7 +249,7 @@ class MethodBuilder:
     def _embed(self, array: Array | np.generic, name: str | None, mutable: bool) -> Value:
         layout, entry = _tensor_entry(array, name or "")
         tensor = _tensor(layout, name)
-        self._builder._embedded.append(Embedded(tensor, entry.content, self._builder.tensor_alignment))
+        self._builder._embedded.append(Embedded(tensor, entry.stored, self._builder.tensor_alignment))
         return self.add(self._planned(tensor) if mutable else tensor)
 
     def _planned(self, tensor: schema.Tensor) -> schema.Tensor:
@@ -288,7 +302,11 @@ class MethodBuilder:
 
 def _entry(value: object, name: str) -> Entry:
     with at(name):
-        return Entry.of(value)
+        entry = Entry.of(value)
+    content = entry.content
+    if isinstance(content, np.ndarray):
+        return entry._replace(content=content.copy("K")) if content.flags.writeable else entry
+    return entry if memoryview(content).readonly else entry._replace(content=bytes(content))
 
 
 def _tensor_entry(array: object, name: str) -> tuple[TensorLayout, Entry]:

@@ -84,7 +84,7 @@ class Draft:
 
     def add_named(self, entries: Mapping[str, Entry]) -> None:
         """Add keys to the program's own named data, or give keys that it has new content."""
-        different, numbers = distinct([entry.content for entry in entries.values()])
+        different, numbers = distinct([entry.stored for entry in entries.values()])
         wanted = _largest(len(different), numbers, [entry.alignment for entry in entries.values()])
         indices = list(map(self.add_segment, map(Segment.of, different, wanted)))
         tables = {table.key: table for table in self.program.named_data}

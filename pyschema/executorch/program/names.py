@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pyschema.executorch.container import at, in_file
 from pyschema.executorch.contents import Content, Entry, distinct
-from pyschema.executorch.dtypes import item_size
+from pyschema.executorch.dtypes import Array, item_size
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import (
@@ -21,6 +22,8 @@ from pyschema.executorch.program.tensors import (
     value_path,
 )
 from pyschema.schema import Tensor
+
+_VIEW = "@view"
 
 
 @dataclass
@@ -95,17 +98,53 @@ def recover_names(
         if key not in used and entry.layout and (entry.layout.dtype.name, entry.layout.sizes) in forms:
             keys.append(key)
             arrays.append(entry.array())
-    groups: dict[object, list[int]] = defaultdict(list)
-    for index, number in enumerate(distinct(arrays)[1]):
-        groups[number, arrays[index].dtype.name, arrays[index].shape].append(index)
-    renamed = ambiguous = 0
-    for indices in groups.values():
-        ours = [unnamed[index] for index in indices if index < len(unnamed)]
-        theirs = [keys[index - len(unnamed)] for index in indices if index >= len(unnamed)]
-        # Several keys for one value are tied parameters. Values in several methods may be different ones.
-        if len(ours) == 1 and theirs and 1 in (len(theirs), len(ours[0].tensors)):
-            ours[0].name, ours[0].made_up = theirs[0], False
-            renamed += 1
-        elif theirs:
-            ambiguous += len(ours)
-    return renamed, ambiguous
+    groups: dict[object, _Equals] = defaultdict(lambda: _Equals([], [], []))
+    for index, (array, number) in enumerate(zip(arrays, distinct(arrays)[1], strict=True)):
+        group = groups[number, array.dtype.name]
+        group.arrays.append(array)
+        if index < len(unnamed):
+            group.weights.append(unnamed[index])
+        else:
+            group.keys.append((keys[index - len(unnamed)], array.shape))
+    named = [group for group in groups.values() if group.keys]
+    renamed = sum(group.rename() for group in named)
+    return renamed, sum(len(group.weights) for group in named) - renamed
+
+
+class _Equals(NamedTuple):
+    """Weights and a checkpoint's tensors that have the same elements, in any shape."""
+
+    weights: list[Weight]
+    keys: list[tuple[str, tuple[int, ...]]]
+    arrays: list[Array]
+
+    def rename(self) -> int:
+        """Name the weights, unless that takes a guess. Returns how many were named."""
+        by_shape: dict[tuple[int, ...], list[str]] = defaultdict(list)
+        for key, shape in self.keys:
+            by_shape[shape].append(key)
+        matched = [weight for weight in self.weights if weight.layout.sizes in by_shape]
+        views = [weight for weight in self.weights if weight.layout.sizes not in by_shape]
+        # One value throughout, as a fresh layer has, is no sign of tied parameters or of a view.
+        array = self.arrays[0]
+        is_telling = array.size > 1 and array.min() != array.max()
+        if views and not (is_telling and len(matched) == 1):
+            return 0
+        rivals = Counter(weight.layout.sizes for weight in matched)
+        count = 0
+        for weight in matched:
+            names = by_shape[weight.layout.sizes]
+            # Several keys for one value are tied parameters. Values in several methods may be different ones.
+            is_tied = is_telling and len(weight.tensors) == 1
+            if rivals[weight.layout.sizes] == 1 and (len(names) == 1 or is_tied):
+                weight.name, weight.made_up = names[0], False
+                count += 1
+        for number, view in enumerate(views if count else (), 1):
+            view.name, view.made_up = f"{matched[0].name}{_VIEW}{number}", False
+        return count and count + len(views)
+
+
+def viewed_key(key: str) -> str | None:
+    """The key of the parameter that a weight is a reshaped view of, if its name says so."""
+    base, mark, number = key.rpartition(_VIEW)
+    return base if mark and number.isdecimal() else None

@@ -128,7 +128,7 @@ def merge(
             for tensor in external:
                 if (info := tensor.extra_tensor_info) and (key := info.fully_qualified_name) is not None:
                     info.location = TensorDataLocation.SEGMENT
-                    embedded.append(Embedded(tensor, available[key].content, alignment))
+                    embedded.append(Embedded(tensor, available[key].stored, alignment))
             draft.embed(embedded)
             draft.add_named(named)
         save_images([(output, draft.image())], progress)
@@ -193,7 +193,7 @@ def _needed_keys(pte: ProgramFile) -> list[str]:
 
 def _refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:
     for key in pte.own_data:
-        if key in entries and len(distinct([pte.own_data.get_data(key), entries[key].content])[0]) > 1:
+        if key in entries and len(distinct([pte.own_data.get_data(key), entries[key].stored])[0]) > 1:
             raise Error(f"{pte.path} and the data file have different data under the key {key!r}")
 
 

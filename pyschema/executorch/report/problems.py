@@ -65,6 +65,10 @@ def _verify_program(pte: ProgramFile, verdict: Verdict) -> None:
     problems = [*_too_short(pte.buffer), *program_problems(pte.program), *_segment_base(pte)]
     if pte.data.files:
         problems += _external(pte)
+        if not pte.data:
+            problems.append(
+                Problem("", "its data files have no keys, which the runtime refuses; leave them out")
+            )
     else:
         verdict.unchecked_keys = external_keys(pte)
     for problem in problems:

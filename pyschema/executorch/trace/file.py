@@ -27,6 +27,7 @@ _CONTENT = {
     s.ValueType.Tensor: ("tensor", ""),
     s.ValueType.TensorList: ("tensor_list", ""),
 }
+_NOT_A_DEBUG_BUFFER = (b"ET12", b"FT01FH01", b"ED00")
 _DAMAGED = "the trace is damaged, as it is when the runtime logs a dtype that it cannot, such as float16"
 
 
@@ -57,6 +58,10 @@ def open_etdump(path: StrPath, debug_buffer: StrPath | None = None) -> Trace:
         kind_of(buffer, Kind.TRACE)
         size_prefixed = bytes(buffer[4:8]) != b"ED00"
         elements = None if debug_buffer is None else map_file(debug_buffer)
+        if elements is not None and any(mark in bytes(elements[4:12]) for mark in _NOT_A_DEBUG_BUFFER):
+            raise FormatError(
+                "this is a program, data file or trace, not a debug buffer", file=debug_buffer or ""
+            )
         try:
             etdump = s.ETDump.from_bytes(buffer, size_prefixed=size_prefixed)
             runs = [_run(number, run, elements) for number, run in enumerate(etdump.run_data)]

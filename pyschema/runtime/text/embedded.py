@@ -22,7 +22,8 @@ def holds_bytes(field: FieldPlan) -> bool:
 
 
 def _nested_root(field: FieldPlan) -> RecordPlan | None:
-    return find_type(field.owner, str(field.field.nested))  # type: ignore[no-any-return]
+    root = find_type(field.owner, str(field.field.nested))
+    return root if isinstance(root, RecordPlan) and not root.is_struct else None
 
 
 def show(field: FieldPlan, data: bytes, write: Callable[[Any], Any]) -> tuple[Any, str | None]:

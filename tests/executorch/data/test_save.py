@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import pyschema
-from pyschema.executorch import Entry, contents, open_data, save_data
+from pyschema.executorch import Entry, TensorLayout, contents, open_data, save_data
 from pyschema.executorch.contents import chunks, size_of
 from pyschema.executorch.data.save import data_image
+from pyschema.scalar_type import ScalarType
 from tests.support import ROOT, weights
 from tests.support.weights import SAMPLES, assert_same
 
@@ -169,3 +170,14 @@ def test_a_large_strided_array_is_streamed():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 32 << 20
+
+
+def test_an_entry_stores_an_array_by_value_in_its_own_order(tmp_path):
+    array, layout = np.arange(6, dtype="f4").reshape(2, 3), TensorLayout(ScalarType.FLOAT, (2, 3), (1, 0))
+    save_data(tmp_path / "w.ptd", {"k": Entry(layout, array)})
+    with open_data(tmp_path / "w.ptd") as data:
+        assert (data["k"].tolist(), data.get_data("k")) == (array.tolist(), array.T.tobytes())
+        with pytest.raises(pyschema.Error, match="holds float32, but the buffer holds int32"):
+            data.load_data_into("k", np.empty(6, "i4"))
+    with pytest.raises(pyschema.EncodeError, match=r"k: expected float32.*got int32"):
+        save_data(tmp_path / "w.ptd", {"k": Entry(layout, array.astype("i4"))})

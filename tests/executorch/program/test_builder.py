@@ -60,7 +60,8 @@ def test_a_call_ends_with_its_outputs_and_its_result():
     calls = [each.instr_args for each in method.plan.chains[0].instructions]
     assert [call.args for call in calls] == [[0, 1, 1], [0, 1, 2, 3], [0, 4, 4], [0, 1, 0], [1, 2, 2]]
     assert [call.op_index for call in calls] == [0, 1, 2, 3, 0]
-    assert several.table == listed.table == schema.TensorList([1, 2])
+    assert several == (b, c)
+    assert method.plan.values[3].val == listed.table == schema.TensorList([1, 2])
 
 
 def test_planned_tensors_are_aligned_and_apart_beyond_4_gib():
@@ -112,3 +113,29 @@ def test_mistakes_are_named_and_nothing_is_written(mistake, message, tmp_path):
         mistake(builder, builder.method())
         builder.save("x.pte")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_array_may_be_reused_once_it_is_added():
+    builder, array = ProgramBuilder(), np.empty(3)
+    method = builder.method()
+    for number in (1, 2):
+        array[:] = number
+        method.output(method.constant(array), method.external(f"w{number}", array))
+    builder.save("m.pte", data="m.ptd")
+    assert [each[0] for each in open_program("m.pte", "m.ptd").constants().values()] == [1, 1, 2, 2]
+
+
+def test_a_kernel_may_not_write_to_a_constant():
+    builder = ProgramBuilder()
+    method = builder.method()
+    total = method.constant(np.zeros(3, np.float32))
+    method.output(method.call("aten::add.out", total, method.input((3,)), 1, out=total))
+    with pytest.raises(pyschema.EncodeError, match=r"values\[0\].val: a kernel writes to this constant"):
+        builder.save("m.pte")
+
+
+def test_index_gets_a_list_of_optional_tensors():
+    method = ProgramBuilder().method()
+    method.call("aten::index.Tensor_out", method.input((3,)), [np.array([0])], out=method.tensor((1,)))
+    indices = method.plan.values[method.plan.chains[0].instructions[0].instr_args.args[1]].val
+    assert indices == schema.OptionalTensorList([2])

@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 import pyschema
-from pyschema.executorch import ProgramBuilder, merge, open_data, open_program, save_data, split
+from pyschema.executorch import (
+    ProgramBuilder,
+    merge,
+    open_data,
+    open_program,
+    replace_weights,
+    save_data,
+    split,
+)
 from pyschema.executorch.program.names import external_keys
 from tests.support.weights import SAMPLES, contents, stored
 
@@ -66,11 +74,27 @@ def test_a_channels_last_constant_is_found_in_a_row_major_checkpoint():
 
 
 def test_equal_constants_are_not_named_by_guessing():
-    zeros, ones = np.zeros(2), np.ones(2)
-    np.savez("checkpoint.npz", bias1=zeros, bias2=zeros, tied1=ones, tied2=ones)
-    result = split(program_of(zeros, zeros, ones), "lean.pte", "w.ptd", names="checkpoint.npz")
+    zeros, ramp = np.zeros(2), np.arange(2.0)
+    np.savez("checkpoint.npz", bias1=zeros, bias2=zeros, tied1=ramp, tied2=ramp)
+    result = split(program_of(zeros, zeros, ramp), "lean.pte", "w.ptd", names="checkpoint.npz")
     assert (result.recovered, result.ambiguous) == (1, 2)
     assert list(open_data("w.ptd")) == ["forward.value_0", "forward.value_1", "tied1"]
+
+
+def test_one_fresh_constant_is_not_named_after_one_of_several_layers():
+    np.savez("checkpoint.npz", folded_bias=np.zeros(2), norm_bias=np.zeros(2))
+    result = split(program_of(np.zeros(2)), "lean.pte", "w.ptd", names="checkpoint.npz")
+    assert (result.recovered, result.ambiguous) == (0, 1)
+
+
+def test_a_reshaped_view_follows_its_parameter():
+    scale, fresh = np.arange(4.0), np.zeros(6)
+    np.savez("checkpoint.npz", scale=scale, bias=fresh)
+    source = program_of(scale, scale.reshape(1, 4), fresh, fresh.reshape(1, 6))
+    split(source, "lean.pte", "w.ptd", names="checkpoint.npz")
+    result = replace_weights("w.ptd", {"scale": -scale, "bias": fresh}, "w.ptd", ignore_extra=True)
+    assert result == (["scale", "scale@view1"], ["forward.value_2", "forward.value_3"], ["bias"])
+    assert open_data("w.ptd")["scale@view1"].tolist() == [[0, -1, -2, -3]]
 
 
 def test_the_wrong_checkpoint_is_refused():
