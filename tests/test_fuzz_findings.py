@@ -1,7 +1,10 @@
 """One small input for each kind of fault that fuzzing has found. scripts/fuzz.py runs the fuzzers."""
 
+import pytest
+
 import pyschema
-from tests.support import run_cli
+from pyschema.executorch import ProgramBuilder, diff_files, split
+from tests.support import load_text, run_cli
 
 
 def test_decode_counts_a_shared_string_each_time_it_prints_it(tmp_path):
@@ -11,3 +14,23 @@ def test_decode_counts_a_shared_string_each_time_it_prints_it(tmp_path):
     assert data.stat().st_size < 10_000
     result = run_cli("decode", schema, data, "--max-decoded-bytes", 150_000)
     assert result.exit_code == 2 and "budget" in result.stderr
+
+
+def test_a_nested_buffer_whose_root_is_a_struct_stays_bytes_in_json():
+    cls = load_text('struct S { n: int; } table T { a: [ubyte] (nested_flatbuffer: "S"); }')["T"]
+    value = cls(a=b"\4\0\0\0\7\0\0\0")
+    assert cls.from_json(value.to_json()) == value
+    with pytest.raises(pyschema.DecodeError, match=r"T\.a"):
+        cls.from_json("{a: {n: 7}}")
+
+
+def test_a_program_equals_its_split_whatever_backend_uses_its_named_data(tmp_path):
+    whole, lean, data = tmp_path / "whole.pte", tmp_path / "lean.pte", tmp_path / "lean.ptd"
+    builder = ProgramBuilder()
+    forward = builder.method("forward")
+    forward.delegate("OtherBackend", b"payload", forward.input((2,)))
+    builder.named_data["weights"] = b"1234"
+    builder.save(whole)
+    split(whole, lean, data)
+    assert diff_files(whole, lean, data=([], [data])).differences == []
+    assert diff_files(lean, whole, data=([data], [])).differences == []
