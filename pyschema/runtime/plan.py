@@ -75,6 +75,8 @@ class Members(dict[int, Any]):
             member.__reduce_ex__ = lambda protocol: (enum_member, (self.cls, number))
         if len(self) < _MOST_REMEMBERED_NUMBERS:
             self[number] = member
+        else:
+            self.cls._value2member_map_.pop(number, None)  # Where a Flag would keep it for good.
         return member
 
 
