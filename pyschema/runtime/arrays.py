@@ -15,6 +15,10 @@ from pyschema.runtime.markers import Absent
 class AbsentArray(Absent, np.ndarray[Any, Any]):
     __slots__ = ()
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        """What is computed from it is an ordinary array or number."""
+        return array.view(np.ndarray)[()] if return_scalar else array.view(np.ndarray)
+
 
 def array_at(buffer: Any, scalar: Scalar, start: int, count: int) -> NDArray[Any]:
     """A vector's elements without a copy, except that a bool which is neither 0 nor 1 becomes 1."""

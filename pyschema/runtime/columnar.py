@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from dataclasses import MISSING
 from typing import Any
 
 from pyschema.runtime.base import Table
+from pyschema.wording import suggestion
 
 
-class Columnar(Sequence[Any]):
+class Columnar:
+    """It can only be written. It hands out no rows, since changes to them would be lost."""
+
     def __init__(self, cls: type[Table], columns: dict[str, Any]) -> None:
-        if columns.keys() != cls.__dataclass_fields__.keys():
-            raise TypeError(f"expected a column for each of: {', '.join(cls.__dataclass_fields__)}")
+        fields = cls.__dataclass_fields__
+        for name in columns.keys() - fields.keys():
+            raise TypeError(f"{cls.__name__} has no field `{name}`; {suggestion(name, fields)}")
         lengths = set(map(len, columns.values()))
         if len(lengths) != 1:
-            raise ValueError("the columns differ in length")
+            raise ValueError("expected one or more columns of the same length")
         self.cls, self.columns, self.length = cls, columns, lengths.pop()
+        for name in fields.keys() - columns.keys():
+            default, make = fields[name].default, fields[name].default_factory
+            if default is MISSING and make is MISSING:
+                raise TypeError(f"{cls.__name__}.{name} is required, and has no column")
+            columns[name] = [default if make is MISSING else make()] * self.length
 
     def __len__(self) -> int:
         return self.length
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[each] for each in range(self.length)[index]]
-        return self.cls(**{name: column[index] for name, column in self.columns.items()})
+    def __repr__(self) -> str:
+        return f"<{self.length} {self.cls.__name__} tables, as columns>"
+
+    def tables(self) -> list[Any]:
+        rows = zip(*self.columns.values(), strict=True)
+        return [self.cls(**dict(zip(self.columns, row, strict=True))) for row in rows]
 
 
 def from_columns(cls: type[Table], /, **columns: Any) -> Any:
-    """A value for a vector of `cls`, from a list or numpy array for each of its fields.
+    """A value to write for a vector of `cls`, from a list or numpy array for each field that is to be set.
 
     Long ones are written several times faster than a list of tables. Where a column holds the same table
     object many times, that table may be stored only once.

@@ -7,7 +7,8 @@ Each marker is a subclass of the ordinary type: unlike a hidden attribute, a cla
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeVar, overload
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
 
 _T = TypeVar("_T")
 
@@ -39,14 +40,22 @@ class KeepsOrder:
 class UnsortedList(KeepsOrder, list[Any]):
     __slots__ = ()
 
+    def copy(self) -> list[Any]:
+        return UnsortedList(self)
 
-class UnknownMember(NamedTuple):
+    def __add__(self, other: list[Any]) -> list[Any]:
+        return UnsortedList(super().__add__(other))
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownMember:
     """The value of a union whose tag this schema does not list. It cannot be written."""
 
     tag: int
 
 
-class TagOnly(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class TagOnly:
     """The value of a union that has a tag but no content, which the format allows."""
 
     tag: int
@@ -126,5 +135,5 @@ def _same(left: Any, right: Any) -> bool:
     if getattr(left, "ndim", 0) or getattr(right, "ndim", 0):
         import numpy
 
-        return bool(numpy.array_equal(left, right))
+        return bool(numpy.array_equal(left, right, equal_nan=True))
     return left is right or bool(left == right)

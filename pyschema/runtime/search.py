@@ -30,7 +30,12 @@ def lookup(items: Sequence[_T], key: object) -> _T | None:
     if plan.key.kind == "scalar" and plan.key.form == "single" and plan.key.scalar is Scalar.FLOAT32:
         key_of, wanted = lambda item: _as_float32(plan.sort_key(item)), _as_float32(key)
 
-    index = bisect_left(items, wanted, key=key_of)
+    try:
+        index = bisect_left(items, wanted, key=key_of)
+    except TypeError:
+        raise TypeError(
+            f"{plan.name}.{plan.key.name} is of type {plan.key.field.type}, unlike {key!r}"
+        ) from None
     if index < len(items) and key_of(items[index]) == wanted:
         return items[index]
     if isinstance(items, VectorView) and items.start in items.reader.sorted_vectors:

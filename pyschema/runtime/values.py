@@ -10,6 +10,7 @@ from typing import Any
 
 from pyschema.errors import EncodeError
 from pyschema.model import Scalar
+from pyschema.runtime.columnar import Columnar
 from pyschema.runtime.plan import FieldPlan, RecordPlan
 
 PACKING_ERRORS = (struct.error, TypeError, ValueError, OverflowError)
@@ -125,6 +126,8 @@ def as_sequence(field: FieldPlan, value: Any) -> Sequence[Any]:
     """The elements of a vector or fixed array. Text, sets and iterators are refused."""
     if type(value) is list:
         return value
+    if isinstance(value, Columnar):
+        return value.tables()
     is_sequence = isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
     if not is_sequence and getattr(value, "ndim", 0) == 0:
         raise wrong_type("bytes" if field.form == "bytes" else "a list", value)

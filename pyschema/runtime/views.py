@@ -16,7 +16,7 @@ from pyschema.runtime.binary.reader import Reader
 from pyschema.runtime.binary.shapes import slots_of
 from pyschema.runtime.binary.structs import items_unpacker
 from pyschema.runtime.limits import Limits
-from pyschema.runtime.markers import KeepsOrder
+from pyschema.runtime.markers import KeepsOrder, absent, is_absent
 from pyschema.runtime.plan import FieldPlan, RecordPlan, per_plan, plan_of
 from pyschema.runtime.source import compile_function, indent
 
@@ -64,7 +64,10 @@ def view(cls: type, buffer: Any, size_prefixed: bool, limits: Limits | None) -> 
 
 
 def materialize(part: _T) -> _T:
-    """Any part of a view as the dataclass, list or bytes that `from_bytes` would have given for it."""
+    """Any part of a view as the dataclass, list or bytes that `from_bytes` would have given for it.
+
+    A numpy array becomes a list, whatever the form of its field.
+    """
     value: Any = part
     read: Callable[[], Any]
     if isinstance(value, TableView):
@@ -74,8 +77,10 @@ def materialize(part: _T) -> _T:
         read, trail = value.read_whole, value.trail
     elif isinstance(value, memoryview):
         return bytes(value)  # type: ignore[return-value]
+    elif getattr(value, "ndim", 0):
+        return absent() if is_absent(value) else value.tolist()  # type: ignore[return-value]
     else:
-        return value.tolist() if getattr(value, "ndim", 0) else value  # type: ignore[no-any-return]
+        return part
     try:
         return without_collector(read)  # type: ignore[no-any-return]
     except DecodeError as error:
@@ -90,10 +95,13 @@ class TableView:
     """The reader, the position, the shape, the depth left, the trail and the offset's place."""
     __stands_for__: Any
 
-    def __new__(cls, **fields: Any) -> Any:
+    def __new__(cls, /, **fields: Any) -> Any:
         """Makes `dataclasses.replace` give an ordinary table."""
         table: Any = object.__new__(cls.__bases__[1])
-        table.__init__(**{name: materialize(value) for name, value in fields.items()})
+        arrays = {field.attr for field in plan_of(cls).fields if field.form == "array"}
+        table.__init__(
+            **{name: value if name in arrays else materialize(value) for name, value in fields.items()}
+        )
         return table
 
     def __repr__(self) -> str:

@@ -51,3 +51,12 @@ def test_columns_are_written_as_tables(count):
     ids[2] = -1
     with pytest.raises(pyschema.EncodeError, match=r"^Rows\.rows\[2\]\.id: -1 is out of range"):
         value.to_bytes()
+
+
+def test_columns_take_defaults_and_hand_out_no_rows():
+    mirror = load_text(ROWS)
+    value = mirror.root(pyschema.from_columns(mirror["Row"], id=range(200)))
+    assert mirror.root.from_bytes(value.to_bytes()).rows == list(map(mirror["Row"], range(200)))
+    assert mirror.root.from_json(value.to_json()).rows[199].id == 199
+    with pytest.raises(TypeError):
+        value.rows[0]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import pyschema
+from tests.support import load_text
 from tests.support.zoo import exactly, random_item, zoo
 
 
@@ -28,6 +29,12 @@ def test_a_view_gives_what_from_bytes_gives(seed):
         assert pyschema.materialize(getattr(view, field.name)) == getattr(value, field.name)
     assert view == value == copy.deepcopy(view)
     assert zoo().Item.from_bytes(zoo().Item(next=view).to_bytes()).next == value
+
+
+def test_replace_on_a_view_changes_nothing_else():
+    cls = load_text("table T { cls: int; v: [int]; a: [int]; } root_type T;", forms={"a": "array"}).root
+    changed = dataclasses.replace(cls.view(cls(1, pyschema.absent(), np.arange(2)).to_bytes()), cls=2)
+    assert (changed.cls, pyschema.is_absent(changed.v), (changed.a * 2).tolist()) == (2, True, [0, 2])
 
 
 def test_damage_gives_a_value_or_a_decode_error():

@@ -50,12 +50,7 @@ _FEW_REPEATS = 0.95
 
 def write_vector(writer: Writer, field: FieldPlan, items: Sequence[Any], depth: int) -> int:
     """A vector of tables or strings."""
-    if (
-        isinstance(items, Columnar)
-        and field.kind == "table"
-        and items.cls is field.record.cls
-        and not field.sort_key
-    ):
+    if isinstance(items, Columnar):
         targets = _write_tables(writer, field.record, items, depth)
     else:
         targets = _write_targets(writer, field, _flatten(field, [items]), depth)

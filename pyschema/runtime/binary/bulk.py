@@ -20,13 +20,13 @@ _IMPORT_PAYS_FROM = 40_000
 _seen = 0
 
 
-def batch_codec(name: str, count: int) -> Any:
-    """The batch module of this name, unless a short-lived process would be quicker without numpy."""
+def batch_decoder(count: int) -> Any:
+    """The module `batch_decoding`, unless a short-lived process would be quicker without numpy."""
     global _seen
     _seen += count
     if _seen < _IMPORT_PAYS_FROM and "numpy" not in sys.modules:
         return None
-    return import_module(f"pyschema.runtime.binary.{name}")
+    return import_module("pyschema.runtime.binary.batch_decoding")
 
 
 def without_collector(work: Callable[..., Any], *arguments: Any) -> Any:

@@ -215,11 +215,7 @@ def _offset_vector_reader(field: FieldPlan) -> Read:
     def read(reader: Reader, place: int, depth: int) -> list[Any]:
         start, count = reader.vector(place, 4)
         reader.spend(count * field.item_cost, start)
-        if (
-            count >= bulk.BATCH_FROM
-            and reader.batching
-            and (batch := bulk.batch_codec("batch_decoding", count))
-        ):
+        if count >= bulk.BATCH_FROM and reader.batching and (batch := bulk.batch_decoder(count)):
             found: list[Any] | None = batch.read_vector(reader, field, start, count, depth)
             if found is not None:
                 return found

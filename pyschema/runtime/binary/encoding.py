@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from math import inf
 from struct import Struct, pack
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ from pyschema.runtime.binary.short import SHORT, short_vectors
 from pyschema.runtime.binary.structs import checked_number, pack_structs, struct_packer
 from pyschema.runtime.binary.writer import Writer
 from pyschema.runtime.classes import declared_class
+from pyschema.runtime.columnar import Columnar
 from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import AbsentList, KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
 from pyschema.runtime.plan import Case, FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
@@ -238,8 +240,18 @@ def in_key_order(written: Any, items: Any, sort_key: Callable[[Any], Any] | None
     """Sort what was written for `items` by their keys. Errors have had the caller's indices by then."""
     if sort_key is None or isinstance(items, KeepsOrder):
         return written
-    keys = list(map(sort_key, items))
+    keys = [key if key == key else inf for key in map(sort_key, items)]  # NaN would derail the sort.
     return [written[index] for index in sorted(range(len(keys)), key=keys.__getitem__)]
+
+
+def _suits_batch(field: FieldPlan, items: Any) -> bool:
+    """Whether these are columns that can be written as they are."""
+    return (
+        type(items) is Columnar
+        and field.kind == "table"
+        and items.cls is field.record.cls
+        and not field.sort_key
+    )
 
 
 def _offset_vector_writer(field: FieldPlan) -> Write:
@@ -250,20 +262,21 @@ def _offset_vector_writer(field: FieldPlan) -> Write:
         if type(items) is not list:
             if _stays_absent(field, items):
                 return 0
-            items = as_sequence(field, items)
-        count = len(items)
-        if (
-            count >= bulk.BATCH_FROM
-            and writer.batching
-            and (batch := bulk.batch_codec("batch_encoding", count))
-        ):
+            if not _suits_batch(field, items):
+                items = as_sequence(field, items)
+        # Unlike reading, this never depends on whether numpy is loaded: a value always gives the same bytes.
+        if len(items) >= bulk.BATCH_FROM and writer.batching:
+            from pyschema.runtime.binary import batch_encoding
+
             size, chunks = writer.size, len(writer.chunks)
             try:
-                return batch.write_vector(writer, field, items, depth)  # type: ignore[no-any-return]
+                return batch_encoding.write_vector(writer, field, items, depth)
             except (AttributeError, RecursionError, *PACKING_ERRORS):
                 # A batch takes only plain, valid values. The loop below converts others, or names the fault.
                 writer.rewind(size, chunks)
                 writer.batching = False
+        if type(items) is Columnar:
+            items = items.tables()
         positions: list[int] = []
         try:
             for item in items:

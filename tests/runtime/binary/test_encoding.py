@@ -2,12 +2,15 @@ import array
 import json
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import pyschema
 from pyschema.flatc import run_flatc
+from pyschema.schema import DataSegment, Program
 from tests.support import load_text
 from tests.support.zoo import SCHEMA, random_item, zoo
 
@@ -186,3 +189,15 @@ def test_64_bit_offsets_and_wide_tags():
     assert b"\3\0\0\0\0\0\0\0abc" in value.to_bytes()
     assert again(value) == value == mirror.root.view(value.to_bytes())
     assert mirror.root.view(value.to_bytes()).u.n == 1
+
+
+def test_bytes_do_not_depend_on_what_the_process_has_loaded():
+    script = "from pyschema.schema import *; print(Program(segments=[DataSegment(1)] * 200).to_bytes().hex())"
+    fresh = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert bytes.fromhex(fresh.stdout) == Program(segments=[DataSegment(1)] * 200).to_bytes()
+
+
+def test_a_nan_key_leaves_the_others_in_order():
+    mirror = load_text("table K { k: float (key); } table T { ks: [K]; } root_type T;")
+    read = again(mirror.root([mirror["K"](key) for key in (2, float("nan"), 1)]))
+    assert [each.k for each in read.ks[:2]] == [1, 2]

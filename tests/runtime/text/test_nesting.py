@@ -5,11 +5,13 @@ import random
 import subprocess
 import sys
 from dataclasses import dataclass, field, make_dataclass
+from typing import get_args
 
 import pytest
 from dataclasses_json import DataClassJsonMixin, LetterCase, dataclass_json
 
 import pyschema
+from pyschema import schema
 from pyschema.schema import EValue, Int, Null, Tensor
 from tests.support import load_text
 from tests.support.zoo import exactly, random_item, zoo
@@ -89,3 +91,14 @@ def test_a_mirror_imports_neither_the_library_nor_the_codecs():
     code = "import sys, pyschema.schema; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     assert not {"dataclasses_json", "pyschema.runtime.text", "json"} & set(loaded.split())
+
+
+@dataclass_json
+@dataclass
+class Bare:
+    value: schema.KernelTypes
+
+
+@pytest.mark.parametrize("cls", get_args(schema.KernelTypes))
+def test_a_field_of_a_unions_alias_keeps_its_member(cls):
+    assert Bare.from_json(Bare(cls()).to_json()) == Bare(cls())
