@@ -34,3 +34,12 @@ def test_a_program_equals_its_split_whatever_backend_uses_its_named_data(tmp_pat
     split(whole, lean, data)
     assert diff_files(whole, lean, data=([], [data])).differences == []
     assert diff_files(lean, whole, data=([data], [])).differences == []
+
+
+def test_combinations_of_flags_are_not_remembered_without_end():
+    mirror = load_text("enum F: ulong (bit_flags) { A, B } table T { flags: [F]; } root_type T;")
+    numbers = list(range(100_000))
+    data = load_text("table T { flags: [ulong]; } root_type T;").root(numbers).to_bytes()
+    flags = mirror.root.from_bytes(data).flags
+    assert flags == numbers and mirror["F"].B in flags[-1]
+    assert len(mirror["F"]._value2member_map_) < len(numbers) // 2
