@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,8 @@ __all__ = ["assert_no_drift"]
 def assert_no_drift(path: StrPath = ".", *mirrors: StrPath, include: Iterable[StrPath] = ()) -> None:
     """Raise AssertionError with the findings of `pyschema check`, if there are any.
 
+    What could not be checked is a warning.
+
     Args:
         path: A file or folder in the project, such as the test's `__file__`. With `mirrors`, their schema.
         mirrors: Files or module names, as for `--mirror`.
@@ -27,5 +30,7 @@ def assert_no_drift(path: StrPath = ".", *mirrors: StrPath, include: Iterable[St
         raise TypeError("assert_no_drift() needs the mirror to check a schema against")
     else:
         report = check_project(path)
+    for note in report.notes:
+        warnings.warn(note, stacklevel=2)
     if report.findings:
         raise AssertionError(f"mirrors have drifted from their schemas\n{as_text(report)}")

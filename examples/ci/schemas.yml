@@ -27,6 +27,7 @@ jobs:
       - name: Mirrors follow the schemas
         run: pyschema check --format github
 
+      # Delete a waiver once its change is merged: a stale one fails the next pull request.
       - name: Nothing breaks
         if: ${{ !cancelled() }}
         run: pyschema breaking --against HEAD^ --format github

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
 from pyschema.idl import parse_schema
-from pyschema.project.config import Config, Project, find_project, require_project
+from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
 
 
 def check_project(start: StrPath = ".") -> Report:
@@ -36,10 +35,11 @@ def check_project(start: StrPath = ".") -> Report:
         _check_generated(report, project, config.command)
     if committed:
         from pyschema.checks.generated.files import stale_files
+        from pyschema.checks.generated.named import stale_named_files
         from pyschema.project.bindings import plan_bindings
 
-        for plan in plan_bindings(project, committed_only=True):
-            report.add(_to_run(config.command, stale_files(plan)))
+        for name, plan in zip(committed, plan_bindings(project, committed_only=True), strict=True):
+            report.add([*_to_run(config.command, stale_files(plan)), *stale_named_files(plan, name)])
     mirrors = {project.folder / schema: given for schema, given in settings.mirrors.items()}
     _check_listed(report, project, mirrors, project.folder, project.include)
     assert project.file is not None
@@ -92,6 +92,8 @@ def _check_named_generated(
 
     False if neither would write the files, as with a copy under another name.
     """
+    from pyschema.checks.generated.named import named_run
+
     folder = files[0].parent
     owner = find_project(folder)
     if owner and owner.output and owner.output.resolve() == folder.resolve():
@@ -100,9 +102,7 @@ def _check_named_generated(
             owner = replace(owner, config=replace(owner.config, schemas=schemas))
         if _check_generated(report, owner, owner.config.command, only=(schema, files)):
             return True
-    searched = [part for each in include for part in ("-I", shown(each))]
-    command = shlex.join(["pyschema", "generate", shown(schema), *searched, "-o", shown(folder)])
-    project = Project(Config([os.fspath(schema)], [os.fspath(each) for each in include], os.fspath(folder)))
+    project, command = named_run(schema, include, folder)
     return _check_generated(report, project, command, only=(schema, files))
 
 
@@ -112,6 +112,7 @@ def _check_generated(
     """Run the three checks. `only` narrows them to one schema; False if its mirror is none of those files."""
     from pyschema.checks.generated.classes import ImportedMirror
     from pyschema.checks.generated.files import stale_files
+    from pyschema.checks.generated.named import stale_named_files
     from pyschema.project.generating import plan_mirrors
 
     plan = plan_mirrors(project)
@@ -133,6 +134,8 @@ def _check_generated(
         found += mirror.findings()
         report.notes += mirror.notes
     report.add(_to_run(command, found))
+    if not only:
+        report.add(stale_named_files(plan, MIRRORS))
     return True
 
 

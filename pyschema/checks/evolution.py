@@ -7,12 +7,14 @@ one union tag refers to in both versions. What the root does not reach is paired
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from operator import itemgetter
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.findings import Finding, finding, locate
-from pyschema.checks.storage import alignment, container, content, grouping, leaves, stored_as
+from pyschema.checks.findings import Finding, finding
+from pyschema.checks.statements import statement_changes, statement_finding, stating_files
+from pyschema.checks.storage import alignment, container, content, displaced, grouping, leaves, stored_as
 from pyschema.checks.walk import kind_of, likeness
 from pyschema.errors import Position
 from pyschema.model import (
@@ -41,9 +43,21 @@ _LARGEST_REGROUPED = 1 << 16
 """A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
 
 
-def breaking_changes(old: Schema, new: Schema) -> list[Finding]:
-    """The findings of every level, for two schemas that were read from .fbs text."""
-    return _Comparison(old, new).run()
+def breaking_changes(old: Schema, new: Schema, moved: Collection[str] = ()) -> list[Finding]:
+    """The findings of every level, for two schemas that were read from .fbs text.
+
+    `moved` names the types that have left for another schema, and so are not gone.
+    """
+    return _Comparison(old, new).run(moved)
+
+
+def moved_changes(old: Schema, new: Schema, names: Iterable[str]) -> list[Finding]:
+    """The findings for some types that went from one schema to another, and for what they refer to."""
+    comparison = _Comparison(old, new)
+    for name in names:
+        comparison.pair(old.declarations[name], new.declarations[name])
+    comparison.drain()
+    return list(comparison.findings.values())
 
 
 def _is_required(field: Field) -> bool:
@@ -68,19 +82,20 @@ class _Comparison:
         self.paired_new: set[str] = set()
         self.waiting: deque[tuple[Declaration, Declaration, str]] = deque()
         self.context = ""
-        self.listed = _vector_elements(old) | _vector_elements(new)
+        self.listed = _vector_elements(old)
         self.added: dict[str, list[Declaration]] = {}
         """The declarations that only the new schema has, by their short names."""
         for name, declaration in new.declarations.items():
             if name not in old.declarations:
                 self.added.setdefault(short_name(name), []).append(declaration)
 
-    def run(self) -> list[Finding]:
+    def run(self, moved: Collection[str]) -> list[Finding]:
         self.statements()
         self.drain()
         # Outermost first, so that what they refer to is again paired by where it stands.
         inner = {name for each in self.old.declarations.values() for name in referenced_by(each)}
-        rest = sorted(self.old.declarations.values(), key=lambda each: each.name in inner)
+        staying = (each for each in self.old.declarations.values() if each.name not in moved)
+        rest = sorted(staying, key=lambda each: each.name in inner)
         for old in rest:
             if old.name not in self.paired_old and (new := self.successor(old)):
                 self.pair(old, new)
@@ -99,26 +114,12 @@ class _Comparison:
         self.add(rule, subject, f"{subject} {what}", new.position, old.position)
 
     def statements(self) -> None:
-        old, new = self.old, self.new
-        subject = new.root or old.root or "schema"
-
-        def report(rule: str, keyword: str, message: str) -> None:
-            at = locate(new.files[-1].path, rf"^(?:[^/]*[;}}])?\s*{keyword}\b")
-            self.add(rule, subject, message, at, None)
-
-        if old.identifier != new.identifier and (old.root or old.identifier):
-            change = f"file_identifier goes from {old.identifier or 'none'} to {new.identifier or 'none'}"
-            message = f"{change}, so readers that check it refuse the other version's buffers"
-            report("identifier-changed", "file_identifier", message)
-        if old.extension and old.extension != new.extension:
-            change = f"file_extension goes from {old.extension} to {new.extension or 'none'}"
-            report("declaration-changed", "file_extension", f"{change}, so files get other names")
-        if old.root and not new.root:
-            message = f"{old.root} is no longer the root_type, so flatc cannot convert its JSON"
-            report("root-removed", "root_type", message)
-        if old.root and new.root and self.follow(old.root, new.root, "the root"):
-            message = f"the root goes from {old.root} to {new.root}, so code gets another type"
-            report("type-replaced", "root_type", message)
+        for old, new in stating_files(self.old, self.new):
+            found = list(statement_changes(old, new))
+            if old.root and new.root and self.follow(old.root, new.root, "the root"):
+                message = f"the root goes from {old.root} to {new.root}, so code gets another type"
+                found.append(statement_finding("type-replaced", "root_type", message, old, new))
+            self.findings.update(((each.rule, each.subject, each.message), each) for each in found)
 
     def successor(self, old: Declaration) -> Declaration | None:
         """What became of a declaration that nothing paired refers to."""
@@ -288,7 +289,7 @@ class _Comparison:
             return
         change = f"goes from key {before.name if before else 'none'} to {after.name if after else 'none'}"
         # Without a root, the vectors may be in a schema that includes this one.
-        if not self.new.root or {old.name, new.name} & self.listed:
+        if not self.new.root or old.name in self.listed:
             what = f"{change}, so a search by key misses entries in the other version's vectors"
             self.report("key-changed", new.name, what, before or old, after or new)
         elif before:
@@ -307,6 +308,8 @@ class _Comparison:
             fault = f"moves {moved[0].name} from byte {moved[0].offset} to {moved[1].offset}"
         elif grouping(old) == grouping(new):
             fault, namesakes = "", list(zip(old.fields, new.fields, strict=True))
+        elif old.size <= _LARGEST_REGROUPED and (shift := displaced(old, self.old, new, self.new)):
+            fault = "moves {} from byte {} to {}".format(*shift)
         elif self.regrouped(old, new):
             what = "groups the same bytes into other fields, so its JSON and its accessors change"
             self.report("struct-regrouped", new.name, what, old, new)

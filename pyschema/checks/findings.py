@@ -12,7 +12,7 @@ from pathlib import Path
 from dataclasses_json import DataClassJsonMixin
 
 from pyschema.checks.rules import RULES
-from pyschema.errors import Position
+from pyschema.errors import Error, Position
 from pyschema.files import StrPath
 
 
@@ -52,6 +52,19 @@ class Waiver(DataClassJsonMixin):
     def covers(self, finding: Finding) -> bool:
         return finding.rule == self.rule and fnmatchcase(f".{finding.subject}", f"*.{self.subject}")
 
+    def chosen(self, findings: Iterable[Finding]) -> set[Finding]:
+        """Those that it sets aside. Unless it is a pattern, they have one subject."""
+        covered = set(filter(self.covers, findings))
+        subjects = sorted({each.subject for each in covered})
+        if self.subject in subjects:
+            return {each for each in covered if each.subject == self.subject}
+        if len(subjects) > 1 and "*" not in self.subject:
+            raise Error(
+                f"the waiver of {self.rule} for {self.subject} could mean {' or '.join(subjects)}; "
+                "give its subject in full"
+            )
+        return covered
+
 
 @dataclass(frozen=True)
 class Waived(DataClassJsonMixin):
@@ -72,8 +85,10 @@ class Report(DataClassJsonMixin):
 
     def add(self, findings: Iterable[Finding], waivers: Sequence[Waiver] = ()) -> None:
         """Take each finding once: schemas that share an include find the same things in it."""
-        for finding in dict.fromkeys(findings):
-            if waiver := next((waiver for waiver in waivers if waiver.covers(finding)), None):
+        unique = dict.fromkeys(findings)
+        chosen = {each: waiver for waiver in reversed(waivers) for each in waiver.chosen(unique)}
+        for finding in unique:
+            if waiver := chosen.get(finding):
                 self.waived.append(Waived(finding, waiver.reason))
             else:
                 self.findings.append(finding)

@@ -69,7 +69,12 @@ def _table(finding: Finding) -> str | None:
 
 def _annotation(finding: Finding) -> str:
     at = finding.position
-    properties = {"file": _in_workspace(at.file), "line": at.line, "col": at.column, "title": _title(finding)}
+    properties = {
+        "file": _in_repository(at.file),
+        "line": at.line,
+        "col": at.column,
+        "title": _title(finding),
+    }
     head = ",".join(
         f"{name}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()
@@ -79,9 +84,11 @@ def _annotation(finding: Finding) -> str:
     return f"::error {head}::" + "%0A".join(map(_escape, body))
 
 
-def _in_workspace(file: str) -> str:
+def _in_repository(file: str) -> str:
     """GitHub reads a path from the top of the repository, whichever folder the step ran in."""
-    path, top = Path(os.path.abspath(file)), os.environ.get("GITHUB_WORKSPACE")
+    path, here = Path(os.path.abspath(file)), Path.cwd()
+    tops = (folder for folder in (here, *here.parents) if (folder / ".git").exists())
+    top = next(tops, None) or os.environ.get("GITHUB_WORKSPACE")
     return path.relative_to(top).as_posix() if top and path.is_relative_to(top) else file
 
 

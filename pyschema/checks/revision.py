@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import subprocess
 from pathlib import Path
@@ -50,6 +51,8 @@ class Revision:
         """The files that a glob pattern finds from `folder`."""
         if self.commit is None:
             return []
+        while not folder.is_dir():
+            folder, pattern = folder.parent, f"{glob.escape(folder.name)}/{pattern}"
         listed = _git(
             folder, "grep", "-lz", "--no-full-name", "-e", "", self.commit, "--", f":(glob){pattern}"
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from pyschema.model import (
     Array,
     Enum,
@@ -54,15 +56,37 @@ def grouping(struct: Struct) -> list[tuple[int, str | int | None, bool]]:
 
 def leaves(struct: Struct, schema: Schema) -> dict[int, Type]:
     """The scalars and enums in a struct at any depth, by offset."""
-    found: dict[int, Type] = {}
-    waiting: list[tuple[int, Type]] = [(0, Named("struct", struct.name))]
+    return {offset: type_ for offset, type_, _ in _leaves(struct, schema)}
+
+
+def displaced(
+    old: Struct, old_schema: Schema, new: Struct, new_schema: Schema
+) -> tuple[str, int, int] | None:
+    """A name that two structs have at any depth but never in one place, and its offset in each."""
+    before, after = _offsets_by_name(old, old_schema), _offsets_by_name(new, new_schema)
+    for name in sorted(before.keys() & after.keys()):
+        if before[name].isdisjoint(after[name]):
+            return ".".join(name), min(before[name]), min(after[name])
+    return None
+
+
+def _offsets_by_name(struct: Struct, schema: Schema) -> dict[tuple[str, ...], set[int]]:
+    """By each ending of a number's path, so that `v.x`, `v_x` and `x` meet."""
+    found: dict[tuple[str, ...], set[int]] = {}
+    for offset, _, path in _leaves(struct, schema):
+        for start in range(len(path)):
+            found.setdefault(path[start:], set()).add(offset)
+    return found
+
+
+def _leaves(struct: Struct, schema: Schema) -> Iterator[tuple[int, Type, tuple[str, ...]]]:
+    waiting: list[tuple[int, Type, tuple[str, ...]]] = [(0, Named("struct", struct.name), ())]
     while waiting:
-        offset, type_ = waiting.pop()
+        offset, type_, path = waiting.pop()
         if isinstance(type_, Array):
             size = inline_size(type_.element, schema.declarations)[0]
-            waiting += [(offset + index * size, type_.element) for index in range(type_.length)]
+            waiting += [(offset + index * size, type_.element, path) for index in range(type_.length)]
         elif isinstance(type_, Named) and isinstance(inner := schema.declarations[type_.name], Struct):
-            waiting += [(offset + field.offset, field.type) for field in inner.fields]
+            waiting += [(offset + f.offset, f.type, (*path, *f.name.split("_"))) for f in inner.fields]
         else:
-            found[offset] = type_
-    return found
+            yield offset, type_, path

@@ -28,8 +28,9 @@ def command(
     With --against and no SCHEMA, it compares the schemas of [tool.pyschema].
 
     \b
-    pyschema breaking old/shop.fbs shop.fbs
-    pyschema breaking --against origin/main --level wire
+    Examples:
+      pyschema breaking old/shop.fbs shop.fbs
+      pyschema breaking --against origin/main --level wire
     """
     from pyschema.checks.breaking import compare_files, compare_history
 

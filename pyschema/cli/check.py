@@ -47,8 +47,9 @@ def command(schema: Path | None, mirrors: tuple[str, ...], include: tuple[Path, 
     and hand-written mirrors.
 
     \b
-    pyschema check
-    pyschema check shop.fbs --mirror shop/models.py
+    Examples:
+      pyschema check
+      pyschema check shop.fbs --mirror shop/models.py
     """
     from pyschema.checks.drift import check_mirror, check_project
 

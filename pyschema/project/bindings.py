@@ -37,7 +37,8 @@ def plan_language(project: Project, name: str, language: Language, entries: Sequ
     produce = partial(_produce, name, language.flags)
     if project.file is None:
         return ledger.plan_entries(entries, produce)[0]
-    return ledger.plan_configured({name: text for files in produce(entries) for name, text in files.items()})
+    files = {name: text for each in produce(entries) for name, text in each.items()}
+    return ledger.plan_configured(project, files)
 
 
 def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> list[Files]:
@@ -47,6 +48,8 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> l
     everything: Files = {}
     needs = []
     for entry in entries:
+        if language == "jsonschema" and not entry.schema.root:
+            raise Error(f"{entry.path} has no root_type, and a JSON schema describes a root; add one")
         try:
             files = _entry_files(run, entry, "--gen-all" in flags or language in _ALL_AT_ONCE)
         except FlatcError as error:

@@ -91,14 +91,22 @@ class Project:
         """The entry files, with patterns expanded."""
         found: list[Path] = []
         for pattern in self.config.schemas:
-            if self.file is None or (self.folder / pattern).is_file():
-                matches = [pattern]
-            else:
-                matches = sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
-            if not matches:
+            if not (matches := self.matching(pattern)):
                 raise Error(f"{self.where}.schemas: no file matches `{pattern}`")
-            found += (self.folder / match for match in matches)
+            found += matches
         return list(dict.fromkeys(found))
+
+    def matching(self, pattern: str) -> list[Path]:
+        if self.file is None or (self.folder / pattern).is_file():
+            return [self.folder / pattern]
+        return [
+            self.folder / name for name in sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
+        ]
+
+    def holds(self, folder: Path) -> bool:
+        """Whether this is the nearest project above a folder. Only one can be."""
+        nearest = find_project(folder)
+        return nearest is not None and nearest.folder.resolve() == self.folder.resolve()
 
     @property
     def include(self) -> list[Path]:

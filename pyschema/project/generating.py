@@ -52,7 +52,19 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
         plans.append(plan)
         if not plan.folder.exists() or not any(plan.folder.iterdir()):
             plans.append(Plan(plan.folder, {plan.folder / "__init__.py": b""}, (), frozenset()))
+    _refuse_shadows(plans)
     return carry_out(plans)
+
+
+def _refuse_shadows(plans: Sequence[Plan]) -> None:
+    """Python imports a package, such as flatc writes for a namespace, in place of a module of its name."""
+    wanted = {path.absolute() for plan in plans for path in plan.files if path.suffix == ".py"}
+    stale = {path.absolute() for plan in plans for path in plan.stale}
+    for path in sorted(wanted):
+        package = path.parent if path.name == "__init__.py" else path.with_suffix("")
+        both = package / "__init__.py", package.with_name(f"{package.name}.py")
+        if all(each in wanted or (each.is_file() and each not in stale) for each in both):
+            raise Error(f"the package {package} would hide {both[1].name}; generate into separate folders")
 
 
 def plan_mirrors(project: Project) -> MirrorPlan:
@@ -69,17 +81,27 @@ def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
         plan, entries = ledger.plan_entries(entries, partial(_produce, project))
         package = _emit(project, entries)
     else:
-        # The configuration lists all that belongs in the folder, so the ledger need not.
         package = _emit(project, entries)
-        files = {folder / f"{name}.py": text.encode() for name, text in package.texts.items()}
-        present = set(filter(_is_mirror, folder.glob("*.py")))
-        plan = Plan(folder, files, sorted(present - files.keys() - ledger.paths), frozenset())
-    ours = plan.ours.union(filter(_is_mirror, plan.files))
+        plan = _plan_configured(project, ledger, folder, package)
+    # In a folder outside the project, a mirror that is not listed may be another project's.
+    is_guest = project.file and not project.holds(folder)
+    ours = plan.ours if is_guest else plan.ours.union(filter(_is_mirror, plan.files))
     mirrored = [
         MirroredEntry(entry.schema, entry.path, mirror)
         for entry, mirror in zip(entries, package.entries, strict=True)
     ]
     return MirrorPlan(folder, plan.files, plan.stale, ours, mirrored)
+
+
+def _plan_configured(project: Project, ledger: Ledger, folder: Path, package: Package) -> Plan:
+    texts = {f"{name}.py": text.encode() for name, text in package.texts.items()}
+    if not project.holds(folder):
+        return ledger.plan_configured(project, texts)
+    # The configuration lists all that belongs in its own folder, so the ledger need not.
+    ledger.claim(project, texts)
+    files = {folder / name: text for name, text in texts.items()}
+    present = set(filter(_is_mirror, folder.glob("*.py")))
+    return Plan(folder, files, sorted(present - files.keys() - ledger.paths), frozenset())
 
 
 def _emit(project: Project, entries: Sequence[Entry]) -> Package:

@@ -142,3 +142,75 @@ def test_a_schema_that_was_invalid_is_blamed_on_the_ref(project):
     commit()
     write("schema/shop.fbs", SHOP)
     assert "is not valid as it was at HEAD" in run_cli("breaking", "--against", "HEAD").stderr
+
+
+@pytest.mark.parametrize(("members", "rules"), [("A, B", []), ("A, C, B", ["member-renumbered"])])
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_type_is_followed_to_another_file(project, members, rules, merged):
+    stays = "table X {} table Y {}"
+    write("schema/a.fbs", "enum E : byte { A, B }" + stays * (not merged))
+    commit()
+    Path("schema/a.fbs").unlink() if merged else write("schema/a.fbs", stays)
+    write("schema/shop.fbs", f"{SHOP} enum E : byte {{ {members} }}")
+    assert against() == rules
+
+
+def test_another_schemas_own_type_of_that_name_is_no_new_home(project):
+    write("schema/a.fbs", "table X {} table T { a: int; }")
+    write("schema/b.fbs", "table T { a: long; }")
+    commit()
+    write("schema/a.fbs", "table X {}")
+    assert against() == ["type-removed"]
+
+
+def test_a_project_that_moved(project, monkeypatch):
+    monkeypatch.chdir("..")
+    Path("my project").rename("py")
+    monkeypatch.chdir("py")
+    assert against() == []
+    write("inc/size.fbs", "enum Size : byte { Small }")
+    assert against() == ["member-removed"]
+    Path("schema/shop.fbs").unlink()
+    assert against() == ["schema-removed"]
+
+
+def test_the_statements_of_an_included_file(project):
+    text = 'enum Size : byte { Small } table R {} root_type R; file_identifier "AAAA";'
+    write("inc/size.fbs", text)
+    commit()
+    write("inc/size.fbs", text.replace("AAAA", "BBBB"))
+    assert against() == ["identifier-changed"]
+
+
+def test_two_renamed_schemas_with_one_root_name(project):
+    write("schema/a.fbs", "namespace a; table R { x: int; } root_type R;")
+    write("schema/b.fbs", "namespace b; table R { x: string; } root_type R;")
+    commit()
+    Path("schema/a.fbs").rename("schema/z.fbs")
+    Path("schema/b.fbs").rename("schema/y.fbs")
+    assert against() == ["schema-renamed"] * 2
+    assert "checked 3 schemas" in run_cli("breaking", "--against", "HEAD").stdout
+
+
+def test_a_waiver_that_fits_two_namespaces_is_refused(project):
+    text = "namespace a; table Item { qty: int; } namespace b; table Item { qty: int; }"
+    write("schema/a.fbs", text)
+    commit()
+    write("schema/a.fbs", text.replace("int", "long"))
+    write("pyproject.toml", CONFIG + WAIVER.format("field-type-changed", "Why."))
+    assert "could mean a.Item.qty or b.Item.qty" in run_cli("breaking", "--against", "HEAD").stderr
+
+
+def test_deleting_an_invalid_schema_and_then_the_last(project):
+    write("schema/bad.fbs", "table {")
+    commit()
+    Path("schema/bad.fbs").unlink()
+    assert against() == []
+    Path("schema/shop.fbs").unlink()
+    assert against() == ["schema-removed"]
+
+
+def test_annotations_count_from_the_top_of_the_repository(project):
+    write("schema/shop.fbs", SHOP.replace("int", "long"))
+    result = run_cli("breaking", "--against", "HEAD", "--format", "github")
+    assert result.stdout.startswith("::error file=my project/schema/shop.fbs,")

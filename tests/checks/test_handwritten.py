@@ -7,6 +7,7 @@ import pytest
 
 from pyschema.checks.drift import check_mirror
 from pyschema.checks.rules import HANDWRITTEN
+from pyschema.testing import assert_no_drift
 from tests.support import missing, run_cli
 
 SCHEMA = """\
@@ -110,6 +111,22 @@ FAULTS = [
     ("Optional[int] = None", "int", "wrong-type Item.maybe"),
     ("None_ = 5", "None_ = 6", "wrong-value Size.None_"),
     ("ONE = 1", f"ONE = 1\n{TAGS.replace('4', '5')}", "wrong-value PackType.Label"),
+    ("None_ = 5", "None_ = 6,", "wrong-value Size.None_"),
+    ("None_ = 5", "None_ = int('7')", "wrong-value Size.None_"),
+    ("(enum.IntEnum):\n    Small = 0", "(enum.Enum):\n    Small = 0,", "wrong-value Size.Small"),
+    ("= ONE", "= field(default_factory=int)", "wrong-default Item.qty"),
+    ("ONE = 1", "from sys import maxsize as ONE", "wrong-default Item.qty"),
+    ("= ONE", "= field(4)", "wrong-default Item.qty"),
+    ("Size.Large", "Size['Small']", "wrong-default Item.size"),
+    ("Size.Large", "Size.GONE", "wrong-default Item.size"),
+    ("Tuple[int, int]", "Tuple[int, str]", "wrong-type Point.y"),
+    ("Tuple[int, int]", "Tuple[int, int, int]", "wrong-type Point.y"),
+    (
+        "@dataclass\nclass Box:\n    n: int",
+        "class B: n: int\n@dataclass\nclass Box(B): ...",
+        "missing-field Box.n",
+    ),
+    ("@dataclass\nclass Bag:\n    f: float = 0.1", "from .nowhere import Bag", "missing-type Bag"),
     ("ONE = 1", "ONE = 2", "wrong-default Item.qty"),
     ("Size.Large", "Size.Small", "wrong-default Item.size"),
     ("= 0.1", "= field(default=float('inf'))", "wrong-default Bag.f"),
@@ -118,6 +135,9 @@ FAULTS = [
 
 HARMLESS = [
     ("", ""),
+    ("Small = 0\n    Large = 1 << 2", "Small, Large = range(0, 8, 4)"),
+    ("None_ = 5", "None_ = 5,"),
+    ("Tuple[int, int]", "Tuple[int, ...]"),
     ("List[Bag]", "Optional[Sequence['Bag']]"),
     ("Union[Bag, Chest, Crate, str]", "Bag | Chest | Crate | str"),
     ("raw: bytes", "raw: list[int]"),
@@ -294,3 +314,22 @@ def test_executorch_mirror_without_extra_tensor_info(executorch, tmp_path):
     assert findings_of(executorch / "schema/program.fbs", copy) == SCALAR_TYPE | {
         "missing-type ExtraTensorInfo"
     }
+
+
+@pytest.mark.parametrize(("old", "new"), [("= ONE", "= compute()"), ("None_ = 5", "None_ = compute()")])
+def test_a_value_that_needs_running_is_a_warning(folder, old, new):
+    assert found(MIRROR.replace(old, new)) == []
+    with pytest.warns(UserWarning, match="was not checked"):
+        assert_no_drift("shop.fbs", "shop.py")
+
+
+def test_names_swapped_in_text(folder):
+    Path("shop.fbs").write_text("enum E : byte { B, C } table T { a: int; b: int; }")
+    text = """from dataclasses_json import config
+import enum
+class E(str, enum.Enum): B = "C"; C = "B"
+class T:
+    a: int = field(metadata=config(field_name="b"))
+    b: int = field(metadata=config(field_name="a"))
+"""
+    assert sorted(found(text)) == ["wrong-name T.a", "wrong-name T.b", "wrong-value E.B", "wrong-value E.C"]

@@ -251,3 +251,41 @@ class TestBindings:
 def test_bad_usage_is_explained(config, args, message):
     write({"pyproject.toml": config})
     assert message in refused(*args)
+
+
+def test_projects_share_a_folder_but_no_file(monkeypatch):
+    config = '[tool.pyschema]\nschemas = ["*.fbs"]\noutput = "../out"\nlanguages.cpp.output = "../out"'
+    write({"pyproject.toml": CONFIG, "x/pyproject.toml": config, "y/pyproject.toml": config})
+    write({"x/x.fbs": "table X {}", "y/y.fbs": "table Y {}"})
+    top = Path.cwd()
+    for folder in ("x", ".", "y", "x"):
+        monkeypatch.chdir(top / folder)
+        assert "removed" not in generate()
+    write({"y.fbs": "table Mine {}"})
+    assert "give each project its own output folder" in refused()
+
+
+def test_a_json_file_in_place_of_a_json_schema_is_theirs():
+    generate("a.fbs", "-o", "out", "--lang", "jsonschema")
+    write({"out/a.schema.json": '{\n  "mine": 1\n}\n'})
+    assert "did not write" in refused("a.fbs", "-o", "out", "--lang", "jsonschema")
+
+
+def test_a_json_schema_needs_a_root():
+    assert "b.fbs has no root_type" in refused("b.fbs", "-o", "out", "--lang", "jsonschema")
+
+
+def test_flatcs_python_cannot_hide_a_mirror():
+    write({"n.fbs": "namespace n; table T {}"})
+    assert "would hide n.py" in refused("n.fbs", "-o", "out", "--lang", "python,flatc-python")
+
+
+def test_check_covers_what_a_named_run_put_into_the_configured_folder():
+    write({"pyproject.toml": CONFIG, "c.fbs": "table C {}"})
+    generate()
+    generate("c.fbs", "-o", "out")
+    assert run_cli("check").exit_code == 0
+    write({"c.fbs": "table C { a: int; }"})
+    assert "pyschema generate c.fbs -o out" in run_cli("check").stdout
+    Path("c.fbs").unlink()
+    assert "c.fbs, which is gone" in run_cli("check").stdout

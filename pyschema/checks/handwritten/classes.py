@@ -6,6 +6,7 @@ import ast
 import enum
 import math
 import operator
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -29,12 +30,19 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.BitOr: operator.or_,
     ast.BitAnd: operator.and_,
 }
+_CONVERSIONS: dict[str | None, Callable[..., object]] = {
+    **{each.__name__: each for each in (int, float, bool, str, range)},
+    **dict.fromkeys(("list", "tuple"), lambda items=(): items[:]),
+}
+_CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "maxsize": sys.maxsize}
 _LARGEST_EXPONENT = 1024
 _REMEMBERED = 4096
 
 
 class Unstated(enum.Enum):
     UNSTATED = enum.auto()
+    NO_MEMBER = enum.auto()
+    """A member that its enum does not have."""
 
 
 UNSTATED = Unstated.UNSTATED
@@ -47,6 +55,8 @@ class PyField(NamedTuple):
     annotation: str
     default: object
     default_text: str
+    key: object
+    """Its name in JSON, where dataclasses-json is told one."""
     owner: Scope
     position: Position
 
@@ -88,7 +98,11 @@ def is_dataclass(cls: Scope) -> bool:
 def fields_of(cls: Scope) -> Mapping[str, PyField]:
     """Inherited ones too."""
     found = {}
-    for owner in reversed([each for each in ancestry(cls) if isinstance(each, Scope)]):
+    line = [each for each in ancestry(cls) if isinstance(each, Scope)]
+    for index, owner in reversed(list(enumerate(line))):
+        # A dataclass takes no fields from a plain base class.
+        if owner.node and not owner.node.decorator_list and any(map(is_dataclass, line[:index])):
+            continue
         for node in owner.body:
             if not isinstance(node, ast.AnnAssign) or not isinstance(node.target, ast.Name):
                 continue
@@ -101,6 +115,7 @@ def fields_of(cls: Scope) -> Mapping[str, PyField]:
                     annotation=ast.unparse(node.annotation),
                     default=value_of(default, owner) if default else UNSTATED,
                     default_text=ast.unparse(default) if default else "",
+                    key=_key_of(node.value, owner),
                     owner=owner,
                     position=owner.at(node),
                 )
@@ -120,7 +135,10 @@ def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> Sequence[PyMemb
             number = 1 << top.bit_length() if bases & {"Flag", "IntFlag"} else top + 1
             values[name] = name.lower() if "StrEnum" in bases else number
         else:
-            values[name] = value_of(each.value, cls, values, inside)
+            value = value_of(each.value, cls, values, inside)
+            # An enum that is an int or a str takes a tuple as the arguments for one.
+            is_made = bases & {"IntEnum", "IntFlag", "StrEnum", "int", "str"}
+            values[name] = value[0] if is_made and isinstance(value, tuple) and len(value) == 1 else value
         members.append(PyMember(name, values[name], each.position))
     return members
 
@@ -144,23 +162,33 @@ def value_of(
             return _computed(node.op, value(node.operand))
         case ast.BinOp():
             return _computed(node.op, value(node.left), value(node.right))
-        case ast.Call(args=[argument]) if library_name(node.func, scope) == "float":
+        case ast.Call(keywords=[]) if convert := _CONVERSIONS.get(library_name(node.func, scope)):
+            arguments = list(map(value, node.args))
             try:
-                return float(value(argument))
+                return (
+                    UNSTATED if any(isinstance(each, Unstated) for each in arguments) else convert(*arguments)
+                )
             except (TypeError, ValueError, OverflowError):
                 return UNSTATED
         case ast.Call(args=[argument]) if isinstance(cls := scope.resolve(node.func), Scope) and is_enum(cls):
             return value(argument)
         case ast.Attribute(attr="value"):
             return value(node.value)
-        case ast.Attribute(attr=name) if isinstance(cls := scope.resolve(node.value), Scope) and is_enum(cls):
-            known = [] if cls.position in inside else members_of(cls, (*inside, cls.position))
-            return next((member.value for member in known if member.name == name), UNSTATED)
+        case ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(value=str() as name)) if isinstance(
+            cls := scope.resolve(node.value), Scope
+        ) and is_enum(cls):
+            if cls.position in inside:
+                return UNSTATED
+            known = members_of(cls, (*inside, cls.position))
+            return next((member.value for member in known if member.name == name), Unstated.NO_MEMBER)
+        case ast.Subscript(slice=ast.Constant(value=int() as index)):
+            items = value(node.value)
+            return items[index] if isinstance(items, tuple | range) and items[index:] else UNSTATED
     meaning = scope.resolve(node)
     if isinstance(meaning, Assigned) and meaning.position not in inside:
         return value_of(meaning.value, meaning.scope, {}, (*inside, meaning.position))
-    if isinstance(meaning, Library) and meaning.name in ("inf", "nan", "pi"):
-        return getattr(math, meaning.name)
+    if isinstance(meaning, Library) and meaning.name in _CONSTANTS:
+        return _CONSTANTS[meaning.name]
     return UNSTATED
 
 
@@ -183,5 +211,14 @@ def _default_of(node: ast.expr | None, scope: Scope) -> ast.expr | None:
     if not isinstance(node, ast.Call) or library_name(node.func, scope) not in ("field", "Field"):
         return node
     given = {keyword.arg: keyword.value for keyword in node.keywords}
-    factory = given.get("default_factory")
-    return factory.body if isinstance(factory, ast.Lambda) else given.get("default")
+    if factory := given.get("default_factory"):
+        return factory.body if isinstance(factory, ast.Lambda) else ast.Call(factory, [], [])
+    default = given.get("default") or next(iter(node.args), None)
+    return None if isinstance(default, ast.Constant) and default.value is ... else default
+
+
+def _key_of(node: ast.expr | None, scope: Scope) -> object:
+    for call in ast.walk(node) if node else ():
+        if isinstance(call, ast.Call) and library_name(call.func, scope) == "config":
+            return next((value_of(k.value, scope) for k in call.keywords if k.arg == "field_name"), None)
+    return None

@@ -9,6 +9,12 @@ from pyschema.checks.handwritten.classes import UNSTATED
 from pyschema.model import Enum, Field, Named, Scalar, Schema
 
 
+def default_matters(field: Field) -> bool:
+    """Whether an absent field reads as a value that a mirror could get wrong."""
+    is_number = isinstance(field.type, Scalar) or getattr(field.type, "kind", "") == "enum"
+    return not field.deprecated and (is_number or field.default is not None)
+
+
 def default_fault(field: Field, given: object, schema: Schema) -> str | None:
     """The schema's default, as text, if `given` contradicts it.
 

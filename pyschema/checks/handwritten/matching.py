@@ -11,7 +11,9 @@ from dataclasses import replace
 
 from pyschema.checks.findings import Finding, finding
 from pyschema.checks.handwritten.classes import (
+    UNSTATED,
     PyField,
+    PyMember,
     ancestry,
     fields_of,
     is_dataclass,
@@ -19,7 +21,7 @@ from pyschema.checks.handwritten.classes import (
     library_bases,
     members_of,
 )
-from pyschema.checks.handwritten.defaults import default_fault
+from pyschema.checks.handwritten.defaults import default_fault, default_matters
 from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
 from pyschema.checks.handwritten.names import Names, bare, resemblance
 from pyschema.checks.handwritten.shapes import ANY, Many, Option, Plain, Shape, python_type, shape_of_alias
@@ -147,9 +149,17 @@ class Matching:
         if name.module:
             self.mirrored.add(declaration.name)
             self.elsewhere.add(declaration.name)
-            self.notes.append(f"{name.name} was not checked, since the module {name.module} was not found")
+            self.not_found(name, at)
         else:
             self.missing(declaration, name.name, at)
+
+    def not_found(self, name: Unknown, at: Position) -> None:
+        """A package may just not be installed here, but a relative import that leads nowhere is broken."""
+        if (name.module or "").startswith("."):
+            what = f"{name.name} is imported from {name.module}, and there is no such module"
+            self.findings.setdefault((name.name,), finding("missing-type", name.name, what, at))
+        else:
+            self.notes.append(f"{name.name} was not checked, since the module {name.module} was not found")
 
     def drain(self) -> None:
         while self.waiting:
@@ -165,9 +175,9 @@ class Matching:
     def record(self, declaration: Table | Struct, cls: Scope) -> None:
         spare = dict(fields_of(cls))
         unread = [base for base in ancestry(cls) if isinstance(base, Unknown) and base.module]
-        self.notes += [
-            f"the fields that {cls.name} may have from {base.module} were not checked" for base in unread
-        ]
+        for base in unread:
+            self.not_found(base, cls.position)
+            self.notes.append(f"the fields that {cls.name} may have from {base.module} were not checked")
         for field in declaration.fields:
             theirs = self.names.take(spare, declaration, cls, field.name)
             if theirs:
@@ -186,6 +196,9 @@ class Matching:
 
     def field(self, declaration: Table | Struct, ours: Field, theirs: PyField) -> None:
         subject, shape = f"{theirs.owner.name}.{theirs.name}", theirs.shape
+        if isinstance(theirs.key, str) and theirs.key != ours.name:
+            what = f"{subject} has the field_name {theirs.key!r}, but stands for {ours.name} in the schema"
+            self.add("wrong-name", subject, what, theirs.position, ours.position)
         nested = ours.nested and self.fits(Named("table", ours.nested), shape, theirs.position)
         if not (nested or ours.flexbuffer or self.fits(ours.type, shape, theirs.position)):
             what = f"{subject} is {theirs.annotation}, but the schema has {ours.type}"
@@ -198,6 +211,10 @@ class Matching:
             elif expected := default_fault(ours, theirs.default, self.schema):
                 what = f"{subject} defaults to {theirs.default_text}, but to {expected} in the schema"
                 self.add("wrong-default", subject, what, theirs.position, ours.position)
+            elif theirs.default is UNSTATED and theirs.default_text and default_matters(ours):
+                self.notes.append(
+                    f"the default of {subject} was not checked, since only running it would tell"
+                )
 
     def fits(self, type_: Type, shape: Shape, at: Position) -> bool:
         """Whether an annotation can stand for a type. Pairs the declarations and classes that it meets."""
@@ -219,13 +236,13 @@ class Matching:
         if isinstance(type_, Named):
             return self.stands_for(self.schema.declarations[type_.name], option, at)
         if isinstance(option, Unknown) and option.module:
-            self.notes.append(
-                f"{option.name} was not checked, since the module {option.module} was not found"
-            )
+            self.not_found(option, at)
             return True
         if isinstance(type_, Vector | Array):
             if isinstance(option, Many):
-                return self.fits(type_.element, option.element, at)
+                if isinstance(type_, Array) and len(option.places) not in (0, type_.length):
+                    return False
+                return all(self.fits(type_.element, each, at) for each in option.places or [option.element])
             return option == Plain("bytes") and type_.element in (Scalar.UINT8, Scalar.INT8)
         name = "str" if isinstance(type_, String) else python_type(type_)
         if isinstance(option, Scope):
@@ -287,21 +304,14 @@ class Matching:
     def enum(self, declaration: Enum, cls: Scope) -> None:
         members = members_of(cls)
         spare = {member.name: member for member in members}
-        by_text = {member.value: member.name for member in members if isinstance(member.value, str)}
+        by_text = {m.value: m.name for m in members if isinstance(m.value, str) and m.value not in spare}
         found = {
             ours.name: self.names.take(spare, declaration, cls, by_text.get(ours.name, ours.name))
             for ours in declaration.members
         }
         for ours in declaration.members:
             if theirs := found[ours.name]:
-                subject = f"{cls.name}.{theirs.name}"
-                if isinstance(theirs.value, int | float | str) and theirs.value not in (
-                    ours.value,
-                    ours.name,
-                ):
-                    expected = repr(ours.name) if isinstance(theirs.value, str) else ours.value
-                    what = f"{subject} is {theirs.value!r}, but {expected} in the schema"
-                    self.add("wrong-value", subject, what, theirs.position, ours.position)
+                self.member(cls, ours, theirs)
             elif theirs := next((each for each in spare.values() if each.value == ours.value), None):
                 subject = f"{cls.name}.{spare.pop(theirs.name).name}"
                 what = f"{subject} is spelled {ours.name} in the schema"
@@ -317,6 +327,17 @@ class Matching:
                 subject = f"{cls.name}.{extra.name}"
                 what = f"{subject} is no member of the schema's {declaration.name}"
                 self.add("extra-member", subject, what, extra.position, declaration.position)
+
+    def member(self, cls: Scope, ours: Member, theirs: PyMember) -> None:
+        subject, value = f"{cls.name}.{theirs.name}", theirs.value
+        # A longer tuple may be the arguments of the enum's own constructor.
+        is_stray = isinstance(value, tuple) and len(value) == 1 and value[0] is not UNSTATED
+        if not (is_stray or isinstance(value, int | float | str | bytes | None)):
+            self.notes.append(f"the value of {subject} was not checked, since only running it would tell")
+        elif value not in (ours.value, ours.name):
+            expected = repr(ours.name) if isinstance(value, str) else ours.value
+            what = f"{subject} is {value!r}, but {expected} in the schema"
+            self.add("wrong-value", subject, what, theirs.position, ours.position)
 
     def extras(self, used: set[Scope]) -> Iterator[Finding]:
         """The dataclasses and numbered enums that stand for nothing, given those that are `used`."""

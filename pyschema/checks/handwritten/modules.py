@@ -136,6 +136,13 @@ class Scope:
                 case ast.If() | ast.Try():
                     # The first branch has the last word: it is the one for type checkers, or the usual one.
                     self._bind([*node.orelse, *node.body])
+                case ast.Assign(targets=[ast.Tuple(elts=targets) | ast.List(elts=targets)]):
+                    for index, target in enumerate(targets):
+                        if isinstance(target, ast.Starred):
+                            break
+                        if isinstance(target, ast.Name):
+                            item = ast.Subscript(node.value, ast.Constant(index))
+                            self.names[target.id] = Assigned(target.id, item, self, self.at(target))
                 case (
                     ast.Assign(targets=[ast.Name(id=name), *_], value=ast.expr() as value)
                     | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)

@@ -33,6 +33,8 @@ class Plain:
 @dataclass(frozen=True)
 class Many:
     element: Shape
+    places: tuple[Shape, ...] = ()
+    """Each element of a tuple of fixed length."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def _applied(head: ast.expr, arguments: list[ast.expr], scope: Scope, inside: tu
     if not arguments or name not in _WRAPPERS | _SEQUENCES | {"NDArray"}:
         return shape_of(head, scope, inside)
     first = shape_of(arguments[0], scope, inside)
+    if name in ("tuple", "Tuple") and getattr(arguments[-1], "value", None) is not ...:
+        return Shape((Many(first, tuple(shape_of(each, scope, inside) for each in arguments)),))
     if name not in _WRAPPERS:
         return Shape((Many(first),))
     stated = [
