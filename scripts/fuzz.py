@@ -2,6 +2,8 @@
 
 Any outcome but a value or a `pyschema.Error` is a fault, as is a hang or too much memory. FOLDER keeps the
 inputs that reached new code. A file in its place, such as a saved crash, is run once.
+atheris never frees the result of comparing numpy arrays, so runs of over 15 minutes may reach the memory cap:
+run again with the same FOLDER instead.
 
     python -m scripts.fuzz pte build/fuzz/pte -max_total_time=600
 """
@@ -30,9 +32,12 @@ atheris: Any = import_module("atheris")
 with atheris.instrument_imports(include=["pyschema"]):
     import pyschema
     from pyschema import executorch as et
+    from pyschema.checks.generated.samples import Sampler
+    from pyschema.checks.generated.witness import Witness
     from pyschema.executorch.report.text import json_text, text_lines
     from pyschema.project import loading
     from pyschema.runtime.binary import bulk
+    from pyschema.runtime.classes import facts_of
 
     for _module in pkgutil.walk_packages(pyschema.__path__, "pyschema."):
         if not _module.name.startswith(
@@ -91,15 +96,16 @@ def roots() -> list[tuple[Any, bytes]]:
 
 
 def fuzz_fbs(data: bytes) -> None:
-    """A NUL byte divides the input into a.fbs and b.fbs. A valid schema must load."""
+    """A NUL byte divides the input into a.fbs and b.fbs. A valid schema must load, and its classes work."""
     if b"include" in data and re.search(rb"""["'](/|[^"'\n]*(\.\.|\\))""", data):
         return  # It could name a file outside the scratch folder.
     first, _, second = data.partition(b"\0")
     put("b.fbs", second)
     if mirror := attempt(pyschema.load, put("a.fbs", first)):
-        for cls in list(mirror.values())[:8]:
-            if isinstance(cls, type) and issubclass(cls, pyschema.Table):
-                write(attempt(cls.from_json, "{}"))
+        witness = Witness(mirror.schema.declarations)
+        for name, samples in list(Sampler(mirror.schema).samples().items())[:3]:
+            buffer = witness.write(name, samples[0], facts_of(mirror[name]).identifier)
+            write(mirror[name].from_bytes(buffer))
     # Loaded mirrors are kept for good, which would pass for a leak.
     for name in [name for name in sys.modules if name.startswith("_pyschema_")]:
         del sys.modules[name]
@@ -199,8 +205,9 @@ def fuzz_pte(data: bytes) -> None:
     attempt(et.upgrade, path, out)
     if weights:
         attempt(et.merge, path, weights, out)
-    if attempt(et.split, path, out, moved) is not None:
-        et.open_program(out, moved)
+    moved.unlink(missing_ok=True)  # Or `split` would keep its keys.
+    if (result := attempt(et.split, path, out, moved)) is not None:
+        assert result.elsewhere or not et.diff_files(path, out, data=([], [moved])).differences
         attempt(et.replace_weights, path, moved, SCRATCH / "new.pte", ignore_extra=True)
         attempt(et.merge, out, [moved], out)
 
