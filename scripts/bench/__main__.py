@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import platform
+import subprocess
 import sys
 from importlib import import_module
 
-from scripts.bench.measure import Row
+from scripts.bench.measure import ROOT, Row
 
 MODULES = ("binary", "text", "data_files", "processes", "commands")
 
@@ -35,16 +36,21 @@ def _line(row: Row) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def _print_rows(name: str) -> None:
+    for row in import_module(f"scripts.bench.{name}").rows():
+        print(_line(row), flush=True)
+
+
 def main(names: list[str]) -> None:
     if not set(names) <= set(MODULES):
         sys.exit(f"choose from: {' '.join(MODULES)}")
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}\n")
-    print(
-        "| Work | pyschema | Peer | Peer's figure | Ratio | Target |\n| --- | --: | --- | --: | --: | --: |"
-    )
+    print("| Work | pyschema | Peer | Peer's figure | Ratio | Target |")
+    print("| --- | --: | --- | --: | --: | --: |", flush=True)
     for name in names or MODULES:
-        for row in import_module(f"scripts.bench.{name}").rows():
-            print(_line(row), flush=True)
+        # A process each, so that one module's heap does not slow the next.
+        script = f"from scripts.bench.__main__ import _print_rows; _print_rows({name!r})"
+        subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
 
 
 if __name__ == "__main__":
