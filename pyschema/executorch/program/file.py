@@ -125,7 +125,7 @@ class ProgramFile:
     def own_data(self) -> NamedDataMap:
         """The blobs that `Program.named_data` lists, which delegates use."""
         with in_file(self.path):
-            return NamedDataMap([self._own_index()])
+            return NamedDataMap([self._own_index()], first_wins=True)  # As the runtime finds them.
 
     @cached_property
     def named_data(self) -> NamedDataMap:
