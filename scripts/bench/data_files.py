@@ -54,7 +54,7 @@ def _gigabyte(folder: Path) -> Iterator[Row]:
             os.fsync(stream.fileno())
         sibling.replace(plain)
 
-    times = timed(lambda: save_data(ours, arrays), write_plainly, rounds=3, wall=True)
+    times = timed(lambda: save_data(ours, arrays), write_plainly, rounds=9, wall=True)
     yield Row(".ptd of 1 GB: write", "plain write and fsync", times[0], times[1], 0.9)
     plain.unlink()
     save_file(arrays, theirs)
