@@ -16,7 +16,6 @@ from pyschema.runtime.binary.shapes import slots_of, stored_shapes
 from pyschema.runtime.plan import FieldPlan, RecordPlan
 
 Positions: TypeAlias = NDArray[np.int64]
-Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Irregular(DecodeError):
