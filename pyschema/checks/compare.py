@@ -7,20 +7,17 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from pyschema.errors import Position
 from pyschema.model import Default, Element, Field, Scalar, Schema, Type
 
 
 class Difference(NamedTuple):
-    """One fact about `subject` (`Monster.hp`), with its value and position in each of two models."""
+    """One fact about `subject` (`Monster.hp`), with its value in each of two models."""
 
     subject: str
     fact: str
     """The name of an attribute in the model, or "kind". "exists" has the values True and False."""
     a: object
     b: object
-    a_position: Position | None = None
-    b_position: Position | None = None
 
     def describe(self, a_name: str, b_name: str) -> str:
         if self.fact == "exists":
@@ -43,7 +40,7 @@ def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Differ
         for fact in ("root", "identifier", "extension")
         if getattr(a, fact) != getattr(b, fact)
     ]
-    found += _parts("", a.declarations.values(), b.declarations.values(), None, None, reflected)
+    found += _parts("", a.declarations.values(), b.declarations.values(), reflected)
     return found
 
 
@@ -64,25 +61,22 @@ def _parts(
     prefix: str,
     a_parts: Iterable[Element],
     b_parts: Iterable[Element],
-    a_parent: Position | None,
-    b_parent: Position | None,
     reflected: bool,
 ) -> Iterator[Difference]:
     a_named, b_named = ({part.name: part for part in parts} for parts in (a_parts, b_parts))
     for name in a_named | b_named:
         a, b = a_named.get(name), b_named.get(name)
-        at = (a.position if a else a_parent, b.position if b else b_parent)
         if a is None or b is None:
-            yield Difference(prefix + name, "exists", a is not None, b is not None, *at)
+            yield Difference(prefix + name, "exists", a is not None, b is not None)
         elif type(a) is not type(b):
-            yield Difference(name, "kind", type(a).__name__.lower(), type(b).__name__.lower(), *at)
+            yield Difference(name, "kind", type(a).__name__.lower(), type(b).__name__.lower())
         else:
             for fact in (field.name for field in dataclasses.fields(a) if field.compare):
                 a_value, b_value = _value(a, fact, reflected), _value(b, fact, reflected)
                 if isinstance(a_value, tuple) and isinstance(b_value, tuple):
-                    yield from _parts(f"{name}.", a_value, b_value, *at, reflected)
+                    yield from _parts(f"{name}.", a_value, b_value, reflected)
                 elif a_value != b_value:
-                    yield Difference(prefix + name, fact, a_value, b_value, *at)
+                    yield Difference(prefix + name, fact, a_value, b_value)
 
 
 def _value(element: Element, fact: str, reflected: bool) -> object:
