@@ -39,7 +39,7 @@ class ViewReader(Reader):
     def budgeted(self) -> Reader:
         """A reader of the same buffer for one job that is not lazy."""
         reader = Reader(self.buf, self.limits)
-        reader.last = self.last
+        reader.last, reader.quick = self.last, self.quick
         return reader
 
 

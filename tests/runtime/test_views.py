@@ -92,3 +92,10 @@ def test_lookup_finds_a_key_in_any_order(order, read):
     assert pyschema.lookup(item.words, "plum") is None
     assert [pyschema.lookup(item.words, text).page for text in texts] == [0, 1, 2, 3, 4]
     assert pyschema.lookup(item.ranks, 5) == z.Rank(5)
+
+
+def test_materialize_keeps_to_the_size_prefix():
+    data = zoo().Word("abcdefghijkl").to_bytes(size_prefixed=True)
+    view = zoo().Word.view((len(data) - 12).to_bytes(4, "little") + data[4:], size_prefixed=True)
+    with pytest.raises(pyschema.DecodeError, match=r"^Word\.text: .*past the end"):
+        pyschema.materialize(view)
