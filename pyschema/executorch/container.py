@@ -19,6 +19,8 @@ VERSION = 0
 PROGRAM_HEADER = struct.Struct("<4sIQQQ")
 DATA_HEADER = struct.Struct("<4sIQQQQ")
 HEADER_START = 8
+SMALLEST_FILE = 64
+"""The runtime reads this much of a program or data file before it looks at anything."""
 _SHORT_PROGRAM_HEADER = struct.Struct("<4sIQQ")
 
 

@@ -16,7 +16,7 @@ from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.draft import Draft
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights, external_keys, viewed_key
+from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys, viewed_key
 from pyschema.executorch.program.separate import as_embedded, constant_alignment
 from pyschema.executorch.program.tensors import name_of, uses_constant_buffer
 from pyschema.executorch.writing import Image, Progress, refuse_overwrite, save_images
@@ -83,7 +83,7 @@ def replace_weights(
         image = file._replace(entries=old | changes).image()
     else:
         with open_to_rewrite(source) as pte:
-            if outside := next((key for key in external_keys(pte) if key in new.entries), None):
+            if outside := next((key for key in external_tensor_keys(pte) if key in new.entries), None):
                 raise Error(
                     f"{outside!r} is external to {pte.path}; replace it in the .ptd file that holds it"
                 )

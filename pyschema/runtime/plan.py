@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from pyschema import model
+from pyschema.errors import EncodeError
 from pyschema.model import Scalar
 from pyschema.runtime.base import Struct
 from pyschema.runtime.classes import Binding, describe, facts_of
@@ -125,9 +126,14 @@ class UnionPlan(Plan):
         case = self.by_tag.get(tag)
         return case is not None and not (case.record and case.record.is_struct)
 
-    def case_of(self, cls: type) -> Case | None:
+    def case_of(self, cls: type) -> Case:
         """The member that values of this class are stored as. The nearest base class decides."""
-        return next((self.by_class[base] for base in cls.__mro__ if base in self.by_class), None)
+        for base in cls.__mro__:
+            if base in self.by_class:
+                return self.by_class[base]
+        classes = [case.cls.__name__ for case in self.cases]
+        expected = ", ".join(classes[:12]) + ", ..." * (len(classes) > 12)
+        raise EncodeError(f"expected one of {expected or 'no class'}, found {cls.__name__}")
 
 
 class FieldPlan(Plan):

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyschema.errors import DataError, EncodeError, Error
 from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, align_up, check_alignment
-from pyschema.executorch.container import DATA_HEADER, by_key
+from pyschema.executorch.container import DATA_HEADER, SMALLEST_FILE, by_key
 from pyschema.executorch.contents import (
     Content,
     Entry,
@@ -28,7 +28,6 @@ from pyschema.executorch.writing import Image, Progress, lay_out, save_images, w
 from pyschema.files import StrPath
 
 _HEADER_SIZE = align_up(DATA_HEADER.size, TENSOR_ALIGNMENT)
-_SMALLEST_FILE = 64  # The runtime reads this much before it looks at anything.
 _FORM = attrgetter("dtype", "shape", "strides")
 
 
@@ -83,7 +82,7 @@ def data_image(
         return encode_index(keys, numbers, layouts, layout_numbers, offsets, sizes)
 
     flatbuffer, base, offsets = lay_out(sizes, alignments, encode, _HEADER_SIZE)
-    base = max(base, _SMALLEST_FILE)
+    base = max(base, SMALLEST_FILE)
     size = offsets[-1] + sizes[-1] if sizes else 0
     header = DATA_HEADER.pack(b"FH01", DATA_HEADER.size, _HEADER_SIZE, len(flatbuffer), base, size)
     positions, head = with_header(flatbuffer, header, _HEADER_SIZE)

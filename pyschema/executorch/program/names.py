@@ -64,7 +64,7 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
             position = f"{program.execution_plan[plan_index].name}.value_{value_index}"
             weights[key] = Weight(name or position, storage, layout, data, not name)
         weights[key].tensors.append(tensor)
-    used = {*taken, *external_keys(pte), *pte.own_data}
+    used = {*taken, *external_tensor_keys(pte), *pte.own_data}
     repeats: Counter[str] = Counter()
     for weight in sorted(weights.values(), key=lambda weight: weight.made_up):
         wanted = weight.name
@@ -75,7 +75,7 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
     return list(weights.values())
 
 
-def external_keys(pte: ProgramFile) -> list[str]:
+def external_tensor_keys(pte: ProgramFile) -> list[str]:
     names = (name_of(tensor) for *_, tensor in stored_tensors(pte.program) if storage_of(tensor) in EXTERNAL)
     return list(dict.fromkeys(name for name in names if name is not None))
 

@@ -17,7 +17,7 @@ from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.methods import delegate_keys, tensor_size
 from pyschema.executorch.program.draft import Draft, Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights, external_keys, recover_names
+from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys, recover_names
 from pyschema.executorch.program.tensors import (
     EXTERNAL,
     Storage,
@@ -115,7 +115,7 @@ def merge(
         if missing := [key for key in _needed_keys(pte) if key not in available]:
             more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             raise Error(f"{pte.path} needs the key {missing[0]!r}{more}, which the data files do not have")
-        used = set(external_keys(pte))
+        used = set(external_tensor_keys(pte))
         alignment = constant_alignment(pte)
         embedded = as_embedded(embedded_weights(pte), alignment)
         found = [entries[key].alignment for key in used & entries.keys() if pte.data.get_data(key)]
@@ -188,7 +188,7 @@ def _payloads(pte: ProgramFile) -> list[tuple[BackendDelegate, memoryview]]:
 def _needed_keys(pte: ProgramFile) -> list[str]:
     """The keys that a program is known to need from data files."""
     asked = (key for found in _payloads(pte) for key in delegate_keys(*found) if key not in pte.own_data)
-    return list(dict.fromkeys([*external_keys(pte), *asked]))
+    return list(dict.fromkeys([*external_tensor_keys(pte), *asked]))
 
 
 def _refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:

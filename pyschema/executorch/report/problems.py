@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FormatError, Kind
+from pyschema.executorch.container import SMALLEST_FILE, FormatError, Kind
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
@@ -17,8 +17,6 @@ from pyschema.executorch.report.summary import file_kind
 from pyschema.executorch.verify import Problem, misalignment, program_problems
 from pyschema.files import StrPath
 from pyschema.scalar_type import ScalarType
-
-_LEAST_SIZE = 64
 
 
 @dataclass(slots=True)
@@ -77,8 +75,8 @@ def _verify_program(pte: ProgramFile, verdict: Verdict) -> None:
 
 
 def _too_short(buffer: memoryview) -> Iterator[Problem]:
-    if len(buffer) < _LEAST_SIZE:
-        yield Problem("", f"the file has {len(buffer)} bytes, and the runtime needs {_LEAST_SIZE}")
+    if len(buffer) < SMALLEST_FILE:
+        yield Problem("", f"the file has {len(buffer)} bytes, and the runtime needs {SMALLEST_FILE}")
 
 
 def _segment_base(pte: ProgramFile) -> Iterator[Problem]:

@@ -313,10 +313,6 @@ class MemberWriters(dict[type, tuple[int, Write]]):
 
     def __missing__(self, cls: type) -> tuple[int, Write]:
         case = self.union.case_of(cls)
-        if case is None:
-            classes = [case.cls.__name__ for case in self.union.cases]
-            expected = ", ".join(classes[:12]) + ", ..." * (len(classes) > 12)
-            raise EncodeError(f"expected one of {expected or 'no class'}, found {cls.__name__}")
         found = self[cls] = case.tag, _member_writer(case)
         return found
 

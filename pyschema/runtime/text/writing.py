@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 from pyschema.errors import EncodeError
 from pyschema.model import Scalar
-from pyschema.runtime.binary.encoding import member_writers
 from pyschema.runtime.classes import declared_class
 from pyschema.runtime.markers import Absent, KeepsOrder, TagOnly, UnknownFields, UnknownMember, is_absent
 from pyschema.runtime.plan import FieldPlan, RecordPlan, UnionPlan, per_plan, plan_of
@@ -214,7 +213,7 @@ def _write_member(field: FieldPlan, value: Any, depth: int) -> tuple[str | int, 
         return value.tag, {UNKNOWN_KEY: True}
     writers = _member_writers(union)
     if cls not in writers:
-        case = union.case_of(cls) or union.by_tag[member_writers(union)[cls][0]]  # The latter says what fits.
+        case = union.case_of(cls)
         writers[cls] = case.name, record_writer(case.record) if case.record else _write_string
     name, write = writers[cls]
     return name, write(value, depth)

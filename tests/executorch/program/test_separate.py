@@ -15,7 +15,7 @@ from pyschema.executorch import (
     save_data,
     split,
 )
-from pyschema.executorch.program.names import external_keys
+from pyschema.executorch.program.names import external_tensor_keys
 from tests.support.weights import SAMPLES, contents, stored
 
 MLP, WEIGHTS = SAMPLES / "mlp.pte", SAMPLES / "mlp_external.ptd"
@@ -123,7 +123,7 @@ def test_splitting_twice_keeps_the_blobs_of_an_unknown_backend():
 def test_a_data_file_that_the_program_does_not_use_is_replaced():
     save_data("w.ptd", {"stale": b"1", "forward.value_0": np.ones(1)})
     split(MLP, "lean.pte", "w.ptd")
-    assert list(open_data("w.ptd")) == external_keys(open_program("lean.pte"))
+    assert list(open_data("w.ptd")) == external_tensor_keys(open_program("lean.pte"))
 
 
 def test_keys_that_stay_in_other_files_are_reported():
@@ -161,7 +161,7 @@ def test_merge_embeds_constants_state_and_blobs(name):
     source, data = SAMPLES / f"{name}.pte", [SAMPLES / f"{name}.ptd"]
     merge(source, data, "whole.pte")
     assert stored("whole.pte") == stored(source, data)
-    assert external_keys(open_program("whole.pte")) == []
+    assert external_tensor_keys(open_program("whole.pte")) == []
 
 
 def test_merge_restores_keys_that_release_0_6_left_out():
