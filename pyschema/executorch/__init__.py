@@ -5,27 +5,27 @@ from typing import TYPE_CHECKING
 from pyschema.lazy import export_lazily
 
 if TYPE_CHECKING:
-    from pyschema.executorch.compare.files import diff_files
-    from pyschema.executorch.compare.traces import first_divergence
     from pyschema.executorch.container import FormatError
     from pyschema.executorch.contents import Entry
     from pyschema.executorch.data.map import NamedDataMap, open_data
     from pyschema.executorch.data.save import save_data
     from pyschema.executorch.data.weights import convert
+    from pyschema.executorch.diff.files import diff_files
+    from pyschema.executorch.diff.traces import first_divergence
     from pyschema.executorch.layout import TensorLayout
     from pyschema.executorch.ops.selection import select_operators
     from pyschema.executorch.program.builder import MethodBuilder, ProgramBuilder, Value
     from pyschema.executorch.program.file import ProgramFile, open_program
     from pyschema.executorch.program.separate import merge, split
     from pyschema.executorch.report.html import html_page
-    from pyschema.executorch.report.problems import verify_file
     from pyschema.executorch.report.summary import inspect_file
     from pyschema.executorch.rewrite import replace_weights, upgrade
     from pyschema.executorch.sequence import TensorSequence
     from pyschema.executorch.trace.chrome import chrome_trace
     from pyschema.executorch.trace.file import Trace, open_etdump
     from pyschema.executorch.trace.timing import timing_table
-    from pyschema.executorch.verify import Problem, program_problems
+    from pyschema.executorch.verify.files import verify_file
+    from pyschema.executorch.verify.program import Problem, program_problems
 
 __all__ = [
     "Entry",
@@ -78,17 +78,17 @@ _HOMES = {
     "replace_weights": "rewrite",
     "upgrade": "rewrite",
     "TensorSequence": "sequence",
-    "Problem": "verify",
-    "program_problems": "verify",
-    "verify_file": "report.problems",
+    "Problem": "verify.program",
+    "program_problems": "verify.program",
+    "verify_file": "verify.files",
     "Trace": "trace.file",
     "open_etdump": "trace.file",
     "timing_table": "trace.timing",
     "chrome_trace": "trace.chrome",
     "inspect_file": "report.summary",
     "html_page": "report.html",
-    "diff_files": "compare.files",
-    "first_divergence": "compare.traces",
+    "diff_files": "diff.files",
+    "first_divergence": "diff.traces",
     "select_operators": "ops.selection",
 }
 export_lazily(globals(), _HOMES)

@@ -19,7 +19,7 @@ from pyschema.executorch.container import PROGRAM_HEADER, in_file
 from pyschema.executorch.contents import Content, Entry, distinct, size_of
 from pyschema.executorch.methods import item_at
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
-from pyschema.executorch.verify import program_problems
+from pyschema.executorch.verify.program import program_problems
 from pyschema.executorch.writing import Image, lay_out, place, with_header
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.compare.arrays import checked_tolerance
-from pyschema.executorch.compare.programs import compare_programs
-from pyschema.executorch.compare.result import Comparison
-from pyschema.executorch.compare.traces import compare_traces
-from pyschema.executorch.compare.weights import compare_by_key, weight_by_key
 from pyschema.executorch.container import Kind
 from pyschema.executorch.data.map import open_data
+from pyschema.executorch.diff.arrays import checked_tolerance
+from pyschema.executorch.diff.programs import compare_programs
+from pyschema.executorch.diff.result import Comparison
+from pyschema.executorch.diff.traces import compare_traces
+from pyschema.executorch.diff.weights import compare_by_key, weight_by_key
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.program import external_keys
 from pyschema.executorch.report.summary import file_kind

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from pyschema import schema as s
-from pyschema.executorch.compare.arrays import Tolerance
-from pyschema.executorch.compare.result import Comparison
-from pyschema.executorch.compare.weights import (
+from pyschema.executorch.container import at, in_file
+from pyschema.executorch.diff.arrays import Tolerance
+from pyschema.executorch.diff.result import Comparison
+from pyschema.executorch.diff.weights import (
     Weight,
     compare_by_key,
     compare_weights,
     pair_weights,
     weight_by_key,
 )
-from pyschema.executorch.container import at, in_file
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import (

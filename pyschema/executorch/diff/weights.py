@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyschema.executorch.compare.arrays import Tolerance, change_between, same_bytes
-from pyschema.executorch.compare.result import Comparison
 from pyschema.executorch.data.map import NamedDataMap
+from pyschema.executorch.diff.arrays import Tolerance, change_between, same_bytes
+from pyschema.executorch.diff.result import Comparison
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
 

@@ -2,7 +2,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from pyschema.executorch.compare.arrays import Change, Statistics, Tolerance, change_between, statistics_of
+from pyschema.executorch.diff.arrays import Change, Statistics, Tolerance, change_between, statistics_of
 
 NAN, INF = np.nan, np.inf
 

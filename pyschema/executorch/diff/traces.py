@@ -8,8 +8,8 @@ from itertools import zip_longest
 import numpy as np
 
 from pyschema.errors import Error
-from pyschema.executorch.compare.arrays import Change, Tolerance, change_between, checked_tolerance
-from pyschema.executorch.compare.result import Comparison, Difference
+from pyschema.executorch.diff.arrays import Change, Tolerance, change_between, checked_tolerance
+from pyschema.executorch.diff.result import Comparison, Difference
 from pyschema.executorch.trace.events import DebugEvent, Run
 from pyschema.executorch.trace.file import Trace
 

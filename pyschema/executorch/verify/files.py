@@ -14,7 +14,7 @@ from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.report.program import external_blobs, external_keys
 from pyschema.executorch.report.summary import file_kind
-from pyschema.executorch.verify import Problem, misalignment, program_problems
+from pyschema.executorch.verify.program import Problem, misalignment, program_problems
 from pyschema.files import StrPath
 from pyschema.scalar_type import ScalarType
 

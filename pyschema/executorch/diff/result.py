@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pyschema.errors import printable
-from pyschema.executorch.compare.arrays import Change
+from pyschema.executorch.diff.arrays import Change
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ import pytest
 import pyschema
 from pyschema import schema
 from pyschema.executorch import diff_files, first_divergence, open_data, open_etdump, save_data
-from pyschema.executorch.compare.weights import Weight, pair_weights
+from pyschema.executorch.diff.weights import Weight, pair_weights
 from tests.support.damage import edited, set_field
 from tests.support.traces import write_trace
 from tests.support.weights import SAMPLES

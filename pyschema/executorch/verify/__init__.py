@@ -1,0 +1,1 @@
+"""What the runtime needs of a program or a data file, checked before it gets there."""
