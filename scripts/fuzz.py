@@ -34,7 +34,9 @@ with atheris.instrument_imports(include=["pyschema"]):
     from pyschema import executorch as et
     from pyschema.checks.generated.samples import Sampler
     from pyschema.checks.generated.witness import Witness
-    from pyschema.executorch.report.text import json_text, text_lines
+    from pyschema.executorch.report.tables import sections_of
+    from pyschema.inspection.json_text import json_text
+    from pyschema.inspection.tables import section_lines
     from pyschema.project import loading
     from pyschema.runtime.binary import bulk
     from pyschema.runtime.classes import facts_of
@@ -157,7 +159,7 @@ def write(value: Any) -> list[str]:
 
 def show(path: Path, debug_buffer: Path | None = None) -> None:
     if (report := attempt(et.inspect_file, path, debug_buffer)) is not None:
-        "".join([*text_lines(report), json_text(report), et.html_page(report)]).encode()
+        "".join([*section_lines(sections_of(report)), json_text(report), et.html_page(report)]).encode()
 
 
 def compare(path: Path, other: Path, **options: Any) -> None:

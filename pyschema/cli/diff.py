@@ -5,7 +5,7 @@ import click
 from pyschema import executorch
 from pyschema.cli._writing import FILE
 from pyschema.errors import printable
-from pyschema.executorch.report.text import json_text
+from pyschema.inspection.json_text import json_text
 from pyschema.wording import counted
 
 

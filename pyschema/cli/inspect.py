@@ -5,7 +5,9 @@ import click
 from pyschema import executorch
 from pyschema.cli._showing import write_texts
 from pyschema.cli._writing import FILE
-from pyschema.executorch.report.text import json_text, text_lines
+from pyschema.executorch.report.tables import sections_of
+from pyschema.inspection.json_text import json_text
+from pyschema.inspection.tables import section_lines
 
 
 @click.command("inspect")
@@ -39,4 +41,6 @@ def command(
     if as_json:
         click.echo(json_text(found))
     elif not outputs:
-        click.echo("\n".join(text_lines(found, bold=lambda text: click.style(text, bold=True))))
+        click.echo(
+            "\n".join(section_lines(sections_of(found), bold=lambda text: click.style(text, bold=True)))
+        )

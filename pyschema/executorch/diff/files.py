@@ -9,9 +9,7 @@ from pathlib import Path
 from pyschema.errors import Error
 from pyschema.executorch.container import Kind
 from pyschema.executorch.data.map import open_data
-from pyschema.executorch.diff.arrays import checked_tolerance
 from pyschema.executorch.diff.programs import compare_programs
-from pyschema.executorch.diff.result import Comparison
 from pyschema.executorch.diff.traces import compare_traces
 from pyschema.executorch.diff.weights import compare_by_key, weight_by_key
 from pyschema.executorch.program.file import ProgramFile
@@ -19,6 +17,8 @@ from pyschema.executorch.report.program import external_keys
 from pyschema.executorch.report.summary import file_kind
 from pyschema.executorch.trace.file import open_etdump
 from pyschema.files import StrPath
+from pyschema.inspection.differences import Comparison
+from pyschema.inspection.tolerance import checked_tolerance
 
 
 def diff_files(

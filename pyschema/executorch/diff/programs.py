@@ -7,8 +7,6 @@ from itertools import zip_longest
 
 from pyschema import schema as s
 from pyschema.executorch.container import at, in_file
-from pyschema.executorch.diff.arrays import Tolerance
-from pyschema.executorch.diff.result import Comparison
 from pyschema.executorch.diff.weights import (
     Weight,
     compare_by_key,
@@ -29,6 +27,8 @@ from pyschema.executorch.methods import (
 )
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of
+from pyschema.inspection.differences import Comparison
+from pyschema.inspection.tolerance import Tolerance
 
 _MOST_VALUES_LISTED = 10
 

@@ -8,10 +8,11 @@ from itertools import zip_longest
 import numpy as np
 
 from pyschema.errors import Error
-from pyschema.executorch.diff.arrays import Change, Tolerance, change_between, checked_tolerance
-from pyschema.executorch.diff.result import Comparison, Difference
 from pyschema.executorch.trace.events import DebugEvent, Run
 from pyschema.executorch.trace.file import Trace
+from pyschema.inspection.arrays import change_between
+from pyschema.inspection.differences import Change, Comparison, Difference
+from pyschema.inspection.tolerance import Tolerance, checked_tolerance
 
 
 def first_divergence(a: Trace, b: Trace, *, atol: float = 0.0, rtol: float = 0.0) -> Difference | None:

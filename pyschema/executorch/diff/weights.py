@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyschema.executorch.data.map import NamedDataMap
-from pyschema.executorch.diff.arrays import Tolerance, change_between, same_bytes
-from pyschema.executorch.diff.result import Comparison
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
+from pyschema.inspection.arrays import change_between, same_bytes
+from pyschema.inspection.differences import Comparison
+from pyschema.inspection.tolerance import Tolerance
 
 
 class Weight(NamedTuple):

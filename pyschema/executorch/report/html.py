@@ -3,37 +3,23 @@
 from __future__ import annotations
 
 import os
-from importlib.resources import files
 
-import jinja2
-
-from pyschema.errors import printable
 from pyschema.executorch.report.data import DataReport
-from pyschema.executorch.report.pictures import Picture, memory_picture, size_picture, timeline_picture
+from pyschema.executorch.report.pictures import memory_picture, timeline_picture
 from pyschema.executorch.report.program import Method, ProgramReport
 from pyschema.executorch.report.summary import Report
-from pyschema.executorch.report.tables import Section, sections_of
+from pyschema.executorch.report.tables import sections_of
+from pyschema.inspection.page import render_page
+from pyschema.inspection.pictures import Picture, size_picture
+from pyschema.inspection.tables import Section
 
 _MOST_TIMELINES = 5
 
 
 def html_page(report: Report) -> str:
     """The tables of a report, with its size breakdown, memory plans or timelines drawn."""
-    environment = jinja2.Environment(
-        autoescape=True,
-        finalize=_shown,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.globals["zip"] = zip
-    template = environment.from_string(files(__package__).joinpath("page.html.jinja").read_text("utf-8"))
     sections = [(section, _pictures(section)) for section in sections_of(report)]
-    return template.render(title=os.path.basename(report.file), sections=sections)
-
-
-def _shown(value: object) -> object:
-    return printable(value) if isinstance(value, str) else value
+    return render_page(os.path.basename(report.file), sections)
 
 
 def _pictures(section: Section) -> list[Picture]:

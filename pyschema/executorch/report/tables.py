@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from pyschema.executorch.report.summary import Report
+from pyschema.inspection.tables import Section, Table, number_text, share_text, size_text, space_table
 from pyschema.wording import counted
 
 if TYPE_CHECKING:
@@ -18,76 +19,26 @@ _LARGEST_CONSTANTS = 10
 _LISTED_INDICES = 4
 
 
-class Column(NamedTuple):
-    heading: str
-    is_numeric: bool
-    cells: Sequence[str]
-
-
-class Table(NamedTuple):
-    """Rows of text. A heading that starts with `>` is of a column of numbers, which is aligned right."""
-
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[tuple[str, ...]]
-
-    @property
-    def columns(self) -> list[Column]:
-        """The columns that have anything in them."""
-        cells = zip(self.headings, zip(*self.rows, strict=True), strict=True)
-        return [Column(name.lstrip(">"), name.startswith(">"), texts) for name, texts in cells if any(texts)]
-
-
-class Section(NamedTuple):
-    """`subject` is the part of the report that the section is about, of which the page may draw a picture."""
-
-    title: str
-    summary: str
-    tables: list[Table]
-    subject: object = None
-
-
-def size_text(size: int) -> str:
-    for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if size >= 1 << power:
-            return f"{size / (1 << power):,.1f} {unit}"
-    return f"{size} B"
-
-
-def share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole > 0 else ""
-
-
 def sections_of(report: Report) -> list[Section]:
-    """The first section is about the whole file. Tables without rows are left out."""
+    """The first section is about the whole file."""
     build: Any = {"program": _program, "data": _data, "trace": _trace}[report.kind]
-    return [
-        section._replace(tables=[table for table in section.tables if table.rows])
-        for section in build(report)
-    ]
-
-
-def _number(number: int | None) -> str:
-    return "?" if number is None else f"{number:,}"
-
-
-def _space(report: ProgramReport | DataReport) -> Table:
-    rows = [(name, _number(size), share(size, report.size)) for name, size in report.space.items()]
-    return Table("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
+    return list(build(report))
 
 
 def _program(report: ProgramReport) -> Iterator[Section]:
     constant = [method for method in report.methods if _is_constant(method)]
     tensors = {value.name: value for method in report.methods for value in method.external_tensors}
     tables = [
-        _space(report),
+        space_table(report.space),
         Table(
             "Needed from data files",
             ("Key", "Type", ">Bytes", "Use"),
             [_external_row(key, tensors.get(key)) for key in report.external_keys],
         ),
         Table(
-            "Named data", ("Key", ">Bytes"), [(key, _number(size)) for key, size in report.named_data.items()]
+            "Named data",
+            ("Key", ">Bytes"),
+            [(key, number_text(size)) for key, size in report.named_data.items()],
         ),
         Table(
             "Constant methods",
@@ -110,7 +61,7 @@ def _external_row(key: str, tensor: Value | None) -> tuple[str, ...]:
     return (
         key,
         tensor.description,
-        _number(tensor.size),
+        number_text(tensor.size),
         "constant" if tensor.storage == "external" else "state",
     )
 
@@ -135,12 +86,14 @@ def _method(method: Method) -> Section:
             "Planned memory",
             (">Buffer", ">Bytes", ">Peak in use", ">Tensors"),
             [
-                tuple(map(_number, (buffer.memory_id, buffer.size, buffer.peak, len(buffer.blocks))))
+                tuple(map(number_text, (buffer.memory_id, buffer.size, buffer.peak, len(buffer.blocks))))
                 for buffer in method.planned_buffers
             ],
         ),
         Table(
-            "Operators", ("Operator", ">Calls"), [(name, _number(n)) for name, n in method.operators.items()]
+            "Operators",
+            ("Operator", ">Calls"),
+            [(name, number_text(n)) for name, n in method.operators.items()],
         ),
         Table(
             "Delegates",
@@ -148,8 +101,8 @@ def _method(method: Method) -> Section:
             [
                 (
                     each.id,
-                    _number(each.calls),
-                    _number(each.size),
+                    number_text(each.calls),
+                    number_text(each.size),
                     each.location,
                     ", ".join(each.compile_specs),
                 )
@@ -164,7 +117,7 @@ def _method(method: Method) -> Section:
                 (
                     str(value.index),
                     value.description,
-                    _number(value.size),
+                    number_text(value.size),
                     value.storage or "",
                     value.name or "",
                 )
@@ -189,12 +142,12 @@ def _some(indices: list[int]) -> str:
 
 
 def _data(report: DataReport) -> Iterator[Section]:
-    rows = [(key.key, key.description, _number(key.size), key.same_as or "") for key in report.keys]
+    rows = [(key.key, key.description, number_text(key.size), key.same_as or "") for key in report.keys]
     keys = Table("Keys", ("Key", "Type", ">Bytes", "Same bytes as"), rows)
     summary = f"data file, {size_text(report.size)}, {counted(len(rows), 'key')}"
     if report.layout != "current":
         summary += f", in the layout of ExecuTorch {report.layout}"
-    yield Section(report.file, summary, [_space(report), keys], report)
+    yield Section(report.file, summary, [space_table(report.space), keys], report)
 
 
 def _trace(report: TraceReport) -> Iterator[Section]:
@@ -207,7 +160,7 @@ def _trace(report: TraceReport) -> Iterator[Section]:
                 (
                     str(number),
                     run.name,
-                    *map(_number, (run.duration, run.num_profile_events, len(run.values))),
+                    *map(number_text, (run.duration, run.num_profile_events, len(run.values))),
                 )
                 for number, run in runs
             ],
@@ -216,7 +169,7 @@ def _trace(report: TraceReport) -> Iterator[Section]:
             "Allocations",
             (">Run", "Allocator", ">Bytes"),
             [
-                (str(number), name, _number(size))
+                (str(number), name, number_text(size))
                 for number, run in runs
                 for name, size in run.allocations.items()
             ],
@@ -235,8 +188,13 @@ def _trace(report: TraceReport) -> Iterator[Section]:
             ("Event", ">Calls", ">Self", ">Share", ">Total", ">Mean"),
             [
                 (
-                    *(row.name, _number(row.calls), _number(row.self_time), share(row.self_time, whole)),
-                    *(_number(row.total), _number(round(row.total / row.calls))),
+                    *(
+                        row.name,
+                        number_text(row.calls),
+                        number_text(row.self_time),
+                        share_text(row.self_time, whole),
+                    ),
+                    *(number_text(row.total), number_text(round(row.total / row.calls))),
                 )
                 for row in timings
             ],

@@ -12,7 +12,7 @@ from pyschema.executorch.trace.file import Trace
 from pyschema.executorch.trace.timing import Span, Timing, by_clock, nest, timing_table
 
 if TYPE_CHECKING:
-    from pyschema.executorch.diff.arrays import Statistics
+    from pyschema.inspection.arrays import Statistics
 
 
 @dataclass(slots=True)
@@ -80,7 +80,7 @@ def _value(event: DebugEvent) -> LoggedValue:
         TensorReport(str(each), dtype_name(each.scalar_type), each.sizes, None) for each in event.tensors
     ]
     if tensors and event.is_readable:
-        from pyschema.executorch.diff.arrays import statistics_of
+        from pyschema.inspection.arrays import statistics_of
 
         for report, tensor in zip(tensors, event.tensors, strict=True):
             report.statistics = statistics_of(tensor.array(event.debug_buffer))

@@ -2,7 +2,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from pyschema.executorch.diff.arrays import Change, Statistics, Tolerance, change_between, statistics_of
+from pyschema.inspection.arrays import Statistics, change_between, statistics_of
+from pyschema.inspection.differences import Change
+from pyschema.inspection.tolerance import Tolerance
 
 NAN, INF = np.nan, np.inf
 

@@ -4,51 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from pyschema.errors import Error
-from pyschema.executorch.dtypes import Array
+from pyschema.inspection.differences import Change
+from pyschema.inspection.tolerance import Tolerance
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _CHUNK = 1 << 16
-
-
-class Tolerance(NamedTuple):
-    """Finite elements count as equal if `abs(a - b) <= absolute + relative * abs(a)`."""
-
-    absolute: float = 0.0
-    relative: float = 0.0
-
-
-def checked_tolerance(absolute: float, relative: float) -> Tolerance:
-    if not (0 <= absolute < np.inf and 0 <= relative < np.inf):
-        raise Error(f"tolerances must be finite and not negative, but are {absolute} and {relative}")
-    return Tolerance(absolute, relative)
-
-
-@dataclass(slots=True)
-class Change:
-    """How two arrays of one shape differ.
-
-    Attributes:
-        changed: The number of elements that differ, out of `elements`.
-        non_finite: How many of those are NaN or infinite on either side.
-        largest: The greatest absolute difference among the others; None if there are none.
-        mean: The mean absolute difference among them.
-    """
-
-    elements: int
-    changed: int = 0
-    non_finite: int = 0
-    largest: float | None = None
-    mean: float | None = None
-
-    def __str__(self) -> str:
-        text = f"{self.changed:,} of {self.elements:,} elements differ"
-        if self.largest is not None:
-            text += f", by at most {self.largest:.6g} (mean {self.mean:.3g})"
-        return text + (f"; {self.non_finite:,} to or from NaN or infinity" if self.non_finite else "")
 
 
 @dataclass(slots=True)

@@ -1,0 +1,94 @@
+"""Sections of tables, which a terminal and a page both show, and their text for the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from pyschema.errors import printable
+
+_WIDEST_PADDING = 72
+"""A cell that is wider pushes its own row to the right, instead of widening every row."""
+
+
+class Column(NamedTuple):
+    heading: str
+    is_numeric: bool
+    cells: Sequence[str]
+
+
+class Table(NamedTuple):
+    """Rows of text. A heading that starts with `>` is of a column of numbers, which is aligned right."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[tuple[str, ...]]
+
+    @property
+    def columns(self) -> list[Column]:
+        """The columns that have anything in them."""
+        cells = zip(self.headings, zip(*self.rows, strict=True), strict=True)
+        return [Column(name.lstrip(">"), name.startswith(">"), texts) for name, texts in cells if any(texts)]
+
+
+class Section(NamedTuple):
+    """`subject` is the part of a report that the section is about, of which a page may draw a picture."""
+
+    title: str
+    summary: str
+    tables: list[Table]
+    subject: object = None
+    notes: Sequence[str] = ()
+
+    @property
+    def filled_tables(self) -> list[Table]:
+        return [table for table in self.tables if table.rows]
+
+
+def number_text(number: int | None) -> str:
+    return "?" if number is None else f"{number:,}"
+
+
+def size_text(size: int) -> str:
+    for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >= 1 << power:
+            return f"{size / (1 << power):,.1f} {unit}"
+    return f"{size} B"
+
+
+def share_text(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole > 0 else ""
+
+
+def space_table(space: Mapping[str, int]) -> Table:
+    """The parts of a file, given with their sizes."""
+    whole = sum(space.values())
+    rows = [(name, number_text(size), share_text(size, whole)) for name, size in space.items()]
+    return Table("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
+
+
+def section_lines(sections: Iterable[Section], bold: Callable[[str], str] = str) -> Iterator[str]:
+    """The sections for a terminal. Control characters are escaped."""
+    for number, section in enumerate(sections):
+        if number:
+            yield ""
+        yield f"{bold(printable(section.title))}: {printable(section.summary)}"
+        yield from (f"  note: {printable(note)}" for note in section.notes)
+        for table in section.filled_tables:
+            yield from ("", f"  {bold(printable(table.title))}")
+            for cells in zip(*map(_aligned, table.columns), strict=True):
+                yield f"    {'  '.join(cells)}".rstrip()
+
+
+def _aligned(column: Column) -> list[str]:
+    cells = [column.heading, *map(printable, column.cells)]
+    widths = list(map(len if all(map(str.isascii, cells)) else _terminal_width, cells))
+    width = min(max(widths), _WIDEST_PADDING)
+    gaps = (" " * (width - own) for own in widths)
+    return [gap + cell if column.is_numeric else cell + gap for gap, cell in zip(gaps, cells, strict=True)]
+
+
+def _terminal_width(text: str) -> int:
+    from rich.cells import cell_len
+
+    return cell_len(text)
