@@ -89,7 +89,7 @@ def kind_of(buffer: memoryview, *wanted: Kind) -> Kind:
     """Tell a file's kind by its content. Raises `DecodeError` unless it is one of `wanted`."""
     head = bytes(buffer[:48])
     kind = None
-    if head[4:8] == b"ET12":
+    if head[4:8] in (b"ET12", b"BP08"):  # The second is a program bundled with its test cases.
         kind = Kind.PROGRAM
     elif head[4:8] == b"FT01":
         kind = Kind.DATA
@@ -105,7 +105,7 @@ def kind_of(buffer: memoryview, *wanted: Kind) -> Kind:
         found = kind.value
     elif head.startswith(b"version https://git-lfs"):
         found = "a Git LFS pointer (run `git lfs pull`)"
-    elif head[4:6] in (b"ET", b"FT", b"ED") and head[6:8].isdigit():
+    elif head[4:6] in (b"ET", b"BP", b"FT", b"ED") and head[6:8].isdigit():
         found = f"the identifier {head[4:8].decode()}, which is of another version of the format"
     elif len(head) < 8:
         found = f"only {len(head)} bytes" if head else "an empty file"

@@ -42,12 +42,19 @@ _HELD_AS = {
     ScalarType.BITS16: ScalarType.UINT16,
 }
 # The runtime takes these too, though the schema does not list them. They are read and moved, never made.
-_UNLISTED = {8: ("uint32", 4), 9: ("complex64", 8), 10: ("complex128", 16)} | dict.fromkeys(
-    range(18, 22), ("uint8", 1)
-)
+# Each has its own name, then the dtype that it reads as, and that one's size.
+_UNLISTED = {
+    8: ("complex32", "uint32", 4),
+    9: ("complex64", "complex64", 8),
+    10: ("complex128", "complex128", 16),
+    18: ("bits1x8", "uint8", 1),
+    19: ("bits2x4", "uint8", 1),
+    20: ("bits4x2", "uint8", 1),
+    21: ("bits8", "uint8", 1),
+}
 _READ_AS: dict[int, tuple[str, int]] = {
     **{int(kind): _NUMBERS[_HELD_AS.get(kind, kind)] for kind in (*_NUMBERS, *_HELD_AS)},
-    **_UNLISTED,
+    **{kind: (read_as, size) for kind, (_, read_as, size) in _UNLISTED.items()},
 }
 _BY_NAME = {name: scalar_type for scalar_type, (name, _) in _NUMBERS.items()}
 
@@ -63,8 +70,10 @@ def item_size(scalar_type: int) -> int:
 
 
 def dtype_name(scalar_type: int) -> str:
-    """A name to show: `float32`, `qint8`, or `type 9` for a number that the schema does not list."""
-    if scalar_type not in ITEM_SIZES or scalar_type in _UNLISTED:
+    """A name to show: `float32`, `qint8`, or `type 77` for a number that the runtime does not know."""
+    if scalar_type in _UNLISTED:
+        return _UNLISTED[scalar_type][0]
+    if scalar_type not in ITEM_SIZES:
         return f"type {int(scalar_type)}"
     kind = ScalarType(scalar_type)
     return _NUMBERS[kind][0] if kind in _NUMBERS else kind.name.lower()

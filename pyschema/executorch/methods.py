@@ -11,8 +11,11 @@ from typing import TypeVar
 from pyschema import schema as s
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import MAX_RANK, TensorLayout
+from pyschema.executorch.program.tensors import Storage, name_of, storage_of
 
 _T = TypeVar("_T")
+
+_ATEN_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
 
 TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
 
@@ -37,6 +40,24 @@ def instructions_of(plan: s.ExecutionPlan) -> list[s.InstructionArguments | None
 def operator_name(operator: s.Operator) -> str:
     """The name under which the runtime looks for a kernel, such as `aten::add.out`."""
     return f"{operator.name or ''}.{operator.overload}" if operator.overload else operator.name or ""
+
+
+def is_primitive(operator: str) -> bool:
+    """Whether the runtime itself registers a kernel for the operator of this name."""
+    return operator.startswith("executorch_prim::") or operator in _ATEN_PRIMITIVES
+
+
+def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
+    """The names, by value number, of the tensors that the application must find by name and give memory."""
+    return {
+        index: name
+        for index, tensor in enumerate(values_of(plan))
+        if isinstance(tensor, s.Tensor)
+        and (name := name_of(tensor))
+        and storage_of(tensor) is Storage.RUNTIME
+        and tensor_size(tensor)
+        and index not in plan.inputs
+    }
 
 
 def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:

@@ -10,13 +10,12 @@ import yaml
 
 from pyschema import wording
 from pyschema.errors import Error, Position
+from pyschema.executorch.methods import is_primitive
 from pyschema.executorch.ops.selection import Selection
 from pyschema.files import StrPath
 
 Functions: TypeAlias = dict[str, set[str]]
 """The C++ functions that implement each operator, without their namespaces."""
-
-_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
 
 
 def read_functions(*paths: StrPath) -> Functions:
@@ -57,11 +56,6 @@ def _kernel_names(entry: dict[str, Any]) -> list[str]:
     kernels = entry.get("kernels")
     tables = [kernel for kernel in kernels if isinstance(kernel, dict)] if isinstance(kernels, list) else []
     return [name.rpartition("::")[2] for table in tables if isinstance(name := table.get("kernel_name"), str)]
-
-
-def is_primitive(operator: str) -> bool:
-    """Whether the runtime itself registers a kernel for this operator."""
-    return operator.startswith("executorch_prim::") or operator in _PRIMITIVES
 
 
 def nearest(name: str, names: Iterable[str]) -> str:

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.ops.functions import Functions, is_primitive, nearest
+from pyschema.executorch.methods import is_primitive
+from pyschema.executorch.ops.functions import Functions, nearest
 from pyschema.executorch.ops.header import name_in_kernel
 from pyschema.executorch.ops.selection import Selection
 from pyschema.files import StrPath
