@@ -12,16 +12,23 @@ from pyschema.checks.history import read_versions
 from pyschema.checks.lineage import changes, predecessors
 from pyschema.checks.rules import LEVELS, Level
 from pyschema.checks.settings import breaking_settings
+from pyschema.checks.two_trees import read_both
 from pyschema.checks.walk import mentions
-from pyschema.idl import parse_schema
+from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
 
 
 def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Level | None = None) -> Report:
-    project = find_project() or Project(Config())
-    before, after = (parse_schema(path, [*include, *project.include]) for path in (old, new))
+    project = find_project() or find_project(new.parent) or Project(Config())
+    before, after = read_both(old, new, include, project)
     report = Report(f"{shown(new)} against {shown(old)}")
+    old_includes = {file_identity(file.path) for file in before.files[:-1]}
+    report.notes += [
+        f"both schemas include the one file {shown(file.path)}, so no change to it can show"
+        for file in after.files[:-1]
+        if file_identity(file.path) in old_includes
+    ]
     return _conclude(report, breaking_changes(before, after), project, level, [before, after])
 
 

@@ -9,15 +9,13 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from dataclasses_json import DataClassJsonMixin
-
 from pyschema.checks.rules import RULES
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
 
 
 @dataclass(frozen=True)
-class Place(DataClassJsonMixin):
+class Place:
     """A position as JSON shows it. 0 means unknown."""
 
     file: str
@@ -29,7 +27,7 @@ class Place(DataClassJsonMixin):
 
 
 @dataclass(frozen=True)
-class Finding(DataClassJsonMixin):
+class Finding:
     rule: str
     level: str
     subject: str
@@ -43,7 +41,7 @@ class Finding(DataClassJsonMixin):
 
 
 @dataclass(frozen=True)
-class Waiver(DataClassJsonMixin):
+class Waiver:
     rule: str
     subject: str
     """With or without its namespace. For a hand-written mirror, `*` stands for any text."""
@@ -67,13 +65,13 @@ class Waiver(DataClassJsonMixin):
 
 
 @dataclass(frozen=True)
-class Waived(DataClassJsonMixin):
+class Waived:
     finding: Finding
     reason: str
 
 
 @dataclass
-class Report(DataClassJsonMixin):
+class Report:
     """The outcome of one run. It passes if `findings` is empty."""
 
     checked: str

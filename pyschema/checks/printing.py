@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 
 from pyschema.checks.findings import Finding, Report
@@ -16,7 +18,7 @@ def as_text(report: Report) -> str:
 
 
 def as_json(report: Report) -> str:
-    return report.to_json(indent=2)
+    return json.dumps(asdict(report), indent=2)
 
 
 def as_github(report: Report) -> str:

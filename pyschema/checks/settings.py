@@ -5,18 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from dataclasses_json import DataClassJsonMixin
-
 from pyschema.checks.findings import Waiver
 from pyschema.checks.rules import BREAKING, HANDWRITTEN, Level
 from pyschema.errors import Error
-from pyschema.project.config import Project, undotted
+from pyschema.project.config import Project
 from pyschema.project.tables import read_table
 from pyschema.wording import suggestion
 
 
 @dataclass(frozen=True)
-class CheckSettings(DataClassJsonMixin):
+class CheckSettings:
     mirrors: dict[str, list[str]] = field(default_factory=dict)
     """Hand-written mirrors (files, folders or modules), by the path of their schema."""
     renames: dict[str, str] = field(default_factory=dict)
@@ -25,16 +23,14 @@ class CheckSettings(DataClassJsonMixin):
 
 
 @dataclass(frozen=True)
-class BreakingSettings(DataClassJsonMixin):
+class BreakingSettings:
     level: Level = "source"
     waivers: list[Waiver] = field(default_factory=list)
 
 
 def check_settings(project: Project) -> CheckSettings:
-    table, where = dict(project.config.check), f"{project.where}.check"
-    if isinstance(table.get("renames"), dict):
-        table["renames"] = dict(undotted(table["renames"]))
-    settings = read_table(CheckSettings, table, where)
+    where = f"{project.where}.check"
+    settings = read_table(CheckSettings, project.config.check, where)
     _check_waivers(settings.waivers, HANDWRITTEN, where)
     for schema, mirrors in settings.mirrors.items():
         if not mirrors:

@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 
 import click
 
+from pyschema.cli._options import check_options
 from pyschema.errors import Error, printable
+from pyschema.files import protecting_inputs
 
 COMMANDS = (
     *("generate", "check", "breaking", "decode", "encode"),
@@ -39,7 +41,16 @@ class _Commands(click.Group):
         return _guarded(ctx, super().parse_args, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        return _guarded(ctx, super().invoke)
+        with protecting_inputs():
+            return _guarded(ctx, super().invoke)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        if name and command and not ctx.resilient_parsing:
+            check_options(command, name, words, ctx)
+        return name, command, words
 
 
 def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T:
@@ -48,7 +59,7 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
         try:
             return step(ctx, *arguments)
         finally:
-            sys.stdout.flush()
+            _flush_output()
     except KeyboardInterrupt:
         ctx.exit(EXIT_INTERRUPTED)
     except Error as error:
@@ -57,11 +68,20 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
         message = "there is not enough memory for this input"
     except OSError as error:
         if error.errno == errno.EPIPE:
-            sys.stdout = io.StringIO()  # Or Python would complain when it flushes at exit.
             ctx.exit(EXIT_PIPE_CLOSED)
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        if error.errno == errno.EBADF:
+            message = "standard input or output, or a descriptor that was named, is closed"
     click.echo("error: " + "\n".join(map(printable, message.split("\n"))), err=True)
     ctx.exit(EXIT_UNUSABLE)
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        sys.stdout = io.StringIO()  # Or Python would complain when it flushes again at exit.
+        raise
 
 
 @click.group("pyschema", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

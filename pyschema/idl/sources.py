@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from pyschema.errors import Diagnostic, Position, SchemaError
+from pyschema.files import protect
 from pyschema.idl import limits
 from pyschema.idl.reading import read_syntax
 from pyschema.idl.report import Report
@@ -17,6 +18,7 @@ from pyschema.literals import quote
 def read_file(path: str) -> bytes:
     """A file's bytes, or enough of them to show that it is too large."""
     with open(path, "rb") as stream:
+        protect(path, "a schema that the command reads")
         return stream.read(limits.FILE_BYTES + 1)
 
 

@@ -5,12 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from dataclasses_json import DataClassJsonMixin
+from typing import Any, Literal
 
 from pyschema.emit import DEFAULT_COMMAND, Form
 from pyschema.errors import Error
@@ -38,7 +35,7 @@ def language_name(typed: str) -> str:
 
 
 @dataclass(frozen=True)
-class Language(DataClassJsonMixin):
+class Language:
     """`[tool.pyschema.languages.NAME]`: bindings that flatc writes."""
 
     output: str
@@ -48,7 +45,7 @@ class Language(DataClassJsonMixin):
 
 
 @dataclass(frozen=True)
-class Config(DataClassJsonMixin):
+class Config:
     """The table as it is written. Its paths count from the folder of pyproject.toml."""
 
     schemas: list[str] = field(default_factory=list)
@@ -60,6 +57,10 @@ class Config(DataClassJsonMixin):
     """Module names, by the name of the .fbs file or the end of its path."""
     forms: dict[str, Form] = field(default_factory=dict)
     """Python forms of vectors, by `field`, `Table.field` or `namespace.Table.field`."""
+    default_vectors: Literal["absent", "empty"] = "absent"
+    """What a vector is when a mirror's constructor does not mention it."""
+    arrays: bool = False
+    """Whether vectors of numbers are numpy arrays, unless `forms` says otherwise."""
     languages: dict[str, Language] = field(default_factory=dict)
     command: str = DEFAULT_COMMAND
     """What messages and generated files tell people to run."""
@@ -67,6 +68,8 @@ class Config(DataClassJsonMixin):
     """Read by `pyschema check`."""
     breaking: dict[str, Any] = field(default_factory=dict)
     """Read by `pyschema breaking`."""
+    lint: dict[str, Any] = field(default_factory=dict)
+    """Read by `pyschema lint`."""
 
 
 @dataclass(frozen=True)
@@ -143,18 +146,9 @@ def require_project(start: StrPath = ".") -> Project:
 def read_project(file: StrPath) -> Project | None:
     """The project that a pyproject.toml describes. None if it has no `[tool.pyschema]`."""
     path = Path(file)
-    try:
-        tools = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("tool")
-    except UnicodeDecodeError:
-        raise Error(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise Error(f"{path} is not valid TOML: {error}") from None
-    if not isinstance(tools, dict) or "pyschema" not in tools:
+    table = pyschema_table(path.read_bytes(), path)
+    if table is None:
         return None
-    table = tools["pyschema"]
-    for key in ("modules", "forms"):
-        if isinstance(table, dict) and isinstance(table.get(key), dict):
-            table[key] = dict(undotted(table[key]))
     config = read_table(Config, table, f"{path}: tool.pyschema")
     try:
         languages = {language_name(name): language for name, language in config.languages.items()}
@@ -165,10 +159,12 @@ def read_project(file: StrPath) -> Project | None:
     return Project(replace(config, languages=languages), path)
 
 
-def undotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """TOML reads `Tensor.sizes = ...` as a table in a table. Here it means the same as the quoted key."""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from undotted(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def pyschema_table(content: bytes, path: Path) -> Any:
+    """The unchecked `[tool.pyschema]` in the content of a pyproject.toml, or None if there is none."""
+    try:
+        tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
+    except UnicodeDecodeError:
+        raise Error(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Error(f"{path} is not valid TOML: {error}") from None
+    return tools.get("pyschema") if isinstance(tools, dict) else None

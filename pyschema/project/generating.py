@@ -13,6 +13,7 @@ from pyschema.emit import Mirrored, OptionError, Package, emit, is_generated
 from pyschema.errors import Error
 from pyschema.project.config import MIRRORS, Project
 from pyschema.project.ledger import Entry, Files, Ledger, read_entry
+from pyschema.project.locking import locked
 from pyschema.project.output import Changes, Plan, carry_out
 
 
@@ -41,19 +42,26 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
             raise Error(f"{project.where} needs {key} to generate {name}")
 
     entries = [read_entry(path, project.include) for path in project.schemas]
+    chosen = languages or configured
+    outputs = (config.output if name == MIRRORS else config.languages[name].output for name in chosen)
+    with locked(project.folder / output for output in outputs if output is not None):
+        return carry_out(_plan_languages(project, chosen, entries))
+
+
+def _plan_languages(project: Project, languages: Sequence[str], entries: Sequence[Entry]) -> list[Plan]:
     plans: list[Plan] = []
-    for name in languages or configured:
+    for name in languages:
         if name != MIRRORS:
             from pyschema.project.bindings import plan_language
 
-            plans.append(plan_language(project, name, config.languages[name], entries))
+            plans.append(plan_language(project, name, project.config.languages[name], entries))
             continue
         plan = _plan_mirrors(project, entries)
         plans.append(plan)
-        if not plan.folder.exists() or not any(plan.folder.iterdir()):
+        if not any(path.is_file() for path in plan.folder.rglob("*")):
             plans.append(Plan(plan.folder, {plan.folder / "__init__.py": b""}, (), frozenset()))
     _refuse_shadows(plans)
-    return carry_out(plans)
+    return plans
 
 
 def _refuse_shadows(plans: Sequence[Plan]) -> None:

@@ -10,11 +10,9 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
-
-from dataclasses_json import DataClassJsonMixin
 
 from pyschema import model
 from pyschema.emit import module_name
@@ -50,7 +48,7 @@ Producer: TypeAlias = Callable[[Sequence[Entry]], list[Files]]
 
 
 @dataclass
-class Record(DataClassJsonMixin):
+class Record:
     include: list[str]
     files: dict[str, str]
     """The mark of each: see `_mark`. A file that has lost it is someone else's now."""
@@ -161,7 +159,7 @@ class Ledger:
             records[schema] = Record(include, {name: _mark(files[name]) for name in sorted(files)})
             contents.update((self._folder / name, content) for name, content in files.items())
         listed = {self._folder / name for record in records.values() for name in record.files}
-        text = json.dumps({schema: record.to_dict() for schema, record in records.items()}, indent=2)
+        text = json.dumps({schema: asdict(record) for schema, record in records.items()}, indent=2)
         contents[self._path] = f"{text}\n".encode()
         return Plan(self._folder, contents, sorted(self.paths - listed), self.paths | {self._path})
 

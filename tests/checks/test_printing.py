@@ -1,3 +1,4 @@
+import json
 import re
 
 import yaml
@@ -43,7 +44,11 @@ def test_text_keeps_a_finding_on_one_line():
 
 
 def test_json_holds_the_whole_report():
-    assert Report.from_json(as_json(REPORT)) == REPORT
+    printed = json.loads(as_json(REPORT))
+    assert list(printed) == ["checked", "findings", "waived", "notes"]
+    (only,) = printed["findings"]
+    assert list(only) == ["rule", "level", "subject", "message", "fix", "position", "other"]
+    assert only["other"] == {"file": "old.fbs", "line": 2, "column": 0}
 
 
 def test_the_docs_have_a_line_for_every_rule_under_its_level():

@@ -44,6 +44,12 @@ def test_keys_are_read_as_people_type_them(tmp_path):
     assert config.languages == {"ts": Language("ts")}
 
 
+def test_the_settings_for_vectors(tmp_path):
+    plain, chosen = (read(tmp_path, body).config for body in ("", 'default_vectors = "empty"\narrays = true'))
+    assert (plain.default_vectors, plain.arrays) == ("absent", False)
+    assert (chosen.default_vectors, chosen.arrays) == ("empty", True)
+
+
 def test_patterns_are_expanded_in_order(tmp_path):
     write_files(tmp_path, {"s/b.fbs": "", "s/deep/a.fbs": "", "s/[x].fbs": ""})
     found = read(tmp_path, 'schemas = ["s/[x].fbs", "s/**/*.fbs"]').schemas
@@ -63,6 +69,8 @@ def test_patterns_are_expanded_in_order(tmp_path):
         ('languages.cpp = { output = "x", committed = 0 }', "committed must be true or false, not 0"),
         ('languages.rsut.output = "x"', "did you mean `rust`?"),
         ('languages.python.output = "x"', "the mirrors' folder is tool.pyschema.output"),
+        ('default_vectors = "none"', "tool.pyschema.default_vectors cannot be `none`"),
+        ('arrays = "yes"', 'tool.pyschema.arrays must be true or false, not "yes"'),
         ("output = ", "is not valid TOML"),
     ],
 )

@@ -1,0 +1,36 @@
+"""The rules that the options of every command follow. The group applies them, so no command has to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import click
+
+from pyschema.files import file_identity, protect
+
+
+def check_options(command: click.Command, name: str, words: list[str], parent: click.Context) -> None:
+    """Refuse an option whose earlier value would be dropped, and protect a file that two options name."""
+    # This parse is only a look. The real one follows, and reports any other fault.
+    context = click.Context(command, parent, name, resilient_parsing=True)
+    values, _, given = command.make_parser(context).parse_args(list(words))
+    counts = Counter(each for each in given if isinstance(each, click.Option))
+    for option, count in counts.items():
+        is_switch = option.is_flag and not option.secondary_opts
+        if count > 1 and not (option.multiple or option.count or is_switch):
+            names = " / ".join([*option.opts, *option.secondary_opts])
+            raise click.UsageError(f"{names} is given {count} times, but takes only one value.", context)
+    _protect_shared_files({option: values.get(option.name or "") for option in counts})
+
+
+def _protect_shared_files(values: dict[click.Option, Any]) -> None:
+    """If the command writes a file that two options name, one is an output and the other would be lost."""
+    named_by: dict[tuple[int, int], click.Option] = {}
+    for option, value in values.items():
+        if not isinstance(option.type, click.Path):
+            continue
+        for path in value if isinstance(value, list | tuple) else [value]:
+            identity = isinstance(path, str) and file_identity(path)
+            if identity and (first := named_by.setdefault(identity, option)) is not option:
+                protect(path, f"an input ({first.opts[-1]} and {option.opts[-1]} name one file)")
