@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from pyschema.checks.drift import check_mirror, check_project
+from pyschema.checks.drift.run import check_mirror, check_project
 from pyschema.checks.printing import as_text
 from pyschema.files import StrPath
 

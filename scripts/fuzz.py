@@ -32,8 +32,8 @@ atheris: Any = import_module("atheris")
 with atheris.instrument_imports(include=["pyschema"]):
     import pyschema
     from pyschema import executorch as et
-    from pyschema.checks.generated.samples import Sampler
-    from pyschema.checks.generated.witness import Witness
+    from pyschema.checks.drift.exchange.samples import Sampler
+    from pyschema.checks.drift.exchange.witness import Witness
     from pyschema.executorch.report.tables import sections_of
     from pyschema.inspection.json_text import json_text
     from pyschema.inspection.tables import section_lines

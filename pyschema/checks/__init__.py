@@ -1,1 +1,1 @@
-"""The CI gate: drift between schemas and mirrors, and breaking changes between versions of a schema."""
+"""The CI gate: `drift`, `breaking` and `lint`, and the findings, rules and settings that they share."""

@@ -9,7 +9,7 @@ from pyschema.checks.findings import Waiver
 from pyschema.checks.rules import BREAKING, HANDWRITTEN, Level
 from pyschema.errors import Error
 from pyschema.project.config import Project
-from pyschema.project.tables import read_table
+from pyschema.project.toml_tables import read_table
 from pyschema.wording import suggestion
 
 

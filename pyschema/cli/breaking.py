@@ -32,7 +32,7 @@ def command(
       pyschema breaking old/shop.fbs shop.fbs
       pyschema breaking --against origin/main --level wire
     """
-    from pyschema.checks.breaking import compare_files, compare_history
+    from pyschema.checks.breaking.run import compare_files, compare_history
 
     if ref is not None:
         finish(compare_history(ref, schemas, include, level), style)

@@ -51,7 +51,7 @@ def command(schema: Path | None, mirrors: tuple[str, ...], include: tuple[Path, 
       pyschema check
       pyschema check shop.fbs --mirror shop/models.py
     """
-    from pyschema.checks.drift import check_mirror, check_project
+    from pyschema.checks.drift.run import check_mirror, check_project
 
     if schema and mirrors:
         finish(check_mirror(schema, mirrors, include), style)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.files import StrPath
-from pyschema.flatc import copies
+from pyschema.flatc import clean_schemas
 
 VERSION = "25.12.19"
 _PROGRAM = "Library/bin/flatc.exe" if os.name == "nt" else "bin/flatc"
@@ -56,10 +56,10 @@ def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
     words = [arg if isinstance(arg, str) else os.fspath(Path(cwd or "", arg).absolute()) for arg in args]
     program = os.fspath(find_flatc())
     done = _run([program, *words], cwd)
-    if done.returncode and copies.COMPLAINT in done.stderr + done.stdout:
+    if done.returncode and clean_schemas.COMPLAINT in done.stderr + done.stdout:
         with tempfile.TemporaryDirectory() as scratch:
             done = _run(
-                [program, *copies.copy_schemas(words, Path(cwd or "").absolute(), Path(scratch))], cwd
+                [program, *clean_schemas.copy_schemas(words, Path(cwd or "").absolute(), Path(scratch))], cwd
             )
             done.stderr = re.sub(rf"\S*{re.escape(os.path.basename(scratch))}", "", done.stderr)
     if done.returncode:

@@ -1,7 +1,8 @@
 """The schema language: .fbs text to the model.
 
-`sources` follows includes, `tokens` and `parser` make each file's `syntax`, `names` binds the uses of types
-to their declarations, and `declarations` and `fields` check the rules as they build the model.
+`sources` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`. `name_binding`
+binds the uses of types to their declarations. `declarations`, `records`, `enums` and `fields` check the rules
+as they build the model.
 """
 
 from __future__ import annotations
@@ -11,8 +12,8 @@ from collections.abc import Callable, Iterable
 
 from pyschema.files import StrPath
 from pyschema.idl.declarations import build_schema
-from pyschema.idl.names import bind_names
-from pyschema.idl.report import Report
+from pyschema.idl.faults import Faults
+from pyschema.idl.name_binding import bind_names
 from pyschema.idl.sources import load_files, read_file
 from pyschema.model import Schema
 
@@ -28,9 +29,9 @@ def parse_schema(
     `read` stands in for the disk: it returns a path's bytes, or raises FileNotFoundError.
     """
     folders = [include] if isinstance(include, str | os.PathLike) else include
-    report = Report()
-    files = load_files(os.fspath(path), [os.fspath(folder) for folder in folders], read, report)
-    bind_names(files, report)
-    schema = build_schema(files, report)
-    report.raise_if_any()
+    faults = Faults()
+    files = load_files(os.fspath(path), [os.fspath(folder) for folder in folders], read, faults)
+    bind_names(files, faults)
+    schema = build_schema(files, faults)
+    faults.raise_if_any()
     return schema

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from pyschema import model
 from pyschema.errors import Position
 from pyschema.idl import syntax
-from pyschema.idl.report import Report
+from pyschema.idl.faults import Faults
 from pyschema.literals import parse_integer
 
 
@@ -20,8 +20,8 @@ class Placed(Protocol):
 class Context:
     """The declarations built so far."""
 
-    def __init__(self, report: Report) -> None:
-        self.report = report
+    def __init__(self, faults: Faults) -> None:
+        self.faults = faults
         self.declarations: dict[str, model.Declaration] = {}
         self.struct_depths: dict[str, int] = {}
         self.enum_values: dict[str, dict[str, int]] = {}
@@ -39,7 +39,7 @@ class Context:
             self.enum_numbers[name] = set(values.values())
 
     def fault(self, at: Placed, message: str) -> None:
-        self.report.add(at.position or Position(""), message)
+        self.faults.add(at.position or Position(""), message)
 
     def enum_of(self, type_: model.Type | None) -> model.Enum | None:
         found = self.declarations.get(type_.name) if isinstance(type_, model.Named) else None
@@ -53,12 +53,14 @@ class Context:
         return enum.underlying if enum else None
 
 
-def named(declaration: syntax.Declaration) -> model.Named:
+def reference_to(declaration: syntax.Declaration) -> model.Named:
     kind: Any = declaration.kind
     return model.Named(kind, declaration.name)
 
 
-def others(attributes: Mapping[str, syntax.Attribute], modelled: Collection[str] = ()) -> dict[str, str]:
+def unmodelled_attributes(
+    attributes: Mapping[str, syntax.Attribute], modelled: Collection[str] = ()
+) -> dict[str, str]:
     """The attributes that have no field of their own in the model."""
     return {name: attribute.text for name, attribute in attributes.items() if name not in modelled}
 

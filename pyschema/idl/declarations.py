@@ -8,8 +8,8 @@ from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.context import Context
 from pyschema.idl.enums import build_enum
+from pyschema.idl.faults import Faults
 from pyschema.idl.records import build_struct, build_table
-from pyschema.idl.report import Report
 from pyschema.literals import quote
 
 _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]] = {
@@ -20,9 +20,9 @@ _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]]
 }
 
 
-def build_schema(files: list[syntax.File], report: Report) -> model.Schema:
-    """The model of `files`, whose last is the entry. It means nothing if `report` has faults."""
-    context = Context(report)
+def build_schema(files: list[syntax.File], faults: Faults) -> model.Schema:
+    """The model of `files`, whose last is the entry. It means nothing if a fault was found."""
+    context = Context(faults)
     built = tuple(_build_file(file, context) for file in files)
     entry = built[-1] if built else model.File(path="")
     return model.Schema(

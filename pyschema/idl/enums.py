@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import model
 from pyschema.idl import syntax
-from pyschema.idl.context import Context, named, others
+from pyschema.idl.context import Context, reference_to, unmodelled_attributes
 from pyschema.literals import parse_integer, quote
 from pyschema.model import Member, Scalar, String
 
@@ -19,7 +19,7 @@ def build_enum(declaration: syntax.Declaration, context: Context) -> model.Enum 
     underlying = _underlying(declaration, context)
     members = _members(declaration, underlying, bit_flags, context)
     name, doc, position = declaration.name, declaration.doc, declaration.position
-    kept = others(attributes, {"bit_flags"})
+    kept = unmodelled_attributes(attributes, {"bit_flags"})
     if is_union:
         return model.Union(
             name=name, attributes=kept, doc=doc, position=position, underlying=underlying, members=members
@@ -44,7 +44,7 @@ def _underlying(declaration: syntax.Declaration, context: Context) -> Scalar:
         context.fault(declaration, f"an enum needs an underlying type, as in {example}")
     elif use.target is not None:
         target = use.target
-        scalar = context.scalar_of(named(target) if isinstance(target, syntax.Declaration) else target)
+        scalar = context.scalar_of(reference_to(target) if isinstance(target, syntax.Declaration) else target)
         if scalar and scalar.is_integer:
             return scalar
         context.fault(use, f"the underlying type must be an integer type, not {quote(use.name)}")
@@ -76,7 +76,7 @@ def _members(
                 context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
         members[name] = Member(
             name=name,
-            attributes=others(item.attributes),
+            attributes=unmodelled_attributes(item.attributes),
             doc=item.doc,
             position=item.position,
             value=1 << number if bit_flags and 0 <= number < bits else number,
@@ -92,7 +92,7 @@ def _held_type(use: syntax.TypeUse, context: Context) -> String | model.Named | 
         if target is None or isinstance(target, String):
             return target
         if isinstance(target, syntax.Declaration) and target.kind in ("table", "struct"):
-            return named(target)
+            return reference_to(target)
     context.fault(use, "a union can hold only tables, structs and strings")
     return None
 

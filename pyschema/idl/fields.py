@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pyschema import model
 from pyschema.idl import limits
-from pyschema.idl.context import Context, alignment, named, others
+from pyschema.idl.context import Context, alignment, reference_to, unmodelled_attributes
 from pyschema.idl.defaults import field_default
 from pyschema.idl.syntax import Declaration, Item, TypeUse
 from pyschema.literals import parse_integer, quote
@@ -18,7 +18,7 @@ def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Typ
     target = use.target
     if target is None:
         return None
-    element = named(target) if isinstance(target, Declaration) else target
+    element = reference_to(target) if isinstance(target, Declaration) else target
     if isinstance(target, Declaration) and not use.early and target is not parent:
         built = context.declarations.get(target.name)
         if type(built).__name__.lower() != target.kind:
@@ -67,7 +67,9 @@ def build_field(
         for name, complaint in _misapplied(item, type_, default, in_struct, context):
             context.fault(attributes[name], f"{name} {complaint}")
     aligns = "force_align" in attributes and isinstance(type_, Vector)
-    kept = others(attributes, FIELD_ATTRIBUTES | {"force_align"} if aligns else FIELD_ATTRIBUTES)
+    kept = unmodelled_attributes(
+        attributes, FIELD_ATTRIBUTES | {"force_align"} if aligns else FIELD_ATTRIBUTES
+    )
     if "cpp_type" in kept:
         kept.setdefault("cpp_ptr_type", "naked")
     nested = item.inner.target if item.inner else None

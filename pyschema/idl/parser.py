@@ -9,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from pyschema.errors import Position
-from pyschema.idl.report import Report, suggest
+from pyschema.idl.faults import Faults, suggest
 from pyschema.idl.tokens import DECLARING, describe_bad
 from pyschema.literals import FUNCTIONS, quote
 
@@ -62,9 +62,9 @@ def _lark() -> Lark:
 class Parser:
     """Parses one file's tokens to a tree, leaving out the statements and fields that have errors."""
 
-    def __init__(self, path: str, tokens: list[Token], report: Report) -> None:
+    def __init__(self, path: str, tokens: list[Token], faults: Faults) -> None:
         self._tokens = [*tokens, _after(tokens[-1], _END)]
-        self._path, self._report = path, report
+        self._path, self._faults = path, faults
         self._marks = {terminal.pattern.value: terminal.name for terminal in _lark().terminals}
         self._parser: Any = _lark().parse_interactive("")
         self._statement = 0
@@ -118,8 +118,8 @@ class Parser:
         while not self._starts_statement(index):
             index += 1
         skipped = tokens[self._statement : index]
-        self._report.skipped_words.update(token.strip("\"'") for token in skipped)
-        self._report.skipped_a_file |= any(token in ("include", "namespace") for token in skipped)
+        self._faults.skipped_words.update(token.strip("\"'") for token in skipped)
+        self._faults.skipped_a_file |= any(token in ("include", "namespace") for token in skipped)
         self._statement = index
         return index
 
@@ -171,7 +171,7 @@ class Parser:
         return f"{', '.join(others)} or {last}" if others else last
 
     def _fault(self, token: Token, message: str) -> None:
-        self._report.add(Position(self._path, token.line or 0, token.column or 0), message)
+        self._faults.add(Position(self._path, token.line or 0, token.column or 0), message)
 
 
 def _after(token: Token, kind: str) -> Token:

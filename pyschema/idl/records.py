@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from pyschema import model
 from pyschema.idl import limits
-from pyschema.idl.context import Context, alignment, others
+from pyschema.idl.context import Context, alignment, unmodelled_attributes
 from pyschema.idl.fields import build_field, field_type, is_union
 from pyschema.idl.syntax import Declaration, Item
 from pyschema.literals import parse_integer, quote
@@ -25,7 +25,7 @@ def build_table(table: Declaration, context: Context) -> model.Table:
     ]
     return model.Table(
         name=table.name,
-        attributes=others(table.attributes),
+        attributes=unmodelled_attributes(table.attributes),
         doc=table.doc,
         position=table.position,
         fields=tuple(fields),
@@ -53,7 +53,7 @@ def build_struct(struct: Declaration, context: Context) -> model.Struct:
     fields = [build_field(*pair, struct, index, offsets[index], context) for index, pair in enumerate(typed)]
     return model.Struct(
         name=struct.name,
-        attributes=others(struct.attributes, {"force_align"}),
+        attributes=unmodelled_attributes(struct.attributes, {"force_align"}),
         doc=struct.doc,
         position=struct.position,
         fields=tuple(fields),

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.files import protect
 from pyschema.idl import limits
-from pyschema.idl.reading import read_syntax
-from pyschema.idl.report import Report
+from pyschema.idl.faults import Faults
 from pyschema.idl.syntax import Directive, File, Word
+from pyschema.idl.syntax_reader import read_syntax
 from pyschema.literals import quote
 
 
@@ -23,22 +23,22 @@ def read_file(path: str) -> bytes:
 
 
 def load_files(
-    entry: str, folders: Sequence[str], read: Callable[[str], bytes], report: Report
+    entry: str, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults
 ) -> list[File]:
     """The entry and all that it includes, each once and after its own includes."""
     try:
         data = read(entry)
     except OSError as error:
         raise SchemaError([Diagnostic(Position(entry), error.strerror or "no such file")]) from error
-    loader = _Loader([*folders, os.path.dirname(entry)], read, report)
+    loader = _Loader([*folders, os.path.dirname(entry)], read, faults)
     loader.load(entry, entry, data, 0)
     return loader.files
 
 
 class _Loader:
-    def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], report: Report) -> None:
+    def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults) -> None:
         self.files: list[File] = []
-        self._folders, self._read, self._report = folders, read, report
+        self._folders, self._read, self._faults = folders, read, faults
         self._by_path: dict[str, str] = {}
         self._by_content: dict[tuple[str, str], str] = {}
 
@@ -47,23 +47,23 @@ class _Loader:
         try:
             text = _decode(data)
         except ValueError as error:
-            self._report.add(Position(shown, 1, 1), str(error))
-            self._report.skipped_a_file = True
+            self._faults.add(Position(shown, 1, 1), str(error))
+            self._faults.skipped_a_file = True
             return shown
         identity = (os.path.basename(path), text)
         known = identity in self._by_content
         shown = self._by_path[path] = self._by_content.setdefault(identity, shown)
         if known:
             return shown
-        self._report.lines[shown] = text.split("\n")
-        file = read_syntax(shown, text, self._report)
+        self._faults.lines[shown] = text.split("\n")
+        file = read_syntax(shown, text, self._faults)
         declared = False
         for statement in file.statements:
             if not isinstance(statement, Directive) or not statement.keyword.endswith("include"):
                 declared = True
                 continue
             if declared:
-                self._report.add(
+                self._faults.add(
                     statement.argument.position, "includes must come before all other statements"
                 )
             if statement.keyword == "include":
@@ -90,8 +90,8 @@ class _Loader:
                 message = f"cannot read {path}: {error.strerror}"
                 break
             return [self.load(path, os.path.normpath(path), data, depth)]
-        self._report.add(name.position, message)
-        self._report.skipped_a_file = True
+        self._faults.add(name.position, message)
+        self._faults.skipped_a_file = True
         return []
 
 

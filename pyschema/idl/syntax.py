@@ -1,4 +1,4 @@
-"""A schema file as it is written. `names` fills in what each use of a type refers to."""
+"""A schema file as it is written. `name_binding` fills in what each use of a type refers to."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from lark import Token
 
 from pyschema import literals
 from pyschema.errors import Position
-from pyschema.idl.report import Report
+from pyschema.idl.faults import Faults
 
 _TOKEN = re.compile(
     rf"""[ \t]*+(?:
@@ -49,8 +49,8 @@ class _Comment:
 class Tokens:
     """The tokens of one file. A punctuation mark's type is the mark itself."""
 
-    def __init__(self, path: str, text: str, report: Report) -> None:
-        self._path, self._text, self._report = path, text, report
+    def __init__(self, path: str, text: str, faults: Faults) -> None:
+        self._path, self._text, self._faults = path, text, faults
         self._comments: dict[int | None, list[_Comment]] = {}
         self.file_doc = ""
 
@@ -79,7 +79,7 @@ class Tokens:
                 if previous is not None and previous.line == line:
                     if comment.is_doc:
                         message = "a `///` comment needs a line of its own; use `//` after code"
-                        self._report.add(Position(self._path, line, column), message)
+                        self._faults.add(Position(self._path, line, column), message)
                     trailing, owner = comment, declaration if previous == "}" else item
                     if owner is not None and (previous != "}" or owner.line == line):
                         self._comments.setdefault(owner.start_pos, []).append(comment)

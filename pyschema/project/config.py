@@ -12,7 +12,7 @@ from typing import Any, Literal
 from pyschema.emit import DEFAULT_COMMAND, Form
 from pyschema.errors import Error
 from pyschema.files import StrPath
-from pyschema.project.tables import read_table
+from pyschema.project.toml_tables import read_table
 from pyschema.wording import suggestion
 
 MIRRORS = "python"

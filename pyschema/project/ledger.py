@@ -20,7 +20,7 @@ from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.config import Project, find_project
 from pyschema.project.output import Plan, as_written
-from pyschema.project.tables import read_table
+from pyschema.project.toml_tables import read_table
 
 CONFIGURED = "[tool.pyschema]"
 """Stands in the list for all the schemas of a configuration, which is its own list of them.

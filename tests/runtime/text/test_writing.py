@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import pyschema
-from pyschema.checks.generated.objects import Objects
-from pyschema.checks.generated.samples import Sampler
-from pyschema.checks.generated.witness import Witness
+from pyschema.checks.drift.exchange.instances import Objects
+from pyschema.checks.drift.exchange.samples import Sampler
+from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.model import Named
 from pyschema.runtime.classes import classes_of
 from pyschema.runtime.text import floats

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from pyschema.checks.breaking.git_revision import Revision
+from pyschema.checks.declarations import likeness
 from pyschema.checks.findings import shown
-from pyschema.checks.revision import Revision
 from pyschema.checks.settings import check_settings
-from pyschema.checks.walk import likeness
 from pyschema.errors import Error, SchemaError
 from pyschema.idl import parse_schema
 from pyschema.model import Schema

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pyschema.checks.drift import check_mirror
+from pyschema.checks.drift.run import check_mirror
 from pyschema.checks.rules import HANDWRITTEN
 from pyschema.testing import assert_no_drift
 from tests.support import missing, run_cli

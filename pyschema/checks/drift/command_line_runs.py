@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pyschema.checks.drift.stale_files import stale_files
 from pyschema.checks.findings import Finding, finding, shown
-from pyschema.checks.generated.files import stale_files
 from pyschema.errors import Position
 from pyschema.project.bindings import plan_bindings
 from pyschema.project.config import MIRRORS, Config, Language, Project

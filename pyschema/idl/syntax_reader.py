@@ -7,30 +7,30 @@ from typing import Any
 from lark import Token, Tree
 
 from pyschema.errors import Position
+from pyschema.idl.faults import Faults
 from pyschema.idl.parser import Parser
-from pyschema.idl.report import Report
 from pyschema.idl.syntax import Attribute, Declaration, Directive, File, Item, Statement, TypeUse, Value, Word
 from pyschema.idl.tokens import Tokens
 from pyschema.literals import parse_integer, parse_string
 from pyschema.model import Scalar
 
 
-def read_syntax(path: str, text: str, report: Report) -> File:
-    tokens = Tokens(path, text, report)
+def read_syntax(path: str, text: str, faults: Faults) -> File:
+    tokens = Tokens(path, text, faults)
     listed = list(tokens)
     if not listed:
-        report.add(Position(path, 1, 1), "the file is empty, or holds only comments")
+        faults.add(Position(path, 1, 1), "the file is empty, or holds only comments")
         return File(path, "", [])
-    reader = _Reader(path, tokens, report)
-    trees = Parser(path, listed, report).parse().children
+    reader = _Reader(path, tokens, faults)
+    trees = Parser(path, listed, faults).parse().children
     return File(path, tokens.file_doc, [reader.statement(tree) for tree in trees if isinstance(tree, Tree)])
 
 
 class _Reader:
     """Turns the grammar's trees into syntax nodes. Each method is named after a rule."""
 
-    def __init__(self, path: str, tokens: Tokens, report: Report) -> None:
-        self._path, self._doc, self._report = path, tokens.doc, report
+    def __init__(self, path: str, tokens: Tokens, faults: Faults) -> None:
+        self._path, self._doc, self._faults = path, tokens.doc, faults
 
     def statement(self, tree: Any) -> Statement:
         keyword, *rest = tree.children
@@ -78,7 +78,7 @@ class _Reader:
                 try:
                     text = str(parse_integer(text, Scalar.INT32))
                 except ValueError as error:
-                    self._report.add(self.at(value), f"{error}; put it in quotes")
+                    self._faults.add(self.at(value), f"{error}; put it in quotes")
             found.setdefault(name, Attribute(text, position))
         return found
 
@@ -107,7 +107,7 @@ class _Reader:
             try:
                 return Word(parse_string(node.value), self.at(node))
             except ValueError as error:
-                self._report.add(self.at(node), str(error))
+                self._faults.add(self.at(node), str(error))
                 return Word(node[1:-1].encode(errors="replace").decode(), self.at(node))
         return Word(node.value, self.at(node))
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pyschema.checks.compare import differences
+from pyschema.checks.drift.exchange.round_trips import Exchange
+from pyschema.checks.drift.handwritten.class_source import fields_of, members_of
+from pyschema.checks.drift.handwritten.scopes import Scope, Sources
 from pyschema.checks.findings import Finding, finding, locate
-from pyschema.checks.generated.exchange import Exchange
-from pyschema.checks.handwritten.classes import fields_of, members_of
-from pyschema.checks.handwritten.modules import Scope, Sources
 from pyschema.errors import Position
 from pyschema.flatc import reflect
 from pyschema.model import parts_of

@@ -9,8 +9,17 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pyschema.checks.findings import Finding, finding
-from pyschema.checks.handwritten.classes import (
+from pyschema.checks.declarations import kind_of, reached_from
+from pyschema.checks.drift.handwritten.annotations import (
+    ANY,
+    Many,
+    Option,
+    Plain,
+    Shape,
+    python_type,
+    shape_of_alias,
+)
+from pyschema.checks.drift.handwritten.class_source import (
     UNSTATED,
     PyField,
     PyMember,
@@ -21,11 +30,10 @@ from pyschema.checks.handwritten.classes import (
     library_bases,
     members_of,
 )
-from pyschema.checks.handwritten.defaults import default_fault, default_matters
-from pyschema.checks.handwritten.modules import Assigned, Scope, Unknown
-from pyschema.checks.handwritten.names import Names, bare, resemblance
-from pyschema.checks.handwritten.shapes import ANY, Many, Option, Plain, Shape, python_type, shape_of_alias
-from pyschema.checks.walk import kind_of, reached_from
+from pyschema.checks.drift.handwritten.defaults import default_fault, default_matters
+from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
+from pyschema.checks.drift.handwritten.spellings import Names, bare, resemblance
+from pyschema.checks.findings import Finding, finding
 from pyschema.errors import Position
 from pyschema.model import (
     Array,

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from pyschema.checks.handwritten.modules import Assigned, Library, Scope, Unknown
-from pyschema.checks.handwritten.shapes import Shape, library_name, shape_of
+from pyschema.checks.drift.handwritten.annotations import Shape, library_name, shape_of
+from pyschema.checks.drift.handwritten.scopes import Assigned, Library, Scope, Unknown
 from pyschema.errors import Position
 
 _ENUMS = {"Enum", "IntEnum", "StrEnum", "Flag", "IntFlag"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.handwritten.classes import UNSTATED
+from pyschema.checks.drift.handwritten.class_source import UNSTATED
 from pyschema.model import Enum, Field, Named, Scalar, Schema
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pyschema.checks.generated.samples import Sampler, Tagged
-from pyschema.checks.generated.witness import Witness
+from pyschema.checks.drift.exchange.samples import Sampler, Tagged
+from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.idl import parse_schema
 from pyschema.model import Named, Table, Union, element_of
 from pyschema.project import generating

@@ -9,7 +9,7 @@ from typing import Any
 import flatbuffers
 from flatbuffers import flexbuffers, number_types
 
-from pyschema.checks.generated.samples import Record, Tagged, held_type, member_of
+from pyschema.checks.drift.exchange.samples import Record, Tagged, held_type, member_of
 from pyschema.model import (
     Array,
     Declaration,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyschema.idl import limits
-from pyschema.idl.report import Report, suggest
+from pyschema.idl.faults import Faults, suggest
 from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
 from pyschema.literals import quote
 from pyschema.model import Scalar, String, short_name
@@ -39,9 +39,9 @@ _MOST_SEARCHES = 20
 """Looking for the name that was meant reads every declaration."""
 
 
-def bind_names(files: list[File], report: Report) -> None:
+def bind_names(files: list[File], faults: Faults) -> None:
     """Qualify the name of every declaration, and set the target of every use of a type."""
-    binder = _Binder(report)
+    binder = _Binder(faults)
     for file in files:
         binder.bind_file(file)
     binder.report_unbound()
@@ -56,8 +56,8 @@ def candidates(name: str, namespace: str) -> Iterator[str]:
 
 
 class _Binder:
-    def __init__(self, report: Report) -> None:
-        self._report = report
+    def __init__(self, faults: Faults) -> None:
+        self._faults = faults
         self._namespace = ""
         self._attributes = set(_BUILT_IN_ATTRIBUTES.split())
         self._enums: dict[str, Declaration] = {}
@@ -81,20 +81,20 @@ class _Binder:
     def report_unbound(self) -> None:
         declared = self._enums | self._records
         for use in self._unknown_roots:
-            if not self._report.may_have_missed(use.name):
-                self._report.add(use.position, _explain_root(use.name, declared))
-        unknown = [name for name in self._waiting if not self._report.may_have_missed(name)]
+            if not self._faults.may_have_missed(use.name):
+                self._faults.add(use.position, _explain_root(use.name, declared))
+        unknown = [name for name in self._waiting if not self._faults.may_have_missed(name)]
         for count, name in enumerate(unknown):
             message = _explain_unknown(name, declared if count < _MOST_SEARCHES else {})
             for use in self._waiting[name]:
-                self._report.add(use.position, message)
+                self._faults.add(use.position, message)
 
     def _enter(self, namespace: Word) -> None:
         if namespace.text.count(".") < limits.NAMESPACE_DEPTH:
             self._namespace = namespace.text
         else:
-            self._report.add(namespace.position, f"a namespace has at most {limits.NAMESPACE_DEPTH} parts")
-            self._report.skipped_a_file = True
+            self._faults.add(namespace.position, f"a namespace has at most {limits.NAMESPACE_DEPTH} parts")
+            self._faults.skipped_a_file = True
 
     def _qualify(self, name: str) -> str:
         return f"{self._namespace}.{name}" if self._namespace else name
@@ -109,7 +109,7 @@ class _Binder:
             table = self._records if is_record else self._enums
             earlier = self._records.get(name) or self._enums.get(name)
         if earlier:
-            self._report.add(declaration.position, f"{quote(name)} is already declared at {earlier.position}")
+            self._faults.add(declaration.position, f"{quote(name)} is already declared at {earlier.position}")
         else:
             table[name] = declaration
         if is_record:
@@ -124,7 +124,7 @@ class _Binder:
     def _bind_item(self, item: Item, parent: Declaration) -> None:
         self._check_attributes(item.attributes)
         if parent.kind in ("table", "struct") and (self._waits_as(item.name) or self._record(item.name)):
-            self._report.add(
+            self._faults.add(
                 item.position, f"a field cannot be named like the table or struct {quote(item.name)}"
             )
         if parent.kind == "union" and item.type is None:
@@ -139,11 +139,11 @@ class _Binder:
 
     def _check_attributes(self, attributes: dict[str, Attribute]) -> None:
         for name, attribute in attributes.items():
-            if name not in self._attributes and not self._report.may_have_missed(name):
+            if name not in self._attributes and not self._faults.may_have_missed(name):
                 hint = (
                     suggest(name, self._attributes) or f'; declare it first with `attribute "{name[:80]}";`'
                 )
-                self._report.add(attribute.position, f"unknown attribute {quote(name)}{hint}")
+                self._faults.add(attribute.position, f"unknown attribute {quote(name)}{hint}")
 
     def _bind(self, use: TypeUse, built_in: bool = True) -> None:
         if built_in and use.name in _BUILT_IN_TYPES:

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.evolution import breaking_changes
+from pyschema.checks.breaking.comparison import breaking_changes
+from pyschema.checks.breaking.history import read_versions
+from pyschema.checks.breaking.moves import changes, predecessors
+from pyschema.checks.breaking.two_trees import read_both
+from pyschema.checks.declarations import mentions
 from pyschema.checks.findings import Finding, Report, shown
-from pyschema.checks.history import read_versions
-from pyschema.checks.lineage import changes, predecessors
 from pyschema.checks.rules import LEVELS, Level
 from pyschema.checks.settings import breaking_settings
-from pyschema.checks.two_trees import read_both
-from pyschema.checks.walk import mentions
 from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project

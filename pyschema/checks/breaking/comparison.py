@@ -11,11 +11,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from operator import itemgetter
 
+from pyschema.checks.breaking.root_changes import statement_changes, statement_finding, stating_files
+from pyschema.checks.breaking.storage import (
+    alignment,
+    container,
+    content,
+    displaced,
+    grouping,
+    leaves,
+    stored_as,
+)
 from pyschema.checks.compare import spell_default
+from pyschema.checks.declarations import kind_of, likeness
 from pyschema.checks.findings import Finding, finding
-from pyschema.checks.statements import statement_changes, statement_finding, stating_files
-from pyschema.checks.storage import alignment, container, content, displaced, grouping, leaves, stored_as
-from pyschema.checks.walk import kind_of, likeness
 from pyschema.errors import Position
 from pyschema.model import (
     Declaration,

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pyschema.checks.evolution import breaking_changes
+from pyschema.checks.breaking.comparison import breaking_changes
 from pyschema.checks.rules import BREAKING
 from pyschema.idl import parse_schema
 from tests.support import ROOT, corpus_files, run_cli

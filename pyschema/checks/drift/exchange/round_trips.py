@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.generated.objects import Objects
-from pyschema.checks.generated.samples import Record, Sampler, Tagged, held_type, member_of
-from pyschema.checks.generated.witness import Witness
-from pyschema.checks.walk import reached_from
+from pyschema.checks.declarations import reached_from
+from pyschema.checks.drift.exchange.instances import Objects
+from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, held_type, member_of
+from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.flatc import FlatcError, run_flatc
 from pyschema.model import (
     Array,

@@ -10,32 +10,32 @@ from pyschema.literals import quote
 from pyschema.wording import nearest
 
 
-class Report:
+class Faults:
     def __init__(self) -> None:
         self.lines: dict[str, list[str]] = {}
         """The text of each file read so far."""
         self.skipped_words: set[str] = set()
         """The words of statements that did not parse, any of which may have been a declaration."""
         self.skipped_a_file = False
-        self._faults: dict[tuple[Position, str], None] = {}
+        self._found: dict[tuple[Position, str], None] = {}
 
     def add(self, position: Position, message: str) -> None:
-        if len(self._faults) == limits.FAULTS:
+        if len(self._found) == limits.FAULTS:
             stop = Diagnostic(Position(position.file), f"stopped after {limits.FAULTS} errors")
             raise SchemaError([*self._diagnostics(), stop])
-        self._faults[position, message] = None
+        self._found[position, message] = None
 
     def may_have_missed(self, name: str) -> bool:
         """Whether `name` may be declared in text that an earlier fault kept us from reading."""
         return self.skipped_a_file or name.rpartition(".")[2] in self.skipped_words
 
     def raise_if_any(self) -> None:
-        if self._faults:
+        if self._found:
             raise SchemaError(self._diagnostics())
 
     def _diagnostics(self) -> list[Diagnostic]:
         rank = {file: index for index, file in enumerate(self.lines)}
-        faults = sorted(self._faults, key=lambda fault: (rank.get(fault[0].file, len(rank)), fault[0]))
+        faults = sorted(self._found, key=lambda fault: (rank.get(fault[0].file, len(rank)), fault[0]))
         return [Diagnostic(position, message, self._line(position)) for position, message in faults]
 
     def _line(self, position: Position) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from pyschema.checks.generated.samples import Record, Tagged
-from pyschema.checks.generated.witness import Witness
+from pyschema.checks.drift.exchange.samples import Record, Tagged
+from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.model import Array, Enum, Field, Named, Struct, Table, Type, Union, Vector, element_of, parts_of
 from pyschema.runtime.classes import Binding, describe
 from pyschema.runtime.markers import Absent, absent, unmarked

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pyschema.checks.drift.handwritten.matching import Matching
+from pyschema.checks.drift.handwritten.scopes import Sources
 from pyschema.checks.findings import Finding, Report, shown
-from pyschema.checks.handwritten.matching import Matching
-from pyschema.checks.handwritten.modules import Sources
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
@@ -34,8 +34,8 @@ def check_project(start: StrPath = ".") -> Report:
     if generated:
         _check_generated(report, project, config.command)
     if committed:
-        from pyschema.checks.generated.files import stale_files
-        from pyschema.checks.generated.named import stale_named_files
+        from pyschema.checks.drift.command_line_runs import stale_named_files
+        from pyschema.checks.drift.stale_files import stale_files
         from pyschema.project.bindings import plan_bindings
 
         for name, plan in zip(committed, plan_bindings(project, committed_only=True), strict=True):
@@ -92,7 +92,7 @@ def _check_named_generated(
 
     False if neither would write the files, as with a copy under another name.
     """
-    from pyschema.checks.generated.named import named_run
+    from pyschema.checks.drift.command_line_runs import named_run
 
     folder = files[0].parent
     owner = find_project(folder)
@@ -110,9 +110,9 @@ def _check_generated(
     report: Report, project: Project, command: str, only: tuple[Path, Sequence[Path]] | None = None
 ) -> bool:
     """Run the three checks. `only` narrows them to one schema; False if its mirror is none of those files."""
-    from pyschema.checks.generated.classes import ImportedMirror
-    from pyschema.checks.generated.files import stale_files
-    from pyschema.checks.generated.named import stale_named_files
+    from pyschema.checks.drift.command_line_runs import stale_named_files
+    from pyschema.checks.drift.imported_mirror import ImportedMirror
+    from pyschema.checks.drift.stale_files import stale_files
     from pyschema.project.generating import plan_mirrors
 
     plan = plan_mirrors(project)

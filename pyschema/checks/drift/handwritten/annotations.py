@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from pyschema.checks.handwritten.modules import Assigned, Library, Scope, Unknown
+from pyschema.checks.drift.handwritten.scopes import Assigned, Library, Scope, Unknown
 from pyschema.errors import Position
 from pyschema.model import Scalar
 

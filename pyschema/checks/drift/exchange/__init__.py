@@ -1,0 +1,1 @@
+"""Samples of every field cross both ways between a mirror and flatc."""
