@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from math import prod
@@ -18,9 +17,6 @@ _T = TypeVar("_T")
 _ATEN_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
 
 TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
-
-# A FlatBuffers string that holds a SHA-256 in hex.
-_XNNPACK_KEY = re.compile(rb"\x40\0\0\0([0-9a-f]{64})\0")
 
 
 def item_at(items: Sequence[_T], index: int) -> _T | None:
@@ -119,10 +115,3 @@ def tensor_size(tensor: s.Tensor) -> int:
 
 def planned_offset(allocation: s.AllocationDetails) -> int:
     return allocation.memory_offset_low + (allocation.memory_offset_high << 32)
-
-
-def delegate_keys(delegate: s.BackendDelegate, payload: memoryview) -> list[str]:
-    """The keys of named data that a delegate will ask for. Only XNNPACK's can be told from outside."""
-    if delegate.id != "XnnpackBackend":
-        return []
-    return list(dict.fromkeys(key.decode() for key in _XNNPACK_KEY.findall(payload)))

@@ -14,7 +14,6 @@ from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import data_image, entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.program.draft import Draft
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys, viewed_key
 from pyschema.executorch.program.separate import as_embedded, constant_alignment
@@ -111,7 +110,7 @@ def _entries(values: Mapping[str, object]) -> dict[str, Entry]:
 
 
 def _program_image(pte: ProgramFile, weights: list[Weight], blobs: Mapping[str, Entry]) -> Image:
-    embedded, draft = as_embedded(weights, constant_alignment(pte)), Draft.of(pte)
+    embedded, draft = as_embedded(weights, constant_alignment(pte)), pte.draft()
     with draft.rearranging():
         draft.embed(embedded)
         draft.add_named(blobs)

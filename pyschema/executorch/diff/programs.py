@@ -17,7 +17,6 @@ from pyschema.executorch.diff.weights import (
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import (
-    delegate_keys,
     describe_values,
     instructions_of,
     item_at,
@@ -155,5 +154,5 @@ def _blobs(pte: ProgramFile, other: ProgramFile) -> dict[str, Weight]:
     keys = [*pte.own_data, *(key for key in other.own_data if key in pte.data)]
     for plan in pte.program.execution_plan:
         for delegate in plan.delegates:
-            keys += delegate_keys(delegate, pte.delegate_payload(delegate))
+            keys += pte.describe_delegate(delegate).keys
     return {key: weight_by_key(pte.named_data, key) for key in keys}

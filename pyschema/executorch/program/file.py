@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from pyschema.errors import DecodeError, Error
+from pyschema.errors import DecodeError, EncodeError, Error
+from pyschema.executorch.alignment import (
+    SEGMENT_ALIGNMENT,
+    TENSOR_ALIGNMENT,
+    common_alignment,
+    segment_alignments,
+)
 from pyschema.executorch.container import (
     Kind,
     ProgramHeader,
@@ -21,6 +28,8 @@ from pyschema.executorch.container import (
 )
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.data.source import Index
+from pyschema.executorch.delegates import backends
+from pyschema.executorch.delegates.description import DelegateDescription, StoredBytes
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensors import (
@@ -34,16 +43,19 @@ from pyschema.executorch.program.tensors import (
     value_path,
 )
 from pyschema.files import StrPath
-from pyschema.schema import BackendDelegate, Buffer, DataLocation, ExecutionPlan, Program, Tensor
+from pyschema.schema import BackendDelegate, Buffer, DataLocation, DataSegment, ExecutionPlan, Program, Tensor
 
 if TYPE_CHECKING:
-    from pyschema.executorch.writing import Progress
+    from pyschema.bundled_program_schema import BundledProgram
+    from pyschema.executorch.program.bundle import BundledCase
+    from pyschema.executorch.program.draft import Draft
+    from pyschema.executorch.writing import Image, Progress
 
 _Item = TypeVar("_Item")
 
 
 def open_program(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> ProgramFile:
-    """Open a .pte file, with the .ptd files that hold its external tensors.
+    """Open a .pte or .bpte file, with the .ptd files that hold its external tensors.
 
     Raises `FormatError` for a file that is truncated, inconsistent, too new or of another kind, or if a
     data file has a tensor of the program under another layout. A tensor that is in none of them is an error
@@ -62,7 +74,7 @@ def open_to_rewrite(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> Pr
 
 
 class ProgramFile:
-    """A mapped .pte file. `open_program` makes one and also checks it.
+    """A mapped .pte or .bpte file. `open_program` makes one and also checks it.
 
     `program` may be edited and saved. Its offsets keep pointing into the file as it was opened.
     """
@@ -73,7 +85,13 @@ class ProgramFile:
         """`map_constants` leaves an early release's `Buffer.storage` in the file, as memoryviews."""
         self.path = os.fspath(path)
         self._buffer: memoryview | None = map_file(path)
+        self.file_size = len(self.buffer)
+        self.bundle: BundledProgram | None = None
+        """For a .bpte file, a view of its root table."""
+        self._descriptions: dict[object, DelegateDescription] = {}
         with in_file(path):
+            if bytes(self.buffer[4:8]) == b"BP08":
+                self._unbundle()
             kind_of(self.buffer, Kind.PROGRAM)
             self.header = ProgramHeader.read(self.buffer)
             self.program_size = self.header.program_size if self.header else len(self.buffer)
@@ -93,9 +111,17 @@ class ProgramFile:
         self.data = open_data(*([data] if isinstance(data, str | os.PathLike) else data))
         """The data files that the program was opened with."""
 
+    def _unbundle(self) -> None:
+        from pyschema.bundled_program_schema import BundledProgram
+
+        self.bundle = BundledProgram.view(self.buffer)
+        self._buffer = memoryview(self.bundle.program)
+        if bytes(self.buffer[4:8]) != b"ET12":
+            raise DecodeError("is not a program (.pte)", "BundledProgram.program")
+
     @property
     def buffer(self) -> memoryview:
-        """The whole file."""
+        """The whole program, segments included. In a .bpte file it lies among the test cases."""
         if self._buffer is None:
             raise Error(f"{self.path} is closed")
         return self._buffer
@@ -111,10 +137,9 @@ class ProgramFile:
                         self._tensor_bytes(tensor)
                 except DecodeError as error:
                     raise error.inside(value_path(plan_index, value_index)) from None
-            for plan_index, plan in enumerate(self.program.execution_plan):
-                for index, delegate in enumerate(plan.delegates):
-                    with at(f"Program.execution_plan[{plan_index}].delegates[{index}]"):
-                        self._delegate_payload(delegate)
+            for place, delegate in self.delegates():
+                with at(place):
+                    self._delegate_payload(delegate)
             self._own_index()
 
     def segment(self, index: int) -> memoryview:
@@ -219,6 +244,58 @@ class ProgramFile:
         with in_file(self.path), at(f"values[{index}]"):
             return read_value(self.method(method).values, index, self.array)
 
+    def test_cases(self) -> dict[str, list[BundledCase]]:
+        """The test cases of a .bpte file, by method. A .pte file has none."""
+        if self.bundle is None:
+            return {}
+        from pyschema.executorch.program.bundle import read_cases
+
+        with in_file(self.path):
+            return read_cases(self.bundle)
+
+    def delegates(self) -> Iterator[tuple[str, BackendDelegate]]:
+        """The delegates of all methods, each after its path in the program."""
+        for plan_index, plan in enumerate(self.program.execution_plan):
+            for index, delegate in enumerate(plan.delegates):
+                yield f"Program.execution_plan[{plan_index}].delegates[{index}]", delegate
+
+    def delegate_graph(self, delegate: BackendDelegate) -> backends.Graph:
+        """A delegate's payload as a `pyschema.xnnpack_schema.XNNGraph` or `pyschema.vulkan_schema.VkGraph`.
+
+        The graph is a copy. Raises `Error` for any other backend, and `FormatError` if it is damaged.
+        """
+        with self._reading(delegate) as payload:
+            return backends.read_graph(delegate.id or "", payload)
+
+    def describe_delegate(self, delegate: BackendDelegate) -> DelegateDescription:
+        """A delegate's operators, weights and keys, or else why they are not known.
+
+        Raises `FormatError` if the payload of a known backend is damaged.
+        """
+        with self._reading(delegate) as payload:
+            # Methods often share a payload, which is then read once.
+            place = delegate.processed and (delegate.processed.location, delegate.processed.index)
+            key = delegate.id, payload.obj if isinstance(payload.obj, bytes) else (place, len(payload))
+            if key not in self._descriptions:
+                self._descriptions[key] = backends.describe(delegate.id or "", payload)
+            return self._descriptions[key]
+
+    @contextmanager
+    def _reading(self, delegate: BackendDelegate) -> Iterator[memoryview]:
+        """Give a delegate's payload, and add the file and the delegate's place to errors in reading it."""
+        with in_file(self.path):
+            try:
+                yield self._delegate_payload(delegate)
+            except DecodeError as error:
+                place = next((place for place, each in self.delegates() if each is delegate), "delegate")
+                raise error.inside(place) from None
+
+    def delegate_bytes(self, stored: StoredBytes) -> memoryview | None:
+        """The bytes of a delegate's weight or scales, not copied. None if no open file has their key."""
+        if stored.key is None:
+            return stored.inline
+        return self.named_data.get_data(stored.key) if stored.key in self.named_data else None
+
     def delegate_payload(self, delegate: BackendDelegate) -> memoryview:
         """The bytes that a delegate's backend is given, whether inline or in a segment."""
         with in_file(self.path):
@@ -251,21 +328,61 @@ class ProgramFile:
         }
         return {name: [address(data) - start for data in each if data] for name, each in vectors.items()}
 
+    def draft(self) -> Draft:
+        """The program as it stands, ready to be changed and written. Changing the draft changes `program`."""
+        from pyschema.executorch.program.draft import Draft, Segment
+
+        tables = self.program.segments
+        with in_file(self.path):
+            for index, table in enumerate(tables):
+                if not isinstance(table, DataSegment):
+                    raise EncodeError(f"expected DataSegment, got {table!r}", f"Program.segments[{index}]")
+            contents = [self.segment(index) for index in range(len(tables))]
+            inline = {name: common_alignment(found) for name, found in self.inline_positions().items()}
+        spans = [(table.offset, table.size) for table in tables]
+        alignments = segment_alignments(self.program_size, self.segment_base, spans)
+        usual = common_alignment(self.segment_base + offset for offset, size in spans if size)
+        return Draft(
+            self.program,
+            list(map(Segment.of, contents, alignments)),
+            {name: alignment for name, alignment in inline.items() if alignment > TENSOR_ALIGNMENT},
+            max(usual, SEGMENT_ALIGNMENT),
+        )
+
+    def keeps_test_cases(self, output: StrPath) -> bool:
+        """Whether `output` is to be a bundle. A new name that ends in .pte asks for the program alone."""
+        if self.bundle is None:
+            return False
+        is_source = os.path.exists(output) and os.path.samefile(output, self.path)
+        return is_source or not os.fspath(output).lower().endswith(".pte")
+
+    def image_for(self, output: StrPath, draft: Draft, drop_unknown: bool = False) -> Image:
+        """Lay out a new version of this file."""
+        image = draft.image(drop_unknown)
+        if self.bundle is None or not self.keeps_test_cases(output):
+            return image
+        from pyschema.executorch.program.bundle import with_program
+        from pyschema.executorch.writing import Image
+
+        data = with_program(self.bundle, image, drop_unknown)
+        return Image([0], [data], len(data))
+
     def save(self, path: StrPath, *, drop_unknown: bool = False, progress: Progress | None = None) -> None:
         """Write `program` with all of its segments and their alignment. Data files are not written.
 
         `path` may be the opened file. Raises `EncodeError`, naming the field, for a program that the runtime
         would reject or crash on, or that has parts from a newer schema unless `drop_unknown` is set.
+        A .bpte file keeps its test cases, unless it is saved under a new name that ends in .pte.
         """
-        from pyschema.executorch.program.draft import Draft
         from pyschema.executorch.writing import refuse_overwrite, save_images
 
         refuse_overwrite(path, (file.path for file in self.data.files), "a data file of the program")
-        save_images([(path, Draft.of(self).image(drop_unknown))], progress)
+        save_images([(path, self.image_for(path, self.draft(), drop_unknown))], progress)
 
     def close(self) -> None:
         """Let go of the files. Arrays and memoryviews that were taken from them stay valid."""
-        self._buffer = None
+        self._buffer = self.bundle = None
+        self._descriptions.clear()
         for data in (self.data, vars(self).get("own_data"), vars(self).get("named_data")):
             if data is not None:
                 data.close()

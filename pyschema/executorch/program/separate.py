@@ -14,8 +14,9 @@ from pyschema.executorch.contents import Entry, distinct
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
-from pyschema.executorch.methods import delegate_keys, tensor_size
-from pyschema.executorch.program.draft import Draft, Embedded
+from pyschema.executorch.delegates.description import DelegateDescription
+from pyschema.executorch.methods import tensor_size
+from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys, recover_names
 from pyschema.executorch.program.tensors import (
@@ -29,7 +30,7 @@ from pyschema.executorch.program.tensors import (
 )
 from pyschema.executorch.writing import Progress, refuse_overwrite, save_images
 from pyschema.files import StrPath
-from pyschema.schema import BackendDelegate, ExtraTensorInfo, Tensor, TensorDataLocation
+from pyschema.schema import ExtraTensorInfo, Tensor, TensorDataLocation
 
 
 class SplitResult(NamedTuple):
@@ -80,7 +81,7 @@ def split(
             if unnamed and not (recovered or ambiguous):
                 raise Error(f"no constant of {pte.path} equals a tensor of {os.fspath(names)}")
 
-        draft, alignment = Draft.of(pte), constant_alignment(pte)
+        draft, alignment = pte.draft(), constant_alignment(pte)
         if pte.segment_base - pte.program_size >= SEGMENT_ALIGNMENT:  # More than usual, and not by chance.
             alignment = max(alignment, draft.alignment)
         moved = {weight.name: Entry(weight.layout, weight.data, alignment) for weight in constants}
@@ -93,7 +94,9 @@ def split(
                     tensor.data_buffer_idx = 0
             draft.embed(as_embedded(weight for weight in weights if weight.storage is Storage.STATE))
             draft.program.named_data = []
-        save_images([(output, draft.image()), (data, kept._replace(entries=entries).image())], progress)
+        save_images(
+            [(output, pte.image_for(output, draft)), (data, kept._replace(entries=entries).image())], progress
+        )
     elsewhere = [key for key in needed if key not in entries]
     return SplitResult(len(moved), len(blobs), len(entries), recovered, ambiguous, elsewhere)
 
@@ -120,10 +123,10 @@ def merge(
         embedded = as_embedded(embedded_weights(pte), alignment)
         found = [entries[key].alignment for key in used & entries.keys() if pte.data.get_data(key)]
         alignment = max(alignment, min(found, default=1))
-        used.difference_update(key for each in _payloads(pte) for key in delegate_keys(*each))
+        used.difference_update(key for each in _descriptions(pte) for key in each.keys)
         named = {key: entries[key] for key in entries if key not in used and key not in pte.own_data}
 
-        draft = Draft.of(pte)
+        draft = pte.draft()
         with draft.rearranging():
             for tensor in external:
                 if (info := tensor.extra_tensor_info) and (key := info.fully_qualified_name) is not None:
@@ -131,7 +134,7 @@ def merge(
                     embedded.append(Embedded(tensor, available[key].stored, alignment))
             draft.embed(embedded)
             draft.add_named(named)
-        save_images([(output, draft.image())], progress)
+        save_images([(output, pte.image_for(output, draft))], progress)
     return len(entries)
 
 
@@ -179,15 +182,13 @@ def as_embedded(weights: Iterable[Weight], alignment: int = TENSOR_ALIGNMENT) ->
     ]
 
 
-def _payloads(pte: ProgramFile) -> list[tuple[BackendDelegate, memoryview]]:
-    return [
-        (each, pte.delegate_payload(each)) for plan in pte.program.execution_plan for each in plan.delegates
-    ]
+def _descriptions(pte: ProgramFile) -> list[DelegateDescription]:
+    return [pte.describe_delegate(delegate) for _, delegate in pte.delegates()]
 
 
 def _needed_keys(pte: ProgramFile) -> list[str]:
     """The keys that a program is known to need from data files."""
-    asked = (key for found in _payloads(pte) for key in delegate_keys(*found) if key not in pte.own_data)
+    asked = (key for each in _descriptions(pte) for key in each.keys if key not in pte.own_data)
     return list(dict.fromkeys([*external_tensor_keys(pte), *asked]))
 
 
@@ -203,7 +204,7 @@ def _data_in_use(pte: ProgramFile, path: StrPath, needed: list[str]) -> Weights:
     if os.path.isfile(path):
         with suppress(FormatError), open_data(path) as old:
             in_use = any(key in old for key in needed)
-            if not in_use and any(not delegate_keys(*each) for each in _payloads(pte)):
+            if not in_use and any(each.unchecked for each in _descriptions(pte)):
                 # What such a backend asks for cannot be told. Tensors are its own only if no kernel has any.
                 alone = not any(
                     storage_of(tensor) is Storage.CONSTANT for *_, tensor in tensors_of(pte.program)

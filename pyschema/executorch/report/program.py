@@ -11,7 +11,6 @@ from pyschema.errors import DecodeError
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.executorch.methods import (
     TENSOR_LISTS,
-    delegate_keys,
     describe_values,
     instructions_of,
     item_at,
@@ -112,8 +111,8 @@ def external_keys(pte: ProgramFile) -> list[str]:
 def external_blobs(pte: ProgramFile, plan: s.ExecutionPlan) -> list[list[str]]:
     """For each delegate of a method, the keys that it needs and that the program does not hold itself."""
     own = {entry.key for entry in pte.program.named_data}
-    payloads = ((delegate, _payload(pte, delegate) or memoryview(b"")) for delegate in plan.delegates)
-    return [[key for key in delegate_keys(*pair) if key not in own] for pair in payloads]
+    keys = (pte.describe_delegate(each).keys if _payload(pte, each) else {} for each in plan.delegates)
+    return [[key for key in each if key not in own] for each in keys]
 
 
 def _payload(pte: ProgramFile, delegate: s.BackendDelegate) -> memoryview | None:

@@ -1,0 +1,1 @@
+"""The payloads that delegates give to their backends, read by their schemas."""

@@ -1,0 +1,98 @@
+"""What a delegate computes and stores, in terms that are the same for every backend."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pyschema.executorch.layout import TensorLayout
+from pyschema.scalar_type import ScalarType
+
+
+class StoredBytes(NamedTuple):
+    """Bytes that a payload either holds itself or asks for by key."""
+
+    size: int
+    """As the payload states it."""
+    key: str | None = None
+    inline: memoryview | None = None
+    """The bytes within the payload, if they have no key."""
+    number: int | None = None
+    """The entry of the graph's list of constants; None for scales that are in the graph's own tables."""
+
+
+class Quantization(NamedTuple):
+    """How a tensor's integers stand for real numbers."""
+
+    scheme: str
+    """One of "per tensor", "per channel", "per group", "dynamic" and "unknown"."""
+    scale: float | None = None
+    zero_point: int | None = None
+    axis: int | None = None
+    group_size: int | None = None
+    scales: StoredBytes | None = None
+    """The scales of all channels or groups."""
+    scales_layout: TensorLayout | None = None
+
+    def __str__(self) -> str:
+        if self.scale is not None:
+            return f"{self.scheme}, scale {self.scale:.6g}, zero point {self.zero_point}"
+        if self.group_size is not None:
+            return f"{self.scheme} of {self.group_size}"
+        return self.scheme if self.axis is None else f"{self.scheme} on axis {self.axis}"
+
+
+class DelegateTensor(NamedTuple):
+    """A tensor of a delegate's graph. One that has `data` is a weight."""
+
+    id: int
+    """The number by which operators refer to it."""
+    dtype: str
+    """Such as "float32", "int8" or "int4"."""
+    shape: tuple[int, ...]
+    """As the backend has it. XNNPACK puts the channels of images and filters last."""
+    layout: TensorLayout | None
+    """How to read its bytes as an array, in which a byte holds two int4. None for an unknown dtype."""
+    quantization: Quantization | None = None
+    data: StoredBytes | None = None
+
+    def __str__(self) -> str:
+        return f"{self.dtype}{list(self.shape)}" + (f" ({self.quantization})" if self.quantization else "")
+
+
+class DelegateOperator(NamedTuple):
+    name: str
+    """The backend's own, such as "FullyConnected" or "aten.add.Tensor"."""
+    tensors: dict[str, int]
+    """The id of each tensor that it reads or writes, by role, such as "filter" or "args[1]"."""
+    debug_handle: int
+
+
+@dataclass(frozen=True, slots=True)
+class DelegateDescription:
+    """One delegate. If `unchecked` is set, the rest is empty and says nothing about it."""
+
+    backend: str
+    unchecked: str | None = None
+    """Why the payload could not be read, such as "unknown backend"."""
+    operators: list[DelegateOperator] = field(default_factory=list)
+    """In the order in which they run."""
+    tensors: list[DelegateTensor] = field(default_factory=list)
+    inputs: list[int] = field(default_factory=list)
+    outputs: list[int] = field(default_factory=list)
+    keys: dict[str, int] = field(default_factory=dict)
+    """Each key that the backend asks for, with the number of bytes that it expects there."""
+
+    @property
+    def weights(self) -> list[DelegateTensor]:
+        return [tensor for tensor in self.tensors if tensor.data is not None]
+
+    @property
+    def operator_counts(self) -> dict[str, int]:
+        """How often each operator is used, most often first."""
+        return dict(Counter(operator.name for operator in self.operators).most_common())
+
+
+def row_major(scalar_type: ScalarType, shape: tuple[int, ...]) -> TensorLayout:
+    return TensorLayout(scalar_type, shape, tuple(range(len(shape))))

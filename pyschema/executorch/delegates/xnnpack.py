@@ -1,0 +1,165 @@
+"""Reading the payloads of the XNNPACK backend."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cache
+from math import prod
+
+from pyschema import Table, UnknownMember
+from pyschema import xnnpack_schema as xnn
+from pyschema.errors import DecodeError
+from pyschema.executorch.container import at
+from pyschema.executorch.delegates.description import (
+    DelegateDescription,
+    DelegateOperator,
+    DelegateTensor,
+    Quantization,
+    StoredBytes,
+    row_major,
+)
+from pyschema.executorch.delegates.payload import Payload, check_size, constant_at, keys_of
+from pyschema.executorch.dtypes import dtype_name
+from pyschema.scalar_type import ScalarType
+
+BACKEND = "XnnpackBackend"
+MAGIC = b"XH00"
+
+_OLD_IDENTIFIER, _IDENTIFIER = b"XN00", b"XN01"
+_NO_TENSOR = 0xFFFFFFFF
+_Type = xnn.XNNDatatype
+_FOUR_BITS = (_Type.xnn_datatype_qcint4, _Type.xnn_datatype_qbint4)
+_SCALAR_TYPES = {
+    _Type.xnn_datatype_fp32: ScalarType.FLOAT,
+    _Type.xnn_datatype_pfp32: ScalarType.FLOAT,
+    _Type.xnn_datatype_fp16: ScalarType.HALF,
+    _Type.xnn_datatype_bf16: ScalarType.BFLOAT16,
+    _Type.xnn_datatype_qint8: ScalarType.CHAR,
+    _Type.xnn_datatype_qcint8: ScalarType.CHAR,
+    _Type.xnn_datatype_qdint8: ScalarType.CHAR,
+    _Type.xnn_datatype_qpint8: ScalarType.CHAR,
+    _Type.xnn_datatype_quint8: ScalarType.BYTE,
+    _Type.xnn_datatype_int32: ScalarType.INT,
+    _Type.xnn_datatype_qint32: ScalarType.INT,
+    _Type.xnn_datatype_qcint32: ScalarType.INT,
+}
+_UNUSED_INPUTS = {
+    xnn.XNNConcatenate2: ("input3_id", "input4_id", "input5_id"),
+    xnn.XNNConcatenate3: ("input4_id", "input5_id"),
+    xnn.XNNConcatenate4: ("input5_id",),
+}
+
+
+def read(data: memoryview) -> tuple[xnn.XNNGraph, Payload]:
+    payload = Payload.read(data, MAGIC, [_OLD_IDENTIFIER, _IDENTIFIER])
+    flatbuffer: bytes | memoryview = payload.graph
+    if flatbuffer[4:8] == _OLD_IDENTIFIER:
+        flatbuffer = b"".join([flatbuffer[:4], _IDENTIFIER, flatbuffer[8:]])
+    return xnn.XNNGraph.from_bytes(flatbuffer), payload
+
+
+def describe(data: memoryview) -> DelegateDescription:
+    graph, payload = read(data)
+    tensors = []
+    with at("XNNGraph"):
+        constants = _constants(graph, payload)
+        for index, value in enumerate(graph.xvalues):
+            with at(f"xvalues[{index}]"):
+                tensors.append(_tensor(value.xvalue_union, constants))
+                check_size(tensors[-1])
+    operators = list(map(_operator, graph.xnodes))
+    inputs, outputs = list(graph.input_ids), list(graph.output_ids)
+    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, keys_of(constants))
+
+
+def _constants(graph: xnn.XNNGraph, payload: Payload) -> list[StoredBytes]:
+    if payload.constants is None:
+        buffers = [memoryview(buffer.storage or b"") for buffer in graph.constant_buffer or ()]
+        return [StoredBytes(len(data), None, data, number) for number, data in enumerate(buffers)]
+    constants = [StoredBytes(0)]  # Entry 0 is a placeholder, which the runtime never reads.
+    for number, entry in enumerate(graph.constant_data[1:], 1):
+        with at(f"constant_data[{number}]"):
+            constants.append(payload.constant(number, entry.offset, entry.size, entry.named_key))
+    return constants
+
+
+def _tensor(value: object, constants: Sequence[StoredBytes]) -> DelegateTensor:
+    quantized = value if isinstance(value, xnn.XNNQuantizedTensorValue) else None
+    table = quantized.tensor_value if quantized else value
+    if isinstance(table, UnknownMember):
+        return DelegateTensor(_NO_TENSOR, "unknown", (), None)
+    if not isinstance(table, xnn.XNNTensorValue):
+        raise DecodeError("has no tensor")
+    shape = tuple(table.dims)
+    if table.datatype in _FOUR_BITS:
+        packed = (*shape[:-1], (shape[-1] + 1) // 2) if shape else ()
+        dtype, layout = "int4", row_major(ScalarType.BYTE, packed)
+    elif (scalar_type := _SCALAR_TYPES.get(table.datatype)) is not None:
+        dtype, layout = dtype_name(scalar_type), row_major(scalar_type, shape)
+    else:
+        dtype, layout = f"type {int(table.datatype)}", None
+    number = table.constant_buffer_idx
+    data = constant_at(constants, number, "constant_buffer_idx") if number else None
+    quantization = _quantization(quantized.quant_params, shape, constants) if quantized else None
+    return DelegateTensor(table.id_out, dtype, shape, layout, quantization, data)
+
+
+def _quantization(params: object, shape: tuple[int, ...], constants: Sequence[StoredBytes]) -> Quantization:
+    if isinstance(params, xnn.PerTensorQuant):
+        return Quantization("per tensor", params.scale, params.zero_point)
+    if isinstance(params, xnn.PerTokenDynamicQuant):
+        return Quantization("dynamic")
+    if not isinstance(params, xnn.PerChannelQuant | xnn.PerChannelGroupQuant):
+        return Quantization("unknown")
+    if not 0 <= params.channel_dim < len(shape):
+        raise DecodeError(f"{params.channel_dim} is not a dimension of {list(shape)}", "channel_dim")
+    scales, scalar_type = _scales(params, constants)
+    if isinstance(params, xnn.PerChannelQuant):
+        scheme, group_size, count = "per channel", None, shape[params.channel_dim]
+    elif params.group_size > 0:
+        scheme, group_size, count = "per group", params.group_size, prod(shape) // params.group_size
+    else:
+        raise DecodeError(f"{params.group_size} is not positive", "group_size")
+    layout = row_major(scalar_type, (count,))
+    return Quantization(scheme, None, None, params.channel_dim, group_size, scales, layout)
+
+
+def _scales(
+    params: xnn.PerChannelQuant | xnn.PerChannelGroupQuant, constants: Sequence[StoredBytes]
+) -> tuple[StoredBytes, ScalarType]:
+    """The scales and their type, from whichever place the payload's release keeps them in."""
+    is_per_channel = isinstance(params, xnn.PerChannelQuant)
+    if params.scale_buffer_idx:
+        stored = constant_at(constants, params.scale_buffer_idx, "scale_buffer_idx")
+        return stored, ScalarType.FLOAT if is_per_channel else ScalarType.BFLOAT16
+    if isinstance(params, xnn.PerChannelQuant):
+        data, scalar_type = struct.pack(f"<{len(params.scale)}f", *params.scale), ScalarType.FLOAT
+    elif params.scale_bf16 is not None:
+        data, scalar_type = params.scale_bf16.tobytes(), ScalarType.BFLOAT16
+    else:
+        data, scalar_type = params.scale.tobytes(), ScalarType.FLOAT
+    return StoredBytes(len(data), None, memoryview(data)), scalar_type
+
+
+def _operator(node: xnn.XNode) -> DelegateOperator:
+    table: object = node.xnode_union
+    if not isinstance(table, Table):
+        name = f"unknown operator {table.tag}" if isinstance(table, UnknownMember) else "missing operator"
+        return DelegateOperator(name, {}, node.debug_handle)
+    kind: type = type(table)
+    name, id_fields = _form_of(kind)
+    ids = {field.removesuffix("_id"): getattr(table, field) for field in id_fields}
+    tensors = {role: number for role, number in ids.items() if number != _NO_TENSOR}
+    return DelegateOperator(name, tensors, node.debug_handle)
+
+
+@cache
+def _form_of(kind: type) -> tuple[str, list[str]]:
+    """The name of a kind of node, and the fields that hold the ids of its tensors."""
+    # A table with fields from a newer schema is an instance of a subclass of its mirror.
+    member = next(each for each in kind.__mro__ if each is getattr(xnn, each.__name__, None))
+    names = [field.name for field in fields(member) if field.name.endswith("_id")]
+    unused = _UNUSED_INPUTS.get(member, ())
+    return member.__name__.removeprefix("XNN"), [name for name in names if name not in unused]
