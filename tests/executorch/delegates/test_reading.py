@@ -14,7 +14,7 @@ from pyschema.checks.compare import differences
 from pyschema.executorch import FormatError, open_program
 from pyschema.executorch.delegates.backends import describe
 from pyschema.executorch.delegates.payload import KEYED, join_payload
-from pyschema.idl import read_schema
+from pyschema.idl import parse_schema
 from tests.support import CORPUS, ROOT
 from tests.support.payloads import delegated, first_delegate, xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES
@@ -32,7 +32,7 @@ from tests.support.weights import SAMPLES
 def test_the_schemas_equal_executorchs_on_the_wire(ours, theirs, extra):
     """Only the runtime's copy of XNNPACK's schema still lists `dq_datatype`."""
     paths = ROOT / "schema" / f"{ours}.fbs", CORPUS / "schemas" / "executorch" / f"{theirs}.fbs"
-    found = differences(*map(read_schema, paths))
+    found = differences(*map(parse_schema, paths))
     assert [each.subject.removeprefix("fb_xnnpack.") for each in found] == extra
 
 
