@@ -45,20 +45,15 @@ def progress_bar(label: str) -> Iterator[Progress | None]:
         return
     start = time.monotonic()
     with ExitStack() as stack:
-        bars: list[Any] = []
+        bar: Any = None
 
         def advance(done: int, total: int) -> None:
+            nonlocal bar
             if time.monotonic() - start < _PATIENCE:
                 return
-            if not bars:
-                from rich import progress
-                from rich.console import Console
-
-                columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
-                bar = progress.Progress(label, *columns, console=Console(stderr=True), transient=True)
-                bars.append((stack.enter_context(bar), bar.add_task(label, total=total)))
-            bar, task = bars[0]
-            bar.update(task, completed=done)
+            if bar is None:
+                bar = stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
+            bar.update(done - bar.pos)
 
         yield advance
 

@@ -18,8 +18,8 @@ from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys, viewed_key
 from pyschema.executorch.program.separate import as_embedded, constant_alignment
 from pyschema.executorch.program.tensors import name_of, uses_constant_buffer
-from pyschema.executorch.writing import Image, Progress, refuse_overwrite, save_images
-from pyschema.files import StrPath
+from pyschema.executorch.writing import Image, Progress, save_images
+from pyschema.files import StrPath, refuse_overwrite
 
 _FAULTS_SHOWN = 10
 

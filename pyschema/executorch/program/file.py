@@ -42,7 +42,7 @@ from pyschema.executorch.program.tensors import (
     stored_tensors,
     value_path,
 )
-from pyschema.files import StrPath
+from pyschema.files import StrPath, refuse_overwrite
 from pyschema.schema import BackendDelegate, Buffer, DataLocation, DataSegment, ExecutionPlan, Program, Tensor
 
 if TYPE_CHECKING:
@@ -374,7 +374,7 @@ class ProgramFile:
         would reject or crash on, or that has parts from a newer schema unless `drop_unknown` is set.
         A .bpte file keeps its test cases, unless it is saved under a new name that ends in .pte.
         """
-        from pyschema.executorch.writing import refuse_overwrite, save_images
+        from pyschema.executorch.writing import save_images
 
         refuse_overwrite(path, (file.path for file in self.data.files), "a data file of the program")
         save_images([(path, self.image_for(path, self.draft(), drop_unknown))], progress)

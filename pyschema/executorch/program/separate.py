@@ -28,8 +28,8 @@ from pyschema.executorch.program.tensors import (
     stored_tensors,
     tensors_of,
 )
-from pyschema.executorch.writing import Progress, refuse_overwrite, save_images
-from pyschema.files import StrPath
+from pyschema.executorch.writing import Progress, save_images
+from pyschema.files import StrPath, refuse_overwrite
 from pyschema.schema import ExtraTensorInfo, Tensor, TensorDataLocation
 
 
