@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from enum import Enum
 from typing import Any, NamedTuple
 
-from pyschema.errors import DataError, DecodeError, printable
+from pyschema.errors import DataError, DecodeError, Error, printable
 from pyschema.files import StrPath
 
 VERSION = 0
@@ -112,6 +112,16 @@ def kind_of(buffer: memoryview, *wanted: Kind) -> Kind:
     else:
         found = f"a file that starts with {head[:8]!r}"
     raise DecodeError(f"expected {' or '.join(kind.value for kind in wanted)}, found {found}")
+
+
+def file_kind(path: StrPath) -> Kind:
+    """Whether a file is a program, a data file or a trace, by its content."""
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise Error(
+            f"{os.fspath(path)} is a pipe or device, and it must be read twice; save it to a file first"
+        )
+    with in_file(path):
+        return kind_of(map_file(path), Kind.PROGRAM, Kind.DATA, Kind.TRACE)
 
 
 def check_version(version: int) -> None:

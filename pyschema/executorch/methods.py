@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ _T = TypeVar("_T")
 _ATEN_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
 
 TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
+LISTS = (s.IntList, s.DoubleList, s.BoolList, *TENSOR_LISTS)
 
 
 def item_at(items: Sequence[_T], index: int) -> _T | None:
@@ -54,6 +56,14 @@ def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
         and tensor_size(tensor)
         and index not in plan.inputs
     }
+
+
+def loads_segments(program: s.Program) -> bool:
+    """Whether the runtime asks for a segment other than the constants'. It then needs the extended header."""
+    references = (delegate.processed for plan in program.execution_plan for delegate in plan.delegates)
+    has_payload = any(each and each.location == s.DataLocation.SEGMENT for each in references)
+    has_state = any(len(table.offsets) > 1 for table in program.mutable_data_segments)
+    return bool(program.segments) and (has_payload or has_state or bool(program.named_data))
 
 
 def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
@@ -108,9 +118,12 @@ def _describe_plain(value: object) -> str:
 
 def tensor_size(tensor: s.Tensor) -> int:
     """The bytes that a tensor takes, or 0 if its dtype or shape is impossible."""
-    if len(tensor.sizes) > MAX_RANK or min(tensor.sizes, default=0) < 0:
-        return 0
-    return prod(tensor.sizes) * ITEM_SIZES.get(tensor.scalar_type, 0)
+    return _size(tensor.scalar_type, *tensor.sizes) if len(tensor.sizes) <= MAX_RANK else 0
+
+
+@lru_cache(maxsize=1024)
+def _size(scalar_type: int, *sizes: int) -> int:
+    return prod(sizes) * ITEM_SIZES.get(scalar_type, 0) if min(sizes, default=0) >= 0 else 0
 
 
 def planned_offset(allocation: s.AllocationDetails) -> int:

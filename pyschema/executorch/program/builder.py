@@ -19,8 +19,8 @@ from pyschema.executorch.dtypes import Array, scalar_type_of
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.draft import Draft, Embedded, Segment
 from pyschema.executorch.sequence import TensorSequence
-from pyschema.executorch.writing import Progress, refuse_overwrite, save_images
-from pyschema.files import StrPath
+from pyschema.executorch.writing import Progress, save_images
+from pyschema.files import StrPath, refuse_overwrite
 from pyschema.scalar_type import ScalarType
 
 if TYPE_CHECKING:
@@ -257,7 +257,8 @@ class MethodBuilder:
         if len(sizes) <= _PLANNED_MEMORY:
             sizes.append(0)
         offset = align_up(sizes[_PLANNED_MEMORY], alignment)
-        sizes[_PLANNED_MEMORY] = align_up(offset + TensorLayout.of(tensor).nbytes, alignment)
+        end = max(offset + TensorLayout.of(tensor).nbytes, 1)  # No state loads into a buffer of 0 bytes.
+        sizes[_PLANNED_MEMORY] = align_up(end, alignment)
         tensor.allocation_info = schema.AllocationDetails(_PLANNED_MEMORY, offset & 0xFFFFFFFF, offset >> 32)
         return tensor
 

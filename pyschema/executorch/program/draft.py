@@ -5,26 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pyschema.errors import EncodeError
 from pyschema.executorch.alignment import (
     SEGMENT_ALIGNMENT,
     TENSOR_ALIGNMENT,
     align_up,
-    common_alignment,
-    segment_alignments,
 )
-from pyschema.executorch.container import PROGRAM_HEADER, in_file
+from pyschema.executorch.container import PROGRAM_HEADER, SMALLEST_FILE
 from pyschema.executorch.contents import Content, Entry, distinct, size_of
-from pyschema.executorch.methods import item_at
+from pyschema.executorch.methods import item_at, loads_segments
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
 from pyschema.executorch.verify.program import program_problems
 from pyschema.executorch.writing import Image, lay_out, place, with_header
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
-
-if TYPE_CHECKING:
-    from pyschema.executorch.program.file import ProgramFile
 
 _PROBLEMS_SHOWN = 5
 
@@ -57,25 +52,6 @@ class Draft:
     force_align: dict[str, int] = field(default_factory=dict)
     alignment: int = SEGMENT_ALIGNMENT
     """For segments that are added."""
-
-    @classmethod
-    def of(cls, pte: ProgramFile) -> Draft:
-        """An opened program as it stands. Changing the draft changes `pte.program`."""
-        with in_file(pte.path):
-            for index, table in enumerate(pte.program.segments):
-                if not isinstance(table, DataSegment):
-                    raise EncodeError(f"expected DataSegment, got {table!r}", f"Program.segments[{index}]")
-            contents = [pte.segment(index) for index in range(len(pte.program.segments))]
-            inline = {name: common_alignment(found) for name, found in pte.inline_positions().items()}
-        spans = [(table.offset, table.size) for table in pte.program.segments]
-        alignments = segment_alignments(pte.program_size, pte.segment_base, spans)
-        usual = common_alignment(pte.segment_base + offset for offset, size in spans if size)
-        return cls(
-            pte.program,
-            list(map(Segment.of, contents, alignments)),
-            {name: alignment for name, alignment in inline.items() if alignment > TENSOR_ALIGNMENT},
-            max(usual, SEGMENT_ALIGNMENT),
-        )
 
     def add_segment(self, segment: Segment) -> int:
         self.segments.append(segment._replace(alignment=max(segment.alignment, self.alignment)))
@@ -163,7 +139,7 @@ class Draft:
         """Lay the file out. Raises `EncodeError` if the runtime could not run it."""
         sizes = [segment.size for segment in self.segments]
         unit = max(self.force_align.values(), default=TENSOR_ALIGNMENT)
-        header_size = align_up(PROGRAM_HEADER.size, unit) if any(sizes) else 0
+        header_size = align_up(PROGRAM_HEADER.size, unit) if any(sizes) or loads_segments(self.program) else 0
         program = replace(self.program)
 
         def encode(offsets: list[int]) -> bytes:
@@ -176,7 +152,7 @@ class Draft:
         flatbuffer, base, offsets = lay_out(sizes, alignments, encode, header_size)
         _refuse_problems(program)
         if not header_size:
-            return Image([0], [flatbuffer], len(flatbuffer))
+            return Image([0], [flatbuffer], max(len(flatbuffer), SMALLEST_FILE))
         size = offsets[-1] + sizes[-1]
         header = PROGRAM_HEADER.pack(b"eh00", PROGRAM_HEADER.size, len(flatbuffer) + header_size, base, size)
         positions, contents = with_header(flatbuffer, header, header_size)
@@ -196,7 +172,10 @@ def _largest(count: int, numbers: Sequence[int], alignments: Sequence[int]) -> l
 def _refuse_problems(program: Program) -> None:
     if problems := program_problems(program):
         first, *others = problems[:_PROBLEMS_SHOWN]
-        lines = [first.message, *(f"Program.{problem}" for problem in others)]
+        lines = [
+            first.message,
+            *(f"Program.{problem}" if problem.path else str(problem) for problem in others),
+        ]
         if len(problems) > _PROBLEMS_SHOWN:
             lines.append(f"and {len(problems) - _PROBLEMS_SHOWN} more problems")
-        raise EncodeError("\n".join(lines), f"Program.{first.path}")
+        raise EncodeError("\n".join(lines), f"Program.{first.path}".rstrip("."))

@@ -7,7 +7,6 @@ import pytest
 import pyschema
 from pyschema import schema
 from pyschema.executorch import FormatError, merge, open_data, open_program, save_data, split, upgrade
-from pyschema.executorch.program.draft import Draft
 from pyschema.executorch.program.separate import constant_alignment
 from pyschema.executorch.writing import save_images
 from tests.support import ROOT
@@ -88,7 +87,7 @@ def test_alignment_survives_every_rewrite(tmp_path):
 
 
 def test_inline_payloads_keep_a_raised_alignment(tmp_path):
-    draft = Draft.of(open_program(SAMPLES / "xnnpack_inline.pte"))
+    draft = open_program(SAMPLES / "xnnpack_inline.pte").draft()
     draft.force_align["BackendDelegateInlineData.data"] = 1024
     save_images([(path := tmp_path / "out.pte", draft.image())])
     for name in ("a", "b" * 100):

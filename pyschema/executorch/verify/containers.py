@@ -1,0 +1,60 @@
+"""The rules for a file's header and for where its bytes lie. Opening the file has checked the rest."""
+
+from __future__ import annotations
+
+from pyschema import read_columns
+from pyschema.executorch.container import SMALLEST_FILE
+from pyschema.executorch.data.source import Index
+from pyschema.executorch.methods import loads_segments
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.verify.flatbuffer import misaligned_numbers
+from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, misalignment, under, whole_name
+from pyschema.executorch.verify.values import known_dtype
+from pyschema.flat_tensor_schema import FlatTensor
+from pyschema.scalar_type import ScalarType
+
+
+def program_file_problems(pte: ProgramFile) -> Problems:
+    yield from _too_short(pte.buffer)
+    yield from misaligned_numbers(pte.buffer[: pte.program_size])
+    segments = pte.program.segments
+    if not (pte.header and pte.header.segment_base_offset):
+        if loads_segments(pte.program):
+            message = "gives no segment base, without which the runtime loads no segment, even an empty one"
+            yield Problem("header", f"{message}; open the program and save it")
+        return
+    # Offsets within the segment data are checked with the tables. They count from here.
+    has_data = any(segment.size for segment in segments)
+    if has_data and (complaint := misalignment(pte.segment_base, ScalarType.LONG)):
+        yield Problem("header.segment_base_offset", f"the segment data {complaint}")
+    for number, segment in enumerate(segments):
+        yield from _empty_segment(number, segment.offset, len(pte.buffer) - pte.segment_base)
+
+
+def data_file_problems(file: Index) -> Problems:
+    yield from _too_short(file.buffer)
+    if file.legacy:
+        yield Problem("", f"has the layout of ExecuTorch 0.6, which today's runtime misreads; {UPGRADE}")
+    elif file.header and 0 in file.sizes:
+        root = FlatTensor.view(file.buffer[: file.header.flatbuffer_end])
+        (offsets,) = read_columns(root.segments, "offset")
+        for number, offset in enumerate(offsets.values.tolist()):
+            yield from _empty_segment(number, offset, file.header.segment_data_size)
+    for key, start, size, number in zip(file.keys, file.starts, file.sizes, file.layout_numbers, strict=True):
+        if "\0" in key:
+            yield from whole_name("", key)
+        if layout := file.layouts[number]:
+            yield from under(key, known_dtype(layout.scalar_type))
+            if size and (complaint := misalignment(int(start), layout.scalar_type)):
+                yield Problem(key, complaint)
+
+
+def _too_short(buffer: memoryview) -> Problems:
+    if len(buffer) < SMALLEST_FILE:
+        yield Problem("", f"the file has {len(buffer)} bytes, and the runtime needs {SMALLEST_FILE}")
+
+
+def _empty_segment(number: int, offset: int, room: int) -> Problems:
+    """pyschema reads an empty segment wherever it starts, but the runtime's loaders check the offset."""
+    if offset > room:
+        yield Problem(f"segments[{number}].offset", f"{offset} lies past the segment data ({room} bytes)")

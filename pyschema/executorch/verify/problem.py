@@ -1,0 +1,70 @@
+"""A finding of `verify`, and the checks that tables of every kind need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sized
+from typing import NamedTuple, TypeAlias
+
+from pyschema import UnknownMember, is_absent
+from pyschema.errors import printable
+from pyschema.executorch.dtypes import ITEM_SIZES
+
+UPGRADE = "run `pyschema upgrade`"
+
+
+class Problem(NamedTuple):
+    """One thing that stops a program from running, at a field `path` such as `execution_plan[0].name`."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.path}: {self.message}" if self.path else self.message)
+
+
+Problems: TypeAlias = Iterator[Problem]
+
+
+def under(place: str, problems: Iterable[Problem]) -> list[Problem]:
+    """The same problems, with paths that start at `place`."""
+    return [Problem(f"{place}.{path}" if path else place, message) for path, message in problems]
+
+
+def present(table: object, *fields: str) -> Problems:
+    """The runtime tells an absent vector from an empty one, and reads many of them without asking."""
+    for field in fields:
+        value = getattr(table, field)
+        if is_absent(value):
+            hint = " (an empty vector must be stored too)" if value is not None else ""
+            yield Problem(field, f"is absent, and the runtime needs it{hint}")
+
+
+def whole_name(path: str, name: str | None) -> Problems:
+    """The runtime passes names around as C strings."""
+    if name and "\0" in name:
+        yield Problem(path, f"{name!r} has a NUL in it, and the runtime reads it only up to there")
+
+
+def in_range(path: str, index: int, items: Sized, name: str) -> Problems:
+    if not 0 <= index < len(items):
+        yield Problem(path, f"index {index} is out of range: `{name}` has length {len(items)}")
+
+
+def within(path: str, start: int, size: int, room: int, name: str) -> Problems:
+    if start + size > room:
+        yield Problem(path, f"bytes {start} to {start + size} do not fit in {name}, which has {room}")
+
+
+def no_member(member: object) -> Problem:
+    """The problem of a union that holds nothing that the runtime can use."""
+    if isinstance(member, UnknownMember):
+        return Problem("", f"is of kind {member.tag}, which the runtime does not know")
+    return Problem("", "is absent, and the runtime needs it")
+
+
+def misalignment(position: int, scalar_type: int) -> str | None:
+    """A complaint if elements of `scalar_type` cannot be read in place at byte `position`."""
+    size = min(ITEM_SIZES.get(scalar_type, 1), 8)
+    if position % size:
+        return f"starts at byte {position}, which is not aligned for {size}-byte elements"
+    return None

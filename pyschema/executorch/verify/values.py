@@ -1,0 +1,195 @@
+"""The rules for a method's values: tensors, the memory and bytes that they name, and lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pyschema import DecodeError, TagOnly, UnknownMember, is_absent
+from pyschema import schema as s
+from pyschema.executorch.dtypes import ITEM_SIZES
+from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.methods import TENSOR_LISTS, item_at, planned_offset, tensor_size, values_of
+from pyschema.executorch.program.tensors import EXTERNAL, Storage, name_of, storage_of, uses_constant_buffer
+from pyschema.executorch.verify.problem import (
+    UPGRADE,
+    Problem,
+    Problems,
+    in_range,
+    misalignment,
+    no_member,
+    present,
+    under,
+    whole_name,
+    within,
+)
+
+
+class Values:
+    """The values of one method. Paths start below the method."""
+
+    def __init__(self, program: s.Program, plan: s.ExecutionPlan) -> None:
+        self.program = program
+        self.plan = plan
+        stored: Sequence[object] = values_of(plan)
+        null_without_table = TagOnly(s.KernelTypesTag.Null)  # The runtime does not look for a Null's table.
+        self.items = [
+            s.Null() if type(each) is TagOnly and each == null_without_table else each for each in stored
+        ]
+        self.read_only: set[int] = set()
+        """The constants that have elements. `problems` fills this in, and the next."""
+        self.without_memory: set[int] = set()
+        """The tensors that have elements, but no memory and no name by which to be given any."""
+        self._sizes: dict[tuple[int, ...], int] = {}
+        """The bytes that each sound layout takes."""
+
+    def problems(self) -> Problems:
+        for index, value in enumerate(self.items):
+            if isinstance(value, s.Int):
+                continue
+            rules = self._tensor(index, value) if isinstance(value, s.Tensor) else self._value(index, value)
+            if found := list(rules):
+                yield from under(f"values[{index}].val", found)
+
+    def indices(self, path: str, indices: Sequence[int]) -> Problems:
+        if len(indices) and not (min(indices) >= 0 and max(indices) < len(self.items)):
+            for position, index in enumerate(indices):
+                yield from in_range(f"{path}[{position}]", index, self.items, "values")
+
+    def reference(self, path: str, index: int, *kinds: type) -> Problems:
+        """`index` must lead to a value of one of `kinds`. A value of no kind has been reported already."""
+        yield from in_range(path, index, self.items, "values")
+        value = item_at(self.items, index)
+        if value is not None and not isinstance(value, (*kinds, TagOnly, UnknownMember)):
+            wanted = " or ".join(kind.__name__ for kind in kinds)
+            yield Problem(path, f"expected {wanted} at values[{index}], found {type(value).__name__}")
+
+    def planned(self, path: str, allocation: s.AllocationDetails, size: int, scalar_type: int) -> Problems:
+        """`size` bytes of `scalar_type` must fit at a place in planned memory."""
+        sizes, number = self.plan.non_const_buffer_sizes, allocation.memory_id
+        if 0 < number < len(sizes):
+            start = planned_offset(allocation)
+            if start + size > sizes[number]:
+                yield from within(path, start, size, sizes[number], f"planned buffer {number}")
+            elif size and (complaint := misalignment(start, scalar_type)):
+                yield Problem(path, complaint)
+        elif not is_absent(sizes):
+            count = max(len(sizes) - 1, 0)
+            message = f"there is no planned buffer {number}: {count} are numbered from 1"
+            yield Problem(f"{path}.memory_id", message)
+
+    def _value(self, index: int, value: object) -> Problems:
+        if isinstance(value, s.IntList):
+            yield from present(value, "items")
+            for position, item in enumerate(value.items):
+                if not isinstance(item_at(self.items, item), s.Int):
+                    yield from self.reference(f"items[{position}]", item, s.Int)
+        elif isinstance(value, TENSOR_LISTS):
+            yield from self._tensor_list(index, value)
+        elif isinstance(value, s.DoubleList | s.BoolList):
+            yield from present(value, "items")
+        elif isinstance(value, s.String):
+            yield from present(value, "string_val")
+        elif not isinstance(value, s.Null | s.Bool | s.Double):
+            yield no_member(value)
+
+    def _tensor_list(self, index: int, value: s.TensorList | s.OptionalTensorList) -> Problems:
+        yield from present(value, "items")
+        optional = isinstance(value, s.OptionalTensorList)
+        kinds = (s.Tensor, s.Null) if optional else (s.Tensor,)
+        for position, item in enumerate(value.items):
+            if not (optional and item == -1):
+                yield from self.reference(f"items[{position}]", item, *kinds)
+            if item > index and isinstance(item_at(self.items, item), kinds):
+                yield Problem(f"items[{position}]", f"values[{item}] must come before the list that holds it")
+
+    def _tensor(self, index: int, tensor: s.Tensor) -> Problems:
+        if tensor.storage_offset:
+            yield Problem("storage_offset", f"is {tensor.storage_offset}, and the runtime takes only 0")
+        if tensor.shape_dynamism == s.TensorShapeDynamism.DYNAMIC_UNBOUND:
+            yield Problem("shape_dynamism", "is DYNAMIC_UNBOUND, and the runtime needs an upper bound")
+        layout = (tensor.scalar_type, len(tensor.sizes), *tensor.sizes, *tensor.dim_order)
+        if (size := self._sizes.get(layout)) is None:
+            if found := list(_layout(tensor)):
+                yield from found
+                return
+            size = tensor_size(tensor)
+            if len(tensor.sizes):  # Without dimensions, the same numbers may stand for absent vectors.
+                self._sizes[layout] = size
+        storage = storage_of(tensor)
+        if tensor.extra_tensor_info is not None:
+            yield from under("extra_tensor_info", _extra_info(tensor.extra_tensor_info, storage))
+        if (allocation := tensor.allocation_info) is not None:
+            yield from self.planned("allocation_info", allocation, size, tensor.scalar_type)
+            if storage is Storage.PLANNED:
+                return
+            if not size and item_at(self.plan.non_const_buffer_sizes, allocation.memory_id) == 0:
+                message = "the runtime cannot load an initial state into a planned buffer of 0 bytes"
+                yield Problem("allocation_info", message)
+        if size and storage in (Storage.CONSTANT, Storage.EXTERNAL):
+            self.read_only.add(index)
+        if storage is Storage.CONSTANT:
+            yield from self._constant(tensor, size)
+        elif storage is Storage.STATE:
+            yield from self._initial_state(tensor, size)
+        elif storage is Storage.RUNTIME and size and not name_of(tensor):
+            self.without_memory.add(index)
+
+    def _constant(self, tensor: s.Tensor, size: int) -> Problems:
+        constants = self.program.constant_segment
+        if constants is None or uses_constant_buffer(self.program):
+            return  # Reported once, for the program.
+        yield from self._stored(tensor, size, constants, "constant_segment")
+        segment = item_at(self.program.segments, constants.segment_index)
+        offset = item_at(constants.offsets, tensor.data_buffer_idx)
+        if segment is None or offset is None:
+            return
+        if not size and not segment.size:
+            message = "the runtime takes a constant segment of 0 bytes for a missing one"
+            yield Problem("data_buffer_idx", f"the constant is empty, and {message}; {UPGRADE}")
+        elif size and (complaint := misalignment(segment.offset + offset, tensor.scalar_type)):
+            yield Problem("data_buffer_idx", f"in the segment data, the constant {complaint}")
+
+    def _initial_state(self, tensor: s.Tensor, size: int) -> Problems:
+        if not self.program.mutable_data_segments:
+            yield Problem("data_buffer_idx", "names an initial state, but `mutable_data_segments` is empty")
+            return
+        table = self.program.mutable_data_segments[0]
+        yield from in_range("data_buffer_idx", table.segment_index, self.program.segments, "segments")
+        yield from self._stored(tensor, size, table, "mutable_data_segments[0]")
+
+    def _stored(self, tensor: s.Tensor, size: int, table: s.SubsegmentOffsets, name: str) -> Problems:
+        yield from in_range("data_buffer_idx", tensor.data_buffer_idx, table.offsets, f"{name}.offsets")
+        segment = item_at(self.program.segments, table.segment_index)
+        offset = item_at(table.offsets, tensor.data_buffer_idx)
+        if segment is not None and offset is not None:
+            yield from within(
+                "data_buffer_idx", offset, size, segment.size, f"segments[{table.segment_index}]"
+            )
+
+
+def _extra_info(info: s.ExtraTensorInfo, storage: Storage) -> Problems:
+    if storage in EXTERNAL:
+        yield from present(info, "fully_qualified_name")
+    yield from whole_name("fully_qualified_name", info.fully_qualified_name)
+    yield from known_device(info.device_type)
+
+
+def known_device(device_type: int) -> Problems:
+    if device_type not in tuple(s.DeviceType):
+        yield Problem("device_type", f"{int(device_type)} is not a device that the runtime knows")
+
+
+def known_dtype(scalar_type: int) -> Problems:
+    if scalar_type not in ITEM_SIZES:
+        yield Problem("scalar_type", f"{int(scalar_type)} is not a dtype that the runtime knows")
+
+
+def _layout(tensor: s.Tensor) -> Problems:
+    yield from known_dtype(tensor.scalar_type)
+    if absent := list(present(tensor, "sizes", "dim_order")):
+        yield from absent
+        return
+    try:
+        TensorLayout.of(tensor).check()
+    except DecodeError as error:
+        yield Problem(error.path, error.reason)
