@@ -1,17 +1,14 @@
-"""What the commands that look inside ExecuTorch's files share."""
+"""What the commands that look inside files share."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pyschema.cli._writing import report
-from pyschema.files import replacing
+from pyschema.files import refuse_overwrite, replacing
 
 
 def write_texts(outputs: Sequence[tuple[str, str]], inputs: Sequence[str | None]) -> None:
     """Write each text to its path. If one path is an input or cannot be written, none is changed."""
-
-    from pyschema.executorch.writing import refuse_overwrite
-
     for number, (path, _) in enumerate(outputs):
         refuse_overwrite(path, inputs, "an input")
         refuse_overwrite(path, [other for other, _ in outputs[:number]], "the other output")

@@ -1,25 +1,36 @@
-"""`pyschema diff`: what differs between two programs, data files or traces."""
+"""`pyschema diff`: what differs between two programs, data files, checkpoints or traces."""
 
 import click
 
 from pyschema import executorch
 from pyschema.cli._writing import FILE
-from pyschema.errors import printable
+from pyschema.executorch.diff.scope import PARTS
+from pyschema.inspection.differences import comparison_lines
 from pyschema.inspection.json_text import json_text
-from pyschema.wording import counted
+
+_FILE_OR_FOLDER = click.Path(readable=False)
 
 
 @click.command("diff")
-@click.argument("a", type=FILE)
-@click.argument("b", type=FILE)
+@click.argument("a", type=_FILE_OR_FOLDER)
+@click.argument("b", type=_FILE_OR_FOLDER)
 @click.option(
     "--data-a", type=FILE, multiple=True, help="A .ptd file of program A. [default: A's name, .ptd]"
 )
 @click.option("--data-b", type=FILE, multiple=True, help="The same for B. Both may be repeated.")
 @click.option("--debug-buffer-a", type=FILE, help="The tensor data of trace A.")
 @click.option("--debug-buffer-b", type=FILE, help="The same for B.")
+@click.option("--outputs-only", is_flag=True, help="Compare traces by their methods' outputs alone.")
 @click.option("--atol", default=0.0, help="Ignore differences of elements up to this.")
 @click.option("--rtol", default=0.0, help="Also ignore this fraction of A's element.")
+@click.option(
+    "--ignore",
+    type=click.Choice(PARTS, case_sensitive=False),
+    metavar="PART",
+    multiple=True,
+    help=f"Leave out one of: {', '.join(PARTS)}. May be repeated.",
+)
+@click.option("--all", "everything", is_flag=True, help="List every difference, however many are alike.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def command(
     a: str,
@@ -28,33 +39,34 @@ def command(
     data_b: tuple[str, ...],
     debug_buffer_a: str | None,
     debug_buffer_b: str | None,
+    outputs_only: bool,
     atol: float,
     rtol: float,
+    ignore: tuple[str, ...],
+    everything: bool,
     as_json: bool,
 ) -> None:
-    """Compare two programs, data files or traces.
+    """Compare programs, data files, checkpoints or traces.
 
-    Lists the methods, operators, shapes and weights that changed, and by how much. For traces, finds the
-    first value that diverges. Exits with 1 if there is a difference.
+    Compares everything but where the files keep their bytes, inside delegates too. For traces, finds the
+    first value that diverges. Exits with 2 if something could not be compared, or else with 1 if there is a
+    difference.
 
     \b
     Examples:
       pyschema diff old.pte new.pte --data-a old.ptd --data-b new.ptd
+      pyschema diff model.pte model.safetensors
       pyschema diff a.etdp b.etdp --debug-buffer-a a.bin --debug-buffer-b b.bin --atol 1e-5
     """
     found = executorch.diff_files(
-        a, b, data=(data_a, data_b), debug_buffers=(debug_buffer_a, debug_buffer_b), atol=atol, rtol=rtol
+        a,
+        b,
+        data=(data_a, data_b),
+        debug_buffers=(debug_buffer_a, debug_buffer_b),
+        atol=atol,
+        rtol=rtol,
+        ignore=ignore,
+        outputs_only=outputs_only,
     )
-    if as_json:
-        click.echo(json_text(found))
-    else:
-        lines = [*map(str, found.differences), *(f"note: {note}" for note in found.notes)]
-        total = counted(len(found.differences), "difference") if found.differences else "no differences"
-        if skipped := found.not_compared:
-            total += (
-                f", but the values of {counted(len(skipped), 'weight')} were not compared, "
-                f"such as {skipped[0]!r}; give the data files with --data-a and --data-b"
-            )
-        click.echo("\n".join(map(printable, [*lines, total])))
-    if found.differences:
-        raise click.exceptions.Exit(1)
+    click.echo(json_text(found) if as_json else "\n".join(comparison_lines(found, everything)))
+    raise click.exceptions.Exit(found.exit_status)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -44,17 +44,25 @@ def _widened(array: Array) -> Array:
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
 
 
-def same_bytes(a: memoryview, b: memoryview) -> bool:
-    step = 4 * _CHUNK  # `==` on memoryviews goes byte by byte; on bytes it is one memcmp.
-    starts = range(0, len(a), step)
-    return len(a) == len(b) and all(bytes(a[at : at + step]) == bytes(b[at : at + step]) for at in starts)
+def same_bits(a: Array, b: Array) -> bool:
+    """Whether two arrays of one dtype and shape agree even in the signs of zeros and the bits of NaNs."""
+    return all(old.tobytes() == new.tobytes() for old, new in _chunks(a, b))
 
 
-def change_between(a: Array, b: Array, tolerance: Tolerance) -> Change | None:
-    """How `b` differs from `a`, which has its shape, or None if it does not. NaN equals NaN."""
-    change, total = Change(a.size), 0.0
+def change_between(
+    a: Array, b: Array, tolerance: Tolerance, unpack: Callable[[Array], Array] | None = None
+) -> Change | None:
+    """How `b` differs from `a`, which has its shape, or None if it does not. NaN equals NaN.
+
+    `unpack` gives the elements of a flat piece of either array, if several are packed into each item.
+    """
+    change, total = Change(0), 0.0
     with np.errstate(all="ignore"):
-        for old, new in _chunks(a, b):
+        for pieces in _chunks(a, b):
+            old, new = map(unpack, pieces) if unpack else pieces
+            change.elements += old.size
+            if old.dtype == new.dtype and old.tobytes() == new.tobytes():
+                continue
             if _is_exact(old) and old.dtype == new.dtype and old.itemsize == 8:
                 # Subtracted before conversion, because a float64 cannot hold every 64-bit integer.
                 gap = (np.maximum(old, new) - np.minimum(old, new)).view(np.uint64).astype(np.float64)

@@ -114,7 +114,10 @@ def test_diff(tmp_path):
     assert run_cli("diff", *pair, "--atol", "1").exit_code == 0
     assert run_cli("diff", *pair, "--atol", "nan").exit_code == 2
     alone = shutil.copy(SAMPLES / "mlp_external.pte", tmp_path)
-    assert "4 weights were not compared" in run_cli("diff", MLP, alone).stdout
+    result = run_cli("diff", MLP, alone)
+    assert (result.exit_code, "not compared: fc1.weight and 3 more" in result.stdout) == (2, True)
+    assert "no differences" not in result.stdout
+    assert run_cli("diff", MLP, alone, "--ignore", "missing-weights", "--ignore", "debug-info").exit_code == 0
     (a, a_bin), (b, b_bin) = (write_trace(tmp_path / f"{n}.etdp", [np.full(2, n)]) for n in (1, 4))
     result = run_cli("diff", a, b, "--debug-buffer-a", a_bin, "--debug-buffer-b", b_bin)
     assert (result.exit_code, "instruction 0: int64[2], 2 of 2" in result.stdout) == (1, True)
@@ -139,7 +142,9 @@ def assert_survives(path, source, *options):
         ["diff", source],
     ):
         result = run_cli(*command, path)
-        assert result.exit_code in (0, 1) or result.stderr.startswith("error: ")
+        assert (
+            result.exit_code in (0, 1) or result.stderr.startswith("error: ") or "incomplete" in result.stdout
+        )
 
 
 def test_a_program_with_any_one_wrong_field_can_be_inspected(tmp_path):

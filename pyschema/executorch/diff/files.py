@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.executorch.container import Kind
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
-from pyschema.executorch.diff.traces import compare_traces
-from pyschema.executorch.diff.weights import compare_by_key, weight_by_key
+from pyschema.executorch.diff.scope import WEIGHTS, Scope
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
 from pyschema.executorch.report.summary import file_kind
-from pyschema.executorch.trace.file import open_etdump
 from pyschema.files import StrPath
 from pyschema.inspection.differences import Comparison
 from pyschema.inspection.tolerance import checked_tolerance
@@ -29,46 +28,81 @@ def diff_files(
     debug_buffers: tuple[StrPath | None, StrPath | None] = (None, None),
     atol: float = 0.0,
     rtol: float = 0.0,
+    ignore: Collection[str] = (),
+    outputs_only: bool = False,
 ) -> Comparison:
-    """Compare two programs, two data files or two traces.
+    """Compare two traces, or any two of programs, data files and checkpoints.
+
+    The files are known to be equal only if the result has no `differences` and nothing in `not_compared`.
 
     Args:
         data: Each program's data files. If a program needs some and none is given, the .ptd file that has
             its name and lies beside it is used.
         debug_buffers: Each trace's debug buffer.
         atol, rtol: Elements count as equal if `abs(a - b) <= atol + rtol * abs(a)`.
+        ignore: Parts to leave out: `weights`, `missing-weights`, `unknown-fields`, `memory-plan`,
+            `debug-info` or `test-cases`.
+        outputs_only: Compare two traces by the outputs of their methods alone.
     """
-    tolerance = checked_tolerance(atol, rtol)
-    kind, other = file_kind(a), file_kind(b)
-    if kind is not other:
-        raise Error(f"cannot compare {os.fspath(a)}, {kind.value}, with {os.fspath(b)}, {other.value}")
-    if any(data) and kind is not Kind.PROGRAM:
-        raise Error(f"data files go with programs, and {os.fspath(a)} is {kind.value}")
-    if any(debug_buffers) and kind is not Kind.TRACE:
-        raise Error(f"debug buffers go with traces, and {os.fspath(a)} is {kind.value}")
-    if kind is Kind.TRACE:
-        return compare_traces(open_etdump(a, debug_buffers[0]), open_etdump(b, debug_buffers[1]), tolerance)
-    if kind is Kind.DATA:
-        found = Comparison()
-        with open_data(a) as old, open_data(b) as new:
-            ours, theirs = ({key: weight_by_key(side, key) for key in side} for side in (old, new))
-            compare_by_key(ours, theirs, tolerance, found)
-        return found
-    notes: list[str] = []
-    with _open(a, data[0], notes) as first, _open(b, data[1], notes) as second:
-        found = compare_programs(first, second, tolerance)
-    found.notes += dict.fromkeys(notes)
-    return found
+    scope = Scope(checked_tolerance(atol, rtol), [ignore] if isinstance(ignore, str) else ignore)
+    paths, kinds = (a, b), (_kind(a), _kind(b))
+    if kinds.count(Kind.TRACE) == 1:
+        raise Error(f"cannot compare {os.fspath(a)}, {kinds[0].value}, with {os.fspath(b)}, {kinds[1].value}")
+    for path, kind, files, debug_buffer in zip(paths, kinds, data, debug_buffers, strict=True):
+        if files and kind is not Kind.PROGRAM:
+            raise Error(f"data files go with programs, and {os.fspath(path)} is {kind.value}")
+        if (debug_buffer or outputs_only) and kind is not Kind.TRACE:
+            what = "debug buffers go" if debug_buffer else "--outputs-only goes"
+            raise Error(f"{what} with traces, and {os.fspath(path)} is {kind.value}")
+    if Kind.TRACE in kinds:
+        from pyschema.executorch.diff.traces import compare_traces
+        from pyschema.executorch.trace.file import open_etdump
+
+        if scope.ignored:
+            raise Error(
+                "traces have no parts to ignore; to leave out intermediate values, pass --outputs-only"
+            )
+        traces = open_etdump(a, debug_buffers[0]), open_etdump(b, debug_buffers[1])
+        return compare_traces(*traces, scope.tolerance, outputs_only)
+    if kinds == (Kind.PROGRAM, Kind.PROGRAM):
+        with _open_program(a, data[0], scope) as first, _open_program(b, data[1], scope) as second:
+            compare_programs(first, second, scope)
+    else:
+        _compare_weight_files(paths, kinds, data, scope)
+    return scope.found
 
 
-def _open(path: StrPath, data: Sequence[StrPath], notes: list[str]) -> ProgramFile:
-    pte, beside = (
-        ProgramFile(path, data),
-        Path(path).with_suffix(".PTD" if Path(path).suffix.isupper() else ".ptd"),
-    )
-    if data and (keys := external_keys(pte)) and not any(key in pte.data for key in keys):
+def _kind(path: StrPath) -> Kind:
+    return file_kind(path, Kind.SAFETENSORS, Kind.NPZ)
+
+
+def _compare_weight_files(
+    paths: Sequence[StrPath], kinds: Sequence[Kind], data: Sequence[Sequence[StrPath]], scope: Scope
+) -> None:
+    from pyschema.executorch.diff.keyed_files import compare_keyed_files, read_keyed_file
+
+    if Kind.PROGRAM not in kinds:
+        compare_keyed_files(read_keyed_file(paths[0], kinds[0]), read_keyed_file(paths[1], kinds[1]), scope)
+        return
+    from pyschema.executorch.diff.checkpoints import compare_with_checkpoint
+
+    if WEIGHTS in scope.ignored:
+        raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
+    program, other = (0, 1) if kinds[0] is Kind.PROGRAM else (1, 0)
+    checkpoint = read_keyed_file(paths[other], kinds[other])
+    with _open_program(paths[program], data[program], scope) as pte:
+        compare_with_checkpoint(pte, checkpoint.weights, scope, is_program_first=program == 0)
+    checkpoint.report_unusable(scope)
+
+
+def _open_program(path: StrPath, data: Sequence[StrPath], scope: Scope) -> ProgramFile:
+    pte = ProgramFile(path, data)
+    keys = external_keys(pte)
+    if data and keys and not any(key in pte.data for key in keys):
         raise Error(f"the data files given for {pte.path} have none of its keys, such as {keys[0]!r}")
-    if not data and beside.is_file() and external_keys(pte):
-        notes.append(f"the external weights of {pte.path} were read from {beside}")
+    beside = Path(path).with_suffix(".PTD" if Path(path).suffix.isupper() else ".ptd")
+    may_need_data = keys or any(readable_description(pte, each).unchecked for _, each in pte.delegates())
+    if not data and may_need_data and beside.is_file() and not beside.samefile(path):
+        scope.found.note(f"the external weights of {pte.path} were read from {beside}")
         pte.data = open_data(beside)
     return pte

@@ -1,158 +1,217 @@
-"""What differs between two programs: methods, operators, shapes, arguments, delegates and weights."""
+"""What differs between two programs: their methods, delegates, named data and test cases."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 from pyschema import schema as s
-from pyschema.executorch.container import at, in_file
+from pyschema.executorch.diff.graphs import Reported, compare_graph_weights, compare_structure
+from pyschema.executorch.diff.method_graph import MethodGraph
+from pyschema.executorch.diff.pairing import Pairing
+from pyschema.executorch.diff.scope import TEST_CASES, Scope
 from pyschema.executorch.diff.weights import (
     Weight,
     compare_by_key,
-    compare_weights,
-    pair_weights,
+    same_bytes,
+    value_difference,
     weight_by_key,
 )
-from pyschema.executorch.dtypes import ITEM_SIZES
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import (
-    describe_values,
-    instructions_of,
-    item_at,
-    operator_calls,
-    operator_name,
-    values_of,
-)
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of
-from pyschema.inspection.differences import Comparison
-from pyschema.inspection.tolerance import Tolerance
-
-_MOST_VALUES_LISTED = 10
-
-
-def compare_programs(a: ProgramFile, b: ProgramFile, tolerance: Tolerance) -> Comparison:
-    """Compare what two programs compute and hold. How the files store it, such as alignment, is left out."""
-    found = Comparison()
-    old, new = _methods(a), _methods(b)
-    compared: set[tuple[str | None, ...]] = set()
-    for name in old | new:
-        if name not in old or name not in new:
-            found.add(f"method {name}", "added" if name in new else "removed")
-            continue
-        _compare_graphs(name, old[name], new[name], found)
-        _compare_delegates(name, (a, old[name]), (b, new[name]), found)
-        for pair in pair_weights(_weights(a, name, old[name]), _weights(b, name, new[name])):
-            labels = tuple(weight and weight.label for weight in pair)
-            if labels not in compared:  # Methods share their named weights.
-                compared.add(labels)
-                compare_weights(*pair, tolerance, found)
-    compare_by_key(_blobs(a, b), _blobs(b, a), tolerance, found)
-    return found
+from pyschema.executorch.program.names import external_tensor_keys
+from pyschema.executorch.report.delegates import delegate_report, readable_description
+from pyschema.inspection.fields import value_text
+from pyschema.inspection.sequences import Pair
 
 
-def _methods(pte: ProgramFile) -> dict[str, s.ExecutionPlan]:
+class _Delegate(NamedTuple):
+    pte: ProgramFile
+    table: s.BackendDelegate
+
+    def __str__(self) -> str:
+        operators = delegate_report(self.pte, self.table).operator_summary
+        return f"{self.table.id}: {operators}" if operators else str(self.table.id)
+
+
+def compare_programs(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
+    """Compare all that two programs compute and hold, but not where their files keep it."""
+    _ProgramComparison(a, b, scope).run()
+
+
+def methods_by_name(pte: ProgramFile) -> dict[str, s.ExecutionPlan]:
     methods: dict[str, s.ExecutionPlan] = {}
     for number, plan in enumerate(pte.program.execution_plan):
         methods[plan.name if plan.name and plan.name not in methods else f"execution_plan[{number}]"] = plan
     return methods
 
 
-def _compare_graphs(name: str, a: s.ExecutionPlan, b: s.ExecutionPlan, found: Comparison) -> None:
-    old, new = describe_values(a), describe_values(b)
-    for role, ours, theirs in (("input", a.inputs, b.inputs), ("output", a.outputs, b.outputs)):
-        sides = zip_longest(_pick(old, ours), _pick(new, theirs), fillvalue="none")
-        for position, pair in enumerate(sides):
-            found.compare(f"{name}: {role} {position}", *pair)
-    old_calls, new_calls = operator_calls(a), operator_calls(b)
-    for operator in old_calls | new_calls:
-        found.compare(f"{name}: calls of {operator}", old_calls.get(operator, 0), new_calls.get(operator, 0))
-    found.compare(f"{name}: planned bytes", a.non_const_buffer_sizes[1:], b.non_const_buffer_sizes[1:])
+class _ProgramComparison:
+    def __init__(self, a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
+        self.a = a
+        self.b = b
+        self.scope = scope
+        self.found = scope.found
+        self.reported: Reported = {}
+        self.is_same_program = cache(lambda: same_bytes(a.buffer, b.buffer))
 
-    old_steps, new_steps = _steps(a), _steps(b)
-    if old_steps == new_steps and len(old) == len(new):
-        _compare_values(name, old, new, {*a.inputs, *a.outputs} & {*b.inputs, *b.outputs}, found)
-        found.compare(f"{name}: values that are inputs", a.inputs, b.inputs)
-        found.compare(f"{name}: values that are outputs", a.outputs, b.outputs)
-        return
-    # Values may have been renumbered, so the first call that reads differently says more than any index.
-    calls = zip_longest(_spelled(old_steps, old), _spelled(new_steps, new), fillvalue="none")
-    for step, (ours_spelled, theirs_spelled) in enumerate(calls):
-        if ours_spelled != theirs_spelled:
-            found.add(f"{name}: first different instruction, {step}", f"{ours_spelled} -> {theirs_spelled}")
+    def run(self) -> None:
+        self._root()
+        old, new = methods_by_name(self.a), methods_by_name(self.b)
+        # Runners call the first method unless they are told otherwise.
+        orders = [name for name in old if name in new], [name for name in new if name in old]
+        self.found.compare("order of methods", *map(", ".join, orders))
+        for name in old | new:
+            if name in old and name in new:
+                self._method(MethodGraph(name, self.a, old[name]), MethodGraph(name, self.b, new[name]))
+            else:
+                self.found.add(f"method {name}", "added" if name in new else "removed")
+        self._named_data()
+        if TEST_CASES not in self.scope.ignored and (self.a.bundle or self.b.bundle):
+            from pyschema.executorch.diff.bundles import compare_bundles
+
+            compare_bundles(self.a, self.b, self.scope)
+
+    def _root(self) -> None:
+        a, b = self.a.program, self.b.program
+        # The methods are walked one by one, so they are left out here rather than searched twice.
+        walk = self.scope.walk(["Program.named_data"], {"Program": _without_methods})
+        self.scope.add_changes("program", walk.changes(a, b))
+        walk.ignored = {*walk.ignored, "NamedData.key"}
+        theirs = {entry.key: entry for entry in reversed(b.named_data)}
+        for key, entry in {entry.key: entry for entry in reversed(a.named_data)}.items():
+            self.scope.add_changes(str(key), walk.changes(entry, theirs.get(key, entry)))
+        self._check_unknown("program", walk.unknown)
+
+    def _check_unknown(self, subject: str, paths: list[str]) -> None:
+        if paths and not self.is_same_program():
+            for path in paths:
+                self.scope.meet_unknown(f"{subject}: {path}" if path else subject)
+
+    def _method(self, a: MethodGraph, b: MethodGraph) -> None:
+        pairing = compare_structure(a, b, self.scope, self.is_same_program)
+        for ours, theirs in _delegate_pairs(a, b, pairing):
+            old = None if ours is None else _Delegate(self.a, a.plan.delegates[ours])
+            new = None if theirs is None else _Delegate(self.b, b.plan.delegates[theirs])
+            subject = f"{a.label}: new delegate {theirs}" if old is None else f"{a.label}: delegate {ours}"
+            if old is None or new is None:
+                detail = f"added ({new})" if old is None else f"removed ({old})"
+                self.found.add(subject, detail, group=f"{a.label}: delegates")
+            elif old.table.id != new.table.id:
+                self.found.add(subject, f"{old} -> {new}", group=f"{a.label}: delegates")
+            else:
+                self._options(f"{subject} ({old.table.id})", old.table, new.table)
+                self._payloads(f"{subject} ({old.table.id})", a.label, old.table, new.table)
+        compare_graph_weights(a, b, pairing, self.scope, a.label, self.reported)
+
+    def _options(self, subject: str, a: s.BackendDelegate, b: s.BackendDelegate) -> None:
+        changes = self.scope.walk().changes(a, b)
+        old, new = ({spec.key: bytes(spec.value) for spec in side.compile_specs} for side in (a, b))
+        for key in old | new:
+            if old.get(key) != new.get(key):
+                detail = f"{value_text(old.get(key))} -> {value_text(new.get(key))}"
+                self.found.add(f"{subject}: compile spec {key}", detail)
+        if old != new:
+            said = ("BackendDelegate.compile_specs", "CompileSpec.key", "CompileSpec.value")
+            changes = [change for change in changes if change.field not in said]
+        self.scope.add_changes(subject, changes)
+
+    def _payloads(self, subject: str, method: str, a: s.BackendDelegate, b: s.BackendDelegate) -> None:
+        old, new = self.a.delegate_payload(a), self.b.delegate_payload(b)
+        reason = readable_description(self.a, a).unchecked or readable_description(self.b, b).unchecked
+        if reason:
+            blobs = (Weight(subject, None, None, payload) for payload in (old, new))
+            if outcome := value_difference(next(blobs), next(blobs), self.scope.tolerance):
+                self.found.add(subject, f"payload: {outcome[0]} ({reason})")
             return
-    found.add(f"{name}: instructions", "the same calls, on values that are numbered or connected differently")
+        from pyschema.executorch.diff.delegate_graphs import delegate_graph
+
+        graphs = delegate_graph(subject, self.a, a), delegate_graph(subject, self.b, b)
+        pairing = compare_structure(*graphs, self.scope, lambda: same_bytes(old, new))
+        if any(getattr(graph.root, "shaders", None) for graph in graphs) and not same_bytes(old, new):
+            self.scope.meet_unknown(f"{subject}: shaders")  # No release writes or reads any.
+        compare_graph_weights(*graphs, pairing, self.scope, method, self.reported)
+
+    def _named_data(self) -> None:
+        """Compare by key what is no weight of a method or of a delegate that could be read."""
+        old, new = _key_use(self.a), _key_use(self.b)
+        compared = old.weights & new.weights
+        for key in old.weights ^ new.weights:
+            # A backend that cannot be read may use the key of a weight too.
+            if not (
+                (old.is_opaque or new.is_opaque) and key in self.a.named_data and key in self.b.named_data
+            ):
+                compared.add(key)
+        keys = [key for key in old.candidates | new.candidates if key not in compared]
+        blobs = [
+            {
+                key: weight_by_key(pte.named_data, key)
+                for key in keys
+                if key in pte.named_data or key in use.candidates or use.lacks_data_files
+            }
+            for pte, use in ((self.a, old), (self.b, new))
+        ]
+        compare_by_key(blobs[0], blobs[1], self.scope)
+        if (old.is_opaque or new.is_opaque) and not (self.a.data.files or self.b.data.files):
+            self.found.note("a delegate that cannot be read may use data files; none was given")
 
 
-def _pick(descriptions: list[str], indices: Sequence[int]) -> list[str]:
-    return [item_at(descriptions, index) or f"missing value {index}" for index in indices]
+def _without_methods(program: s.Program) -> s.Program:
+    return replace(program, execution_plan=[])
 
 
-def _steps(plan: s.ExecutionPlan) -> list[tuple[str, list[int]]]:
-    """Each instruction as what it does and the values that it does it to."""
-    operators = list(map(operator_name, plan.operators))
-    steps: list[tuple[str, list[int]]] = []
-    for call in instructions_of(plan):
-        if isinstance(call, s.KernelCall):
-            steps.append((item_at(operators, call.op_index) or f"operator {call.op_index}", call.args))
-        elif isinstance(call, s.DelegateCall):
-            steps.append((f"delegate {call.delegate_index}", call.args))
-        else:
-            steps.append((repr(call), []))
-    return steps
+def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: Pairing | None) -> Iterator[Pair]:
+    """Delegates are counterparts if the calls of them are. Those that are never called go by order."""
+    old, new = list(range(len(a.plan.delegates))), list(range(len(b.plan.delegates)))
+    if pairing is None:
+        yield from zip_longest(old, new)
+        return
+    calls = [(a.delegate_called(ours), b.delegate_called(theirs)) for ours, theirs in pairing.steps]
+    partners: dict[int, int] = {}
+    unpaired = dict.fromkeys(new)
+    for ours, theirs in calls:
+        if ours is not None and ours not in partners and theirs in unpaired:
+            partners[ours] = theirs
+            del unpaired[theirs]
+    called_old, called_new = {ours for ours, _ in calls}, {theirs for _, theirs in calls}
+    idle_old, idle_new = (
+        (at for at in old if at not in called_old),
+        [at for at in new if at not in called_new],
+    )
+    for ours, theirs in zip(idle_old, idle_new, strict=False):
+        partners[ours] = theirs
+        del unpaired[theirs]
+    yield from ((ours, partners.get(ours)) for ours in old)
+    yield from ((None, theirs) for theirs in unpaired)
 
 
-def _spelled(steps: list[tuple[str, list[int]]], values: list[str]) -> list[str]:
-    return [f"{action}({', '.join(_pick(values, args))})" if args else action for action, args in steps]
+class _KeyUse(NamedTuple):
+    """What is known of the keys that a program uses.
 
-
-def _compare_values(name: str, old: list[str], new: list[str], reported: set[int], found: Comparison) -> None:
-    changed = [index for index in range(len(old)) if old[index] != new[index] and index not in reported]
-    for index in changed[:_MOST_VALUES_LISTED]:
-        found.compare(f"{name}: value {index}", old[index], new[index])
-    if rest := changed[_MOST_VALUES_LISTED:]:
-        found.add(f"{name}: values", f"{len(rest):,} more shapes or arguments differ")
-
-
-def _compare_delegates(
-    name: str,
-    a: tuple[ProgramFile, s.ExecutionPlan],
-    b: tuple[ProgramFile, s.ExecutionPlan],
-    found: Comparison,
-) -> None:
-    for number, (old, new) in enumerate(zip_longest(a[1].delegates, b[1].delegates)):
-        subject = f"{name}: delegate {number}"
-        if old is None or new is None or old.id != new.id:
-            found.add(subject, " -> ".join("none" if side is None else str(side.id) for side in (old, new)))
-            continue
-        specs = [{spec.key: bytes(spec.value) for spec in side.compile_specs} for side in (old, new)]
-        found.compare(f"{subject}, compile specs", *specs)
-        payloads = a[0].delegate_payload(old), b[0].delegate_payload(new)
-        ours, theirs = (Weight(f"{subject} ({old.id})", None, None, payload) for payload in payloads)
-        compare_weights(ours, theirs, Tolerance(), found)
-
-
-def _weights(pte: ProgramFile, method: str, plan: s.ExecutionPlan) -> list[Weight]:
-    weights = []
-    for index, tensor in enumerate(values_of(plan)):
-        if isinstance(tensor, s.Tensor) and (storage := storage_of(tensor)) in EMBEDDED + EXTERNAL:
-            name, data = name_of(tensor), None
-            if tensor.scalar_type in ITEM_SIZES and (storage in EMBEDDED or name in pte.data):
-                with in_file(pte.path), at(f"{method}: values[{index}]"):
-                    data = pte.tensor_bytes(tensor)
-            label = name if name and storage in EXTERNAL else f"{method}: {name or f'constant {index}'}"
-            weights.append(Weight(label, name, TensorLayout.of(tensor), data))
-    return weights
-
-
-def _blobs(pte: ProgramFile, other: ProgramFile) -> dict[str, Weight]:
-    """The program's own named data, and what its delegates take from data files.
-
-    Most backends do not say what they take, so that includes the keys which the other program holds itself.
+    Attributes:
+        weights: The keys of weights, which are compared where they are used.
+        candidates: All keys that the program holds or that a delegate may ask for.
+        is_opaque: Whether there is a delegate whose keys are not known.
+        lacks_data_files: Whether such a delegate may have all its data in a file that was not given.
     """
-    keys = [*pte.own_data, *(key for key in other.own_data if key in pte.data)]
-    for plan in pte.program.execution_plan:
-        for delegate in plan.delegates:
-            keys += pte.describe_delegate(delegate).keys
-    return {key: weight_by_key(pte.named_data, key) for key in keys}
+
+    weights: set[str]
+    candidates: dict[str, None]
+    is_opaque: bool
+    lacks_data_files: bool
+
+
+def _key_use(pte: ProgramFile) -> _KeyUse:
+    weights, candidates, is_opaque = set(external_tensor_keys(pte)), dict.fromkeys(pte.own_data), False
+    for _, delegate in pte.delegates():
+        description = readable_description(pte, delegate)
+        is_opaque |= description.unchecked is not None
+        candidates |= dict.fromkeys(description.keys)
+        for tensor in description.tensors:
+            stored = tensor.data, tensor.quantization and tensor.quantization.scales
+            weights.update(each.key for each in stored if each and each.key)
+    if is_opaque:
+        candidates |= dict.fromkeys(pte.data)
+    return _KeyUse(weights, candidates, is_opaque, is_opaque and not (pte.data.files or len(pte.own_data)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import numpy as np
 
@@ -15,45 +15,51 @@ from pyschema.inspection.differences import Change, Comparison, Difference
 from pyschema.inspection.tolerance import Tolerance, checked_tolerance
 
 
-def first_divergence(a: Trace, b: Trace, *, atol: float = 0.0, rtol: float = 0.0) -> Difference | None:
+def first_divergence(
+    a: Trace, b: Trace, *, atol: float = 0.0, rtol: float = 0.0, outputs_only: bool = False
+) -> Difference | None:
     """The first logged value that differs between two traces, or None if all agree.
 
-    NaN equals NaN. Raises `Error` if a trace logs no values or was opened without its debug buffer.
+    NaN equals NaN. `outputs_only` leaves out intermediate values, as for traces of two different programs.
+    Raises `Error` if a trace logs no values or was opened without its debug buffer.
     """
-    return next(iter(compare_traces(a, b, checked_tolerance(atol, rtol)).differences), None)
+    return next(iter(compare_traces(a, b, checked_tolerance(atol, rtol), outputs_only).differences), None)
 
 
-def compare_traces(a: Trace, b: Trace, tolerance: Tolerance) -> Comparison:
+def compare_traces(a: Trace, b: Trace, tolerance: Tolerance, outputs_only: bool = False) -> Comparison:
     """In the first pair of runs that differ: the first value that does, and each output of the method."""
     found = Comparison()
-    old, new = _logging_runs(a), _logging_runs(b)
-    sides = [{event.is_method_output for _, run in runs for event in run.debug_events} for runs in (old, new)]
-    if not sides[0] & sides[1]:
-        raise Error("one trace logs only the method's outputs, and the other none of them")
-    if sides[0] != sides[1]:
-        shared = "the method's outputs" if True in sides[0] & sides[1] else "intermediate values"
-        found.notes.append(f"one trace logs only {shared}, so only those were compared")
+    old, new = _logging_runs(a, outputs_only), _logging_runs(b, outputs_only)
+    has_intermediates = [any(_events(run, outputs=False) for _, run in runs) for runs in (old, new)]
+    if not outputs_only and any(has_intermediates) and not all(has_intermediates):
+        found.note("one trace logs only the method's outputs, so only those were compared")
+        old, new, outputs_only = _logging_runs(a, True), _logging_runs(b, True), True
     for (number, ours), (_, theirs) in zip(old, new, strict=False):
-        for outputs in sorted(sides[0] & sides[1]):
-            for difference in _differences(
-                number, _events(ours, outputs), _events(theirs, outputs), tolerance
-            ):
-                found.differences.append(difference)
-                if not outputs:
-                    break  # Later values differ because this one does.
+        if not outputs_only:
+            intermediates = _events(ours, outputs=False), _events(theirs, outputs=False)
+            # Later values differ because the first one does.
+            found.differences += islice(_differences(number, *intermediates, tolerance), 1)
+            if found.differences and not all(map(_same_step, *intermediates)):
+                found.note(
+                    "the traces ran different instructions; --outputs-only compares just their results"
+                )
+        outputs = _events(ours, outputs=True), _events(theirs, outputs=True)
+        found.differences += _differences(number, *outputs, tolerance)
         if found.differences:
             return found
     found.compare("runs that log values", len(old), len(new))
     return found
 
 
-def _logging_runs(trace: Trace) -> list[tuple[int, Run]]:
-    runs = [(number, run) for number, run in enumerate(trace.runs) if run.debug_events]
-    if not runs:
+def _logging_runs(trace: Trace, outputs_only: bool) -> list[tuple[int, Run]]:
+    if not any(run.debug_events for run in trace.runs):
         raise Error(f"{trace.path} logs no values to compare; it was recorded for profiling only")
-    if not all(event.is_readable for _, run in runs for event in run.debug_events):
+    events = [_events(run, outputs=True) if outputs_only else run.debug_events for run in trace.runs]
+    if not any(events):
+        raise Error(f"{trace.path} logs none of the method's outputs")
+    if not all(event.is_readable for logged in events for event in logged):
         raise Error(f"the tensors of {trace.path} are in its debug buffer, which was not given")
-    return runs
+    return [(number, run) for number, run in enumerate(trace.runs) if events[number]]
 
 
 def _events(run: Run, outputs: bool) -> list[DebugEvent]:

@@ -2,52 +2,111 @@
 
 from __future__ import annotations
 
-import zlib
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import NamedTuple
-
-import numpy as np
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from pyschema.executorch.data.map import NamedDataMap
-from pyschema.executorch.dtypes import ITEM_SIZES
+from pyschema.executorch.diff.scope import MISSING_WEIGHTS, WEIGHTS, Scope
+from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
-from pyschema.inspection.arrays import change_between, same_bytes
-from pyschema.inspection.differences import Comparison
+from pyschema.inspection.differences import Change
 from pyschema.inspection.tolerance import Tolerance
+
+if TYPE_CHECKING:
+    from pyschema.executorch.contents import Content
+
+_STEP = 1 << 18
+_SAMPLE = 64
 
 
 class Weight(NamedTuple):
-    """A tensor, or a blob if it has no layout. `data` is None if its file or its dtype is not known."""
+    """A tensor, or a blob if it has no layout.
+
+    Attributes:
+        label: What messages call it.
+        name: Its name in the model, if the file has that.
+        data: Its bytes, or an array of them. None if they are not at hand.
+        key: The key under which it is looked for in data files, if any.
+        place: Equal for weights of one file that have the very same bytes.
+        form: Its type in words, where the layout does not say that.
+        is_int4: Whether each byte of the layout holds two elements.
+        is_quantized: Whether its integers stand for real numbers.
+        is_scale: Whether it holds scales, which are far smaller than the numbers that they stand for.
+        is_parameter: Whether the program shows it to be trained, and so expected in a checkpoint.
+    """
 
     label: str
     name: str | None
     layout: TensorLayout | None
-    data: memoryview | None
+    data: Content | None
+    key: str | None = None
+    place: Hashable = None
+    form: str | None = None
+    is_int4: bool = False
+    is_quantized: bool = False
+    is_scale: bool = False
+    is_parameter: bool = False
 
     def __str__(self) -> str:
-        return str(self.layout or ("a blob" if self.data is None else f"a blob of {len(self.data):,} bytes"))
+        blob = "a blob" if self.data is None else f"a blob of {len(self.data):,} bytes"
+        return self.form or str(self.layout or blob)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.layout is not None and self.layout.scalar_type in ITEM_SIZES
+
+    def array(self) -> Array:
+        assert self.layout is not None and self.data is not None
+        if isinstance(self.data, bytes | memoryview):
+            return self.layout.array(memoryview(self.data))
+        return self.data
+
+    def sample(self) -> Hashable:
+        """A few of the bytes, which tell most weights apart without reading them. None if there are none."""
+        if not isinstance(self.data, memoryview):
+            return None
+        starts = (0, len(self.data) // 2, max(len(self.data) - _SAMPLE, 0))
+        return self.layout, *(bytes(self.data[start : start + _SAMPLE]) for start in starts)
+
+
+def fitted(data: memoryview, layout: TensorLayout | None) -> memoryview:
+    """A tensor's bytes without any padding after them."""
+    return data[: layout.nbytes] if layout and layout.scalar_type in ITEM_SIZES else data
 
 
 def weight_by_key(data: NamedDataMap, key: str) -> Weight:
     if key not in data:
-        return Weight(key, key, None, None)
-    layout, stored = data.get_tensor_layout(key), data.get_data(key)
-    return Weight(key, key, layout, stored[: layout.nbytes] if layout and _is_numeric(layout) else stored)
+        return Weight(key, key, None, None, key)
+    layout = data.get_tensor_layout(key)
+    return Weight(key, key, layout, fitted(data.get_data(key), layout), key)
 
 
-def _is_numeric(layout: TensorLayout) -> bool:
-    return layout.scalar_type in ITEM_SIZES
+def same_bytes(a: bytes | memoryview, b: bytes | memoryview) -> bool:
+    """`==` on memoryviews goes byte by byte, whereas on bytes it is one memcmp."""
+    starts = range(0, len(a), _STEP)
+    return len(a) == len(b) and all(bytes(a[at : at + _STEP]) == bytes(b[at : at + _STEP]) for at in starts)
 
 
 def compare_by_key(
-    a: Mapping[str, Weight], b: Mapping[str, Weight], tolerance: Tolerance, found: Comparison
+    a: Mapping[str, Weight], b: Mapping[str, Weight], scope: Scope, with_order: bool = True
 ) -> None:
     for key in {**a, **b}:
-        compare_weights(a.get(key), b.get(key), tolerance, found)
+        old, new = a.get(key), b.get(key)
+        if old and new and old.data is not None and new.data is not None:
+            compare_types(old, new, scope, with_order)
+        compare_weights(old, new, scope)
 
 
-def compare_weights(a: Weight | None, b: Weight | None, tolerance: Tolerance, found: Comparison) -> None:
+def compare_types(a: Weight, b: Weight, scope: Scope, with_order: bool) -> None:
+    """Compare the dtypes and shapes, and the order of the dimensions if `with_order` is set."""
+    old, new = (side.layout if with_order or side.layout is None else side.layout[:2] for side in (a, b))
+    if old != new:
+        scope.found.add(a.label, f"{a} -> {b}")
+
+
+def compare_weights(a: Weight | None, b: Weight | None, scope: Scope) -> None:
+    """Compare the names and the values. A change of type is for the caller to report."""
+    found = scope.found
     if a is None or b is None:
         if lone := a or b:
             found.add(lone.label, f"{'added' if a is None else 'removed'} ({lone})")
@@ -55,52 +114,59 @@ def compare_weights(a: Weight | None, b: Weight | None, tolerance: Tolerance, fo
     label = b.label if a.name is None and b.name is not None else a.label
     if None not in (a.name, b.name) and a.name != b.name:
         found.add(label, f"renamed {b.name}")
-    if a.layout != b.layout:
-        found.add(label, f"{a} -> {b}")
-    if a.data is None or b.data is None:
-        found.not_compared.append(label)
-    elif a.layout == b.layout and same_bytes(a.data, b.data):
-        pass
-    elif a.layout and b.layout and _is_numeric(a.layout) and _is_numeric(b.layout):
-        if a.layout.sizes != b.layout.sizes:
-            return
-        if change := change_between(a.layout.array(a.data), b.layout.array(b.data), tolerance):
-            found.add(label, f"{b.layout}, {change}", change)
-        elif a.layout == b.layout and not any(tolerance):
-            found.add(label, "differs only in the sign of zeros or the bits of NaNs")
-    elif a.layout == b.layout:
-        if len(a.data) != len(b.data):
-            found.add(label, f"{len(a.data):,} bytes -> {len(b.data):,} bytes")
-        elif change := change_between(
-            np.frombuffer(a.data, np.uint8), np.frombuffer(b.data, np.uint8), Tolerance()
-        ):
-            found.add(label, f"{change.changed:,} of {change.elements:,} bytes differ")
+    if WEIGHTS in scope.ignored:
+        return
+    if a.data is not None and b.data is not None:
+        if outcome := value_difference(a, b, scope.tolerance):
+            found.add(label, *outcome)
+    elif any(side.layout and not side.is_numeric for side in (a, b)):
+        scope.meet_unknown(label)
+    else:
+        if a.name is None and a.key and b.key and a.key != b.key:  # Keys are all that is known of them.
+            found.add(label, f"key {a.key} -> {b.key}")
+        options = " and ".join(f"--data-{end}" for end, side in (("a", a), ("b", b)) if side.data is None)
+        scope.cannot_compare(
+            MISSING_WEIGHTS, label, f"no data file at hand has the values; give one with {options}"
+        )
 
 
-def pair_weights(a: list[Weight], b: list[Weight]) -> Iterator[tuple[Weight | None, Weight | None]]:
-    """Each weight of one method with its counterpart in another, or with None.
+def value_difference(a: Weight, b: Weight, tolerance: Tolerance) -> tuple[str, Change | None] | None:
+    """How the values differ, in words and in numbers. None if they do not, or if their types rule it out."""
+    old, new = a.data, b.data
+    are_bytes = False
+    if a.layout == b.layout and isinstance(old, bytes | memoryview) and isinstance(new, bytes | memoryview):
+        if same_bytes(old, new):
+            return None
+        if not a.is_numeric:
+            return _byte_difference(old, new), None
+        are_bytes = True
+    if not (a.is_numeric and b.is_numeric and (a.is_int4, a.is_quantized) == (b.is_int4, b.is_quantized)):
+        return None
+    if (ours := a.array()).shape != (theirs := b.array()).shape:
+        return None
+    from pyschema.inspection.arrays import change_between, same_bits
 
-    Embedded constants have no names, and their numbers shift when the graph changes. So what names do not
-    settle is paired in order if the graph has the same weights, and otherwise by content, then by layout.
-    """
-    old, new = dict(enumerate(a)), dict(enumerate(b))
-    partners: dict[int, Weight] = {}
+    if a.is_scale:
+        tolerance = tolerance._replace(absolute=0.0)
+    if change := change_between(ours, theirs, tolerance, _halves if a.is_int4 else None):
+        return f"{b}, {change}", change
+    if not any(tolerance) and (are_bytes or (ours.dtype == theirs.dtype and not same_bits(ours, theirs))):
+        return "differs only in the sign of zeros or the bits of NaNs", None
+    return None
 
-    def match(key_of: Callable[[Weight], Hashable | None]) -> None:
-        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-        for number, weight in new.items():
-            if (key := key_of(weight)) is not None:
-                waiting[key].append(number)
-        for number, weight in list(old.items()):
-            if candidates := waiting.get(key_of(weight)):
-                partners[number] = new.pop(candidates.popleft())
-                del old[number]
 
-    match(lambda weight: weight.name)
-    if [weight.layout for weight in old.values()] != [weight.layout for weight in new.values()]:
-        match(lambda weight: None if weight.data is None else (weight.layout, zlib.crc32(weight.data)))
-        match(lambda weight: weight.layout)
-    if len(old) == len(new):
-        match(lambda weight: "in order")
-    yield from ((weight, partners.get(number)) for number, weight in enumerate(a))
-    yield from ((None, weight) for weight in new.values())
+def _halves(packed: Array) -> Array:
+    import numpy as np
+
+    return np.concatenate([packed & 15, packed >> 4])
+
+
+def _byte_difference(old: bytes | memoryview, new: bytes | memoryview) -> str:
+    import numpy as np
+
+    if len(old) != len(new):
+        return f"{len(old):,} bytes -> {len(new):,} bytes"
+    ours, theirs = np.frombuffer(old, np.uint8), np.frombuffer(new, np.uint8)
+    starts = range(0, len(old), _STEP)
+    changed = sum(np.count_nonzero(ours[at : at + _STEP] != theirs[at : at + _STEP]) for at in starts)
+    return f"{changed:,} of {len(old):,} bytes differ"

@@ -16,7 +16,7 @@ from pyschema.executorch.methods import (
     tensor_size,
     values_of,
 )
-from pyschema.executorch.program.tensors import Storage, storage_of
+from pyschema.executorch.program.tensors import Storage, name_of, storage_of
 
 _VIEW = "executorch_prim::et_view.default"
 
@@ -32,6 +32,7 @@ class Block:
     size: int
     first_instruction: int
     last_instruction: int
+    name: str | None
 
 
 @dataclass(slots=True)
@@ -60,7 +61,16 @@ def planned_buffers(plan: s.ExecutionPlan, descriptions: Sequence[str]) -> list[
             role, start, stop = ("state", 0, end) if _is_state(tensor, role) else (role, start, stop)
         if (buffer := buffers.get(place.memory_id)) and (size := tensor_size(tensor)):
             buffer.blocks.append(
-                Block(index, descriptions[index], role, planned_offset(place), size, start, stop)
+                Block(
+                    index,
+                    descriptions[index],
+                    role,
+                    planned_offset(place),
+                    size,
+                    start,
+                    stop,
+                    name_of(tensor),
+                )
             )
     for buffer in buffers.values():
         buffer.peak = _peak(buffer.blocks)

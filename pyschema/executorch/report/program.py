@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from pyschema import schema as s
-from pyschema.errors import DecodeError
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.executorch.methods import (
     TENSOR_LISTS,
     describe_values,
     instructions_of,
+    is_primitive,
     item_at,
     operator_calls,
+    supplied_state,
     tensor_size,
     values_of,
 )
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of, stored_tensors
+from pyschema.executorch.report.delegates import (
+    Delegate,
+    delegate_reports,
+    output_counts,
+    readable_description,
+)
+from pyschema.executorch.report.instructions import Instruction, list_instructions
 from pyschema.executorch.report.memory import PlannedBuffer, planned_buffers
 from pyschema.executorch.report.space import program_space
 
@@ -49,34 +56,51 @@ class TensorList:
 
 
 @dataclass(slots=True)
-class Delegate:
-    """A part of a method that a backend runs. `size` is its payload's, or None if that is missing."""
-
-    id: str
-    calls: int
-    location: str
-    size: int | None
-    compile_specs: dict[str, str]
-
-
-@dataclass(slots=True)
 class Method:
+    """One method of a program.
+
+    Attributes:
+        operators: How often each kernel is called.
+        fallback: If the method has delegates, the kernel calls that were left out of them, apart from the
+            runtime's primitives, which no backend takes.
+        supplied_state: The tensors of state for which the application must give memory.
+        instructions: None unless they were asked for.
+    """
+
     name: str
     num_values: int
     num_instructions: int
     inputs: list[Value]
     outputs: list[Value]
     operators: dict[str, int]
+    fallback: dict[str, int]
     delegates: list[Delegate]
     constants: list[Value]
     external_tensors: list[Value]
+    supplied_state: list[Value]
     tensor_lists: list[TensorList]
     planned_buffers: list[PlannedBuffer]
+    instructions: list[Instruction] | None
+
+
+@dataclass(slots=True)
+class BundledTest:
+    """A test case of a .bpte file, with a tensor's type or a scalar's value for each of its values."""
+
+    method: str
+    inputs: list[str]
+    expected_outputs: list[str]
 
 
 @dataclass(slots=True)
 class ProgramReport:
-    """`named_data` has the size of each blob in the file, and `external_keys` what data files must supply."""
+    """A .pte or .bpte file.
+
+    Attributes:
+        named_data: The size of each blob in the file.
+        external_keys: What data files must supply, as far as is known: see `Delegate.unread`.
+        test_cases: None for a .pte file.
+    """
 
     kind: str = field(default="program", init=False)
     file: str
@@ -85,18 +109,36 @@ class ProgramReport:
     methods: list[Method]
     named_data: dict[str, int | None]
     external_keys: list[str]
+    test_cases: list[BundledTest] | None
 
 
-def program_report(pte: ProgramFile) -> ProgramReport:
+def program_report(pte: ProgramFile, instructions: bool = False, method: str | None = None) -> ProgramReport:
     program = pte.program
-    methods = [_method(pte, plan) for plan in program.execution_plan]
-    segments = {
-        entry.key or "": item_at(program.segments, entry.segment_index) for entry in program.named_data
-    }
-    named_data = {key: None if segment is None else segment.size for key, segment in segments.items()}
+    plans = program.execution_plan if method is None else [pte.method(method)]
+    named_data: dict[str, int | None] = {}
+    for entry in program.named_data:  # The runtime takes the first of a repeated key.
+        segment = item_at(program.segments, entry.segment_index)
+        named_data.setdefault(entry.key or "", None if segment is None else segment.size)
     return ProgramReport(
-        pte.path, len(pte.buffer), program_space(pte), methods, named_data, external_keys(pte)
+        file=pte.path,
+        size=pte.file_size,
+        space=program_space(pte),
+        methods=[_method(pte, plan, instructions) for plan in plans],
+        named_data=named_data,
+        external_keys=external_keys(pte),
+        test_cases=None if pte.bundle is None else _test_cases(pte),
     )
+
+
+def _test_cases(pte: ProgramFile) -> list[BundledTest]:
+    def described(value: Any) -> str:
+        return f"{value.dtype.name}{list(value.shape)}" if hasattr(value, "dtype") else repr(value)
+
+    return [
+        BundledTest(method, list(map(described, case.inputs)), list(map(described, case.expected_outputs)))
+        for method, cases in pte.test_cases().items()
+        for case in cases
+    ]
 
 
 def external_keys(pte: ProgramFile) -> list[str]:
@@ -111,17 +153,11 @@ def external_keys(pte: ProgramFile) -> list[str]:
 def external_blobs(pte: ProgramFile, plan: s.ExecutionPlan) -> list[list[str]]:
     """For each delegate of a method, the keys that it needs and that the program does not hold itself."""
     own = {entry.key for entry in pte.program.named_data}
-    keys = (pte.describe_delegate(each).keys if _payload(pte, each) else {} for each in plan.delegates)
+    keys = (readable_description(pte, delegate).keys for delegate in plan.delegates)
     return [[key for key in each if key not in own] for each in keys]
 
 
-def _payload(pte: ProgramFile, delegate: s.BackendDelegate) -> memoryview | None:
-    with suppress(DecodeError):
-        return pte.delegate_payload(delegate)
-    return None
-
-
-def _method(pte: ProgramFile, plan: s.ExecutionPlan) -> Method:
+def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) -> Method:
     values, descriptions, instructions = values_of(plan), describe_values(plan), instructions_of(plan)
 
     def value_at(index: int) -> Value:
@@ -153,26 +189,21 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan) -> Method:
             members = (item_at(values, item) for item in value.items)
             shapes = [member.sizes if isinstance(member, s.Tensor) else None for member in members]
             lists.append(TensorList(index, descriptions[index], shapes))
-    calls = Counter(call.delegate_index for call in instructions if isinstance(call, s.DelegateCall))
+    operators, delegates = operator_calls(plan), delegate_reports(pte, plan)
+    kernels = {name: calls for name, calls in operators.items() if calls and not is_primitive(name)}
     return Method(
         name=plan.name or "",
         num_values=len(values),
         num_instructions=len(instructions),
         inputs=list(map(value_at, plan.inputs)),
         outputs=list(map(value_at, plan.outputs)),
-        operators=operator_calls(plan),
-        delegates=[_delegate(pte, delegate, calls[number]) for number, delegate in enumerate(plan.delegates)],
+        operators=operators,
+        fallback=kernels if delegates else {},
+        delegates=delegates,
         constants=constants,
         external_tensors=external,
+        supplied_state=list(map(value_at, supplied_state(plan))),
         tensor_lists=lists,
         planned_buffers=planned_buffers(plan, descriptions),
+        instructions=list_instructions(plan, output_counts(delegates)) if with_instructions else None,
     )
-
-
-def _delegate(pte: ProgramFile, delegate: s.BackendDelegate, calls: int) -> Delegate:
-    payload = _payload(pte, delegate)
-    location = delegate.processed.location.name.lower() if delegate.processed else "missing"
-    specs = {
-        spec.key or "": bytes(spec.value).decode(errors="backslashreplace") for spec in delegate.compile_specs
-    }
-    return Delegate(delegate.id or "", calls, location, None if payload is None else len(payload), specs)

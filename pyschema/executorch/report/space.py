@@ -31,6 +31,7 @@ def program_space(pte: ProgramFile) -> dict[str, int]:
     for name, size in inline.items():
         moved = min(size, parts[_TABLES])
         parts.update({name: moved, _TABLES: -moved})
+    parts["test cases"] = pte.file_size - len(pte.buffer)
     return _ordered(parts)
 
 

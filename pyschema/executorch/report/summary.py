@@ -17,26 +17,45 @@ if TYPE_CHECKING:
 Report: TypeAlias = "ProgramReport | DataReport | TraceReport"
 
 
-def file_kind(path: StrPath) -> Kind:
-    """Whether a file is a program, a data file or a trace, by its content."""
+def file_kind(path: StrPath, *others: Kind) -> Kind:
+    """Whether a file is a program, a data file, a trace or one of `others`, by its content."""
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
         raise Error(
             f"{os.fspath(path)} is a pipe or device, and it must be read twice; save it to a file first"
         )
     with in_file(path):
-        return kind_of(map_file(path), Kind.PROGRAM, Kind.DATA, Kind.TRACE)
+        return kind_of(map_file(path), Kind.PROGRAM, Kind.DATA, Kind.TRACE, *others)
 
 
-def inspect_file(path: StrPath, debug_buffer: StrPath | None = None) -> Report:
-    """What is in a .pte, .ptd or .etdp file, as dataclasses. A debug buffer adds statistics to a trace's."""
+def inspect_file(
+    path: StrPath,
+    debug_buffer: StrPath | None = None,
+    *,
+    instructions: bool = False,
+    program: StrPath | None = None,
+    method: str | None = None,
+) -> Report:
+    """What is in a .pte, .bpte, .ptd or .etdp file, as dataclasses.
+
+    Args:
+        debug_buffer: A trace's tensor data, which adds statistics of its values.
+        instructions: List the instructions of a program's methods.
+        program: The program that a trace is of, which adds the time by instruction and by line of source.
+        method: The only method to show, of a program or of a trace's program.
+    """
     kind = file_kind(path)
+    needs_trace = (
+        "a debug buffer" if debug_buffer is not None else "--program" if program is not None else None
+    )
+    if needs_trace and kind is not Kind.TRACE:
+        raise Error(f"{needs_trace} goes with a trace, and {os.fspath(path)} is {kind.value}")
+    if (instructions or method is not None) and kind is not Kind.PROGRAM and program is None:
+        hint = "; give the trace's program with --program" if kind is Kind.TRACE else ""
+        raise Error(
+            f"only a program has methods and instructions, and {os.fspath(path)} is {kind.value}{hint}"
+        )
     if kind is Kind.TRACE:
-        from pyschema.executorch.report.trace import trace_report
-        from pyschema.executorch.trace.file import open_etdump
-
-        return trace_report(open_etdump(path, debug_buffer), os.path.getsize(path))
-    if debug_buffer is not None:
-        raise Error(f"a debug buffer goes with a trace, and {os.fspath(path)} is {kind.value}")
+        return _inspect_trace(path, debug_buffer, program, method)
     if kind is Kind.DATA:
         from pyschema.executorch.data.map import open_data
         from pyschema.executorch.report.data import data_report
@@ -47,4 +66,21 @@ def inspect_file(path: StrPath, debug_buffer: StrPath | None = None) -> Report:
     from pyschema.executorch.report.program import program_report
 
     with ProgramFile(path) as pte:
-        return program_report(pte)
+        return program_report(pte, instructions, method)
+
+
+def _inspect_trace(
+    path: StrPath, debug_buffer: StrPath | None, program: StrPath | None, method: str | None
+) -> TraceReport:
+    from pyschema.executorch.report.trace import trace_report
+    from pyschema.executorch.trace.file import open_etdump
+
+    trace = open_etdump(path, debug_buffer)
+    report = trace_report(trace, os.path.getsize(path))
+    if program is not None:
+        from pyschema.executorch.program.file import ProgramFile
+        from pyschema.executorch.report.profile import method_profiles
+
+        with ProgramFile(program) as pte:
+            report.profiles = method_profiles(trace, pte, method)
+    return report

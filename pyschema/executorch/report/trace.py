@@ -12,6 +12,7 @@ from pyschema.executorch.trace.file import Trace
 from pyschema.executorch.trace.timing import Span, Timing, by_clock, nest, timing_table
 
 if TYPE_CHECKING:
+    from pyschema.executorch.report.profile import MethodProfile
     from pyschema.inspection.arrays import Statistics
 
 
@@ -45,17 +46,19 @@ class RunReport:
     allocations: dict[str, int]
     values: list[LoggedValue]
     timeline: list[Span]
+    has_instructions: bool
 
 
 @dataclass(slots=True)
 class TraceReport:
-    """`timings` has one table for all runs of each name."""
+    """`timings` has one table for all runs of each name. `profiles` is empty unless the program was given."""
 
     kind: str = field(default="trace", init=False)
     file: str
     size: int
     timings: dict[str, list[Timing]]
     runs: list[RunReport]
+    profiles: list[MethodProfile] = field(default_factory=list)
 
 
 def trace_report(trace: Trace, size: int) -> TraceReport:
@@ -72,7 +75,9 @@ def _run(run: Run) -> RunReport:
     for allocator, size in run.allocations:
         allocations[allocator] += size
     duration, values = sum(span.self_time for span in timeline), list(map(_value, run.debug_events))
-    return RunReport(run.name, duration, len(run.profile_events), dict(allocations), values, timeline)
+    return RunReport(
+        run.name, duration, len(run.profile_events), dict(allocations), values, timeline, bool(run.places)
+    )
 
 
 def _value(event: DebugEvent) -> LoggedValue:

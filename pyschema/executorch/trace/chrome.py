@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any
 
+from pyschema.errors import Error
 from pyschema.executorch.trace.events import OUTSIDE_CHAINS
 from pyschema.executorch.trace.file import Trace
 from pyschema.executorch.trace.timing import by_clock, nest
@@ -14,6 +16,8 @@ def chrome_trace(trace: Trace, ticks_per_second: float = 1e9) -> dict[str, Any]:
 
     A trace does not store its unit. Its ticks are nanoseconds on POSIX.
     """
+    if not 1 <= ticks_per_second < inf:
+        raise Error(f"ticks per second must be finite and at least 1, but are {ticks_per_second}")
     clocks = [by_clock(run) for run in trace.runs]
     origins = [min((event.start for pair in clocks for event in pair[side]), default=0) for side in (0, 1)]
     ticks_per_microsecond = ticks_per_second / 1e6

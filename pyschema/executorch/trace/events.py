@@ -153,3 +153,10 @@ class Run:
     profile_events: list[ProfileEvent] = field(default_factory=list)
     debug_events: list[DebugEvent] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
+
+    @property
+    def places(self) -> set[tuple[int, int]]:
+        """The chain and the number of each instruction that the run has an event of."""
+        places = {(event.chain_index, event.instruction_id) for event in self.profile_events}
+        places |= {(event.chain_index, event.instruction_id) for event in self.debug_events}
+        return {(chain, index) for chain, index in places if chain != OUTSIDE_CHAINS and index >= 0}

@@ -15,7 +15,7 @@ from pyschema.executorch.methods import item_at
 from pyschema.executorch.trace.events import Allocation, DebugEvent, LoggedTensor, ProfileEvent, Run
 from pyschema.files import StrPath
 
-_KERNEL_PREFIX = "native_call_"
+KERNEL_PREFIX = "native_call_"
 DELEGATE_CALL = "DELEGATE_CALL"
 
 # The field of `Value` that each tag needs, and for scalars the field inside it.
@@ -99,9 +99,9 @@ def _run(run_number: int, data: s.RunData, debug_buffer: memoryview | None) -> R
             raise DecodeError("is empty", f"{place}[{number}]")
     if run.debug_events:
         operators = {
-            (timed.chain_index, timed.instruction_id): timed.name.removeprefix(_KERNEL_PREFIX)
+            (timed.chain_index, timed.instruction_id): timed.name.removeprefix(KERNEL_PREFIX)
             for timed in run.profile_events
-            if timed.name.startswith((_KERNEL_PREFIX, DELEGATE_CALL))
+            if timed.name.startswith((KERNEL_PREFIX, DELEGATE_CALL))
         }
         for logged in run.debug_events:
             logged.operator = operators.get((logged.chain_index, logged.instruction_id))

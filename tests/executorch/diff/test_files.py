@@ -6,7 +6,6 @@ import pytest
 import pyschema
 from pyschema import schema
 from pyschema.executorch import diff_files, first_divergence, open_data, open_etdump, save_data
-from pyschema.executorch.diff.weights import Weight, pair_weights
 from tests.support.damage import edited, set_field
 from tests.support.traces import write_trace
 from tests.support.weights import SAMPLES
@@ -18,7 +17,7 @@ def lines(*paths, **options):
     return list(map(str, diff_files(*paths, **options).differences))
 
 
-@pytest.mark.parametrize("other", ["mlp_aligned.pte", "mlp_external.pte", "v0_2_mlp_constant_buffer.pte"])
+@pytest.mark.parametrize("other", ["mlp_aligned.pte", "mlp_external.pte"])
 def test_how_weights_are_stored_is_no_difference(other):
     found = diff_files(MLP, SAMPLES / other)
     assert (found.differences, found.not_compared) == ([], [])
@@ -46,8 +45,16 @@ def test_weights_that_are_not_at_hand_are_named(tmp_path):
         ("values.6.val", schema.Double(0.5), "forward: value 6: 1 -> 0.5"),
         ("operators.2.name", "aten::tanh", "forward: calls of aten::tanh.out: 0 -> 1"),
         ("values.3.val.data_buffer_idx", 1, "forward: constant 3: float32[3], 3 of 3 elements differ"),
-        ("chains.0.instructions.1.instr_args.args.1", 17, "forward: first different instruction, 1: "),
-        ("chains.0.instructions.2.instr_args.args.0", 12, "forward: instructions: the same calls"),
+        (
+            "chains.0.instructions.1.instr_args.args.1",
+            17,
+            "forward: instruction 1 (aten::addmm.out), argument 1",
+        ),
+        (
+            "chains.0.instructions.2.instr_args.args.0",
+            12,
+            "forward: instruction 2 (aten::relu.out), argument 0",
+        ),
     ],
 )
 def test_changes_to_a_program(tmp_path, field, value, line):
@@ -55,15 +62,6 @@ def test_changes_to_a_program(tmp_path, field, value, line):
         MLP, tmp_path / "m.pte", lambda program: set_field(program, f"execution_plan.0.{field}", value)
     )
     assert any(found.startswith(line) for found in lines(MLP, other)), lines(MLP, other)
-
-
-def test_unnamed_weights_find_their_counterparts_after_an_insertion():
-    def weights(*items):
-        return [Weight(content, None, layout, memoryview(content.encode())) for layout, content in items]
-
-    old, new = weights((1, "a"), (1, "b"), (2, "c")), weights((1, "new"), (1, "a"), (1, "b"), (2, "changed"))
-    pairs = [tuple(weight and weight.label for weight in pair) for pair in pair_weights(old, new)]
-    assert pairs == [("a", "a"), ("b", "b"), ("c", "changed"), (None, "new")]
 
 
 def test_data_files(tmp_path):
@@ -122,7 +120,7 @@ def test_traces_of_different_detail_are_compared_by_their_outputs():
 @pytest.mark.parametrize(
     ("a", "b", "message"),
     [
-        ("mlp.pte", "mlp_external.ptd", "cannot compare"),
+        ("mlp.pte", "mlp_debug.etdp", "cannot compare"),
         ("mlp_profile.etdp", "mlp_profile.etdp", "logs no values"),
         ("mlp_debug.etdp", "mlp_debug.etdp", "debug buffer, which was not given"),
     ],

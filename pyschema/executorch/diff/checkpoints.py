@@ -1,0 +1,219 @@
+"""Whether a program holds the weights of a checkpoint.
+
+Most of a program's weights have no names, and a backend may lay them out in its own way. So a checkpoint's
+tensor that the program does not name is looked for by its values.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from math import prod
+
+import numpy as np
+
+from pyschema.executorch.diff.delegate_graphs import delegate_graph
+from pyschema.executorch.diff.graph import Graph
+from pyschema.executorch.diff.method_graph import MethodGraph
+from pyschema.executorch.diff.programs import methods_by_name
+from pyschema.executorch.diff.scope import MISSING_WEIGHTS, Scope
+from pyschema.executorch.diff.weights import Weight, compare_types, compare_weights, value_difference
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.report.delegates import readable_description
+from pyschema.inspection.arrays import change_between
+from pyschema.wording import counted
+
+_ORDERS: dict[int, list[tuple[int, ...]]] = {
+    2: [(1, 0)],
+    3: [(0, 2, 1), (1, 2, 0)],
+    4: [(0, 2, 3, 1), (1, 2, 3, 0)],
+}
+"""By rank, the other orders in which the exporter stores matrices and filters."""
+_TRAINING_COUNTER = "num_batches_tracked"
+"""A batch norm's count of training steps, which the exporter may drop since nothing reads it."""
+_SAMPLES = 16
+_PACKINGS = (1, 2, 4, 8)
+"""How many quantised elements one stored integer may hold."""
+
+
+def compare_with_checkpoint(
+    pte: ProgramFile, checkpoint: Mapping[str, Weight], scope: Scope, *, is_program_first: bool
+) -> None:
+    _Matcher(pte, checkpoint, scope, is_program_first).run()
+
+
+def _weights_of(pte: ProgramFile) -> list[Weight]:
+    """The weights of all methods and delegates, each once."""
+    graphs: list[Graph] = []
+    for name, plan in methods_by_name(pte).items():
+        graphs.append(MethodGraph(name, pte, plan))
+        for number, delegate in enumerate(plan.delegates):
+            if readable_description(pte, delegate).unchecked is None:
+                graphs.append(delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate))
+    weights: dict[Hashable, Weight] = {}
+    for graph in graphs:
+        for parts in graph.weights.values():
+            if weight := parts.get("elements"):
+                weights.setdefault((weight.place or weight.label, weight.layout), weight)
+    return list(weights.values())
+
+
+def _size(weight: Weight) -> int:
+    return prod(weight.layout.sizes) if weight.layout else 0
+
+
+def _sample(array: Array) -> Array:
+    positions = np.arange(_SAMPLES) * (array.size - 1) // (_SAMPLES - 1)
+    with np.errstate(all="ignore"):
+        return np.nan_to_num(array.flat[positions].astype(np.complex128)) + 0  # Adding 0 turns -0.0 into 0.0.
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+class _ByValue:
+    """Weights of one size, found by a few of their elements so that not every pair has to be read."""
+
+    def __init__(self, weights: list[Weight]) -> None:
+        self.weights = weights
+        self.samples = np.array([_sample(weight.array()) for weight in weights])
+        self.exact: dict[bytes, list[Weight]] = defaultdict(list)
+        for weight, sample in zip(weights, self.samples, strict=True):
+            self.exact[sample.tobytes()].append(weight)
+
+    def like(self, array: Array, scope: Scope) -> list[Weight]:
+        sample = _sample(array)
+        if not any(scope.tolerance):
+            return self.exact.get(sample.tobytes(), [])
+        absolute, relative = scope.tolerance
+        with np.errstate(all="ignore"):
+            limit = absolute + relative * np.maximum(np.abs(self.samples), np.abs(sample))
+            is_near = (np.abs(self.samples - sample) <= limit).all(axis=1)
+        return [self.weights[at] for at in np.flatnonzero(is_near)]
+
+
+class _Matcher:
+    def __init__(
+        self, pte: ProgramFile, checkpoint: Mapping[str, Weight], scope: Scope, is_program_first: bool
+    ) -> None:
+        self.checkpoint = checkpoint
+        self.scope = scope
+        self.found = scope.found
+        self.step = 1 if is_program_first else -1
+        """Puts a pair of the program's and the checkpoint's into the order of the command line."""
+        self.weights = _weights_of(pte)
+        self.is_opaque = any(readable_description(pte, each).unchecked for _, each in pte.delegates())
+        self.spare = {id(each): each for each in self.weights if each.name not in checkpoint}
+        """The program's weights that have no counterpart yet."""
+        by_size = defaultdict(list)
+        for weight in self.spare.values():
+            if weight.is_numeric and weight.data is not None and _size(weight) and not weight.is_int4:
+                by_size[_size(weight)].append(weight)
+        self.by_size = {size: _ByValue(weights) for size, weights in by_size.items()}
+
+    def run(self) -> None:
+        named = set()
+        for weight in self.weights:
+            if weight.name is not None and weight.name in self.checkpoint:
+                named.add(weight.name)
+                sides = (weight._replace(label=weight.name), self.checkpoint[weight.name])[:: self.step]
+                compare_types(sides[0], sides[1], self.scope, with_order=False)
+                compare_weights(sides[0], sides[1], self.scope)
+        found_by_value, missing = 0, []
+        for key, tensor in self.checkpoint.items():
+            is_found = self._claim_equals(tensor)  # A named tensor too may have a copy inside a delegate.
+            if key not in named and (is_found or not key.endswith(_TRAINING_COUNTER)):
+                found_by_value += is_found
+                missing += [] if is_found else [tensor]
+        self._explain(missing)
+        if found_by_value:
+            tensors = counted(found_by_value, "tensor")
+            self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
+
+    def _claim_equals(self, tensor: Weight) -> bool:
+        equals = list(self._equals(tensor))
+        for weight in equals:
+            self.spare.pop(id(weight), None)
+        if equals and not any(weight.array().dtype == tensor.array().dtype for weight in equals):
+            old, new = (equals[0], tensor)[:: self.step]
+            self.found.add(tensor.label, f"{old} -> {new}")
+        return bool(equals)
+
+    def _equals(self, tensor: Weight) -> Iterator[Weight]:
+        if not tensor.is_numeric:
+            return
+        if not _size(tensor):
+            yield from (
+                each for each in self.weights if each.layout == tensor.layout and each.data is not None
+            )
+        if (candidates := self.by_size.get(_size(tensor))) is None:
+            return
+        array = tensor.array()
+        for arranged in (array, *map(array.transpose, _ORDERS.get(array.ndim, ()))):
+            for weight in candidates.like(arranged, self.scope):
+                stored = weight.array()
+                if arranged is array or _squeezed(stored.shape) == _squeezed(arranged.shape):
+                    old, new = (stored.reshape(arranged.shape), arranged)[:: self.step]
+                    if change_between(old, new, self.scope.tolerance) is None:
+                        yield weight
+
+    def _explain(self, missing: list[Weight]) -> None:
+        """Report the checkpoint's tensors that were not found, and the program's that are left over."""
+        spare: dict[int, list[Weight]] = defaultdict(list)
+        for weight in self.spare.values():
+            spare[_size(weight)].append(weight)
+        sizes = Counter(map(_size, missing))
+        # Where the program has too few weights left for a batch norm's, it was folded into the layer before.
+        variances = [_size(tensor) for tensor in missing if tensor.label.endswith("running_var")]
+        fused = {size for size in variances if len(spare[size]) < sizes[size]}
+        accounted = set()
+        for tensor in missing:
+            size = _size(tensor)
+            packed = [size // count for count in _PACKINGS if size % count == 0]
+            accounted.add(size)
+            if any(weight.data is None for weight in spare[size]):
+                option = "--data-a" if self.step == 1 else "--data-b"
+                self._gap(tensor, f"the program may have it in a data file; give that with {option}")
+            elif _is_float(tensor) and any(_is_integer(each) for length in packed for each in spare[length]):
+                accounted.update(packed)
+                self._gap(tensor, "the program may have it quantised; compare an unquantised export")
+            elif tensor.layout and tensor.layout.sizes and tensor.layout.sizes[0] in fused:
+                self._gap(
+                    tensor, "the exporter may have fused it with a batch norm; compare a portable export"
+                )
+            elif self.is_opaque:
+                self._gap(tensor, "it may be in a delegate that cannot be read; compare a portable export")
+            else:
+                self._report_missing(tensor, spare[size], is_alone=sizes[size] == 1)
+        others = [weight for size, weights in spare.items() if size not in accounted for weight in weights]
+        for weight in others:
+            if weight.is_parameter:
+                self.found.add(weight.label, f"only in the program ({weight})")
+        if constants := [weight for weight in others if not weight.is_parameter]:
+            first, count = constants[0], counted(len(constants), "constant")
+            self.found.note(f"left out: {count} not marked as trained, such as {first.label} ({first})")
+
+    def _gap(self, tensor: Weight, reason: str) -> None:
+        self.scope.cannot_compare(MISSING_WEIGHTS, tensor.label, reason)
+
+    def _report_missing(self, tensor: Weight, rivals: list[Weight], is_alone: bool) -> None:
+        if not rivals:
+            self.found.add(tensor.label, f"only in the checkpoint ({tensor})")
+            return
+        detail = f"no weight of the program has these values ({tensor})"
+        old, new = (rivals[0], tensor)[:: self.step]
+        if is_alone and len(rivals) == 1 and (outcome := value_difference(old, new, self.scope.tolerance)):
+            detail = f"{outcome[0]}, against the one weight of its size that is left, {rivals[0].label}"
+            self.found.add(tensor.label, detail, outcome[1])
+        else:
+            self.found.add(tensor.label, detail)
+
+
+def _is_integer(weight: Weight) -> bool:
+    return weight.is_quantized or (weight.is_numeric and weight.data is not None and not _is_float(weight))
+
+
+def _is_float(weight: Weight) -> bool:
+    return weight.is_numeric and weight.array().dtype.kind not in "biu"

@@ -1,0 +1,126 @@
+"""Finding the counterparts of one graph's steps and values in another, whose numbering may have shifted."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import NamedTuple
+
+from pyschema.executorch.diff.graph import Graph
+from pyschema.executorch.diff.weights import Weight
+from pyschema.inspection.sequences import Pair, line_up
+
+
+class Rewiring(NamedTuple):
+    """A place that names a value in each graph, where the two values are not counterparts."""
+
+    role: str
+    old: int
+    new: int
+
+
+class Pairing:
+    """Inputs are paired by position, weights by name or content, and other values by where they are used.
+
+    Attributes:
+        steps: All steps of both graphs, lined up.
+        values: The new number of each old value that has a counterpart.
+        rewired: What is connected differently, for each pair of steps.
+        rewired_ends: The same for the inputs and outputs.
+    """
+
+    def __init__(self, old: Graph, new: Graph) -> None:
+        self.old = old
+        self.new = new
+        self.values: dict[int, int] = {}
+        self.taken: set[int] = set()
+        self.rewired: dict[Pair, list[Rewiring]] = {}
+        self.rewired_ends = self._link_ends("input", old.inputs, new.inputs)
+        self._pair_weights(lambda weight: weight.name)
+        self._pair_weights(Weight.sample, only_unique=True)
+        self._pair_weights(lambda weight: weight.key, only_unique=True)
+        self.steps = line_up(
+            _step_keys(old, {ours: ours for ours in self.values}),
+            _step_keys(new, {theirs: ours for ours, theirs in self.values.items()}),
+        )
+        for ours, theirs in self.steps:
+            if ours is not None and theirs is not None and self.have_same_roles(ours, theirs):
+                self._link_operands(ours, theirs)
+        self.rewired_ends += self._link_ends("output", old.outputs, new.outputs)
+        self._pair_weights(lambda weight: weight.layout)
+        for ours, theirs in zip(*self.unused(), strict=False):
+            self._link("", ours, theirs)
+
+    def have_same_roles(self, ours: int, theirs: int) -> bool:
+        return self.old.steps[ours].operands.keys() == self.new.steps[theirs].operands.keys()
+
+    def unused(self) -> tuple[list[int], list[int]]:
+        """The values of each graph that have no counterpart, hold no weight, and that nothing uses."""
+
+        def of(graph: Graph, paired: Iterable[int]) -> list[int]:
+            ends = {*graph.inputs, *graph.outputs}
+            ends.update([member for index in ends for member in graph.node(index).members])
+            return sorted(
+                set(range(len(graph.nodes))).difference(paired, graph.first_uses, graph.weights, ends)
+            )
+
+        return of(self.old, self.values), of(self.new, self.taken)
+
+    def _link_ends(self, role: str, old: Iterable[int], new: Iterable[int]) -> list[Rewiring]:
+        pairs = enumerate(zip(old, new, strict=False))
+        return [each for position, pair in pairs for each in self._link(f"{role} {position}", *pair)]
+
+    def _link_operands(self, ours: int, theirs: int) -> None:
+        operands = self.new.steps[theirs].operands
+        for role, index in self.old.steps[ours].operands.items():
+            if rewired := self._link(role, index, operands[role]):
+                self.rewired.setdefault((ours, theirs), []).extend(rewired)
+
+    def _link(self, role: str, ours: int, theirs: int, is_member: bool = False) -> list[Rewiring]:
+        """Make two values counterparts, and so too their members. Returns where that is not possible."""
+        if self.values.get(ours) == theirs:
+            return []
+        old, new = self.old.node(ours), self.new.node(theirs)
+        if old.table is None and new.table is None:  # Such as the -1 that stands for None in a list.
+            return [] if ours == theirs else [Rewiring(role, ours, theirs)]
+        if ours in self.values or theirs in self.taken or old.table is None or new.table is None:
+            return [Rewiring(role, ours, theirs)]
+        self.values[ours] = theirs
+        self.taken.add(theirs)
+        if is_member or not old.members or len(old.members) != len(new.members):
+            return []
+        members = enumerate(zip(old.members, new.members, strict=True))
+        return [each for at, pair in members for each in self._link(f"{role}, member {at}", *pair, True)]
+
+    def _pair_weights(self, mark_of: Callable[[Weight], Hashable], only_unique: bool = False) -> None:
+        """Pair, in order, the weights that have no counterparts yet and that have equal marks."""
+
+        def marks(graph: Graph, paired: Iterable[int]) -> dict[int, Hashable]:
+            free = sorted(graph.weights.keys() - paired)
+            found = {index: mark_of(next(iter(graph.weights[index].values()))) for index in free}
+            counts = Counter(found.values())
+            return {
+                index: mark
+                for index, mark in found.items()
+                if mark is not None and (counts[mark] == 1 or not only_unique)
+            }
+
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for theirs, mark in marks(self.new, self.taken).items():
+            waiting[mark].append(theirs)
+        for ours, mark in marks(self.old, self.values).items():
+            if candidates := waiting.get(mark):
+                self._link("", ours, candidates.popleft())
+
+
+def _step_keys(graph: Graph, known: dict[int, int]) -> list[tuple[Hashable, ...]]:
+    """What steps are lined up by: first the weights that they use, then their shapes, and last their names.
+
+    `known` has a mark, the same in both graphs, for each value that is already paired.
+    """
+    keys: list[tuple[Hashable, ...]] = []
+    for step in graph.steps:
+        shapes = step.name, *[graph.node(index).description for index in step.operands.values()]
+        anchors = tuple([known[index] for index in step.operands.values() if index in known])
+        keys.append(((shapes, anchors, step.mark), shapes, step.name))
+    return keys

@@ -1,0 +1,102 @@
+"""What a comparison leaves out: the details of storage always, and other parts if the user says so."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyschema.errors import Error
+from pyschema.inspection.differences import Comparison
+from pyschema.inspection.fields import FieldChange, FieldWalk
+from pyschema.inspection.tolerance import Tolerance
+from pyschema.wording import suggestion
+
+STORAGE_FIELDS = frozenset(
+    {
+        "Program.segments",
+        "Program.constant_segment",
+        "Program.constant_buffer",
+        "Program.mutable_data_segments",
+        "Program.backend_delegate_data",
+        "NamedData.segment_index",
+        "Tensor.data_buffer_idx",
+        "ExtraTensorInfo.location",
+        "ExtraTensorInfo.mutable_data_segments_idx",
+        "BackendDelegate.processed",
+        "XNNGraph.constant_data",
+        "XNNGraph.constant_buffer",
+        "XNNGraph.mem_buffer_sizes",
+        "XNNTensorValue.constant_buffer_idx",
+        "PerChannelQuant.scale",
+        "PerChannelQuant.scale_buffer_idx",
+        "PerChannelGroupQuant.scale",
+        "PerChannelGroupQuant.scale_bf16",
+        "PerChannelGroupQuant.scale_buffer_idx",
+        "VkGraph.constants",
+        "VkTensor.constant_id",
+    }
+)
+"""The fields that say where bytes are kept. The bytes that they lead to are compared in their place."""
+
+WEIGHTS = "weights"
+MISSING_WEIGHTS = "missing-weights"
+UNKNOWN_FIELDS = "unknown-fields"
+MEMORY_PLAN = "memory-plan"
+DEBUG_INFO = "debug-info"
+TEST_CASES = "test-cases"
+PARTS = (WEIGHTS, MISSING_WEIGHTS, UNKNOWN_FIELDS, MEMORY_PLAN, DEBUG_INFO, TEST_CASES)
+"""What the user may ask to ignore."""
+
+PART_OF_FIELD = {
+    "ExecutionPlan.non_const_buffer_sizes": MEMORY_PLAN,
+    "AllocationDetails.memory_id": MEMORY_PLAN,
+    "AllocationDetails.memory_offset_low": MEMORY_PLAN,
+    "AllocationDetails.memory_offset_high": MEMORY_PLAN,
+    "VkTensor.mem_obj_id": MEMORY_PLAN,
+    "Chain.stacktrace": DEBUG_INFO,
+    "FrameList.items": DEBUG_INFO,
+    "Frame.filename": DEBUG_INFO,
+    "Frame.lineno": DEBUG_INFO,
+    "Frame.name": DEBUG_INFO,
+    "Frame.context": DEBUG_INFO,
+    "Tensor.requires_grad": DEBUG_INFO,
+    "XNode.debug_handle": DEBUG_INFO,
+    "OperatorCall.node_id": DEBUG_INFO,
+}
+"""Fields that tend to change by the hundred. They are reported in one line for each part."""
+
+
+@dataclass(slots=True)
+class Scope:
+    """One comparison: what counts as equal, and what has been found so far."""
+
+    tolerance: Tolerance
+    ignored: Collection[str] = ()
+    found: Comparison = field(default_factory=Comparison)
+
+    def __post_init__(self) -> None:
+        for part in self.ignored:
+            if part not in PARTS:
+                raise Error(f"there is no part `{part}` to ignore; {suggestion(part, PARTS)}")
+
+    def cannot_compare(self, part: str, subject: str, reason: str) -> None:
+        """Record a gap in the comparison. Ignoring its `part` turns it into a note."""
+        if part in self.ignored:
+            self.found.note(f"something was left out by --ignore {part}")
+        else:
+            self.found.cannot_compare(subject, f"{reason}, or pass --ignore {part}")
+
+    def meet_unknown(self, subject: str) -> None:
+        self.cannot_compare(UNKNOWN_FIELDS, subject, "it is of a newer schema; upgrade pyschema")
+
+    def walk(
+        self, elsewhere: Collection[str] = (), canonical: Mapping[str, Callable[[Any], Any]] | None = None
+    ) -> FieldWalk:
+        """A walk over all fields that are in scope, apart from those that are compared `elsewhere`."""
+        waived = (name for name, part in PART_OF_FIELD.items() if part in self.ignored)
+        return FieldWalk(STORAGE_FIELDS.union(elsewhere, waived), canonical)
+
+    def add_changes(self, subject: str, changes: list[FieldChange], group: str | None = None) -> None:
+        for change in changes:
+            self.found.add(f"{subject}: {change.path}", change.detail, group=group)

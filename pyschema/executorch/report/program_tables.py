@@ -1,0 +1,243 @@
+"""The report of a program as sections of tables."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from pyschema.inspection.tables import Section, Table, number_text, size_text, space_table
+from pyschema.wording import counted
+
+if TYPE_CHECKING:
+    from pyschema.executorch.report.delegates import Delegate
+    from pyschema.executorch.report.instructions import Instruction
+    from pyschema.executorch.report.program import Method, ProgramReport, Value
+
+NO_SOURCE_LINES = "no lines of source are recorded; export with ExecutorchBackendConfig(emit_stacktrace=True)"
+
+_LARGEST_CONSTANTS = 10
+_LISTED_INDICES = 4
+_KEY_START = 12
+
+
+def program_sections(report: ProgramReport) -> Iterator[Section]:
+    constant = [method for method in report.methods if _is_constant(method)]
+    tensors = {value.name: value for method in report.methods for value in method.external_tensors}
+    delegates = [delegate for method in report.methods for delegate in method.delegates]
+    types = _types_by_key(delegates)
+    sizes = {key: size for delegate in delegates for key, size in delegate.keys.items()}
+    external = [
+        _external_row(key, tensor)
+        if (tensor := tensors.get(key))
+        else (key, types.get(key, "blob"), number_text(sizes.get(key)), "delegate" * (key in sizes))
+        for key in report.external_keys
+    ]
+    tables = [
+        space_table(report.space),
+        Table("Needed from data files", ("Key", "Type", ">Bytes", "Use"), external),
+        Table(
+            "Named data",
+            ("Key", "Type", ">Bytes"),
+            [(key, types.get(key, ""), number_text(size)) for key, size in report.named_data.items()],
+        ),
+        Table(
+            "Constant methods",
+            ("Method", "Returns"),
+            [(method.name, ", ".join(value.description for value in method.outputs)) for method in constant],
+        ),
+        Table(
+            "Test cases",
+            ("Method", "Inputs", "Expected outputs"),
+            [
+                (case.method, ", ".join(case.inputs), ", ".join(case.expected_outputs))
+                for case in report.test_cases or ()
+            ],
+        ),
+    ]
+    summary = f"program, {size_text(report.size)}, {counted(len(report.methods), 'method')}"
+    if report.test_cases is not None:
+        summary = f"bundled {summary}, {counted(len(report.test_cases), 'test case')}"
+    unread = dict.fromkeys(f"{each.id} ({each.unread})" for each in delegates if each.unread)
+    notes = [f"the operators, weights and keys of {backend} are not known" for backend in unread]
+    yield Section(report.file, summary, tables, report, notes)
+    yield from (_method(method) for method in report.methods if not _is_constant(method))
+
+
+def _is_constant(method: Method) -> bool:
+    return not (method.num_instructions or method.inputs or method.delegates)
+
+
+def _types_by_key(delegates: Sequence[Delegate]) -> dict[str | None, str]:
+    types: dict[str | None, str] = {}
+    for delegate in delegates:
+        for weight in delegate.weights:
+            types.setdefault(weight.key, weight.description)
+            if weight.quantization:
+                types.setdefault(weight.quantization.scales_key, f"scales of {weight.description}")
+    return types
+
+
+def _external_row(key: str, tensor: Value) -> tuple[str, ...]:
+    use = "constant" if tensor.storage == "external" else "state"
+    return key, tensor.description, number_text(tensor.size), use
+
+
+def _method(method: Method) -> Section:
+    tables = [
+        _ends_table(method),
+        *_memory_tables(method),
+        *_delegate_tables(method.delegates),
+        *_kernel_tables(method),
+        *_tensor_tables(method),
+    ]
+    summary = f"{counted(method.num_instructions, 'instruction')}, {counted(method.num_values, 'value')}"
+    if method.delegates:
+        summary += f"; {counted(len(method.delegates), 'delegate')}"
+        if not any(delegate.unread for delegate in method.delegates):
+            summary += f" with {counted(sum(len(each.steps) for each in method.delegates), 'operator')}"
+        fallen = sum(method.fallback.values())
+        summary += f", and {counted(fallen, 'call') if fallen else 'nothing'} fell back to kernels"
+    notes = []
+    if method.instructions:
+        rows = [row for each in method.instructions for row in _instruction_rows(each, method.delegates)]
+        tables.append(Table("Instructions", (">#", "Source", "Operator", "Results", "Arguments"), rows))
+        notes += [] if any(each.source for each in method.instructions) else [NO_SOURCE_LINES]
+    return Section(f"Method {method.name}", summary, tables, method, notes)
+
+
+def _ends_table(method: Method) -> Table:
+    rows = [
+        (f"{role} {position}", str(value.index), _type(value))
+        for role, values in (("input", method.inputs), ("output", method.outputs))
+        for position, value in enumerate(values)
+    ]
+    return Table("Inputs and outputs", ("Role", ">Value", "Type"), rows)
+
+
+def _type(value: Value) -> str:
+    return value.description if value.dtype else f"{value.kind} {value.description}"
+
+
+def _memory_tables(method: Method) -> Iterator[Table]:
+    buffers = method.planned_buffers
+    yield Table(
+        "Planned memory",
+        (">Buffer", ">Bytes", ">Peak in use", ">Tensors"),
+        [
+            tuple(map(number_text, (each.memory_id, each.size, each.peak, len(each.blocks))))
+            for each in buffers
+        ],
+    )
+    # A tensor and its views lie in one place, and a model has many caches of one shape.
+    places = {
+        (buffer.memory_id, block.offset): block
+        for buffer in buffers
+        for block in reversed(buffer.blocks)
+        if block.role == "state"
+    }
+    state: dict[tuple[str, int, str], list[int]] = defaultdict(list)
+    for block in sorted(places.values(), key=lambda block: block.value):
+        state[block.description, block.size, block.name or ""].append(block.value)
+    yield Table(
+        "State, kept from one run to the next",
+        ("Values", "Type", ">Bytes each", "Use", "Name"),
+        [
+            (_some(values), text, number_text(size), "state", name)
+            for (text, size, name), values in state.items()
+        ],
+    )
+    yield Table(
+        "State that the application must supply",
+        (">Value", "Type", ">Bytes", "Name"),
+        [
+            (str(value.index), value.description, number_text(value.size), value.name or "")
+            for value in method.supplied_state
+        ],
+    )
+
+
+def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[Table]:
+    yield Table(
+        "Delegates",
+        (">#", "Backend", ">Calls", ">Bytes", "Stored", "Compile specs", "Operators"),
+        [
+            (
+                *(str(number), each.id, number_text(each.calls), number_text(each.size), each.location),
+                ", ".join(each.compile_specs),
+                "not known" if each.unread else each.operator_summary,
+            )
+            for number, each in enumerate(delegates)
+        ],
+    )
+    totals = Counter((each.id, step.operator) for each in delegates for step in each.steps)
+    yield Table(
+        "Operators in all delegates",
+        ("Backend", "Operator", ">Uses"),
+        [(*names, number_text(count)) for names, count in totals.most_common()] if len(delegates) > 1 else [],
+    )
+    yield Table(
+        "Weights in delegates",
+        (">Delegate", "Use", "Type", "Quantisation", ">Bytes", "Key"),
+        [
+            (
+                *(str(number), weight.use, weight.description),
+                weight.quantization.description if weight.quantization else "",
+                number_text(weight.size),
+                _short_key(weight.key or ""),
+            )
+            for number, each in enumerate(delegates)
+            for weight in each.weights
+        ],
+    )
+
+
+def _short_key(key: str) -> str:
+    """The start of a hash is enough to find it in the tables of keys."""
+    return f"{key[:_KEY_START]}..." if len(key) == 64 and key.isalnum() else key
+
+
+def _kernel_tables(method: Method) -> Iterator[Table]:
+    fallback = method.fallback
+    others = {name: calls for name, calls in method.operators.items() if name not in fallback}
+    titles = "Operators that fell back to kernels", "Other operators" if method.delegates else "Operators"
+    for title, operators in zip(titles, (fallback, others), strict=True):
+        yield Table(title, ("Operator", ">Calls"), [(name, number_text(n)) for name, n in operators.items()])
+
+
+def _tensor_tables(method: Method) -> Iterator[Table]:
+    largest = sorted(method.constants, key=lambda value: -(value.size or 0))[:_LARGEST_CONSTANTS]
+    cut = f" (the largest of {len(method.constants):,})" if len(largest) < len(method.constants) else ""
+    yield Table(
+        f"Stored tensors{cut}",
+        (">Value", "Type", ">Bytes", "Use", "Name"),
+        [
+            (str(each.index), each.description, number_text(each.size), each.storage or "", each.name or "")
+            for each in largest
+        ],
+    )
+    lists: dict[str, list[int]] = defaultdict(list)
+    for tensors in method.tensor_lists:
+        lists[tensors.description].append(tensors.index)
+    yield Table(
+        "Tensor lists", ("Values", "Members"), [(_some(found), text) for text, found in lists.items()]
+    )
+
+
+def _some(indices: list[int]) -> str:
+    rest = len(indices) - _LISTED_INDICES
+    return ", ".join(map(str, indices[:_LISTED_INDICES])) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _instruction_rows(instruction: Instruction, delegates: Sequence[Delegate]) -> Iterator[tuple[str, ...]]:
+    """The row of an instruction, and one for each operator of the delegate that it calls."""
+    results, arguments = (
+        ", ".join(operand.text for operand in operands)
+        for operands in (instruction.results, instruction.arguments)
+    )
+    yield instruction.position, str(instruction.source or ""), instruction.operator, results, arguments
+    if instruction.delegate is not None and 0 <= instruction.delegate < len(delegates):
+        for step in delegates[instruction.delegate].steps:
+            outputs = [text for role, text in step.tensors.items() if role.startswith("output")]
+            inputs = [text for role, text in step.tensors.items() if not role.startswith("output")]
+            yield "", "", f"  {step.operator}", ", ".join(outputs), ", ".join(inputs)
