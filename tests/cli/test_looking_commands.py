@@ -72,6 +72,11 @@ def test_inspect_writes_a_page_and_a_chrome_trace(tmp_path):
         ["inspect", "m.pte", "--html", "m.pte"],
         ["inspect", "m.pte", "--html", "out", "--chrome-trace", "other"],
         ["inspect", "m.pte", "--debug-buffer", "m.pte"],
+        ["inspect", SAMPLES / "mlp_debug.etdp", "--program", "m.pte", "--html", "m.pte"],
+        ["inspect", SAMPLES / "mlp_debug.etdp", "--chrome-trace", "out", "--ticks-per-second", "0"],
+        ["inspect", SAMPLES / "mlp_debug.etdp", "--instructions"],
+        ["inspect", "m.pte", "--program", "m.pte"],
+        ["inspect", "m.pte", "--method", "missing"],
         ["ops", "m.pte", "-o", "m.pte"],
         ["ops", "m.pte", "-o", "out", "--header", "out"],
         ["ops", "m.pte", "-o", "out", "--header", "missing/h"],
@@ -136,7 +141,7 @@ def test_ops_keeps_findings_out_of_its_yaml(tmp_path):
 
 def assert_survives(path, source, *options):
     for command in (
-        ["inspect", "--json", *options],
+        ["inspect", "--json", *options, *["--instructions"] * (source.suffix == ".pte")],
         ["verify"],
         ["ops", "--header", f"{path}.h"],
         ["diff", source],

@@ -21,7 +21,7 @@ from pyschema.executorch.diff.weights import (
     weight_by_key,
 )
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.names import external_tensor_keys
+from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.report.delegates import delegate_report, readable_description
 from pyschema.inspection.fields import value_text
 from pyschema.inspection.sequences import Pair
@@ -204,7 +204,9 @@ class _KeyUse(NamedTuple):
 
 
 def _key_use(pte: ProgramFile) -> _KeyUse:
-    weights, candidates, is_opaque = set(external_tensor_keys(pte)), dict.fromkeys(pte.own_data), False
+    tensors = (tensor for _, _, tensor in stored_tensors(pte.program))
+    weights = {name_of(tensor) or "" for tensor in tensors if storage_of(tensor) in EXTERNAL}
+    candidates, is_opaque = dict.fromkeys(pte.own_data), False
     for _, delegate in pte.delegates():
         description = readable_description(pte, delegate)
         is_opaque |= description.unchecked is not None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyschema
-from pyschema import schema
+from pyschema import etdump_schema, schema
 from pyschema.executorch import diff_files, first_divergence, open_data, open_etdump, save_data
 from tests.support.damage import edited, set_field
 from tests.support.traces import write_trace
@@ -128,3 +128,28 @@ def test_traces_of_different_detail_are_compared_by_their_outputs():
 def test_what_cannot_be_compared_is_an_error(a, b, message):
     with pytest.raises(pyschema.Error, match=message):
         diff_files(SAMPLES / a, SAMPLES / b)
+
+
+def test_traces_of_two_programs_by_their_outputs_alone(tmp_path):
+    def trace(name, *values):
+        path, buffer = write_trace(tmp_path / f"{name}.etdp", list(values))
+        etdump = open_etdump(path).etdump
+        etdump.run_data[0].events[-1].debug_event.debug_entry.output = etdump_schema.Bool(True)
+        path.write_bytes(etdump.to_bytes(size_prefixed=True))
+        return open_etdump(path, buffer)
+
+    a, b = trace("a", ODD, ODD, np.ones(2)), trace("b", EMPTY, np.array([1, 1.5]))
+    assert str(first_divergence(a, b)).startswith("run 0, instruction 0")
+    assert str(first_divergence(a, b, outputs_only=True)).startswith("run 0, method output 0: float64[2], 1 of 2")
+    assert first_divergence(a, b, outputs_only=True, atol=0.5) is None
+    with pytest.raises(pyschema.Error, match="none of the method's outputs"):
+        first_divergence(a, open_etdump(*write_trace(tmp_path / "c.etdp", [ODD])), outputs_only=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"ignore": ["wieghts"]}, "did you mean `weights`"), ({"outputs_only": True}, "goes with traces")],
+)
+def test_options_that_do_not_apply_are_errors(options, message):
+    with pytest.raises(pyschema.Error, match=message):
+        diff_files(MLP, MLP, **options)

@@ -2,9 +2,15 @@ from itertools import combinations
 
 import pytest
 
+from pyschema import bundled_program_schema as bundled
 from pyschema.executorch import inspect_file
-from tests.support import corpus_files
+from pyschema.scalar_type import ScalarType
+from tests.support import corpus_files, run_cli
+from tests.support.damage import edited, set_field
+from tests.support.payloads import delegated
 from tests.support.weights import SAMPLES, contents, data_files, expected
+
+DELEGATE_ID = "execution_plan.0.delegates.0.id"
 
 
 @pytest.mark.parametrize(
@@ -71,3 +77,35 @@ def test_corpus_programs(path):
                 )
                 overlap = a.offset < b.offset + b.size and b.offset < a.offset + a.size
                 assert not (together and overlap) or (a.offset, a.size) == (b.offset, b.size)
+
+
+def test_a_delegate_shows_its_operators_and_quantised_weights():
+    (method,) = inspect_file(SAMPLES / "q8_xnnpack.pte").methods
+    (delegate,) = method.delegates
+    assert delegate.operators["FullyConnected"] == 1 and delegate.unread is None
+    weight = delegate.weights[0]
+    assert (weight.dtype, weight.quantization.description) == ("int8", "per channel on axis 0")
+    stored = contents(SAMPLES / "q8_xnnpack.ptd")
+    assert len(stored[weight.key][1]) == weight.size == weight.shape[0] * weight.shape[1]
+    assert len(stored[weight.quantization.scales_key][1]) == 4 * weight.shape[0]
+
+
+@pytest.mark.parametrize(("backend", "cause"), [("Other", "unknown backend"), ("XnnpackBackend", "damaged")])
+def test_a_payload_that_cannot_be_read_is_said_to_be_unknown(tmp_path, backend, cause):
+    path = delegated(tmp_path / "m.pte", "Other", b"some bytes")
+    path = edited(path, tmp_path / "n.pte", lambda program: set_field(program, DELEGATE_ID, backend))
+    text = run_cli("inspect", path).stdout
+    assert f"the operators, weights and keys of {backend} ({cause}" in text
+    assert "with 0 operators" not in text
+
+
+def test_a_bundle_shows_its_program_and_its_test_cases(tmp_path):
+    tensor = bundled.Value(bundled.Tensor(ScalarType.FLOAT, [2, 4], bytes(32), [0, 1]))
+    case = bundled.BundledMethodTestCase([tensor], [bundled.Value(bundled.Int(3))])
+    suites = [bundled.BundledMethodTestSuite("forward", [case])]
+    path = tmp_path / "m.bpte"
+    path.write_bytes(bundled.BundledProgram(2, suites, (SAMPLES / "mlp.pte").read_bytes()).to_bytes())
+    report = inspect_file(path)
+    assert report.methods == inspect_file(SAMPLES / "mlp.pte").methods
+    assert [(each.inputs, each.expected_outputs) for each in report.test_cases] == [(["float32[2, 4]"], ["3"])]
+    assert sum(report.space.values()) == report.size == path.stat().st_size
