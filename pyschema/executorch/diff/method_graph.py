@@ -39,7 +39,12 @@ class MethodGraph(Graph):
     apart = ("ExecutionPlan.delegates",)
     wiring = (
         *("ExecutionPlan.values", "ExecutionPlan.inputs", "ExecutionPlan.outputs", "ExecutionPlan.operators"),
-        *("Chain.instructions", "Chain.stacktrace", "Operator.name", "Operator.overload"),
+        *(
+            "Chain.inputs",
+            "Chain.outputs",
+            "Chain.instructions",
+        ),
+        *("Chain.stacktrace", "Operator.name", "Operator.overload"),
         *("KernelCall.op_index", "KernelCall.args", "DelegateCall.delegate_index", "DelegateCall.args"),
         *("MoveCall.move_from", "MoveCall.move_to", "JumpFalseCall.cond_value_index", "FreeCall.value_index"),
         *("IntList.items", "TensorList.items", "OptionalTensorList.items"),

@@ -14,7 +14,9 @@ WEIGHTS = dict(open_data(SAMPLES / "mlp_external.ptd"))
 @pytest.fixture
 def saved(tmp_path):
     def save(tensors):
-        save_file({key: np.ascontiguousarray(each) for key, each in tensors.items()}, tmp_path / "w.safetensors")
+        save_file(
+            {key: np.ascontiguousarray(each) for key, each in tensors.items()}, tmp_path / "w.safetensors"
+        )
         return tmp_path / "w.safetensors"
 
     return save
@@ -24,7 +26,9 @@ def lines(*paths, **options):
     return list(map(str, diff_files(*paths, **options).differences))
 
 
-@pytest.mark.parametrize("program", ["mlp.pte", "mlp_external.pte", "xnnpack_named.pte", "xnnpack_inline.pte"])
+@pytest.mark.parametrize(
+    "program", ["mlp.pte", "mlp_external.pte", "xnnpack_named.pte", "xnnpack_inline.pte"]
+)
 def test_a_program_and_its_checkpoint(saved, program):
     assert diff_files(SAMPLES / program, saved(WEIGHTS)).exit_status == 0
     nudged = WEIGHTS["fc2.weight"].copy()
@@ -46,7 +50,11 @@ def test_what_only_one_side_has(saved):
 
 def test_equal_values_of_another_dtype(saved):
     wide = saved(WEIGHTS | {"fc2.bias": WEIGHTS["fc2.bias"].astype("f8")})
-    assert lines(MLP, wide) == lines(SAMPLES / "mlp_external.pte", wide) == ["fc2.bias: float32[3] -> float64[3]"]
+    assert (
+        lines(MLP, wide)
+        == lines(SAMPLES / "mlp_external.pte", wide)
+        == ["fc2.bias: float32[3] -> float64[3]"]
+    )
 
 
 def test_a_stale_copy_of_a_tied_weight(tmp_path):
@@ -76,7 +84,11 @@ def test_a_filter_with_its_channels_last(tmp_path, saved):
 def test_what_the_exporter_may_have_changed_is_not_compared(tmp_path, saved):
     weight = np.random.default_rng(0).random((4, 3, 2, 2), "f4")
     fused = filter_program(tmp_path / "m.pte", 2 * weight.transpose(0, 2, 3, 1))
-    tensors = {"conv.weight": weight, "bn.running_var": np.ones(4, "f4"), "bn.num_batches_tracked": np.array(3)}
+    tensors = {
+        "conv.weight": weight,
+        "bn.running_var": np.ones(4, "f4"),
+        "bn.num_batches_tracked": np.array(3),
+    }
     found = diff_files(fused, saved(tensors))
     assert (found.differences, sorted(found.not_compared)) == ([], ["bn.running_var", "conv.weight"])
 
@@ -92,7 +104,9 @@ def test_what_the_exporter_may_have_changed_is_not_compared(tmp_path, saved):
 def test_a_literal_is_no_difference(tmp_path, saved):
     builder = ProgramBuilder()
     forward = builder.method("forward")
-    forward.output(forward.call("aten::mul.out", forward.input((2,)), np.ones(2, "f4"), out=forward.tensor((2,))))
+    forward.output(
+        forward.call("aten::mul.out", forward.input((2,)), np.ones(2, "f4"), out=forward.tensor((2,)))
+    )
     builder.save(tmp_path / "m.pte")
     found = diff_files(tmp_path / "m.pte", saved({}))
     assert (found.exit_status, found.notes[0][:20]) == (0, "left out: 1 constant")

@@ -140,7 +140,9 @@ def test_traces_of_two_programs_by_their_outputs_alone(tmp_path):
 
     a, b = trace("a", ODD, ODD, np.ones(2)), trace("b", EMPTY, np.array([1, 1.5]))
     assert str(first_divergence(a, b)).startswith("run 0, instruction 0")
-    assert str(first_divergence(a, b, outputs_only=True)).startswith("run 0, method output 0: float64[2], 1 of 2")
+    assert str(first_divergence(a, b, outputs_only=True)).startswith(
+        "run 0, method output 0: float64[2], 1 of 2"
+    )
     assert first_divergence(a, b, outputs_only=True, atol=0.5) is None
     with pytest.raises(pyschema.Error, match="none of the method's outputs"):
         first_divergence(a, open_etdump(*write_trace(tmp_path / "c.etdp", [ODD])), outputs_only=True)

@@ -5,7 +5,16 @@ import pytest
 
 from pyschema import schema
 from pyschema import xnnpack_schema as xnn
-from pyschema.executorch import ProgramBuilder, ProgramFile, diff_files, merge, open_data, save_data, split, upgrade
+from pyschema.executorch import (
+    ProgramBuilder,
+    ProgramFile,
+    diff_files,
+    merge,
+    open_data,
+    save_data,
+    split,
+    upgrade,
+)
 from pyschema.executorch.delegates.payload import KEYED
 from pyschema.inspection.differences import comparison_lines
 from tests.support import ROOT, corpus_files, load_text
@@ -105,7 +114,9 @@ def test_changed_scales_under_the_same_keys(tmp_path):
     }
     save_data(tmp_path / "w.ptd", doubled)
     (line,) = lines(program, program, data=([], [tmp_path / "w.ptd"]), atol=0.5)
-    assert line.startswith("forward: delegate 0 (XnnpackBackend): scales of filter of operator 1 (FullyConnected)")
+    assert line.startswith(
+        "forward: delegate 0 (XnnpackBackend): scales of filter of operator 1 (FullyConnected)"
+    )
     assert diff_files(program, program, data=([], [SAMPLES / "q8_xnnpack_other_scales.ptd"])).exit_status == 2
 
 
@@ -166,7 +177,9 @@ def test_fields_of_a_newer_schema_are_not_taken_as_equal(tmp_path, table):
 
 
 def test_a_weight_of_an_unknown_dtype_is_not_compared(tmp_path):
-    other = edited(MLP, tmp_path / "m.pte", lambda root: set_field(root, "execution_plan.0.values.0.val.scalar_type", 77))
+    other = edited(
+        MLP, tmp_path / "m.pte", lambda root: set_field(root, "execution_plan.0.values.0.val.scalar_type", 77)
+    )
     assert diff_files(other, other).not_compared == ["forward: constant 0"]
 
 
@@ -175,11 +188,14 @@ def test_a_weight_of_an_unknown_dtype_is_not_compared(tmp_path):
 def test_moving_the_bytes_is_no_difference(path, tmp_path):
     data = data_files(path)
     whole, lean, weights = tmp_path / "whole.pte", tmp_path / "lean.pte", tmp_path / "lean.ptd"
-    if data and not path.name.startswith("trainable"):
+    stays_outside = data if path.name.startswith("trainable") else []
+    if data and not stays_outside:
         merge(path, data, whole)
     else:
         upgrade(path, whole)
-    assert comparison_lines(diff_files(path, whole, data=(data, data * path.name.startswith("trainable")))) == ["no differences"]
+    found = diff_files(path, whole, data=(data, stays_outside))
+    left_out_by_exporter = ["b.weight", "b.bias"] if path.name == "v0_6_tied_external.pte" else []
+    assert (found.differences, found.not_compared) == ([], left_out_by_exporter)
     if not data:
         split(whole, lean, weights)
-        assert comparison_lines(diff_files(path, lean))[-1] == "no differences"
+        assert diff_files(path, lean).exit_status == 0

@@ -107,5 +107,7 @@ def test_a_bundle_shows_its_program_and_its_test_cases(tmp_path):
     path.write_bytes(bundled.BundledProgram(2, suites, (SAMPLES / "mlp.pte").read_bytes()).to_bytes())
     report = inspect_file(path)
     assert report.methods == inspect_file(SAMPLES / "mlp.pte").methods
-    assert [(each.inputs, each.expected_outputs) for each in report.test_cases] == [(["float32[2, 4]"], ["3"])]
+    assert [(each.inputs, each.expected_outputs) for each in report.test_cases] == [
+        (["float32[2, 4]"], ["3"])
+    ]
     assert sum(report.space.values()) == report.size == path.stat().st_size
