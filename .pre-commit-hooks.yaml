@@ -1,3 +1,19 @@
+- id: pyschema-fmt
+  name: pyschema fmt
+  description: Format the FlatBuffers schemas of this commit.
+  entry: pyschema fmt
+  language: python
+  files: \.fbs$
+  require_serial: true
+
+- id: pyschema-lint
+  name: pyschema lint
+  description: Fail if a configured schema has something that will cause trouble.
+  entry: pyschema lint
+  language: python
+  pass_filenames: false
+  always_run: true
+
 - id: pyschema-check
   name: pyschema check
   description: Fail if mirrors or committed bindings have drifted from their FlatBuffers schemas.

@@ -24,7 +24,15 @@ jobs:
       - name: Install
         run: python -m pip install .
 
+      - name: Schemas are formatted
+        run: pyschema fmt --check
+
+      - name: Schemas pass lint
+        if: ${{ !cancelled() }}
+        run: pyschema lint --format github
+
       - name: Mirrors follow the schemas
+        if: ${{ !cancelled() }}
         run: pyschema check --format github
 
       # Delete a waiver once its change is merged: a stale one fails the next pull request.

@@ -1,8 +1,8 @@
-"""Small questions about a model that several checks ask."""
+"""Questions about a schema's declarations that several checks ask."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from pyschema.model import (
     Declaration,
@@ -29,10 +29,16 @@ def reached_from(
     return found
 
 
-def mentions(schemas: Iterable[Schema], subject: str) -> bool:
-    """Whether a waiver's subject is a declaration of some schemas, or a part of one."""
-    ends = (f".{subject}", f".{subject.rpartition('.')[0]}")
-    return any(f".{name}".endswith(ends) for schema in schemas for name in schema.declarations)
+def name_endings(qualified: str) -> list[str]:
+    """The ways to write a name, longest first: `a.b.C`, `b.C` and `C`."""
+    parts = qualified.split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))]
+
+
+def subject_scope(schemas: Iterable[Schema]) -> Callable[[str], bool]:
+    """A test of whether a waiver's subject is a declaration of these schemas, or a part of one."""
+    names = {ending for schema in schemas for name in schema.declarations for ending in name_endings(name)}
+    return lambda subject: subject in names or subject.rpartition(".")[0] in names
 
 
 def likeness(a: Iterable[str], b: Iterable[str]) -> float:

@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
+from pyschema.checks.declarations import name_endings
 from pyschema.checks.rules import RULES
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
@@ -44,21 +46,35 @@ class Finding:
 class Waiver:
     rule: str
     subject: str
-    """With or without its namespace. For a hand-written mirror, `*` stands for any text."""
+    """With or without its namespace. Except for a breaking change, `*` stands for any text."""
     reason: str
 
-    def covers(self, finding: Finding) -> bool:
-        return finding.rule == self.rule and fnmatchcase(f".{finding.subject}", f"*.{self.subject}")
 
-    def chosen(self, findings: Iterable[Finding]) -> set[Finding]:
-        """Those that it sets aside. Unless it is a pattern, they have one subject."""
-        covered = set(filter(self.covers, findings))
+class _Subjects:
+    """Findings by their rule and subject, so that a waiver finds its own without a search."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._by_name: dict[str, dict[str, list[Finding]]] = {}
+        for each in findings:
+            for ending in name_endings(each.subject):
+                self._by_name.setdefault(each.rule, {}).setdefault(ending, []).append(each)
+
+    def covered_by(self, waiver: Waiver) -> list[Finding]:
+        by_name = self._by_name.get(waiver.rule, {})
+        if waiver.subject in by_name or not set(waiver.subject) & set("*?["):
+            return by_name.get(waiver.subject, [])
+        names = (name for name in by_name if fnmatchcase(name, waiver.subject))
+        return [each for name in names for each in by_name[name]]
+
+    def chosen_by(self, waiver: Waiver) -> list[Finding]:
+        """Those that a waiver sets aside. Unless it is a pattern, they have one subject."""
+        covered = self.covered_by(waiver)
         subjects = sorted({each.subject for each in covered})
-        if self.subject in subjects:
-            return {each for each in covered if each.subject == self.subject}
-        if len(subjects) > 1 and "*" not in self.subject:
+        if waiver.subject in subjects:
+            return [each for each in covered if each.subject == waiver.subject]
+        if len(subjects) > 1 and "*" not in waiver.subject:
             raise Error(
-                f"the waiver of {self.rule} for {self.subject} could mean {' or '.join(subjects)}; "
+                f"the waiver of {waiver.rule} for {waiver.subject} could mean {' or '.join(subjects)}; "
                 "give its subject in full"
             )
         return covered
@@ -84,19 +100,29 @@ class Report:
     def add(self, findings: Iterable[Finding], waivers: Sequence[Waiver] = ()) -> None:
         """Take each finding once: schemas that share an include find the same things in it."""
         unique = dict.fromkeys(findings)
-        chosen = {each: waiver for waiver in reversed(waivers) for each in waiver.chosen(unique)}
+        subjects = _Subjects(unique if waivers else ())
+        chosen = {each: waiver for waiver in reversed(waivers) for each in subjects.chosen_by(waiver)}
         for finding in unique:
             if waiver := chosen.get(finding):
                 self.waived.append(Waived(finding, waiver.reason))
             else:
                 self.findings.append(finding)
 
-    def add_stale(self, waivers: Iterable[Waiver], config: StrPath, in_scope: Callable[[str], bool]) -> None:
-        """Report the waivers that set nothing aside, if their subject was part of this run."""
+    def add_stale(
+        self, waivers: Iterable[Waiver], config: StrPath, in_scope: Callable[[str], bool] | None = None
+    ) -> None:
+        """Report the waivers that set nothing aside. `in_scope` tells the subjects of a partial run."""
+        waived = _Subjects(each.finding for each in self.waived)
+        lines = Path(config).read_text("utf-8-sig", "replace").split("\n")
+        line_of = {
+            match[2]: number
+            for number, line in enumerate(lines, 1)
+            for match in re.finditer(r"""subject\s*=\s*(["'])(.*?)\1""", line)
+        }
         for waiver in waivers:
-            if in_scope(waiver.subject) and not any(waiver.covers(each.finding) for each in self.waived):
+            if (in_scope is None or in_scope(waiver.subject)) and not waived.covered_by(waiver):
                 message = f"the waiver of {waiver.rule} for {waiver.subject} matches no finding"
-                at = locate(config, rf"""subject\s*=\s*["']{re.escape(waiver.subject)}["']""")
+                at = Position(os.fspath(config), line_of.get(waiver.subject, 0))
                 self.findings.append(finding("stale-waiver", waiver.subject, message, at))
 
 
@@ -112,7 +138,12 @@ def finding(
 
 def shown(path: StrPath) -> str:
     """A path as people and GitHub want it: from the current folder, if it lies inside."""
-    absolute, here = Path(os.path.abspath(path)), Path.cwd()
+    return _shown_from(os.getcwd(), os.fspath(path))
+
+
+@lru_cache(maxsize=1024)
+def _shown_from(here: str, path: str) -> str:
+    absolute = Path(os.path.abspath(path))
     return (absolute.relative_to(here) if absolute.is_relative_to(here) else Path(path)).as_posix()
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pyschema.checks.findings import Finding, Report
-from pyschema.checks.rules import BREAKING, HANDWRITTEN
+from pyschema.checks.rules import BREAKING, WAIVABLE
 from pyschema.errors import printable
 
 
@@ -61,12 +61,12 @@ def _summary(report: Report) -> Iterator[str]:
         yield "To accept a finding, give the reason in pyproject.toml:"
         yield f"    [[tool.pyschema.{_table(waivable)}.waivers]]"
         yield f'    rule = "{waivable.rule}"'
-        yield f'    subject = "{waivable.subject}"'
+        yield f"    subject = {json.dumps(waivable.subject, ensure_ascii=False)}"
         yield '    reason = "..."'
 
 
 def _table(finding: Finding) -> str | None:
-    return "breaking" if finding.rule in BREAKING else "check" if finding.rule in HANDWRITTEN else None
+    return next((table for table, rules in WAIVABLE.items() if finding.rule in rules), None)
 
 
 def _annotation(finding: Finding) -> str:

@@ -9,7 +9,7 @@ LEVELS: tuple[Level, ...] = ("wire", "json", "source")
 
 
 class Rule(NamedTuple):
-    level: Level | Literal["drift", "config"]
+    level: Level | Literal["drift", "lint", "config"]
     fix: str
 
 
@@ -77,4 +77,30 @@ HANDWRITTEN = {
     "wrong-default": Rule("drift", "Give the mirror the schema's default, or no default."),
 }
 
-RULES = BREAKING | GENERATED | HANDWRITTEN | {"stale-waiver": Rule("config", "Delete the waiver.")}
+_NUMBER_THEM = "State each member's number, as in `{example}`. That changes no stored byte."
+
+LINT = {
+    "name-collision": Rule("lint", "Rename one of them. Buffers hold no names, but JSON and code do."),
+    "unsupported-feature": Rule("lint", "Do without the feature."),
+    "struct-padding": Rule(
+        "lint", "Order its fields as {order}. If it is already stored, waive this instead."
+    ),
+    "ignored-alignment": Rule(
+        "lint", "Put force_align on a struct's declaration or on a vector, or remove it."
+    ),
+    "unused-include": Rule("lint", "Delete the include."),
+    "duplicate-value": Rule("lint", "Give it a number of its own, or delete it."),
+    "fragile-numbers": Rule("lint", _NUMBER_THEM),
+    "implicit-numbers": Rule("lint", _NUMBER_THEM),
+    "missing-namespace": Rule("lint", "Put `namespace NAME;` before the first declaration."),
+    "missing-identifier": Rule(
+        "lint",
+        'Add `file_identifier "ABCD";`. If buffers are already stored without one, waive this instead.',
+    ),
+}
+OFF_BY_DEFAULT = frozenset({"implicit-numbers"})
+
+RULES = BREAKING | GENERATED | HANDWRITTEN | LINT | {"stale-waiver": Rule("config", "Delete the waiver.")}
+
+WAIVABLE = {"breaking": BREAKING, "check": HANDWRITTEN, "lint": LINT}
+"""The rules whose findings can be waived, by the table under [tool.pyschema] that takes the waivers."""

@@ -1,14 +1,14 @@
-"""`[tool.pyschema.check]` and `[tool.pyschema.breaking]`."""
+"""The tables `check`, `breaking` and `lint` under `[tool.pyschema]`."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyschema.checks.findings import Waiver
-from pyschema.checks.rules import BREAKING, HANDWRITTEN, Level
+from pyschema.checks.rules import BREAKING, HANDWRITTEN, LINT, Level
 from pyschema.errors import Error
-from pyschema.project.config import Project
+from pyschema.project.config import Project, language_name
 from pyschema.project.toml_tables import read_table
 from pyschema.wording import suggestion
 
@@ -25,6 +25,16 @@ class CheckSettings:
 @dataclass(frozen=True)
 class BreakingSettings:
     level: Level = "source"
+    waivers: list[Waiver] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LintSettings:
+    enable: list[str] = field(default_factory=list)
+    """Rules that are off by default."""
+    ignore: list[str] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)
+    """Those for which someone else runs flatc. The project's configured languages count as well."""
     waivers: list[Waiver] = field(default_factory=list)
 
 
@@ -50,10 +60,26 @@ def breaking_settings(project: Project) -> BreakingSettings:
     return settings
 
 
+def lint_settings(project: Project) -> LintSettings:
+    where = f"{project.where}.lint"
+    settings = read_table(LintSettings, project.config.lint, where)
+    _check_waivers(settings.waivers, LINT, where)
+    for key, rules in (("enable", settings.enable), ("ignore", settings.ignore)):
+        for index, rule in enumerate(rules):
+            _check_rule(rule, LINT, f"{where}.{key}[{index}]")
+    try:
+        return replace(settings, languages=[language_name(name) for name in settings.languages])
+    except Error as error:
+        raise Error(f"{where}.languages: {error}") from None
+
+
+def _check_rule(rule: str, rules: Collection[str], where: str) -> None:
+    if rule not in rules:
+        raise Error(f"{where} cannot be `{rule}`; {suggestion(rule, rules)}")
+
+
 def _check_waivers(waivers: Iterable[Waiver], rules: Collection[str], where: str) -> None:
     for index, waiver in enumerate(waivers):
-        if waiver.rule not in rules:
-            hint = suggestion(waiver.rule, rules)
-            raise Error(f"{where}.waivers[{index}].rule cannot be `{waiver.rule}`; {hint}")
+        _check_rule(waiver.rule, rules, f"{where}.waivers[{index}].rule")
         if not waiver.reason.strip(". "):
             raise Error(f"{where}.waivers[{index}].reason must say why the finding is acceptable")

@@ -16,7 +16,7 @@ from pyschema.errors import Error, printable
 from pyschema.files import protecting_inputs
 
 COMMANDS = (
-    *("generate", "check", "breaking", "decode", "encode"),
+    *("generate", "fmt", "lint", "check", "breaking", "decode", "encode"),
     *("inspect", "verify", "diff", "ops", "split", "merge", "convert", "replace", "upgrade"),
 )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from pyschema.checks.rules import LEVELS, Level
-from pyschema.cli.check import finish, format_option, include_option
+from pyschema.cli._findings import finish, format_option, include_option
 
 
 @click.command("breaking")

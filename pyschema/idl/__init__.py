@@ -9,15 +9,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from pyschema.files import StrPath
+from pyschema.idl import syntax
 from pyschema.idl.declarations import build_schema
 from pyschema.idl.faults import Faults
 from pyschema.idl.name_binding import bind_names
 from pyschema.idl.sources import load_files, read_file
 from pyschema.model import Schema
 
-__all__ = ["parse_schema"]
+__all__ = ["Parsed", "parse_schema", "parse_with_syntax"]
+
+
+class Parsed(NamedTuple):
+    schema: Schema
+    files: list[syntax.File]
+    """Each of `schema.files` as it is written."""
 
 
 def parse_schema(
@@ -28,10 +36,17 @@ def parse_schema(
     An include is looked for beside the file that names it, in each folder of `include`, and beside `path`.
     `read` stands in for the disk: it returns a path's bytes, or raises FileNotFoundError.
     """
+    return parse_with_syntax(path, include, read=read).schema
+
+
+def parse_with_syntax(
+    path: StrPath, include: Iterable[StrPath] = (), *, read: Callable[[str], bytes] = read_file
+) -> Parsed:
+    """As `parse_schema`, for a caller that also asks how things are written."""
     folders = [include] if isinstance(include, str | os.PathLike) else include
     faults = Faults()
     files = load_files(os.fspath(path), [os.fspath(folder) for folder in folders], read, faults)
     bind_names(files, faults)
     schema = build_schema(files, faults)
     faults.raise_if_any()
-    return schema
+    return Parsed(schema, files)

@@ -44,11 +44,8 @@ class _Loader:
 
     def load(self, path: str, shown: str, data: bytes, depth: int) -> str:
         """Load a file, unless one with its base name and content is known. Return its path in the model."""
-        try:
-            text = _decode(data)
-        except ValueError as error:
-            self._faults.add(Position(shown, 1, 1), str(error))
-            self._faults.skipped_a_file = True
+        text = source_text(shown, data, self._faults)
+        if text is None:
             return shown
         identity = (os.path.basename(path), text)
         known = identity in self._by_content
@@ -67,18 +64,19 @@ class _Loader:
                     statement.argument.position, "includes must come before all other statements"
                 )
             if statement.keyword == "include":
-                file.includes += self._include(statement.argument, os.path.dirname(path), depth + 1)
-        file.includes = [included for included in dict.fromkeys(file.includes) if included != shown]
+                included = self._include(statement.argument, os.path.dirname(path), depth + 1)
+                if included is not None and included != shown:
+                    file.includes.setdefault(included, statement.argument)
         self.files.append(file)
         return shown
 
-    def _include(self, name: Word, beside: str, depth: int) -> list[str]:
+    def _include(self, name: Word, beside: str, depth: int) -> str | None:
         folders = dict.fromkeys([beside, *self._folders])
         message = f"cannot find {quote(name.text)} in " + ", ".join(folder or "." for folder in folders)
         for folder in folders if "\0" not in name.text else ():
             path = os.path.join(folder, name.text.replace("\\", "/"))
             if path in self._by_path:
-                return [self._by_path[path]]
+                return self._by_path[path]
             if depth > limits.INCLUDE_DEPTH:
                 message = f"includes are nested more than {limits.INCLUDE_DEPTH} deep"
                 break
@@ -89,10 +87,20 @@ class _Loader:
             except OSError as error:
                 message = f"cannot read {path}: {error.strerror}"
                 break
-            return [self.load(path, os.path.normpath(path), data, depth)]
+            return self.load(path, os.path.normpath(path), data, depth)
         self._faults.add(name.position, message)
         self._faults.skipped_a_file = True
-        return []
+        return None
+
+
+def source_text(path: str, data: bytes, faults: Faults) -> str | None:
+    """A file's text, without a byte order mark and with plain line ends. None after a fault."""
+    try:
+        return _decode(data)
+    except ValueError as error:
+        faults.add(Position(path, 1, 1), str(error))
+        faults.skipped_a_file = True
+        return None
 
 
 def _decode(data: bytes) -> str:

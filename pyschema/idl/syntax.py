@@ -85,5 +85,11 @@ class File:
     path: str
     doc: str
     statements: list[Statement]
-    includes: list[str] = field(default_factory=list)
+    includes: dict[str, Word] = field(default_factory=dict)
+    """The name that it writes for each file that it includes, by that file's path."""
     roots: list[TypeUse] = field(default_factory=list)
+
+    @property
+    def declarations(self) -> list[Declaration]:
+        """Those that the model has, which leaves out services."""
+        return [s for s in self.statements if isinstance(s, Declaration) and s.kind != "rpc_service"]

@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lark import Token
 
@@ -32,8 +33,19 @@ _TOKEN = re.compile(
 DECLARING = ("table", "struct", "enum", "union", "rpc_service")
 
 
+class Comment(NamedTuple):
+    """One comment as it is written, with its slashes."""
+
+    text: str
+    line: int
+    last_line: int
+    tokens_before: int
+    continues: bool = False
+    """It is lined up under a comment that follows code, and so is part of that."""
+
+
 @dataclass(slots=True)
-class _Comment:
+class _Paragraph:
     """Comments on consecutive lines."""
 
     lines: list[str]
@@ -51,17 +63,19 @@ class Tokens:
 
     def __init__(self, path: str, text: str, faults: Faults) -> None:
         self._path, self._text, self._faults = path, text, faults
-        self._comments: dict[int | None, list[_Comment]] = {}
+        self._paragraphs: dict[int | None, list[_Paragraph]] = {}
         self.file_doc = ""
+        self.comments: list[Comment] = []
+        """All that have been read."""
 
     def doc(self, first: Token) -> str:
         """The comments of the declaration or item that starts with this token, and has been read."""
-        comments = self._comments.get(first.start_pos)
+        comments = self._paragraphs.get(first.start_pos)
         return _join(comments) if comments else ""
 
     def __iter__(self) -> Iterator[Token]:
-        line, line_start = 1, 0
-        above: list[_Comment] = []
+        line, line_start, count = 1, 0, 0
+        above: list[_Paragraph] = []
         trailing = previous = item = declaration = None
         in_parentheses, starts_item = False, True
         for match in _TOKEN.finditer(self._text):
@@ -72,19 +86,25 @@ class Tokens:
             text, start = match[kind], match.start(kind)
             column = start - line_start + 1
             if kind == "block":
+                self.comments.append(Comment(text, line, line + text.count("\n"), count))
+                trailing = None
                 if "\n" in text:
                     line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1
             elif kind == "comment":
-                comment = _Comment([text.lstrip("/").rstrip()], line, column, text.startswith("///"))
+                comment = _Paragraph([text.lstrip("/").rstrip()], line, column, text.startswith("///"))
+                continues = False
                 if previous is not None and previous.line == line:
                     if comment.is_doc:
                         message = "a `///` comment needs a line of its own; use `//` after code"
                         self._faults.add(Position(self._path, line, column), message)
                     trailing, owner = comment, declaration if previous == "}" else item
                     if owner is not None and (previous != "}" or owner.line == line):
-                        self._comments.setdefault(owner.start_pos, []).append(comment)
-                elif not (_extend(above[-1], comment) if above else _continue(trailing, comment)):
+                        self._paragraphs.setdefault(owner.start_pos, []).append(comment)
+                elif not above and _continue(trailing, comment):
+                    continues = True
+                elif not (above and _extend(above[-1], comment)):
                     above.append(comment)
+                self.comments.append(Comment(text, line, line, count, continues))
             else:
                 token = Token(text if kind == "mark" else kind, text, start, line, column)
                 if above:
@@ -99,25 +119,25 @@ class Tokens:
                     starts_item = True
                     if text == "{":
                         declaration = item
-                trailing, previous = None, token
+                trailing, previous, count = None, token, count + 1
                 yield token
 
-    def _attach(self, above: list[_Comment], token: Token, opens_file: bool) -> None:
+    def _attach(self, above: list[_Paragraph], token: Token, opens_file: bool) -> None:
         """Give a token the `///` comments before it, and the plain ones that touch it or them."""
-        own: list[_Comment] = []
+        own: list[_Paragraph] = []
         line = token.line or 0
         if not opens_file or token in DECLARING:
             for comment in reversed(above):
                 if comment.last_line == line - 1 or (comment.is_doc and not (opens_file and own)):
                     own.append(comment)
                     line = comment.last_line - len(comment.lines) + 1
-        self._comments[token.start_pos] = own[::-1]
+        self._paragraphs[token.start_pos] = own[::-1]
         if opens_file:
             taken = set(map(id, own))
             self.file_doc = _join([comment for comment in above if id(comment) not in taken], "\n\n")
 
 
-def _extend(block: _Comment, comment: _Comment) -> bool:
+def _extend(block: _Paragraph, comment: _Paragraph) -> bool:
     if (block.last_line + 1, block.is_doc) != (comment.last_line, comment.is_doc):
         return False
     block.lines += comment.lines
@@ -125,12 +145,12 @@ def _extend(block: _Comment, comment: _Comment) -> bool:
     return True
 
 
-def _continue(trailing: _Comment | None, comment: _Comment) -> bool:
+def _continue(trailing: _Paragraph | None, comment: _Paragraph) -> bool:
     """A comment after code goes on in those that are lined up under it."""
     return trailing is not None and trailing.column == comment.column and _extend(trailing, comment)
 
 
-def _join(comments: list[_Comment], joint: str = "\n") -> str:
+def _join(comments: list[_Paragraph], joint: str = "\n") -> str:
     return joint.join(filter(None, (comment.text() for comment in comments)))
 
 

@@ -53,7 +53,8 @@ def test_json_holds_the_whole_report():
 
 def test_the_docs_have_a_line_for_every_rule_under_its_level():
     documented, heading = {}, ""
-    for first in re.findall(r"^\| (.+?) \|", (ROOT / "docs/ci.md").read_text(), re.MULTILINE):
+    pages = "".join((ROOT / "docs" / name).read_text() for name in ("ci.md", "fmt-and-lint.md"))
+    for first in re.findall(r"^\| (.+?) \|", pages, re.MULTILINE):
         if re.fullmatch(r"`[a-z]+(-[a-z]+)+`", first):
             documented[first.strip("`")] = heading
         elif first != "---":
@@ -69,6 +70,6 @@ def test_the_hooks_and_the_workflow_use_commands_that_parse():
     steps = yaml.safe_load((ROOT / "examples/ci/schemas.yml").read_text())["jobs"]["gate"]["steps"]
     lines = [hook["entry"].split() + hook.get("args", []) for hook in hooks]
     lines += [step["run"].split() for step in steps if step.get("run", "").startswith("pyschema")]
-    assert [line[1] for line in lines] == ["check", "breaking"] * 2
+    assert [line[1] for line in lines] == ["fmt", "lint", "check", "breaking"] * 2
     for _, name, *arguments in lines:
         main.get_command(None, name).make_context(name, arguments)

@@ -10,7 +10,7 @@ from pyschema.checks.breaking.comparison import breaking_changes
 from pyschema.checks.breaking.history import read_versions
 from pyschema.checks.breaking.moves import changes, predecessors
 from pyschema.checks.breaking.two_trees import read_both
-from pyschema.checks.declarations import mentions
+from pyschema.checks.declarations import subject_scope
 from pyschema.checks.findings import Finding, Report, shown
 from pyschema.checks.rules import LEVELS, Level
 from pyschema.checks.settings import breaking_settings
@@ -61,5 +61,5 @@ def _conclude(
     report.add(sorted(found, key=lambda each: ranks[each.level]), settings.waivers)
     report.findings = [each for each in report.findings if ranks[each.level] <= ranks[level]]
     if project.file:
-        report.add_stale(settings.waivers, project.file, lambda name: only is None or mentions(only, name))
+        report.add_stale(settings.waivers, project.file, None if only is None else subject_scope(only))
     return report

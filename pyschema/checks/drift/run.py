@@ -44,7 +44,7 @@ def check_project(start: StrPath = ".") -> Report:
     _check_listed(report, project, mirrors, project.folder, project.include)
     assert project.file is not None
     # Without listed mirrors, the waivers are for runs that name theirs.
-    report.add_stale(settings.waivers, project.file, lambda _: bool(mirrors))
+    report.add_stale(settings.waivers if mirrors else (), project.file)
     return report
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from pyschema.checks.declarations import likeness
+from pyschema.checks.declarations import likeness, name_endings
 from pyschema.checks.drift.handwritten.annotations import Many, Option
 from pyschema.checks.drift.handwritten.class_source import PyField, PyMember, fields_of, is_enum, members_of
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
@@ -49,11 +49,11 @@ class Names:
         return self._uses[short_name(declaration.name)] > 1
 
     def renamed(self, qualified: str) -> str | None:
-        return next((self.renames[key] for key in _endings(qualified) if key in self.renames), None)
+        return next((self.renames[key] for key in name_endings(qualified) if key in self.renames), None)
 
     def spellings(self, qualified: str) -> list[str]:
         """What the class for a declaration may be called: `Crate`, or `north_Crate` for `north.Crate`."""
-        names = (self.renamed(qualified), *(each.replace(".", "_") for each in _endings(qualified)))
+        names = (self.renamed(qualified), *(each.replace(".", "_") for each in name_endings(qualified)))
         return [bare(name) for name in names if name]
 
     def candidates(self, names: Iterable[str]) -> Iterator[Scope | Assigned | Unknown]:
@@ -92,9 +92,3 @@ class Names:
                 found = sorted(found, key=lambda each: (-resemblance(held, each), each in chosen.values()))
             chosen[member.name] = next(iter(found), None)
         return chosen
-
-
-def _endings(qualified: str) -> list[str]:
-    """`a.b.C`, `b.C` and `C`."""
-    parts = qualified.split(".")
-    return [".".join(parts[start:]) for start in range(len(parts))]

@@ -1,0 +1,84 @@
+"""Features of the schema language that flatc refuses to generate for some languages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from pyschema.checks.findings import Finding, finding
+from pyschema.idl import syntax
+from pyschema.model import Array, Declaration, Element, Field, Named, String, Struct, Table, Union, Vector
+from pyschema.project.config import MIRRORS
+
+
+class _Feature(NamedTuple):
+    description: str
+    languages: str
+    """Those for which flatc generates it. The tests ask flatc about every pair."""
+    fix: str
+
+
+_WITH_RICH_UNIONS = "cpp csharp java kotlin kotlin-kmp nim php swift ts"
+_UNION_VECTOR = _Feature(
+    "is a vector of unions", _WITH_RICH_UNIONS, "Use a vector of tables that each hold one union."
+)
+_UNION_OF_OTHERS = _Feature(
+    "puts a struct or a string in a union", _WITH_RICH_UNIONS, "Wrap it in a table, and make that the member."
+)
+_UNION_TYPE = _Feature(
+    "states a union's underlying type", "cpp ts", "Leave the type out, and keep the tags below 256."
+)
+_ARRAY = _Feature(
+    "is an array of fixed length",
+    "cpp csharp flatc-python java jsonschema rust swift ts",
+    "Give each element a field of its own, which stores the same bytes.",
+)
+_OPTIONAL = _Feature(
+    "is an optional scalar",
+    "cpp csharp flatc-python go java kotlin kotlin-kmp lobster nim rust swift ts",
+    "Give it a default, or wrap it in a struct, which can be absent.",
+)
+_TEXT_OR_VECTOR_DEFAULT = _Feature(
+    "has a string or vector default", "cpp nim rust swift", "Remove the default, and apply it in the reader."
+)
+_WIDE_OFFSET = _Feature("has a 64-bit offset", "cpp", "Remove offset64 or vector64, and split the data.")
+
+
+def unsupported_features(
+    declaration: Declaration, written: syntax.Declaration, languages: Sequence[str]
+) -> Iterator[Finding]:
+    for feature, element in _features(declaration, written):
+        if lacking := [name for name in languages if name not in (MIRRORS, *feature.languages.split())]:
+            subject = declaration.name if element is declaration else f"{declaration.name}.{element.name}"
+            message = f"{subject} {feature.description}, which flatc cannot generate for {', '.join(lacking)}"
+            yield replace(finding("unsupported-feature", subject, message, element.position), fix=feature.fix)
+
+
+def _features(declaration: Declaration, written: syntax.Declaration) -> Iterator[tuple[_Feature, Element]]:
+    if isinstance(declaration, Union):
+        if written.underlying:
+            yield _UNION_TYPE, declaration
+        for member in declaration.members:
+            if not (isinstance(member.type, Named) and member.type.kind == "table"):
+                yield _UNION_OF_OTHERS, member
+    elif isinstance(declaration, Struct):
+        yield from ((_ARRAY, field) for field in declaration.fields if isinstance(field.type, Array))
+    elif isinstance(declaration, Table):
+        for field in declaration.fields:
+            yield from ((feature, field) for feature in _field_features(field))
+
+
+def _field_features(field: Field) -> Iterator[_Feature]:
+    match field.type:
+        case Vector(element=Named(kind="union")):
+            yield _UNION_VECTOR
+        case Vector() | String() | Named(kind="table" | "struct" | "union"):
+            pass
+        case _ if field.default is None:
+            yield _OPTIONAL
+    # flatc takes the string "0" for no default.
+    if isinstance(field.default, str | tuple) and field.default != "0":
+        yield _TEXT_OR_VECTOR_DEFAULT
+    if field.offset64:
+        yield _WIDE_OFFSET

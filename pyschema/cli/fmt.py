@@ -1,0 +1,117 @@
+"""`pyschema fmt`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pyschema.errors import Diagnostic, Position, SchemaError, printable
+from pyschema.files import replacing
+from pyschema.wording import counted
+
+if TYPE_CHECKING:
+    from pyschema.idl.formatting.document import Document
+
+_STANDARD_INPUT = Path("-")
+_CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+
+
+@click.command("fmt")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=Path)
+@click.option("--check", is_flag=True, help="Only print the diff, and exit with 1 if there is one.")
+def command(files: tuple[Path, ...], check: bool) -> None:
+    """Format schemas in place, in one style.
+
+    A FILE may be a folder, or - for standard input and output. With none, it formats the schemas of
+    [tool.pyschema] and the project's own files that they include. If one has a syntax error, none is changed.
+
+    \b
+    Examples:
+      pyschema fmt
+      pyschema fmt --check schema/
+    """
+    if _STANDARD_INPUT in files and len(files) > 1:
+        raise click.UsageError("- stands for standard input, and cannot be mixed with files.")
+    documents = _format_all(files)
+    changed = {}
+    for path, document in documents.items():
+        content = document.content()
+        if path == _STANDARD_INPUT and not check:
+            sys.stdout.buffer.write(content)
+            return
+        if content != document.original:
+            changed[path] = content
+    for path, content in changed.items():
+        if check:
+            _print_diff(path, documents[path])
+        else:
+            with replacing(path) as stream:
+                stream.write(content)
+            click.echo(printable(f"formatted {path}"), err=True)
+    if not changed:
+        click.echo(f"{counted(len(documents), 'file')} already formatted", err=True)
+    elif check:
+        click.echo(f"`pyschema fmt` would change {counted(len(changed), 'file')}", err=True)
+        raise click.exceptions.Exit(1)
+
+
+def _format_all(files: Sequence[Path]) -> dict[Path, Document]:
+    """Format in memory, and raise one error with the faults of all files."""
+    from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
+    from pyschema.idl.formatting.style import format_schema
+    from pyschema.project.config import require_project
+
+    project = None if files else require_project()
+    paths = configured_schemas(project) if project else named_schemas(files)
+    own, include = (OwnFiles(paths, project.include), project.include) if project else ((), [])
+    seen = set(map(os.path.abspath, paths))
+    documents: dict[Path, Document] = {}
+    faults: list[Diagnostic] = []
+    entry_folders = dict.fromkeys(path.parent for path in paths)
+    for path in paths:  # The list grows as includes are found.
+        try:
+            documents[path] = format_schema(os.fspath(path), _read(path))
+        except SchemaError as error:
+            faults += error.diagnostics
+            continue
+        except OSError as error:
+            faults.append(Diagnostic(Position(os.fspath(path)), error.strerror or "cannot be read"))
+            continue
+        for included in _found(documents[path].includes, [path.parent, *include, *entry_folders]):
+            if included in own and os.path.abspath(included) not in seen:
+                seen.add(os.path.abspath(included))
+                paths.append(included)
+    if faults:
+        raise SchemaError(faults)
+    return documents
+
+
+def _read(path: Path) -> bytes:
+    from pyschema.idl.limits import FILE_BYTES
+
+    if path == _STANDARD_INPUT:
+        return sys.stdin.buffer.read(FILE_BYTES + 1)
+    with path.open("rb") as stream:
+        return stream.read(FILE_BYTES + 1)
+
+
+def _found(names: Sequence[str], folders: Sequence[Path]) -> Iterator[Path]:
+    """The includes that are there. A missing one does not keep a file from being formatted."""
+    for name in names:
+        candidates = (folder / name.replace("\\", "/") for folder in folders)
+        if found := next(filter(os.path.isfile, candidates), None):
+            yield Path(os.path.normpath(found))
+
+
+def _print_diff(path: Path, document: Document) -> None:
+    """The diff suits `patch -p0`, unless a comment holds characters that a terminal would act on."""
+    text = b"".join(document.diff(printable(path.as_posix()).encode())).decode(errors="surrogateescape")
+    text = re.sub(_CONTROL_CHARACTER, lambda match: printable(match[0]), text)
+    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+    sys.stdout.buffer.flush()
