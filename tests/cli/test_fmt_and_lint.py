@@ -36,7 +36,11 @@ def linted(*words, config=""):
 
 def test_our_own_schemas_are_formatted_and_pass_lint(monkeypatch):
     monkeypatch.chdir(ROOT)
-    assert [(result.exit_code, result.output) for result in (run_cli("fmt", "--check", "schema"), run_cli("lint")) if result.exit_code] == []
+    assert [
+        (result.exit_code, result.output)
+        for result in (run_cli("fmt", "--check", "schema"), run_cli("lint"))
+        if result.exit_code
+    ] == []
 
 
 def test_a_bare_fmt_takes_the_projects_own_files():
@@ -57,7 +61,13 @@ def test_check_prints_the_diff_and_changes_nothing():
     Path("schema/own.fbs").write_text("// \x1b[2J\ntable Own{}\n")
     result = run_cli("fmt", "--check", "schema/own.fbs")
     assert (result.exit_code, Path("schema/own.fbs").read_text()[-6:]) == (1, "Own{}\n")
-    assert result.stdout.split("\n")[2:] == ["@@ -1,2 +1,2 @@", " // \\x1b[2J", "-table Own{}", "+table Own {}", ""]
+    assert result.stdout.split("\n")[2:] == [
+        "@@ -1,2 +1,2 @@",
+        " // \\x1b[2J",
+        "-table Own{}",
+        "+table Own {}",
+        "",
+    ]
 
 
 def test_standard_input():

@@ -12,7 +12,9 @@ from pyschema.idl import parse_schema
 from tests.support import CORPUS, corpus_files, need_program, run_cli
 from tests.support.mirrors import write_files
 
-LANGUAGES = "cpp csharp dart flatc-python go java jsonschema kotlin kotlin-kmp lobster lua nim php rust swift ts"
+LANGUAGES = (
+    "cpp csharp dart flatc-python go java jsonschema kotlin kotlin-kmp lobster lua nim php rust swift ts"
+)
 FEATURES = {
     "none": "enum E : byte { A } table R { e: E; s: string; v: [int]; }",
     "vector of unions": "table A {} union U { A } table R { v: [U]; }",
@@ -142,7 +144,12 @@ def test_padding_costs_bytes_and_the_fix_saves_them():
 
 
 def test_padding_that_every_order_needs_is_no_finding():
-    assert found("struct S { a: long; b: int; c: long; } struct F (force_align: 32) { a: byte; b: int; c: byte; }") == []
+    assert (
+        found(
+            "struct S { a: long; b: int; c: long; } struct F (force_align: 32) { a: byte; b: int; c: byte; }"
+        )
+        == []
+    )
 
 
 def test_an_ignored_alignment_changes_no_byte():
@@ -162,7 +169,7 @@ def test_an_unused_include_is_still_demanded_by_the_generated_code():
     flatc("--cpp", "s.fbs")
     assert '#include "a_generated.h"' in Path("s_generated.h").read_text()
     Path("a.fbs").unlink()
-    with pytest.raises(FlatcError, match="unable to locate include file"):
+    with pytest.raises(FlatcError, match="unable to load include file"):
         flatc("--cpp", "s.fbs")
 
 
@@ -241,7 +248,10 @@ def test_the_example_in_the_fix_keeps_every_number(text, example):
 
 
 def test_a_series_and_stated_numbers_are_no_findings():
-    assert found("enum V : byte { V1, V2, V3, V4, V5 } enum E : byte { A = 0, B = 1, C = 2, D = 3, F = 4 }") == []
+    assert (
+        found("enum V : byte { V1, V2, V3, V4, V5 } enum E : byte { A = 0, B = 1, C = 2, D = 3, F = 4 }")
+        == []
+    )
 
 
 @pytest.mark.witness
@@ -262,7 +272,9 @@ def test_types_in_no_namespace_overwrite_each_other():
 
 def test_without_an_identifier_another_type_is_misread():
     schema = "table Price { cents: int; } root_type Price;"
-    assert found(schema, other="table Age { years: int; } root_type Age;") == [("missing-identifier", "n.Price")]
+    assert found(schema, other="table Age { years: int; } root_type Age;") == [
+        ("missing-identifier", "n.Price")
+    ]
     written("Age", {"years": 42}, "other.fbs")
     assert json.loads(run_cli("decode", "s.fbs", "value.bin").stdout) == {"cents": 42}
     assert found(f'{schema} file_identifier "CENT";') == []
