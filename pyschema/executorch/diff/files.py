@@ -7,14 +7,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind
+from pyschema.executorch.container import Kind, file_kind, in_file, kind_of, map_file
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import WEIGHTS, Scope
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
-from pyschema.executorch.report.summary import file_kind
 from pyschema.files import StrPath
 from pyschema.inspection.differences import Comparison
 from pyschema.inspection.tolerance import checked_tolerance
@@ -73,7 +72,10 @@ def diff_files(
 
 
 def _kind(path: StrPath) -> Kind:
-    return file_kind(path, Kind.SAFETENSORS, Kind.NPZ)
+    if not os.path.isfile(path):
+        return file_kind(path)
+    with in_file(path):
+        return kind_of(map_file(path), *Kind)
 
 
 def _compare_weight_files(

@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from pyschema import schema as s
+from pyschema.executorch.accesses import accesses_of
 from pyschema.executorch.diff.graphs import Reported, compare_graph_weights, compare_structure
 from pyschema.executorch.diff.method_graph import MethodGraph
 from pyschema.executorch.diff.pairing import Pairing
@@ -20,6 +21,7 @@ from pyschema.executorch.diff.weights import (
     value_difference,
     weight_by_key,
 )
+from pyschema.executorch.memory_trace import MemoryTrace
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.report.delegates import delegate_report, readable_description
@@ -91,7 +93,10 @@ class _ProgramComparison:
                 self.scope.meet_unknown(f"{subject}: {path}" if path else subject)
 
     def _method(self, a: MethodGraph, b: MethodGraph) -> None:
+        before = len(self.found.differences)
         pairing = compare_structure(a, b, self.scope, self.is_same_program)
+        if any(each.group == "memory plan" for each in self.found.differences[before:]):
+            self._overlaps(a, b)
         for ours, theirs in _delegate_pairs(a, b, pairing):
             old = None if ours is None else _Delegate(self.a, a.plan.delegates[ours])
             new = None if theirs is None else _Delegate(self.b, b.plan.delegates[theirs])
@@ -105,6 +110,17 @@ class _ProgramComparison:
                 self._options(f"{subject} ({old.table.id})", old.table, new.table)
                 self._payloads(f"{subject} ({old.table.id})", a.label, old.table, new.table)
         compare_graph_weights(a, b, pairing, self.scope, a.label, self.reported)
+
+    def _overlaps(self, a: MethodGraph, b: MethodGraph) -> None:
+        """Say if a change of the memory plan is one that destroys a tensor in just one of the programs."""
+        old, new = (list(MemoryTrace(side.plan, accesses_of(side.plan)).clashes.values()) for side in (a, b))
+        if bool(old) != bool(new):
+            for clash in old or new:
+                culprit = "scratch memory" if clash.culprit is None else f"value {clash.culprit}"
+                detail = (
+                    f"overlaps {culprit} while it is still needed, only in {(self.a if old else self.b).path}"
+                )
+                self.found.add(f"{a.label}: value {clash.victim}", detail, group=f"{a.label}: overlaps")
 
     def _options(self, subject: str, a: s.BackendDelegate, b: s.BackendDelegate) -> None:
         changes = self.scope.walk().changes(a, b)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+import sys
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from pyschema.executorch.contents import Content
 
 _STEP = 1 << 18
+_MOST_RESIDENT = 32 << 20
 _SAMPLE = 64
 
 
@@ -82,9 +85,22 @@ def weight_by_key(data: NamedDataMap, key: str) -> Weight:
 
 
 def same_bytes(a: bytes | memoryview, b: bytes | memoryview) -> bool:
-    """`==` on memoryviews goes byte by byte, whereas on bytes it is one memcmp."""
-    starts = range(0, len(a), _STEP)
-    return len(a) == len(b) and all(bytes(a[at : at + _STEP]) == bytes(b[at : at + _STEP]) for at in starts)
+    """Compare in pieces. `==` on memoryviews goes byte by byte, whereas `startswith` is one memcmp."""
+    if len(a) != len(b):
+        return False
+    for start in range(0, len(a), _STEP):
+        if not bytes(a[start : start + _STEP]).startswith(b[start : start + _STEP]):
+            return False
+        if start % _MOST_RESIDENT == _STEP:
+            _release_pages(a, b)
+    return True
+
+
+def _release_pages(*contents: object) -> None:
+    """Hand back the pages that reading has brought in from mapped files, so that memory does not fill up."""
+    for content in contents:
+        if isinstance(content, memoryview) and isinstance(content.obj, mmap.mmap) and sys.platform != "win32":
+            content.obj.madvise(mmap.MADV_DONTNEED)
 
 
 def compare_by_key(
@@ -148,7 +164,10 @@ def value_difference(a: Weight, b: Weight, tolerance: Tolerance) -> tuple[str, C
 
     if a.is_scale:
         tolerance = tolerance._replace(absolute=0.0)
-    if change := change_between(ours, theirs, tolerance, _halves if a.is_int4 else None):
+    change = change_between(ours, theirs, tolerance, _halves if a.is_int4 else None)
+    if ours.nbytes > _STEP:
+        _release_pages(old, new)
+    if change:
         return f"{b}, {change}", change
     if not any(tolerance) and (are_bytes or (ours.dtype == theirs.dtype and not same_bits(ours, theirs))):
         return "differs only in the sign of zeros or the bits of NaNs", None

@@ -7,18 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyschema import schema as s
+from pyschema.executorch.accesses import Access, accesses_of
+from pyschema.executorch.memory_trace import MemoryTrace
 from pyschema.executorch.methods import (
     TENSOR_LISTS,
-    instructions_of,
     item_at,
-    operator_name,
     planned_offset,
     tensor_size,
     values_of,
 )
-from pyschema.executorch.program.tensors import Storage, name_of, storage_of
-
-_VIEW = "executorch_prim::et_view.default"
 
 
 @dataclass(slots=True)
@@ -32,7 +29,6 @@ class Block:
     size: int
     first_instruction: int
     last_instruction: int
-    name: str | None
 
 
 @dataclass(slots=True)
@@ -49,38 +45,39 @@ def planned_buffers(plan: s.ExecutionPlan, descriptions: Sequence[str]) -> list[
     buffers = {
         number: PlannedBuffer(number, size) for number, size in enumerate(plan.non_const_buffer_sizes[1:], 1)
     }
-    values = values_of(plan)
-    first, last, end = _lifetimes(plan, values)
-    roles = dict.fromkeys(_members(plan.inputs, values), "input")
-    roles |= dict.fromkeys(_members(plan.outputs, values), "output")
+    values, accesses = values_of(plan), accesses_of(plan)
+    end = max(len(accesses) - 1, 0)
+    first, last = _lifetimes(plan, values, accesses)
+    roles = dict.fromkeys(MemoryTrace(plan, accesses).state(), "state")
+    first |= dict.fromkeys(roles, 0)
+    last |= dict.fromkeys(roles, end)
+    roles |= dict.fromkeys(_members(plan.inputs, values), "input")
+    roles |= {index: "output" for index in _members(plan.outputs, values) if roles.get(index) != "state"}
     for index, tensor in enumerate(values):
         if not isinstance(tensor, s.Tensor) or (place := tensor.allocation_info) is None:
             continue
-        role, start, stop = roles.get(index, "intermediate"), first.get(index, 0), last.get(index, 0)
-        if tensor.extra_tensor_info or tensor.data_buffer_idx:
-            role, start, stop = ("state", 0, end) if _is_state(tensor, role) else (role, start, stop)
         if (buffer := buffers.get(place.memory_id)) and (size := tensor_size(tensor)):
-            buffer.blocks.append(
-                Block(
-                    index,
-                    descriptions[index],
-                    role,
-                    planned_offset(place),
-                    size,
-                    start,
-                    stop,
-                    name_of(tensor),
-                )
-            )
+            role, span = roles.get(index, "intermediate"), (first.get(index, 0), last.get(index, 0))
+            offset = planned_offset(place)
+            buffer.blocks.append(Block(index, descriptions[index], role, offset, size, *span))
+    written = {index for access in accesses for index in (*access.writes, *access.unclear)}
     for buffer in buffers.values():
-        buffer.peak = _peak(buffer.blocks)
+        _extend_to_views(buffer.blocks, written)
+        buffer.peak = _peak(
+            [*state_blocks(buffer), *(each for each in buffer.blocks if each.role != "state")]
+        )
     return list(buffers.values())
 
 
-def _is_state(tensor: s.Tensor, role: str) -> bool:
-    """Whether a planned tensor keeps its value from one execution to the next, as a named one does."""
-    named = tensor.extra_tensor_info is not None and bool(tensor.extra_tensor_info.fully_qualified_name)
-    return storage_of(tensor) is not Storage.PLANNED or (named and role == "intermediate")
+def state_blocks(buffer: PlannedBuffer) -> list[Block]:
+    """The tensors of state in a buffer, without the views that lie within them."""
+    state = (block for block in buffer.blocks if block.role == "state")
+    outermost, covered = [], 0
+    for block in sorted(state, key=lambda block: (block.offset, -block.size)):
+        if block.offset + block.size > covered:
+            outermost.append(block)
+            covered = block.offset + block.size
+    return outermost
 
 
 def _members(indices: Sequence[int], values: Sequence[object]) -> list[int]:
@@ -89,36 +86,33 @@ def _members(indices: Sequence[int], values: Sequence[object]) -> list[int]:
     return [*indices, *(item for value in lists for item in value.items)]
 
 
-def _lifetimes(plan: s.ExecutionPlan, values: Sequence[object]) -> tuple[dict[int, int], dict[int, int], int]:
-    """The first and last instruction that needs each value, and the last instruction of all."""
-    instructions = instructions_of(plan)
-    end = max(len(instructions) - 1, 0)
-    views = {number for number, operator in enumerate(plan.operators) if operator_name(operator) == _VIEW}
-    lists = {index for index, value in enumerate(values) if isinstance(value, TENSOR_LISTS)}
+def _lifetimes(
+    plan: s.ExecutionPlan, values: Sequence[object], accesses: Sequence[Access]
+) -> tuple[dict[int, int], dict[int, int]]:
+    """The first and the last instruction that needs each value."""
     first, last = dict.fromkeys(_members(plan.inputs, values), 0), {}
-    aliases = []
-    for step, call in enumerate(instructions):
-        used: Sequence[int] = ()
-        if isinstance(call, s.KernelCall | s.DelegateCall):
-            used = call.args
-            if isinstance(call, s.KernelCall) and call.op_index in views and call.args:
-                aliases.append((call.args[0], call.args[-1]))
-        elif isinstance(call, s.MoveCall):
-            used = (call.move_from, call.move_to)
-            aliases.append((call.move_from, call.move_to))
-        elif isinstance(call, s.JumpFalseCall):
-            used = (call.cond_value_index,)
-        for index in used:
+    for step, access in enumerate(accesses):
+        for index in (*access.reads, *access.writes, *access.updates, *access.unclear, *(access.alias or ())):
             first.setdefault(index, step)
             last[index] = step
-    for index in sorted(lists & last.keys()):  # A list's tensors are needed whenever it is.
-        for member in _members([index], values):
-            first[member] = min(first.get(member, end), first[index])
-            last[member] = max(last.get(member, 0), last[index])
-    last |= dict.fromkeys(_members(plan.outputs, values), end)
-    for owner, alias in reversed(aliases):  # Memory is needed for as long as any view of it is.
-        last[owner] = max(last[owner], last[alias])
-    return first, last, end
+    for index in _members(plan.outputs, values):
+        last[index] = max(len(accesses) - 1, 0)
+        first.setdefault(index, last[index])
+    for access in reversed(accesses):  # Memory is needed for as long as any view of it is.
+        if access.alias:
+            view, owner = access.alias
+            last[owner] = max(last[owner], last[view])
+    return first, last
+
+
+def _extend_to_views(blocks: list[Block], written: set[int]) -> None:
+    """Make each tensor last until a view of it is used. Most views are a second tensor in the same place."""
+    owners: dict[tuple[int, int], Block] = {}
+    for block in sorted(blocks, key=lambda block: (block.first_instruction, block.value in written)):
+        owner = owners.get((block.offset, block.size))
+        if owner and block.value not in written and block.role != "input":
+            owner.last_instruction = max(owner.last_instruction, block.first_instruction - 1)
+        owners[block.offset, block.size] = block
 
 
 def _peak(blocks: list[Block]) -> int:

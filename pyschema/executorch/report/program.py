@@ -27,7 +27,7 @@ from pyschema.executorch.report.delegates import (
     readable_description,
 )
 from pyschema.executorch.report.instructions import Instruction, list_instructions
-from pyschema.executorch.report.memory import PlannedBuffer, planned_buffers
+from pyschema.executorch.report.memory import PlannedBuffer, planned_buffers, state_blocks
 from pyschema.executorch.report.space import program_space
 
 
@@ -63,6 +63,7 @@ class Method:
         operators: How often each kernel is called.
         fallback: If the method has delegates, the kernel calls that were left out of them, apart from the
             runtime's primitives, which no backend takes.
+        state: The planned tensors that keep their contents from one run to the next, such as a KV cache.
         supplied_state: The tensors of state for which the application must give memory.
         instructions: None unless they were asked for.
     """
@@ -77,6 +78,7 @@ class Method:
     delegates: list[Delegate]
     constants: list[Value]
     external_tensors: list[Value]
+    state: list[Value]
     supplied_state: list[Value]
     tensor_lists: list[TensorList]
     planned_buffers: list[PlannedBuffer]
@@ -145,16 +147,10 @@ def external_keys(pte: ProgramFile) -> list[str]:
     """The keys that a program will look for in data files, for its tensors and for its delegates."""
     tensors = (tensor for _, _, tensor in stored_tensors(pte.program))
     keys = [name_of(tensor) or "" for tensor in tensors if storage_of(tensor) in EXTERNAL]
-    for plan in pte.program.execution_plan:
-        keys += (key for blobs in external_blobs(pte, plan) for key in blobs)
-    return list(dict.fromkeys(keys))
-
-
-def external_blobs(pte: ProgramFile, plan: s.ExecutionPlan) -> list[list[str]]:
-    """For each delegate of a method, the keys that it needs and that the program does not hold itself."""
     own = {entry.key for entry in pte.program.named_data}
-    keys = (readable_description(pte, delegate).keys for delegate in plan.delegates)
-    return [[key for key in each if key not in own] for each in keys]
+    for _, delegate in pte.delegates():
+        keys += (key for key in readable_description(pte, delegate).keys if key not in own)
+    return list(dict.fromkeys(keys))
 
 
 def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) -> Method:
@@ -189,6 +185,7 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
             members = (item_at(values, item) for item in value.items)
             shapes = [member.sizes if isinstance(member, s.Tensor) else None for member in members]
             lists.append(TensorList(index, descriptions[index], shapes))
+    buffers = planned_buffers(plan, descriptions)
     operators, delegates = operator_calls(plan), delegate_reports(pte, plan)
     kernels = {name: calls for name, calls in operators.items() if calls and not is_primitive(name)}
     return Method(
@@ -202,8 +199,9 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
         delegates=delegates,
         constants=constants,
         external_tensors=external,
+        state=list(map(value_at, sorted(block.value for each in buffers for block in state_blocks(each)))),
         supplied_state=list(map(value_at, supplied_state(plan))),
         tensor_lists=lists,
-        planned_buffers=planned_buffers(plan, descriptions),
+        planned_buffers=buffers,
         instructions=list_instructions(plan, output_counts(delegates)) if with_instructions else None,
     )

@@ -129,16 +129,9 @@ def _memory_tables(method: Method) -> Iterator[Table]:
             for each in buffers
         ],
     )
-    # A tensor and its views lie in one place, and a model has many caches of one shape.
-    places = {
-        (buffer.memory_id, block.offset): block
-        for buffer in buffers
-        for block in reversed(buffer.blocks)
-        if block.role == "state"
-    }
-    state: dict[tuple[str, int, str], list[int]] = defaultdict(list)
-    for block in sorted(places.values(), key=lambda block: block.value):
-        state[block.description, block.size, block.name or ""].append(block.value)
+    state: dict[tuple[str, int | None, str], list[int]] = defaultdict(list)
+    for value in method.state:  # A model has many caches of one shape.
+        state[value.description, value.size, value.name or ""].append(value.index)
     yield Table(
         "State, kept from one run to the next",
         ("Values", "Type", ">Bytes each", "Use", "Name"),

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, in_file, kind_of, map_file
+from pyschema.executorch.container import Kind, file_kind
 from pyschema.files import StrPath
 
 if TYPE_CHECKING:
@@ -15,16 +15,6 @@ if TYPE_CHECKING:
     from pyschema.executorch.report.trace import TraceReport
 
 Report: TypeAlias = "ProgramReport | DataReport | TraceReport"
-
-
-def file_kind(path: StrPath, *others: Kind) -> Kind:
-    """Whether a file is a program, a data file, a trace or one of `others`, by its content."""
-    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
-        raise Error(
-            f"{os.fspath(path)} is a pipe or device, and it must be read twice; save it to a file first"
-        )
-    with in_file(path):
-        return kind_of(map_file(path), Kind.PROGRAM, Kind.DATA, Kind.TRACE, *others)
 
 
 def inspect_file(

@@ -89,6 +89,9 @@ def test_overlapping_memory(tmp_path):
 
     other = edited(MLP, tmp_path / "m.pte", overlap)
     assert lines(MLP, other)[0].startswith("forward: memory plan: values[4].val.allocation_info")
+    assert lines(MLP, other)[1].startswith(
+        "forward: value 4: overlaps value 5 while it is still needed, only in"
+    )
 
 
 def test_the_order_of_methods_counts(tmp_path):
