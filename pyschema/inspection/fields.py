@@ -45,7 +45,8 @@ class FieldWalk:
         ignored: The fields, as `Table.field`, that are not compared.
         canonical: For some tables, by name, a function that gives the form in which they are compared.
         unknown: The path of each table or union that was met with content which its schema does not list.
-            Such content cannot be compared. It is looked for in ignored fields too.
+            Such content cannot be compared.
+        searches_ignored: Whether such content is looked for in ignored fields too.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class FieldWalk:
         self.ignored = ignored
         self.canonical = canonical or {}
         self.unknown: list[str] = []
+        self.searches_ignored = True
         self._fields: dict[type, list[tuple[str, str, bool]]] = {}
         self._changes: list[FieldChange] = []
 
@@ -81,11 +83,11 @@ class FieldWalk:
             if type(ours) in _PLAIN and type(ours) is type(theirs) and ours == theirs:
                 continue
             path.append(name)
-            if is_ignored:
+            if not is_ignored:
+                self._compare(ours, theirs, path, field)
+            elif self.searches_ignored:
                 self._find_unknown(ours, path)
                 self._find_unknown(theirs, path)
-            else:
-                self._compare(ours, theirs, path, field)
             path.pop()
 
     def _list_fields(self, table: type) -> list[tuple[str, str, bool]]:

@@ -45,8 +45,8 @@ class Picture(NamedTuple):
     zoom: int = 1
 
     def x_labels(self, zoom: int) -> list[str]:
-        """Labels to spread evenly along the axis, about ten to a screen."""
-        parts = min(self.extent, 10 * zoom)
+        """Labels to spread evenly along the axis, ten to a screen unless each unit can have one."""
+        parts = self.extent if self.extent <= 30 * zoom else 10 * zoom
         return [f"{self.extent * part // parts:,}" for part in range(parts)]
 
 

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from pyschema.executorch.diff.weights import Weight
-from pyschema.executorch.methods import item_at
 
 
 class Step(NamedTuple):
@@ -67,7 +66,7 @@ class Graph(ABC):
         """The stored arrays of each value that has any: its `elements`, its `scales`, or both."""
 
     def node(self, index: int) -> Node:
-        return item_at(self.nodes, index) or _MISSING
+        return self.nodes[index] if 0 <= index < len(self.nodes) else _MISSING
 
     @cached_property
     def first_uses(self) -> dict[int, int]:

@@ -79,6 +79,7 @@ class _Writer:
         self.b = b
         self.found = scope.found
         self.walk = scope.walk([*a.apart, *a.wiring], a.canonical)
+        self.walk.searches_ignored = False
         self.aside: dict[str, list[str]] = defaultdict(list)
 
     def explain(self, pairing: Pairing) -> None:

@@ -93,7 +93,9 @@ class MethodGraph(Graph):
         return {
             index: {"elements": self._weight(index, tensor)}
             for index, tensor in enumerate(values_of(self.plan))
-            if isinstance(tensor, s.Tensor) and storage_of(tensor) in _STORED
+            if isinstance(tensor, s.Tensor)
+            and (tensor.data_buffer_idx or tensor.extra_tensor_info)
+            and storage_of(tensor) in _STORED
         }
 
     def _weight(self, index: int, tensor: s.Tensor) -> Weight:

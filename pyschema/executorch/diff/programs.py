@@ -58,6 +58,9 @@ class _ProgramComparison:
         self.found = scope.found
         self.reported: Reported = {}
         self.is_same_program = cache(lambda: same_bytes(a.buffer, b.buffer))
+        # Retraining leaves the tables as they were. Only an unknown field could use a stray segment.
+        tables = a.buffer[: a.program_size], b.buffer[: b.program_size]
+        self.has_same_tables = same_bytes(*tables) and not _has_stray_segments(a)
 
     def run(self) -> None:
         self._root()
@@ -94,7 +97,7 @@ class _ProgramComparison:
 
     def _method(self, a: MethodGraph, b: MethodGraph) -> None:
         before = len(self.found.differences)
-        pairing = compare_structure(a, b, self.scope, self.is_same_program)
+        pairing = None if self.has_same_tables else compare_structure(a, b, self.scope, self.is_same_program)
         if any(each.group == "memory plan" for each in self.found.differences[before:]):
             self._overlaps(a, b)
         for ours, theirs in _delegate_pairs(a, b, pairing):
@@ -172,6 +175,16 @@ class _ProgramComparison:
         compare_by_key(blobs[0], blobs[1], self.scope)
         if (old.is_opaque or new.is_opaque) and not (self.a.data.files or self.b.data.files):
             self.found.note("a delegate that cannot be read may use data files; none was given")
+
+
+def _has_stray_segments(pte: ProgramFile) -> bool:
+    """Whether there are bytes in a segment that no known field points to."""
+    program = pte.program
+    users = [program.constant_segment, *program.mutable_data_segments, *program.named_data]
+    used = {user.segment_index for user in users if isinstance(user, s.SubsegmentOffsets | s.NamedData)}
+    references = (delegate.processed for _, delegate in pte.delegates())
+    used |= {each.index for each in references if each and each.location == s.DataLocation.SEGMENT}
+    return any(segment.size and number not in used for number, segment in enumerate(program.segments))
 
 
 def _without_methods(program: s.Program) -> s.Program:
