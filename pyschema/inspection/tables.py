@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -89,6 +90,6 @@ def _aligned(column: Column) -> list[str]:
 
 
 def _terminal_width(text: str) -> int:
-    from rich.cells import cell_len
-
-    return cell_len(text)
+    """Combining marks take no column, and East Asian wide characters take two."""
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)

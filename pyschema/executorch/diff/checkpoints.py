@@ -19,9 +19,13 @@ from pyschema.executorch.diff.programs import methods_by_name
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, Scope
 from pyschema.executorch.diff.weights import Weight, compare_types, compare_weights, value_difference
 from pyschema.executorch.dtypes import Array
+from pyschema.executorch.memory_trace import state_values
+from pyschema.executorch.methods import supplied_state
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.inspection.arrays import change_between
+from pyschema.schema import Tensor
 from pyschema.wording import counted
 
 _ORDERS: dict[int, list[tuple[int, ...]]] = {
@@ -57,6 +61,17 @@ def _weights_of(pte: ProgramFile) -> list[Weight]:
             if weight := parts.get("elements"):
                 weights.setdefault((weight.place or weight.label, weight.layout), weight)
     return list(weights.values())
+
+
+def _blank_state(pte: ProgramFile) -> set[Hashable]:
+    """The dtype and shape of each tensor of state for which the program stores no first value."""
+    forms: set[Hashable] = set()
+    for plan in pte.program.execution_plan:
+        for index in state_values(plan) | supplied_state(plan).keys():
+            tensor = plan.values[index].val
+            if isinstance(tensor, Tensor) and storage_of(tensor) in (Storage.PLANNED, Storage.RUNTIME):
+                forms.add((tensor.scalar_type, tuple(tensor.sizes)))
+    return forms
 
 
 def _size(weight: Weight) -> int:
@@ -98,6 +113,7 @@ class _Matcher:
     def __init__(
         self, pte: ProgramFile, checkpoint: Mapping[str, Weight], scope: Scope, is_program_first: bool
     ) -> None:
+        self.pte = pte
         self.checkpoint = checkpoint
         self.scope = scope
         self.found = scope.found
@@ -127,7 +143,7 @@ class _Matcher:
             if key not in named and (is_found or not key.endswith(_TRAINING_COUNTER)):
                 found_by_value += is_found
                 missing += [] if is_found else [tensor]
-        self._explain(missing)
+        self._explain(self._without_caches(missing))
         if found_by_value:
             tensors = counted(found_by_value, "tensor")
             self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
@@ -158,6 +174,21 @@ class _Matcher:
                     old, new = (stored.reshape(arranged.shape), arranged)[:: self.step]
                     if change_between(old, new, self.scope.tolerance) is None:
                         yield weight
+
+    def _without_caches(self, missing: list[Weight]) -> list[Weight]:
+        """A checkpoint may hold a KV cache as zeros, for which the exporter keeps only the room."""
+        blank = _blank_state(self.pte) if missing else set()
+        caches = {
+            tensor.label
+            for tensor in missing
+            if tensor.is_numeric and tensor.layout and tensor.layout[:2] in blank and not tensor.array().any()
+        }
+        if caches:
+            count = counted(len(caches), "tensor")
+            self.found.note(
+                f"left out: {count} of zeros that the program has as state, such as {min(caches)}"
+            )
+        return [tensor for tensor in missing if tensor.label not in caches]
 
     def _explain(self, missing: list[Weight]) -> None:
         """Report the checkpoint's tensors that were not found, and the program's that are left over."""

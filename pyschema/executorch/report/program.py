@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyschema import schema as s
+from pyschema.executorch.accesses import COPY
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.executorch.methods import (
     TENSOR_LISTS,
@@ -61,8 +62,8 @@ class Method:
 
     Attributes:
         operators: How often each kernel is called.
-        fallback: If the method has delegates, the kernel calls that were left out of them, apart from the
-            runtime's primitives, which no backend takes.
+        fallback: If the method has delegates, the kernel calls that were left out of them, apart from those
+            that no backend is offered: the runtime's primitives, and the copies that write state back.
         state: The planned tensors that keep their contents from one run to the next, such as a KV cache.
         supplied_state: The tensors of state for which the application must give memory.
         instructions: None unless they were asked for.
@@ -187,7 +188,9 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
             lists.append(TensorList(index, descriptions[index], shapes))
     buffers = planned_buffers(plan, descriptions)
     operators, delegates = operator_calls(plan), delegate_reports(pte, plan)
-    kernels = {name: calls for name, calls in operators.items() if calls and not is_primitive(name)}
+    kernels = {
+        name: calls for name, calls in operators.items() if calls and name != COPY and not is_primitive(name)
+    }
     return Method(
         name=plan.name or "",
         num_values=len(values),

@@ -133,12 +133,9 @@ def _memory_tables(method: Method) -> Iterator[Table]:
     for value in method.state:  # A model has many caches of one shape.
         state[value.description, value.size, value.name or ""].append(value.index)
     yield Table(
-        "State, kept from one run to the next",
-        ("Values", "Type", ">Bytes each", "Use", "Name"),
-        [
-            (_some(values), text, number_text(size), "state", name)
-            for (text, size, name), values in state.items()
-        ],
+        "Planned state, kept from one run to the next",
+        ("Values", "Type", ">Bytes each", "Name"),
+        [(_some(values), text, number_text(size), name) for (text, size, name), values in state.items()],
     )
     yield Table(
         "State that the application must supply",

@@ -115,3 +115,15 @@ def test_a_literal_is_no_difference(tmp_path, saved):
 def test_a_data_file_and_a_checkpoint(saved):
     assert diff_files(SAMPLES / "mlp_external.ptd", saved(WEIGHTS)).exit_status == 0
     assert len(lines(SAMPLES / "mlp_retrained_external.ptd", saved(WEIGHTS))) == 4
+
+
+def test_a_cache_of_zeros_needs_no_stored_value(tmp_path, saved):
+    builder = ProgramBuilder()
+    forward = builder.method("forward")
+    x, cache = forward.input((5,)), forward.tensor((5,))
+    forward.output(forward.call("aten::mul.out", x, cache, out=forward.tensor((5,))))
+    builder.save(tmp_path / "m.pte")
+    assert diff_files(tmp_path / "m.pte", saved({"cache": np.zeros(5, "f4")})).exit_status == 0
+    assert lines(tmp_path / "m.pte", saved({"cache": np.ones(5, "f4")})) == [
+        "cache: only in the checkpoint (float32[5])"
+    ]

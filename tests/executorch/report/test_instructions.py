@@ -7,7 +7,7 @@ import pytest
 import pyschema
 from pyschema.executorch import inspect_file
 from pyschema.executorch.report.source_lines import Frame, model_frame
-from tests.support import CORPUS, corpus_files, run_cli
+from tests.support import CORPUS, corpus_files, need_module, run_cli
 from tests.support.damage import edited
 from tests.support.traces import timed, write_trace
 from tests.support.weights import SAMPLES
@@ -107,3 +107,25 @@ def test_corpus_traces_fit_their_programs(path):
     name = path.stem.rpartition("_")[0].replace("xnnpack", "xnnpack_named")
     (profile,) = inspect_file(path, program=CORPUS / "executorch" / f"{name}.pte").profiles
     assert profile.instructions[0].calls == len(profile.runs)
+
+
+@pytest.mark.witness
+def test_lines_of_a_fresh_export(tmp_path):
+    torch, exir = need_module("torch"), need_module("executorch.exir")
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = torch.nn.Sequential(torch.nn.Linear(4, 4))
+
+        def forward(self, x):
+            y = self.layers(x)
+            return torch.tanh(y)
+
+    edge = exir.to_edge(torch.export.export(Model(), (torch.ones(2, 4),)))
+    program = edge.to_executorch(exir.ExecutorchBackendConfig(emit_stacktrace=True))
+    (tmp_path / "m.pte").write_bytes(program.buffer)
+    sources = {each.operator: str(each.source) for each in listing(tmp_path / "m.pte")}
+    start = Model.forward.__code__.co_firstlineno
+    assert sources["aten::addmm.out"] == f"test_instructions.py:{start + 1}"
+    assert sources["aten::tanh.out"] == f"test_instructions.py:{start + 2}"

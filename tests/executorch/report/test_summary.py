@@ -3,7 +3,7 @@ from itertools import combinations
 import pytest
 
 from pyschema import bundled_program_schema as bundled
-from pyschema.executorch import inspect_file
+from pyschema.executorch import ProgramBuilder, inspect_file
 from pyschema.scalar_type import ScalarType
 from tests.support import corpus_files, run_cli
 from tests.support.damage import edited, set_field
@@ -42,6 +42,41 @@ def test_state_lives_throughout():
     assert [(block.value, block.first_instruction, block.last_instruction) for block in state] == [
         (1, 0, 6),
         (2, 0, 6),
+    ]
+
+
+@pytest.mark.parametrize("is_planned", [True, False])
+def test_state_without_a_first_value(tmp_path, is_planned):
+    def edit(program):
+        for value in program.execution_plan[0].values[1:3]:
+            value.val.data_buffer_idx = 0
+            setattr(value.val, "extra_tensor_info" if is_planned else "allocation_info", None)
+
+    path = edited(SAMPLES / "mutable_state.pte", tmp_path / "m.pte", edit)
+    (method,) = inspect_file(path).methods
+    assert [value.index for value in (method.state if is_planned else method.supplied_state)] == [1, 2]
+    assert ("the application must supply" in run_cli("inspect", path).stdout) != is_planned
+
+
+def test_a_tensor_lasts_until_its_view_is_used(tmp_path):
+    builder = ProgramBuilder()
+    forward = builder.method("forward")
+    x = forward.input((2,))
+    first, second = (forward.call("aten::relu.out", x, out=forward.tensor((2,))) for _ in range(2))
+    forward.output(forward.call("aten::mul.out", first, second, out=forward.tensor((2,))))
+    builder.save(tmp_path / "m.pte")
+
+    def use_a_view(program):
+        plan = program.execution_plan[0]
+        plan.values.append(plan.values[1])
+        plan.chains[0].instructions[2].instr_args.args[0] = len(plan.values) - 1
+
+    (buffer,) = (
+        inspect_file(edited(tmp_path / "m.pte", tmp_path / "n.pte", use_a_view)).methods[0].planned_buffers
+    )
+    assert [(each.first_instruction, each.last_instruction) for each in buffer.blocks[1::3]] == [
+        (0, 1),
+        (2, 2),
     ]
 
 
