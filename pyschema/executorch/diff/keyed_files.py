@@ -28,12 +28,14 @@ class KeyedFile(NamedTuple):
 
 
 def read_keyed_file(path: StrPath, kind: Kind) -> KeyedFile:
-    entries, metadata, unusable = read_weights(path)
+    read = read_weights(path)
     weights = {}
-    for key, (layout, content, _) in entries.items():
-        data = fitted(memoryview(content), layout) if isinstance(content, bytes | memoryview) else content
-        weights[key] = Weight(key, key, layout, data)
-    return KeyedFile(os.fspath(path), kind, weights, metadata, unusable)
+    for key, entry in read.entries.items():
+        if isinstance(entry.content, bytes | memoryview):
+            weights[key] = Weight(key, key, entry.layout, fitted(memoryview(entry.content), entry.layout))
+        else:
+            weights[key] = Weight(key, key, entry.layout, entry.array())
+    return KeyedFile(os.fspath(path), kind, weights, read.metadata, read.unusable)
 
 
 def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: Scope) -> None:

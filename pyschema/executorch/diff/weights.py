@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import sys
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, WEIGHTS, Scope
@@ -13,9 +13,6 @@ from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.inspection.differences import Change
 from pyschema.inspection.tolerance import Tolerance
-
-if TYPE_CHECKING:
-    from pyschema.executorch.contents import Content
 
 _STEP = 1 << 18
 _MOST_RESIDENT = 32 << 20
@@ -41,7 +38,7 @@ class Weight(NamedTuple):
     label: str
     name: str | None
     layout: TensorLayout | None
-    data: Content | None
+    data: bytes | memoryview | Array | None
     key: str | None = None
     place: Hashable = None
     form: str | None = None
