@@ -29,13 +29,8 @@ def compare_bundles(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
         else:
             cases = counted(len((ours.get(name) or theirs[name]).test_cases), "test case")
             scope.found.add(f"{name}: test cases", f"{'removed' if name in ours else 'added'} ({cases})")
-    scope.found.compare(
-        "order of test suites",
-        [name for name in ours if name in theirs],
-        [name for name in theirs if name in ours],
-    )
-    for path in walk.unknown:
-        scope.meet_unknown(f"bundle: {path}" if path else "bundle")
+    scope.compare_order("order of test suites", ours, theirs)
+    scope.meet_unknown("bundle", walk.unknown)
 
 
 def _root(pte: ProgramFile) -> bundled.BundledProgram | None:

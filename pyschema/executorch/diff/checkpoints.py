@@ -14,8 +14,7 @@ import numpy as np
 
 from pyschema.executorch.diff.delegate_graphs import delegate_graph
 from pyschema.executorch.diff.graph import Graph
-from pyschema.executorch.diff.method_graph import MethodGraph
-from pyschema.executorch.diff.programs import methods_by_name
+from pyschema.executorch.diff.method_graph import method_graphs
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, Scope
 from pyschema.executorch.diff.weights import Weight, compare_types, compare_weights, value_difference
 from pyschema.executorch.dtypes import Array
@@ -50,9 +49,9 @@ def compare_with_checkpoint(
 def _weights_of(pte: ProgramFile) -> list[Weight]:
     """The weights of all methods and delegates, each once."""
     graphs: list[Graph] = []
-    for name, plan in methods_by_name(pte).items():
-        graphs.append(MethodGraph(name, pte, plan))
-        for number, delegate in enumerate(plan.delegates):
+    for name, method in method_graphs(pte).items():
+        graphs.append(method)
+        for number, delegate in enumerate(method.plan.delegates):
             if readable_description(pte, delegate).unchecked is None:
                 graphs.append(delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate))
     weights: dict[Hashable, Weight] = {}

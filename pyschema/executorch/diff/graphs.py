@@ -7,7 +7,7 @@ say how in readable terms. If that finds nothing to say, the fields that differ 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 from pyschema.executorch.diff.graph import Graph
@@ -16,9 +16,6 @@ from pyschema.executorch.diff.scope import PART_OF_FIELD, Scope
 from pyschema.executorch.diff.weights import Weight, compare_weights
 from pyschema.inspection.fields import FieldChange
 from pyschema.wording import counted
-
-Reported = dict[Hashable, str]
-"""For each pair of stored weights that has been compared, the method in which that was."""
 
 
 def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[], bool]) -> Pairing | None:
@@ -29,8 +26,7 @@ def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[
     walk = scope.walk(a.apart, a.canonical)
     changes = walk.changes(a.root, b.root)
     if walk.unknown and not is_same_data():
-        for path in walk.unknown:
-            scope.meet_unknown(f"{a.label}: {path}" if path else a.label)
+        scope.meet_unknown(a.label, walk.unknown)
     writer = _Writer(a, b, scope)
     pairing = None
     if structural := [change for change in changes if change.field not in PART_OF_FIELD]:
@@ -45,14 +41,12 @@ def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[
     return pairing
 
 
-def compare_graph_weights(
-    a: Graph, b: Graph, pairing: Pairing | None, scope: Scope, method: str, reported: Reported
-) -> None:
+def compare_graph_weights(a: Graph, b: Graph, pairing: Pairing | None, scope: Scope, method: str) -> None:
     """Compare each weight with its counterpart. One that methods share is reported in the first of them."""
     for old, new in _weight_pairs(a, b, pairing):
         if old and new and old.place is not None and new.place is not None:
             places = old.place, old.layout, new.place, new.layout
-            if reported.setdefault(places, method) != method:
+            if scope.weights_met.setdefault(places, method) != method:
                 continue
         compare_weights(old, new, scope)
 

@@ -115,3 +115,12 @@ class MethodGraph(Graph):
         if instruction and isinstance(call := instruction.instr_args, s.DelegateCall):
             return call.delegate_index if item_at(self.plan.delegates, call.delegate_index) else None
         return None
+
+
+def method_graphs(pte: ProgramFile) -> dict[str, MethodGraph]:
+    """The methods by name. One whose name is missing or taken goes by its position."""
+    graphs: dict[str, MethodGraph] = {}
+    for number, plan in enumerate(pte.program.execution_plan):
+        label = plan.name if plan.name and plan.name not in graphs else f"execution_plan[{number}]"
+        graphs[label] = MethodGraph(label, pte, plan)
+    return graphs

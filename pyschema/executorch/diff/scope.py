@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,6 +74,8 @@ class Scope:
     tolerance: Tolerance
     ignored: Collection[str] = ()
     found: Comparison = field(default_factory=Comparison)
+    weights_met: dict[Hashable, str] = field(default_factory=dict)
+    """For each pair of stored weights that has been compared, the method in which that was."""
 
     def __post_init__(self) -> None:
         for part in self.ignored:
@@ -87,8 +89,16 @@ class Scope:
         else:
             self.found.cannot_compare(subject, f"{reason}, or pass --ignore {part}")
 
-    def meet_unknown(self, subject: str) -> None:
-        self.cannot_compare(UNKNOWN_FIELDS, subject, "it is of a newer schema; upgrade pyschema")
+    def meet_unknown(self, subject: str, paths: Iterable[str] = ("",)) -> None:
+        """Record that `subject`, or what `paths` lead to within it, has content that no schema here lists."""
+        for path in paths:
+            place = f"{subject}: {path}" if path else subject
+            self.cannot_compare(UNKNOWN_FIELDS, place, "it is of a newer schema; upgrade pyschema")
+
+    def compare_order(self, subject: str, old: Collection[str], new: Collection[str]) -> None:
+        """Compare the order of the names that both sides have."""
+        shared = [name for name in old if name in new], [name for name in new if name in old]
+        self.found.compare(subject, ", ".join(shared[0]), ", ".join(shared[1]))
 
     def walk(
         self, elsewhere: Collection[str] = (), canonical: Mapping[str, Callable[[Any], Any]] | None = None

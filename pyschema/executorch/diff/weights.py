@@ -151,7 +151,7 @@ def value_difference(a: Weight, b: Weight, tolerance: Tolerance) -> tuple[str, C
         if same_bytes(old, new):
             return None
         if not a.is_numeric:
-            return _byte_difference(old, new), None
+            return byte_difference(old, new), None
         are_bytes = True
     if not (a.is_numeric and b.is_numeric and (a.is_int4, a.is_quantized) == (b.is_int4, b.is_quantized)):
         return None
@@ -177,7 +177,7 @@ def _halves(packed: Array) -> Array:
     return np.concatenate([packed & 15, packed >> 4])
 
 
-def _byte_difference(old: bytes | memoryview, new: bytes | memoryview) -> str:
+def byte_difference(old: bytes | memoryview, new: bytes | memoryview) -> str:
     import numpy as np
 
     if len(old) != len(new):
