@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pyschema.executorch.writing import Progress
 
 FILE = click.Path(dir_okay=False, readable=False)
+CHECKPOINT = click.Path(readable=False)
+"""A file of weights, an index of shards, or a folder."""
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 

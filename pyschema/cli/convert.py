@@ -3,17 +3,18 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, progress_bar, report
+from pyschema.cli._writing import CHECKPOINT, FILE, progress_bar, report
 from pyschema.wording import counted
 
 
 @click.command("convert")
-@click.argument("source", metavar="IN", type=FILE)
+@click.argument("source", metavar="IN", type=CHECKPOINT)
 @click.argument("target", metavar="OUT", type=FILE)
 def command(source: str, target: str) -> None:
     """Convert weights between .ptd, .safetensors and .npz.
 
-    The suffix of OUT chooses the format. If it cannot hold all that is in IN, nothing is written.
+    IN may also be an index of shards, or a folder. The suffix of OUT chooses the format. If that cannot hold
+    all that is in IN, nothing is written.
 
     \b
     Example:

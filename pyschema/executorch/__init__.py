@@ -7,9 +7,9 @@ from pyschema.lazy import export_lazily
 if TYPE_CHECKING:
     from pyschema.executorch.container import FormatError
     from pyschema.executorch.contents import Entry
+    from pyschema.executorch.data.convert import convert
     from pyschema.executorch.data.map import NamedDataMap, open_data
     from pyschema.executorch.data.save import save_data
-    from pyschema.executorch.data.weights import convert
     from pyschema.executorch.diff.files import diff_files
     from pyschema.executorch.diff.traces import first_divergence
     from pyschema.executorch.layout import TensorLayout
@@ -64,7 +64,7 @@ _HOMES = {
     "NamedDataMap": "data.map",
     "open_data": "data.map",
     "save_data": "data.save",
-    "convert": "data.weights",
+    "convert": "data.convert",
     "Entry": "contents",
     "FormatError": "container",
     "TensorLayout": "layout",

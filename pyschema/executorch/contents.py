@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -15,7 +17,24 @@ from pyschema.executorch.alignment import check_alignment
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 
-Content: TypeAlias = "bytes | memoryview | Array"
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Converted:
+    """An array that stands for its elements in another dtype. They are converted a piece at a time."""
+
+    array: Array
+    dtype: np.dtype[Any]
+
+    @property
+    def nbytes(self) -> int:
+        return self.array.size * self.dtype.itemsize
+
+    def __buffer__(self, flags: int = 0) -> memoryview:
+        """All of the converted bytes at once."""
+        return _raw(self.array, self.dtype)
+
+
+Content: TypeAlias = "bytes | memoryview | Array | Converted"
 """Bytes, or an array of any strides and byte order that stands for its row-major, little-endian bytes."""
 
 _CHUNK = 8 << 20
@@ -43,7 +62,7 @@ class Entry(NamedTuple):
             layout, content, alignment = value
             layout = layout and TensorLayout.of(layout)
             check_alignment(alignment)
-            content = content if isinstance(content, np.ndarray) else _as_bytes(content)
+            content = content if isinstance(content, np.ndarray | Converted) else _as_bytes(content)
             if layout is not None and _checked_size(layout) > size_of(content):
                 raise EncodeError(f"{layout} does not fit in {size_of(content)} bytes")
             if layout is not None and isinstance(content, np.ndarray):
@@ -54,10 +73,7 @@ class Entry(NamedTuple):
         if type(value).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
             raise EncodeError("a mask cannot be stored; pass `array.filled()`")
         if hasattr(value, "__array__"):
-            try:
-                array = np.asarray(value)
-            except (TypeError, ValueError, RuntimeError) as error:
-                raise EncodeError(f"cannot be read as a numpy array: {error}") from None
+            array = as_array(value)
             return cls(TensorLayout.of_array(array), array)
         return cls(None, _as_bytes(value))
 
@@ -73,7 +89,43 @@ class Entry(NamedTuple):
         assert self.layout is not None
         if isinstance(self.content, np.ndarray):
             return self.content
+        assert not isinstance(self.content, Converted)
         return self.layout.array(memoryview(self.content))
+
+
+def as_array(value: Any) -> Array:
+    """Anything that numpy takes, or a torch tensor of any dtype, device or gradient, as an array."""
+    torch = sys.modules.get("torch")  # Whoever has one of its tensors has imported it.
+    try:
+        if torch is None or not isinstance(value, torch.Tensor):
+            return np.asarray(value)
+        name = str(value.dtype).removeprefix("torch.")
+        if not name.startswith(("bfloat", "float8")):
+            return np.asarray(value.numpy(force=True))
+        import ml_dtypes
+
+        bits = value.detach().view(torch.int16 if value.element_size() == 2 else torch.uint8)
+        return np.asarray(bits.numpy(force=True).view(getattr(ml_dtypes, name)))
+    except (TypeError, ValueError, RuntimeError, AttributeError) as error:
+        raise EncodeError(f"cannot be read as a numpy array: {error}") from None
+
+
+def same_entries(a: Entry, b: Entry) -> bool:
+    """Whether two blobs are equal, or two tensors have one dtype, one shape and the same bits."""
+    if a.layout is None or b.layout is None:
+        return a.layout == b.layout and same_bytes(a.content, b.content)
+    return a.layout[:2] == b.layout[:2] and same_bytes(a.array(), b.array())
+
+
+def same_bytes(a: Content, b: Content) -> bool:
+    return len(distinct([a, b])[0]) == 1
+
+
+def sha256_of(content: Content) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks(content):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _as_bytes(value: Any) -> bytes | memoryview:
@@ -96,9 +148,12 @@ def size_of(content: Content) -> int:
 
 def chunks(content: Content) -> Iterator[memoryview]:
     """The bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
+    if isinstance(content, Converted):
+        yield from (_raw(piece, content.dtype) for piece in pieces(content.array))
+        return
     if isinstance(content, np.ndarray):
         if not is_stored_as_is(content):
-            yield from _reordered(content)
+            yield from map(_raw, pieces(content))
             return
         content = raw_bytes(content)
     view = memoryview(content)
@@ -115,20 +170,24 @@ def raw_bytes(array: Array) -> memoryview:
     return np.ndarray(array.nbytes, _BYTE, array).data
 
 
-def _raw(array: Array) -> memoryview:
+def _raw(array: Array, dtype: np.dtype[Any] | None = None) -> memoryview:
+    if dtype is not None:
+        with np.errstate(all="ignore"):  # Whoever converts has checked the range, or only compares.
+            array = array.astype(dtype)
     dtype = array.dtype
     return raw_bytes(np.ascontiguousarray(array, dtype.newbyteorder("<") if dtype.str[0] == ">" else dtype))
 
 
-def _reordered(array: Array) -> Iterator[memoryview]:
+def pieces(array: Array) -> Iterator[Array]:
+    """Views of a few megabytes that together are an array's elements in row-major order."""
     if array.nbytes <= _CHUNK:
-        yield _raw(array)
+        yield array
     elif rows := _CHUNK // (array.nbytes // len(array)):
         for start in range(0, len(array), rows):
-            yield _raw(array[start : start + rows])
+            yield array[start : start + rows]
     else:
         for row in array:
-            yield from _reordered(row)
+            yield from pieces(row)
 
 
 def copy_limit(count: int) -> int:
@@ -141,17 +200,15 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
 
     Large contents are told apart by size and a few samples, and read whole only if those agree.
     """
-    marks: list[Hashable] = list(contents)  # type: ignore[arg-type]
+    marks: list[Any] = list(contents)
     limit = copy_limit(len(contents))
     held = list(contents)
-    if set(map(type, contents)) != {bytes} or max(map(len, contents)) > limit:
+    if set(map(type, contents)) != {bytes} or max(map(len, marks)) > limit:
         alike: dict[Hashable, list[int]] = {}
         for index, content in enumerate(contents):
             if size_of(content) <= limit:
                 if not isinstance(content, bytes):
-                    marks[index] = held[index] = bytes(
-                        content if isinstance(content, memoryview) else _raw(content)
-                    )
+                    marks[index] = held[index] = _copy(content)
             else:
                 alike.setdefault(_samples(content), []).append(index)
         for indices in alike.values():
@@ -159,7 +216,7 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
                 marks[indices[0]] = indices[0]
             else:
                 _mark_alike(contents, indices, marks)
-    elif len(set(map(_START, contents))) == len(contents):
+    elif len(set(map(_START, marks))) == len(contents):
         return held, range(len(held))
     firsts = dict(zip(marks, held, strict=True))
     if len(firsts) == len(held):
@@ -168,14 +225,21 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
     return list(firsts.values()), list(map(numbers.__getitem__, marks))
 
 
+def _copy(content: Content) -> bytes:
+    if isinstance(content, Converted):
+        return bytes(content.__buffer__())
+    return bytes(_raw(content) if isinstance(content, np.ndarray) else content)
+
+
 def _samples(content: Content) -> Hashable:
     size = size_of(content)
     middle, last = size // 2 & -_SAMPLE, max(size - _SAMPLE, 0) & -16
-    if not isinstance(content, np.ndarray):
+    if isinstance(content, bytes | memoryview):
         return size, hash(b"".join((content[:_SAMPLE], content[middle : middle + _SAMPLE], content[last:])))
-    flat, width = content.flat, content.itemsize
+    flat, dtype = (content.array if isinstance(content, Converted) else content).flat, content.dtype
+    width = dtype.itemsize
     spans = (0, _SAMPLE), (middle, middle + _SAMPLE), (last, size)
-    return size, hash(b"".join(_raw(flat[start // width : stop // width]) for start, stop in spans))
+    return size, hash(b"".join(_raw(flat[start // width : stop // width], dtype) for start, stop in spans))
 
 
 def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Hashable]) -> None:
@@ -184,16 +248,13 @@ def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Has
     for index in indices:
         memories.setdefault(_memory(contents[index]), []).append(index)
     for same in memories.values():
-        mark: Hashable = same[0]
-        if len(memories) > 1:
-            digest = hashlib.sha256()
-            for chunk in chunks(contents[same[0]]):
-                digest.update(chunk)
-            mark = digest.hexdigest()
+        mark = sha256_of(contents[same[0]]) if len(memories) > 1 else same[0]
         for index in same:
             marks[index] = mark
 
 
 def _memory(content: Content) -> Hashable:
+    if isinstance(content, Converted):
+        return _memory(content.array), content.dtype
     array = content if isinstance(content, np.ndarray) else np.frombuffer(content, np.uint8)
     return array.ctypes.data, array.shape, array.strides, array.dtype

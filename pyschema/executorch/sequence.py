@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
+from pyschema.executorch.contents import as_array
 from pyschema.executorch.dtypes import Array, numpy_dtype
 from pyschema.scalar_type import ScalarType
 
@@ -32,7 +33,7 @@ class TensorSequence(Sequence[Array]):
         if dtype is None or isinstance(dtype, list | tuple | np.ndarray):
             raise TypeError("a TensorSequence needs its dtype first: TensorSequence('float32', members)")
         self._dtype = numpy_dtype(dtype) if isinstance(dtype, ScalarType) else np.dtype(dtype)
-        self._members = tuple(map(np.asarray, members))
+        self._members = tuple(map(as_array, members))
         for position, member in enumerate(self._members):
             if member.dtype != self._dtype:
                 raise TypeError(f"member {position} is {member.dtype}, but the sequence holds {self._dtype}")

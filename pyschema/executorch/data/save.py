@@ -73,7 +73,8 @@ def data_image(
     contents, numbers = distinct(contents)
     if spare:
         contents.append(spare)
-    sizes = list(map(len if set(map(type, contents)) == {bytes} else size_of, contents))
+    measure: Callable[[Any], int] = len if set(map(type, contents)) == {bytes} else size_of
+    sizes = list(map(measure, contents))
     alignments = [alignment] * len(contents)
     for row, least in wanted.items():
         alignments[numbers[row]] = max(alignments[numbers[row]], least)
@@ -97,6 +98,9 @@ def _describe(
         for key in keys:
             if not isinstance(key, str):
                 raise EncodeError(f"keys are strings, but {key!r} is {type(key).__name__}")
+    if "\0" in "".join(keys):
+        key = next(key for key in keys if "\0" in key)
+        raise EncodeError(f"the key {key!r} has a NUL character, at which the runtime would cut it short")
     limit = copy_limit(len(values))
     layouts: dict[TensorLayout | None, int] = {}
     # Arrays of one dtype, shape and strides are all stored alike, so only the first is examined.

@@ -32,8 +32,11 @@ def odd_arrays(draw):
     return array[(*(slice(None, None, draw(st.sampled_from([1, 1, -1, 2]))) for _ in shape), ...)]
 
 
+KEYS = st.text().filter(lambda key: "\0" not in key)
+
+
 @settings(max_examples=60)
-@given(st.dictionaries(st.text(), odd_arrays() | st.binary(), max_size=6), st.sampled_from([0, 4096]))
+@given(st.dictionaries(KEYS, odd_arrays() | st.binary(), max_size=6), st.sampled_from([0, 4096]))
 def test_any_values_read_back(tmp_path_factory, values, copy_limit):
     path = tmp_path_factory.getbasetemp() / "any.ptd"
     with pytest.MonkeyPatch.context() as patch:  # Makes small arrays go the way of large ones.

@@ -80,7 +80,7 @@ def test_channels_last_has_the_right_values_outside_and_its_order_back(name, tmp
         ({"w": np.ones(2, ml_dtypes.bfloat16)}, "b.npz", "w: .*bfloat16"),
         ({"q": Entry(TensorLayout(ScalarType.QINT8, (1,), (0,)), b"1")}, "b.safetensors", "q: .*qint8"),
         ({"__metadata__": np.ones(2)}, "b.safetensors", "keeps this key"),
-        ({"a\0b": np.ones(2)}, "b.npz", "cannot hold this key"),
+        ({"a" * 70_000: np.ones(2)}, "b.npz", "cannot hold this key"),
         ({}, "b.bin", "must end in"),
     ],
     ids=range(7),

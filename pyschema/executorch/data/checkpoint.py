@@ -1,0 +1,122 @@
+"""Checkpoints as people have them: one file, shards, an index of shards, a folder, or arrays in memory."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
+
+from pyschema.errors import DecodeError, Error
+from pyschema.executorch.container import at, by_key, in_file
+from pyschema.executorch.contents import Entry, same_entries
+from pyschema.executorch.data.weights import Weights, read_weights
+from pyschema.files import StrPath
+
+Checkpoint: TypeAlias = "StrPath | Mapping[str, Any] | Iterable[StrPath | Mapping[str, Any]]"
+"""A file, index or folder, values by key, or several of those."""
+
+_INDEX_SUFFIX = ".safetensors.index.json"
+_SUFFIXES = (_INDEX_SUFFIX, ".safetensors", ".npz", ".ptd")  # In a folder, the first that occurs is taken.
+_SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
+_LARGEST_INDEX = 100_000_000
+
+
+def is_index_or_folder(path: StrPath) -> bool:
+    """Whether a path stands for several files. Any other checkpoint is told by its content."""
+    return os.path.isdir(path) or os.fspath(path).lower().endswith(".json")
+
+
+def read_checkpoint(checkpoint: Checkpoint) -> Weights:
+    """Map all parts of a checkpoint as one. Raises `Error` if two have different values for one key."""
+    sources = [checkpoint] if isinstance(checkpoint, str | os.PathLike | Mapping) else checkpoint
+    entries: dict[str, Entry] = {}
+    metadata: dict[str, str] = {}
+    unusable: dict[str, str] = {}
+    files: list[str] = []
+    origins: dict[str, str] = {}
+    for part in (part for source in sources for part in _parts(source)):
+        origin = part.files[0] if part.files else part.name
+        for key in part.entries.keys() & entries.keys():
+            if not same_entries(part.entries[key], entries[key]):
+                raise Error(f"{origins[key]} and {origin} have different values for the key {key!r}")
+        origins |= dict.fromkeys(part.entries, origin)
+        entries |= part.entries
+        metadata |= part.metadata
+        unusable |= part.unusable
+        files += part.files
+    return Weights(entries, metadata, unusable, tuple(dict.fromkeys(files)))
+
+
+def _parts(source: StrPath | Mapping[str, Any]) -> Iterator[Weights]:
+    if isinstance(source, Mapping):
+        entries = {}
+        for key, value in source.items():
+            with at(key):
+                entries[key] = Entry.of(value)
+        yield Weights(entries, {}, {})
+    elif os.path.isdir(source):
+        for path in _files_in(Path(source)):
+            yield from _parts(path)
+    elif is_index_or_folder(source):
+        yield from _shards(Path(source))
+    else:
+        yield read_weights(source)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """A folder's index, or else its files of weights. Hidden files, such as macOS leaves, do not count."""
+    files = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
+    for suffix in _SUFFIXES:
+        if found := [path for path in files if path.name.lower().endswith(suffix)]:
+            if suffix == _INDEX_SUFFIX and len(found) > 1:
+                raise Error(f"{folder} has both {found[0].name} and {found[1].name}; name one of them")
+            _refuse_missing_shards(found)
+            return found
+    raise Error(f"{folder}: this folder has no .safetensors, .npz or .ptd file")
+
+
+def _refuse_missing_shards(files: list[Path]) -> None:
+    numbers: dict[tuple[str, str, str], set[int]] = {}
+    for match in filter(None, (_SHARD.fullmatch(path.name) for path in files)):
+        numbers.setdefault((match[1], match[3], match[4]), set()).add(int(match[2]))
+    for (stem, total, suffix), found in numbers.items():
+        if len(found) < int(total):
+            raise Error(f"{files[0].parent} has only {len(found)} of the shards {stem}-*-of-{total}{suffix}")
+
+
+def _shards(index: Path) -> Iterator[Weights]:
+    homes = _read_index(index)
+    listed: dict[str, list[str]] = {}
+    for key, name in homes.items():
+        listed.setdefault(name, []).append(key)
+    for name, keys in listed.items():
+        shard = read_weights(index.parent / name)
+        for key in keys:
+            if key not in shard.entries and key not in shard.unusable:
+                raise Error(f"{index} puts the key {key!r} in {name}, which does not have it")
+        entries = {key: entry for key, entry in shard.entries.items() if homes.get(key, name) == name}
+        yield shard._replace(entries=entries, files=(*shard.files, str(index)))
+
+
+def _read_index(path: Path) -> dict[str, str]:
+    """The name of the shard that holds each key."""
+    with in_file(path):
+        if path.stat().st_size > _LARGEST_INDEX:
+            raise DecodeError(f"an index of shards may have {_LARGEST_INDEX} bytes at most")
+        try:
+            index = json.loads(path.read_bytes(), object_pairs_hook=lambda pairs: by_key(pairs, DecodeError))
+        except DecodeError:
+            raise
+        except (ValueError, RecursionError) as error:
+            raise DecodeError(f"not the JSON of an index of shards: {error}") from None
+        homes = index.get("weight_map") if isinstance(index, dict) else None
+        if not (isinstance(homes, dict) and homes):
+            raise DecodeError('not an index of shards: it has no "weight_map" from keys to files')
+        for key, name in homes.items():
+            parts = PurePosixPath(name.replace("\\", "/")).parts if isinstance(name, str) else ()
+            if not parts or not name.isprintable() or parts[0].endswith(("/", ":")) or ".." in parts:
+                raise DecodeError(f"{name!r} is not a file in the index's folder", f"weight_map.{key}")
+    return homes
