@@ -2,7 +2,6 @@
 
 import click
 
-from pyschema import executorch
 from pyschema.cli._writing import FILE, output_option, progress_bar, report
 from pyschema.wording import counted
 
@@ -18,6 +17,10 @@ def command(pte: str, ptd: tuple[str, ...], output: str) -> None:
     Example:
       pyschema merge lean.pte weights.ptd -o model.pte
     """
+    from pyschema.executorch.weights.merge import merge_files
+
     with progress_bar("Merging") as progress:
-        keys = executorch.merge(pte, ptd, output, progress=progress)
+        keys, unchecked = merge_files(pte, ptd, output, progress)
     report(f"wrote {output}, with {counted(keys, 'key')} merged in")
+    for backend, reason in unchecked.items():
+        report(f"the keys that {backend} needs were not checked ({reason})")

@@ -1,34 +1,78 @@
 """`pyschema replace`: new weights for a program or a data file."""
 
+from typing import Any
+
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE, output_option, progress_bar, report
+from pyschema.cli._writing import (
+    CHECKPOINT,
+    FILE,
+    TakesCheckpoints,
+    not_a_checkpoint,
+    output_option,
+    progress_bar,
+    report,
+)
 from pyschema.wording import counted
 
 _KEYS_SHOWN = 5
 
 
-@click.command("replace")
+@click.command("replace", cls=TakesCheckpoints)
 @click.argument("file", type=FILE)
-@click.option("--with", "weights", type=FILE, required=True, help="New values: .ptd, .safetensors or .npz.")
+@click.option(
+    "--with",
+    "weights",
+    type=CHECKPOINT,
+    metavar="WEIGHTS...",
+    multiple=True,
+    required=True,
+    help="New values: .safetensors, .npz or .ptd files, an index of shards, or a folder.",
+)
+@click.option(
+    "--names",
+    type=CHECKPOINT,
+    metavar="OLD_WEIGHTS...",
+    multiple=True,
+    help="The weights that the model was exported with. Their values show where each key is.",
+)
 @output_option(help="The file to write. It may be FILE.")
+@click.option("--data", type=FILE, multiple=True, help="A data file of the program. Repeat it for several.")
+@click.option(
+    "--data-output",
+    # As a path it would count as a second mention of the file, which then could not be replaced.
+    type=not_a_checkpoint,
+    metavar="FILE",
+    multiple=True,
+    help="Where to write each --data file, which may be that file.",
+)
+@click.option("--cast", is_flag=True, help="Convert new values to the dtype that is stored.")
+@click.option(
+    "--skip", metavar="PATTERN", multiple=True, help="Leave out the new keys that match, like 'aux.*'."
+)
 @click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE does not have.")
-def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
-    """Give a .ptd or .pte file new weights, by key.
+@click.option(
+    "--keep-copies", is_flag=True, help="Go ahead though a copy of a weight may keep its old value."
+)
+def command(file: str, weights: tuple[str, ...], names: tuple[str, ...], output: str, **options: Any) -> None:
+    """Give a .ptd or .pte file new weights.
 
-    Each must have the dtype and shape of the one that it replaces. Other keys stay as they are, even those
-    that shared its bytes. A program's unnamed constants go by the names that `split` would give them.
+    Each goes to the tensor of its key, and must have that one's shape. With --names it also goes to unnamed
+    constants and into XNNPACK and Vulkan delegates, wherever the key's old value is certain to be. Nothing is
+    written if a weight was fused or quantized, or if a tied copy would keep its old value.
 
     \b
-    Example:
+    Examples:
       pyschema replace weights.ptd --with retrained.safetensors -o new.ptd
+      pyschema replace model.pte --names base/ --with tuned/ -o new.pte
     """
     with progress_bar("Replacing") as progress:
         result = executorch.replace_weights(
-            file, weights, output, ignore_extra=ignore_extra, progress=progress
+            file, weights, output, names=names or None, progress=progress, **options
         )
-    report(f"wrote {output}, with {counted(len(result.replaced), 'key')} replaced")
+    written = " and ".join([output, *options["data_output"]])
+    report(f"wrote {written}, with {counted(len(result.replaced), 'key')} replaced")
     for keys, fate in (
         (result.unchanged, "kept the old value of"),
         (result.ignored, "ignored the new value of"),
@@ -36,3 +80,5 @@ def command(file: str, weights: str, output: str, ignore_extra: bool) -> None:
         if keys:
             shown = ", ".join(map(repr, keys[:_KEYS_SHOWN])) + ", ..." * (len(keys) > _KEYS_SHOWN)
             report(f"{fate} {counted(len(keys), 'key')}: {shown}")
+    for backend in result.unchecked:
+        report(f"the delegates of {backend} were not checked for copies of the old weights")

@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from pyschema.executorch.ops.selection import select_operators
     from pyschema.executorch.program.builder import MethodBuilder, ProgramBuilder, Value
     from pyschema.executorch.program.file import ProgramFile, open_program
-    from pyschema.executorch.program.separate import merge, split
     from pyschema.executorch.report.html import html_page
     from pyschema.executorch.report.summary import inspect_file
-    from pyschema.executorch.rewrite import replace_weights, upgrade
     from pyschema.executorch.sequence import TensorSequence
     from pyschema.executorch.trace.chrome import chrome_trace
     from pyschema.executorch.trace.file import Trace, open_etdump
     from pyschema.executorch.trace.timing import timing_table
     from pyschema.executorch.verify.files import verify_file
     from pyschema.executorch.verify.program import Problem, program_problems
+    from pyschema.executorch.weights.merge import merge
+    from pyschema.executorch.weights.replace import replace_weights
+    from pyschema.executorch.weights.split import split
+    from pyschema.executorch.weights.upgrade import upgrade
 
 __all__ = [
     "Entry",
@@ -73,10 +75,10 @@ _HOMES = {
     "MethodBuilder": "program.builder",
     "ProgramBuilder": "program.builder",
     "Value": "program.builder",
-    "merge": "program.separate",
-    "split": "program.separate",
-    "replace_weights": "rewrite",
-    "upgrade": "rewrite",
+    "merge": "weights.merge",
+    "split": "weights.split",
+    "replace_weights": "weights.replace",
+    "upgrade": "weights.upgrade",
     "TensorSequence": "sequence",
     "Problem": "verify.program",
     "program_problems": "verify.program",

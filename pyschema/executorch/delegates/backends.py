@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyschema.errors import Error
 from pyschema.executorch.delegates.description import DelegateDescription
-from pyschema.executorch.delegates.payload import NewerPayload
+from pyschema.executorch.delegates.payload import NewerPayload, payload_head
 
 if TYPE_CHECKING:
     from pyschema.vulkan_schema import VkGraph
@@ -42,3 +44,19 @@ def describe(backend: str, payload: memoryview) -> DelegateDescription:
     except NewerPayload as error:
         return DelegateDescription(backend, str(error))
     return description
+
+
+def with_keys(
+    backend: str, payload: memoryview, keys: Mapping[int, tuple[str, int]]
+) -> tuple[bytes, memoryview]:
+    """A payload in which some constants, by number, have another key and size: its head, and its constants.
+
+    Raises `EncodeError` if that would lose fields of a newer schema.
+    """
+    reader = _reader(backend)
+    graph, parts = reader.read(payload)
+    for number, (key, size) in keys.items():
+        reader.set_key(graph, number, key, size)
+    # A copy of the root forgets any padding that followed the FlatBuffer.
+    flatbuffer = replace(graph).to_bytes() if keys else bytes(parts.graph)
+    return payload_head(reader.MAGIC, flatbuffer, len(parts.constants)), parts.constants

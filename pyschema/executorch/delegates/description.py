@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ class StoredBytes(NamedTuple):
     """The bytes within the payload, if they have no key."""
     number: int | None = None
     """The entry of the graph's list of constants; None for scales that are in the graph's own tables."""
+    offset: int | None = None
+    """Where `inline` starts among the constants that follow the graph, if it lies there."""
 
 
 class Quantization(NamedTuple):
@@ -81,8 +84,13 @@ class DelegateDescription:
     tensors: list[DelegateTensor] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)
-    keys: dict[str, int] = field(default_factory=dict)
-    """Each key that the backend asks for, with the number of bytes that it expects there."""
+    constants: list[StoredBytes] = field(default_factory=list)
+    """The graph's list of constants, in which weights and scales are found by number."""
+
+    @property
+    def keys(self) -> dict[str, int]:
+        """Each key that the backend asks for, with the number of bytes that it expects there."""
+        return keys_of(self.constants)
 
     @property
     def weights(self) -> list[DelegateTensor]:
@@ -92,6 +100,14 @@ class DelegateDescription:
     def operator_counts(self) -> dict[str, int]:
         """How often each operator is used, most often first."""
         return dict(Counter(operator.name for operator in self.operators).most_common())
+
+
+def keys_of(constants: Iterable[StoredBytes]) -> dict[str, int]:
+    keys: dict[str, int] = {}
+    for constant in constants:
+        if constant.key is not None:
+            keys[constant.key] = max(constant.size, keys.get(constant.key, 0))
+    return keys
 
 
 def row_major(scalar_type: ScalarType, shape: tuple[int, ...]) -> TensorLayout:

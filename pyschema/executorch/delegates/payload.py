@@ -56,7 +56,7 @@ class Payload(NamedTuple):
             raise DecodeError(
                 f"bytes {offset} to {offset + size} lie past the {len(constants)} bytes of constants"
             )
-        return StoredBytes(size, None, constants[offset : offset + size], number)
+        return StoredBytes(size, None, constants[offset : offset + size], number, offset)
 
 
 def _is_one_of(buffer: memoryview, marks: Sequence[bytes]) -> bool:
@@ -67,12 +67,16 @@ def _is_one_of(buffer: memoryview, marks: Sequence[bytes]) -> bool:
     return found in marks
 
 
-def join_payload(magic: bytes, graph: bytes, constants: bytes | bytearray | memoryview) -> bytes:
-    """A payload with a header, laid out as the exporter does it."""
+def payload_head(magic: bytes, graph: bytes, size: int) -> bytes:
+    """The header and the graph, laid out as the exporter does it, for `size` bytes of constants to follow."""
     graph_start = align_up(_HEADER.size, TENSOR_ALIGNMENT)
     start = align_up(graph_start + len(graph), TENSOR_ALIGNMENT)
-    header = _HEADER.pack(magic, _HEADER.size, graph_start, len(graph), start, len(constants))
-    return b"".join([header.ljust(graph_start, b"\0"), graph.ljust(start - graph_start, b"\0"), constants])
+    header = _HEADER.pack(magic, _HEADER.size, graph_start, len(graph), start, size)
+    return header.ljust(graph_start, b"\0") + graph.ljust(start - graph_start, b"\0")
+
+
+def join_payload(magic: bytes, graph: bytes, constants: bytes) -> bytes:
+    return payload_head(magic, graph, len(constants)) + constants
 
 
 def constant_at(constants: Sequence[StoredBytes], number: int, field: str) -> StoredBytes:
@@ -89,11 +93,3 @@ def check_size(tensor: DelegateTensor) -> None:
     for what, layout, stored in parts:
         if layout and stored and layout.nbytes > stored.size:
             raise DecodeError(f"{layout.nbytes} bytes are needed for {what}, but {stored.size} are stored")
-
-
-def keys_of(constants: Sequence[StoredBytes]) -> dict[str, int]:
-    keys: dict[str, int] = {}
-    for constant in constants:
-        if constant.key is not None:
-            keys[constant.key] = max(constant.size, keys.get(constant.key, 0))
-    return keys

@@ -16,7 +16,7 @@ from pyschema.executorch.delegates.description import (
     StoredBytes,
     row_major,
 )
-from pyschema.executorch.delegates.payload import KEYED, Payload, check_size, constant_at, keys_of
+from pyschema.executorch.delegates.payload import KEYED, Payload, check_size, constant_at
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
 
@@ -50,6 +50,11 @@ def read(data: memoryview) -> tuple[vk.VkGraph, Payload]:
     return graph, payload
 
 
+def set_key(graph: vk.VkGraph, number: int, key: str, size: int) -> None:
+    """Make a constant that has a key ask for another."""
+    graph.constants[number].named_key, graph.constants[number].length = key, size
+
+
 def describe(data: memoryview) -> DelegateDescription:
     graph, payload = read(data)
     constants, tensors, operators = [], [], []
@@ -66,7 +71,7 @@ def describe(data: memoryview) -> DelegateDescription:
         with at(f"VkGraph.chain[{index}].args"):
             operators.append(DelegateOperator(call.name or "", _operands(call, graph.values), call.node_id))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
-    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, keys_of(constants))
+    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, constants)
 
 
 def _tensor(index: int, table: vk.VkTensor, constants: Sequence[StoredBytes]) -> DelegateTensor:

@@ -20,7 +20,7 @@ from pyschema.executorch.delegates.description import (
     StoredBytes,
     row_major,
 )
-from pyschema.executorch.delegates.payload import Payload, check_size, constant_at, keys_of
+from pyschema.executorch.delegates.payload import Payload, check_size, constant_at
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
 
@@ -60,6 +60,11 @@ def read(data: memoryview) -> tuple[xnn.XNNGraph, Payload]:
     return xnn.XNNGraph.from_bytes(flatbuffer), payload
 
 
+def set_key(graph: xnn.XNNGraph, number: int, key: str, size: int) -> None:
+    """Make a constant that has a key ask for another."""
+    graph.constant_data[number].named_key, graph.constant_data[number].size = key, size
+
+
 def describe(data: memoryview) -> DelegateDescription:
     graph, payload = read(data)
     tensors = []
@@ -71,7 +76,7 @@ def describe(data: memoryview) -> DelegateDescription:
                 check_size(tensors[-1])
     operators = list(map(_operator, graph.xnodes))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
-    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, keys_of(constants))
+    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, constants)
 
 
 def _constants(graph: xnn.XNNGraph, payload: Payload) -> list[StoredBytes]:

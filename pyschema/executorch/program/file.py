@@ -29,7 +29,7 @@ from pyschema.executorch.container import (
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.data.source import Index
 from pyschema.executorch.delegates import backends
-from pyschema.executorch.delegates.description import DelegateDescription, StoredBytes
+from pyschema.executorch.delegates.description import DelegateDescription, StoredBytes, keys_of
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensors import (
@@ -280,6 +280,23 @@ class ProgramFile:
                 self._descriptions[key] = backends.describe(delegate.id or "", payload)
             return self._descriptions[key]
 
+    def delegate_keys(self) -> dict[str, int]:
+        """The keys that the delegates are known to ask for, each with the bytes that they read there."""
+        return keys_of(
+            each for _, delegate in self.delegates() for each in self.describe_delegate(delegate).constants
+        )
+
+    def unchecked_backends(self) -> dict[str, str]:
+        """The backends whose payloads cannot be read, so that their keys are not known, with the reasons."""
+        descriptions = (self.describe_delegate(delegate) for _, delegate in self.delegates())
+        return {each.backend: each.unchecked for each in descriptions if each.unchecked}
+
+    def needed_keys(self) -> list[str]:
+        """The keys that the program is known to need from data files, for its tensors and its delegates."""
+        tensors = (tensor for *_, tensor in stored_tensors(self.program) if storage_of(tensor) in EXTERNAL)
+        keys = [*map(name_of, tensors), *(key for key in self.delegate_keys() if key not in self.own_data)]
+        return [key for key in dict.fromkeys(keys) if key is not None]
+
     @contextmanager
     def _reading(self, delegate: BackendDelegate) -> Iterator[memoryview]:
         """Give a delegate's payload, and add the file and the delegate's place to errors in reading it."""
@@ -341,13 +358,22 @@ class ProgramFile:
             inline = {name: common_alignment(found) for name, found in self.inline_positions().items()}
         spans = [(table.offset, table.size) for table in tables]
         alignments = segment_alignments(self.program_size, self.segment_base, spans)
-        usual = common_alignment(self.segment_base + offset for offset, size in spans if size)
         return Draft(
             self.program,
             list(map(Segment.of, contents, alignments)),
             {name: alignment for name, alignment in inline.items() if alignment > TENSOR_ALIGNMENT},
-            max(usual, SEGMENT_ALIGNMENT),
+            self._segment_alignment(),
         )
+
+    def _segment_alignment(self) -> int:
+        """The alignment that segments have by design, which only more than the usual padding shows."""
+        spans = sorted(
+            (self.segment_base + each.offset, each.size) for each in self.program.segments if each.size
+        )
+        ends = [self.program_size, *(start + size for start, size in spans)]
+        if all(start - end < SEGMENT_ALIGNMENT for (start, _), end in zip(spans, ends, strict=False)):
+            return SEGMENT_ALIGNMENT
+        return max(common_alignment(start for start, _ in spans), SEGMENT_ALIGNMENT)
 
     def keeps_test_cases(self, output: StrPath) -> bool:
         """Whether `output` is to be a bundle. A new name that ends in .pte asks for the program alone."""

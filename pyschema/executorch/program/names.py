@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from pyschema.executorch.container import at, in_file
-from pyschema.executorch.contents import Content, Entry, distinct
-from pyschema.executorch.dtypes import Array, item_size
+from pyschema.executorch.contents import Content
+from pyschema.executorch.dtypes import item_size
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import (
@@ -80,68 +79,9 @@ def external_tensor_keys(pte: ProgramFile) -> list[str]:
     return list(dict.fromkeys(name for name in names if name is not None))
 
 
-def recover_names(
-    weights: list[Weight], checkpoint: Mapping[str, Entry], taken: Iterable[str]
-) -> tuple[int, int]:
-    """Rename weights after the checkpoint's tensors of the same dtype, shape and values.
-
-    Where several weights are equal, as fresh biases are, nothing tells which is which. They keep their names,
-    since a wrong guess would send later updates to the wrong layer. Returns how many weights were renamed,
-    and how many were left for that reason.
-    """
-    used = {*taken, *(weight.name for weight in weights)}
-    unnamed = [weight for weight in weights if weight.made_up and weight.storage is Storage.CONSTANT]
-    arrays = [Entry(weight.layout, weight.data).array() for weight in unnamed]
-    forms = {(array.dtype.name, array.shape) for array in arrays}
-    keys = []
-    for key, entry in checkpoint.items():
-        if key not in used and entry.layout and (entry.layout.dtype.name, entry.layout.sizes) in forms:
-            keys.append(key)
-            arrays.append(entry.array())
-    groups: dict[object, _Equals] = defaultdict(lambda: _Equals([], [], []))
-    for index, (array, number) in enumerate(zip(arrays, distinct(arrays)[1], strict=True)):
-        group = groups[number, array.dtype.name]
-        group.arrays.append(array)
-        if index < len(unnamed):
-            group.weights.append(unnamed[index])
-        else:
-            group.keys.append((keys[index - len(unnamed)], array.shape))
-    named = [group for group in groups.values() if group.keys]
-    renamed = sum(group.rename() for group in named)
-    return renamed, sum(len(group.weights) for group in named) - renamed
-
-
-class _Equals(NamedTuple):
-    """Weights and a checkpoint's tensors that have the same elements, in any shape."""
-
-    weights: list[Weight]
-    keys: list[tuple[str, tuple[int, ...]]]
-    arrays: list[Array]
-
-    def rename(self) -> int:
-        """Name the weights, unless that takes a guess. Returns how many were named."""
-        by_shape: dict[tuple[int, ...], list[str]] = defaultdict(list)
-        for key, shape in self.keys:
-            by_shape[shape].append(key)
-        matched = [weight for weight in self.weights if weight.layout.sizes in by_shape]
-        views = [weight for weight in self.weights if weight.layout.sizes not in by_shape]
-        # One value throughout, as a fresh layer has, is no sign of tied parameters or of a view.
-        array = self.arrays[0]
-        is_telling = array.size > 1 and array.min() != array.max()
-        if views and not (is_telling and len(matched) == 1):
-            return 0
-        rivals = Counter(weight.layout.sizes for weight in matched)
-        count = 0
-        for weight in matched:
-            names = by_shape[weight.layout.sizes]
-            # Several keys for one value are tied parameters. Values in several methods may be different ones.
-            is_tied = is_telling and len(weight.tensors) == 1
-            if rivals[weight.layout.sizes] == 1 and (len(names) == 1 or is_tied):
-                weight.name, weight.made_up = names[0], False
-                count += 1
-        for number, view in enumerate(views if count else (), 1):
-            view.name, view.made_up = f"{matched[0].name}{_VIEW}{number}", False
-        return count and count + len(views)
+def view_key(key: str, number: int) -> str:
+    """The key for a reshaped view of a parameter."""
+    return f"{key}{_VIEW}{number}"
 
 
 def viewed_key(key: str) -> str | None:

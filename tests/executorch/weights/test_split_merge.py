@@ -15,7 +15,9 @@ from pyschema.executorch import (
     save_data,
     split,
 )
-from pyschema.executorch.program.names import external_tensor_keys
+from pyschema.executorch.program.names import embedded_weights, external_tensor_keys
+from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
+from pyschema.executorch.writing import save_images
 from tests.support.weights import SAMPLES, contents, stored
 
 MLP, WEIGHTS = SAMPLES / "mlp.pte", SAMPLES / "mlp_external.ptd"
@@ -193,3 +195,82 @@ def test_merge_refuses_two_values_for_one_key():
     save_data("w.ptd", {key: b"other"})
     with pytest.raises(pyschema.Error, match="different data"):
         merge(SAMPLES / "xnnpack_named.pte", ["w.ptd"], "whole.pte")
+
+
+def test_merge_looks_for_scales_and_for_vulkans_keys():
+    with pytest.raises(pyschema.Error, match="needs the key 'scale_"):
+        merge(SAMPLES / "q8_xnnpack.pte", SAMPLES / "q8_xnnpack_other_scales.ptd", "whole.pte")
+    split(SAMPLES / "vulkan.pte", "lean.pte", "w.ptd")
+    with pytest.raises(pyschema.Error, match="needs the key '9c5d"):
+        merge("lean.pte", WEIGHTS, "whole.pte")
+    save_data("short.ptd", dict.fromkeys(open_data("w.ptd"), b"1"))
+    with pytest.raises(pyschema.Error, match="needs 64 bytes under the key"):
+        merge("lean.pte", "short.ptd", "whole.pte")
+
+
+def test_split_loses_no_key_that_an_unknown_backend_may_need():
+    builder = ProgramBuilder()
+    forward = builder.method()
+    forward.delegate("SomeBackend", b"opaque")
+    forward.output(np.ones(2))
+    builder.save("m.pte")
+    save_data("m.ptd", {"fc.weight": np.ones(3), "forward.value_0": np.zeros(2)})
+    before = contents("m.ptd")
+    split("m.pte", "lean.pte", "m.ptd")
+    assert contents("m.ptd").items() > before.items()
+    assert open_program("lean.pte", "m.ptd").value(0).tolist() == [1, 1]
+
+
+def aligned_program(segments, constants):
+    with open_program(program_of(*(np.full(3, float(number)) for number in range(40)))) as pte:
+        draft = pte.draft()
+        draft.alignment = segments
+        with draft.rearranging():
+            draft.embed(as_embedded(embedded_weights(pte), constants))
+        save_images([("in.pte", draft.image())])
+    return "in.pte"
+
+
+def test_a_page_aligned_program_does_not_get_a_page_for_each_constant():
+    split(aligned_program(16384, 16), "lean.pte", "w.ptd")
+    merge("lean.pte", "w.ptd", "whole.pte")
+    assert max(map(os.path.getsize, ["w.ptd", "whole.pte"])) < 16384 + 40 * 128
+    assert open_program("whole.pte").segment_base % 16384 == 0
+    save_data("w.ptd", dict(open_data("w.ptd")), alignment=16384)
+    merge("lean.pte", "w.ptd", "whole.pte")
+    assert os.path.getsize("whole.pte") < 16384 + 40 * 128
+
+
+@pytest.mark.parametrize("alignment", [256, 4096])
+def test_an_alignment_that_each_constant_had_is_kept(alignment):
+    split(aligned_program(4096, alignment), "lean.pte", "w.ptd")
+    merge("lean.pte", "w.ptd", "whole.pte")
+    assert constant_alignment(open_program("whole.pte")) == alignment
+
+
+def test_a_lone_uniform_constant_is_named_only_as_a_layers_parameter():
+    ones, zeros = np.ones(4, "f"), np.zeros(4, "f")
+    checkpoint = {"norm.weight": ones, "norm.bias": zeros}
+    assert split(program_of(ones), "lean.pte", "w.ptd", names=checkpoint).recovered == 0
+    builder = ProgramBuilder()
+    forward = builder.method()
+    results = forward.tensor((4,)), forward.tensor((1,)), forward.tensor((1,))
+    forward.call("aten::native_layer_norm.out", forward.input((4,)), [4], ones, zeros, 1e-5, out=results)
+    forward.output(results[0], ones.copy())
+    builder.save("m.pte")
+    split("m.pte", "lean.pte", "w.ptd", names=checkpoint)
+    assert [key for key in open_data("w.ptd") if "value" not in key] == list(checkpoint)
+
+
+def test_keys_are_sent_to_files_by_pattern():
+    send = {"fc2.bias": "b.ptd", "fc2.*": "a.ptd"}
+    split(MLP, "lean.pte", "w.ptd", names=WEIGHTS, send=send)
+    wanted = [["fc1.weight", "fc1.bias"], ["fc2.weight"], ["fc2.bias"]]
+    assert [list(open_data(f"{name}.ptd")) for name in "wab"] == wanted
+    split("lean.pte", "lean.pte", "w.ptd", send={"*.bias": "b.ptd"})
+    assert list(open_data("b.ptd")) == ["fc2.bias", "fc1.bias"]
+    assert stored("lean.pte", ["w.ptd", "a.ptd", "b.ptd"]) == stored(MLP)
+    with pytest.raises(pyschema.Error, match=r"no key is left for x.ptd .* only with --names"):
+        split(MLP, "lean.pte", "w.ptd", send={"fc2.*": "x.ptd"})
+    with pytest.raises(pyschema.Error, match="also another data file"):
+        split(MLP, "lean.pte", "w.ptd", names=WEIGHTS, send={"fc2.*": "./w.ptd"})

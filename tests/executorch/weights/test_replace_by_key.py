@@ -142,3 +142,9 @@ def test_upgrade_carries_both_lists_of_an_old_data_file(tmp_path):
 def test_a_current_file_passes_through_whole(name, tmp_path):
     assert not upgrade(SAMPLES / name, tmp_path / name)
     assert (tmp_path / name).read_bytes() == (SAMPLES / name).read_bytes()
+
+
+def test_upgrade_gives_empty_constants_a_segment_with_a_byte(tmp_path):
+    assert upgrade(SAMPLES / "only_empty_constant.pte", path := tmp_path / "new.pte")
+    assert len(open_program(path).segment(0)) == 1
+    assert not upgrade(path, path)

@@ -1,0 +1,1 @@
+"""Moving and replacing the weights of programs and data files."""

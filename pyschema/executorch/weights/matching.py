@@ -1,0 +1,270 @@
+"""Finding a checkpoint's tensors in a program by their values, and saying when that is certain.
+
+Equal bytes are not enough: all fresh biases are zeros, and so is a literal in the model's code. A place is
+known to hold a key in these cases alone.
+
+- The program names it so.
+- Its values are distinctive, and its method has no more such places than there are such keys.
+- It is, say, the bias of a layer whose weight is known, and the key is named like that weight's.
+- It is the only such parameter of any layer in its method, and the key the only one named for that role.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyschema.executorch.contents import Content, Entry, distinct, sha256_of, size_of
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.weights.arrangements import (
+    Arrangement,
+    Shape,
+    arrangements,
+    in_dtype,
+    is_float,
+    may_be_exported_as,
+    squeezed,
+)
+from pyschema.executorch.weights.places import Place
+
+_FLOAT32 = np.dtype(np.float32)
+_SAMPLE = 256
+_FEWEST_RANDOM_VALUES = 4
+_MOST_TYPED_DIGITS = 5
+
+
+class Source(NamedTuple):
+    """A key of the checkpoint, and the order in which a place has its elements."""
+
+    key: str
+    arrangement: Arrangement
+
+
+class Match(NamedTuple):
+    equal: Sequence[Source]
+    """All that have the place's values, and may be what it holds."""
+    certain: Sequence[Source]
+    """What it is known to hold, if anything. Several keys are tied, or else equal and not told apart."""
+    is_distinctive: bool
+    """Whether its values would not be equal to another tensor's by chance."""
+
+
+@dataclass(eq=False)
+class _Group:
+    """Places of one shape that have the same values, and the sources that have them too."""
+
+    sources: list[Source]
+    is_distinctive: bool
+    is_random: bool
+    places: list[Place] = field(default_factory=list)
+    by_key: dict[str, list[Source]] = field(default_factory=dict)
+
+
+def match(places: Sequence[Place], checkpoint: Mapping[str, Entry]) -> dict[Place, Match]:
+    """The places that have the name or the values of one of a checkpoint's tensors."""
+    arrays = {key: entry.array() for key, entry in checkpoint.items() if entry.layout is not None}
+    known: dict[Place, list[Source]] = {
+        place: [Source(place.name, Arrangement.plain(arrays[place.name].shape))]
+        for place in places
+        if place.name in arrays
+    }
+    matches = {place: Match(sources, sources, False) for place, sources in known.items()}
+    groups = _groups([place for place in places if place not in known], arrays)
+    group_of = {place: group for group in groups for place in group.places}
+    named = _kernel_homes(known)
+    for group in groups:
+        if group.is_distinctive:
+            known |= dict.fromkeys(_unrivalled(group, named), group.sources)
+    _follow_layers(group_of, known)
+    for group in groups:
+        known |= _only_of_their_role(group, group_of, known)
+    _follow_layers(group_of, known)
+
+    homes = _kernel_homes(known)
+    for place, group in group_of.items():
+        equal = group.sources
+        if place not in known and not group.is_distinctive and place.tensor is not None:
+            # A method's kernels read a parameter from one value, so a second like it is something else.
+            equal = [
+                each for each in equal if not (_is_as_it_is(place, each) and each.key in homes[place.method])
+            ]
+        if equal:
+            matches[place] = Match(equal, known.get(place, ()), group.is_distinctive)
+    return matches
+
+
+def _groups(places: Sequence[Place], arrays: Mapping[str, Array]) -> list[_Group]:
+    """Sort the places by their values. Only tensors whose size and samples agree are read whole."""
+    places = [place for place in places if _size(place)]
+    forms = list(_forms(places, arrays))
+    present = [place for place in places if place.data is not None]
+    contents = [content for *_, content in forms]
+    numbers = distinct(contents + [_values(place) for place in present])[1]
+    number_of: dict[Place, int | None] = dict(zip(present, numbers[len(forms) :], strict=True))
+    if absent := [place for place in places if place.data is None and place.delegate]:
+        # Without its data file a delegate's weight is still known by its key, which is its hash.
+        sizes = set(map(_size, absent))
+        hashes = {
+            sha256_of(each): numbers[row] for row, each in enumerate(contents) if size_of(each) in sizes
+        }
+        number_of |= {place: hashes.get(place.key or "") for place in absent}
+    rows_of: dict[int | None, list[int]] = defaultdict(list)
+    for row in range(len(forms)):
+        rows_of[numbers[row]].append(row)
+
+    groups: dict[object, _Group] = {}
+    for place, number in number_of.items():
+        if number not in rows_of:
+            continue
+        identity = number, place.layout and (place.layout.dtype, place.layout.sizes)
+        if identity not in groups:
+            rows = [forms[row] for row in rows_of[number]]
+            sources = [each for each, dtype, _ in rows if place.layout is None or dtype == place.layout.dtype]
+            groups[identity] = _group(place, sources, arrays)
+        groups[identity].places.append(place)
+    return [group for group in groups.values() if group.sources]
+
+
+def _size(place: Place) -> int:
+    """The bytes of a place, or 0 if they cannot be compared."""
+    stored = None if place.data is None else size_of(place.data)
+    if place.layout is None:
+        return stored or 0
+    return place.layout.nbytes if stored is None or stored >= place.layout.nbytes else 0
+
+
+def _values(place: Place) -> Content:
+    array = place.array()
+    assert place.data is not None
+    return place.data if array is None else array
+
+
+def _forms(
+    places: Sequence[Place], arrays: Mapping[str, Array]
+) -> Iterator[tuple[Source, np.dtype[Any], Content]]:
+    """Each tensor of the checkpoint in each order and dtype in which one of the places could have it."""
+    shapes: dict[int, set[Shape]] = defaultdict(set)
+    dtypes: dict[int, set[np.dtype[Any]]] = defaultdict(set)
+    for layout in {place.layout for place in places if place.layout}:
+        shapes[prod(layout.sizes)].add(layout.sizes)
+        dtypes[prod(layout.sizes)].add(layout.dtype)
+    blob_sizes = {_size(place) for place in places if place.layout is None}
+    for key, array in arrays.items():
+        in_blobs = {dtype for dtype in (array.dtype, _FLOAT32) if array.size * dtype.itemsize in blob_sizes}
+        for dtype in sorted(dtypes[array.size] | in_blobs, key=str):
+            if may_be_exported_as(array.dtype, dtype):
+                for each in arrangements(array.shape, shapes[array.size]):
+                    yield Source(key, each), dtype, in_dtype(each.apply(array), dtype)
+
+
+def _group(place: Place, sources: list[Source], arrays: Mapping[str, Array]) -> _Group:
+    """The group of a place, from the sources that have its bytes."""
+    if not sources:
+        return _Group([], False, False)
+    is_distinctive, is_random = _character(arrays[sources[0].key])
+    if place.layout is not None:
+        shape = squeezed(place.layout.sizes)
+        # Only distinctive values are believed to be a reshaped parameter.
+        sources = [each for each in sources if squeezed(each.arrangement.result) == shape] or [
+            each for each in sources if is_distinctive and each.arrangement.is_plain
+        ]
+    group = _Group(sources, is_distinctive, is_random)
+    for source in sources:
+        group.by_key.setdefault(source.key, []).append(source)
+    return group
+
+
+def _character(array: Array) -> tuple[bool, bool]:
+    """Whether values are distinctive, and whether they are also unlike any that code would spell out."""
+    if array.size == 1:
+        if array.dtype.name not in ("float32", "float64"):
+            return False, False
+        value = array.flat[0]
+        return bool(
+            np.isfinite(value) and array.dtype.type(f"{value:.{_MOST_TYPED_DIGITS}g}") != value
+        ), False
+    sample = array.flat[:: array.size // _SAMPLE | 1]
+    if is_float(array.dtype):
+        sample = sample.astype(np.float64)
+        if len(set(sample[sample != np.round(sample)].tolist())) >= _FEWEST_RANDOM_VALUES:
+            return True, True
+    return bool((sample != sample[0]).any() or (array != array.flat[0]).any()), False
+
+
+def _is_as_it_is(place: Place, source: Source) -> bool:
+    return bool(place.layout and source.arrangement == Arrangement.plain(place.layout.sizes))
+
+
+def _kernel_homes(known: Mapping[Place, Sequence[Source]]) -> dict[int | None, set[str]]:
+    """For each method, the keys that its kernels are known to read."""
+    homes: dict[int | None, set[str]] = defaultdict(set)
+    for place, sources in known.items():
+        if not place.is_packed:
+            homes[place.method].update(each.key for each in sources if _is_as_it_is(place, each))
+    return homes
+
+
+def _unrivalled(group: _Group, named: Mapping[int | None, set[str]]) -> list[Place]:
+    """The places of a distinctive group, but for those that may be a literal or a frozen copy."""
+
+    def has_rivals(place: Place) -> bool:
+        # Each delegate and each view has a copy of its own, so many places with random values prove nothing.
+        return not group.is_random or (not place.is_packed and _is_as_it_is(place, group.sources[0]))
+
+    counts = Counter(place.method for place in group.places if has_rivals(place))
+    free = {method: len(group.by_key.keys() - named[method]) for method in counts}
+    return [
+        place for place in group.places if not has_rivals(place) or counts[place.method] <= free[place.method]
+    ]
+
+
+def _follow_layers(group_of: Mapping[Place, _Group], known: dict[Place, list[Source]]) -> None:
+    """Narrow down each place by the other parameters of its layers: `fc.weight` goes with `fc.bias`."""
+    for place, group in group_of.items():
+        if len(known.get(place, ())) == 1:
+            continue
+        keys = dict.fromkeys(
+            _for_role(source.key, other_role, role)
+            for role, layer in place.layers
+            for other_role, other in layer.items()
+            if other is not place
+            for source in known.get(other, ())
+        )
+        if sources := [source for key in keys for source in group.by_key.get(key or "", ())]:
+            known[place] = sources
+
+
+def _for_role(key: str, role: str, wanted: str) -> str | None:
+    """The key of another parameter of the same layer, such as `in_proj_bias` for `in_proj_weight`."""
+    before, found, after = key.rpartition(role)
+    return before + wanted + after if found and "." not in after else None
+
+
+def _only_of_their_role(
+    group: _Group, group_of: Mapping[Place, _Group], known: Mapping[Place, Sequence[Source]]
+) -> dict[Place, list[Source]]:
+    """The parameters of layers for which one key is left, such as the weight of a model's only fresh norm."""
+    if group.is_distinctive:
+        return {}
+    left: dict[tuple[int | None, str], list[Place]] = defaultdict(list)
+    for place in group.places:
+        if place not in known and place.layers:
+            left[place.method, place.layers[0][0]].append(place)
+    found = {}
+    for (_, role), (place, *rivals) in left.items():
+        taken = {source.key for sources in known.values() for source in sources}
+        keys = [key for key in group.by_key if _for_role(key, role, role) and key not in taken]
+        # A layer with a parameter that the checkpoint lacks was fused, and may have gained a bias.
+        others = [other for _, layer in place.layers for other in layer.values()]
+        if (
+            len(keys) == 1
+            and not rivals
+            and all(other in group_of and other not in known for other in others)
+        ):
+            found[place] = group.by_key[keys[0]]
+    return found

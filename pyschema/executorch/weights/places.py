@@ -1,0 +1,165 @@
+"""Every place where a program or a data file stores a tensor, whether a kernel or a delegate reads it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pyschema.executorch.contents import Content, Entry
+from pyschema.executorch.delegates.description import DelegateTensor
+from pyschema.executorch.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.methods import instructions_of, item_at
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.names import Weight, embedded_weights
+from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
+from pyschema.schema import BackendDelegate, ExecutionPlan, KernelCall, Tensor
+
+# The positions of a layer's parameters among the arguments of its ATen operator.
+_LAYERS = {
+    "linear": {1: "weight", 2: "bias"},
+    "addmm": {0: "bias", 2: "weight"},
+    "convolution": {1: "weight", 2: "bias"},
+    "conv_with_clamp": {1: "weight", 2: "bias"},
+    "embedding": {0: "weight"},
+    "native_layer_norm": {2: "weight", 3: "bias"},
+    "native_group_norm": {1: "weight", 2: "bias"},
+    "_native_batch_norm_legit_no_training": {1: "weight", 2: "bias", 3: "running_mean", 4: "running_var"},
+}
+_XNNPACK_ROLES = {"filter": "weight", "bias": "bias"}
+_COPIES = ("permute_copy", "t_copy", "transpose_copy", "expand_copy", "view_copy", "executorch_prim::et_view")
+# What `split` and the exporter call a constant that has no name in the model.
+_MADE_UP = re.compile(r".*\.value_\d+(\.\d+)?|_(prop_|lifted_)?tensor_constant\d+|_frozen_param\d+")
+
+
+@dataclass(eq=False, slots=True)
+class Place:
+    """One tensor of one method or delegate, or a key that the program is not known to use."""
+
+    label: str
+    """What a message calls it."""
+    key: str | None
+    """The key under which it is stored, or would be after `split`. None for bytes inside a payload."""
+    layout: TensorLayout | None
+    """None if only its bytes are known."""
+    data: Content | None
+    """None if it is in a data file that was not given."""
+    name: str | None = None
+    """The name that the program gives it, which for most is none."""
+    method: int | None = None
+    tensor: Tensor | None = None
+    delegate: BackendDelegate | None = None
+    weight: DelegateTensor | None = None
+    layers: list[tuple[str, dict[str, Place]]] = field(default_factory=list, repr=False)
+    """For each layer that it is a parameter of, its role there and all of the layer's parameters by role."""
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether it belongs to a delegate, or may do so."""
+        return self.delegate is not None or self.layout is None
+
+    def array(self) -> Array | None:
+        if self.layout is None or self.data is None:
+            return None
+        return Entry(self.layout, self.data).array()
+
+
+def is_made_up(name: str | None) -> bool:
+    return name is None or _MADE_UP.fullmatch(name) is not None
+
+
+def places_of(pte: ProgramFile, weights: Sequence[Weight] | None = None) -> list[Place]:
+    """The places of a program and of its data files. `weights` are its `embedded_weights`, if at hand."""
+    weights = embedded_weights(pte) if weights is None else weights
+    embedded = {id(tensor): weight for weight in weights for tensor in weight.tensors}
+    places: list[Place] = []
+    used: set[str] = set()
+    for method, plan in enumerate(pte.program.execution_plan):
+        by_value = dict(_kernel_places(pte, method, embedded))
+        _find_kernel_layers(plan, by_value)
+        places += by_value.values()
+        for number, delegate in enumerate(plan.delegates):
+            places += _delegate_places(pte, method, number)
+            used.update(pte.describe_delegate(delegate).keys)
+    used.update(place.key for place in places if place.key)
+    rest = {key: pte.named_data.get_entry(key) for key in pte.named_data if key not in used}
+    return places + places_in(rest)
+
+
+def places_in(entries: Mapping[str, Entry]) -> list[Place]:
+    """A place for each key of a data file."""
+    return [
+        Place(repr(key), key, layout, content, layout and key)
+        for key, (layout, content, _) in entries.items()
+        if layout is None or layout.scalar_type in ITEM_SIZES
+    ]
+
+
+def _kernel_places(
+    pte: ProgramFile, method: int, embedded: Mapping[int, Weight]
+) -> Iterator[tuple[int, Place]]:
+    """The stored tensors among a method's values, after their numbers."""
+    for index, value in enumerate(pte.program.execution_plan[method].values):
+        if not isinstance(tensor := value.val, Tensor):
+            continue
+        name = name_of(tensor)
+        if weight := embedded.get(id(tensor)):
+            yield (
+                index,
+                Place(repr(weight.name), weight.name, weight.layout, weight.data, name, method, tensor),
+            )
+        elif name and storage_of(tensor) in EXTERNAL and tensor.scalar_type in ITEM_SIZES:
+            data = pte.tensor_bytes(tensor) if name in pte.data else None
+            yield index, Place(repr(name), name, TensorLayout.of(tensor), data, name, method, tensor)
+
+
+def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, Place]) -> None:
+    # A linear layer's weight is transposed first. Its product may get the bias in a call of its own.
+    origins, products = dict(by_value), dict[int, Place]()
+    for call in instructions_of(plan):
+        if not isinstance(call, KernelCall) or len(call.args) < 2:
+            continue
+        operator = item_at(plan.operators, call.op_index)
+        name = ((operator and operator.name) or "").removeprefix("aten::")
+        first, second, result = call.args[0], call.args[1], call.args[-1]
+        if name in _COPIES:
+            for known in (origins, products):
+                if first in known:
+                    known[result] = known[first]
+        elif name in ("mm", "bmm") and second in origins:
+            products[result] = origins[second]
+        elif name == "add" and first in products:
+            _add_layer({"weight": products[first], "bias": by_value.get(second)})
+        elif name in _LAYERS:
+            operands = dict(enumerate(call.args))
+            _add_layer({role: origins.get(operands.get(at, -1)) for at, role in _LAYERS[name].items()})
+
+
+def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[Place]:
+    plan = pte.program.execution_plan[method]
+    delegate = plan.delegates[number]
+    description = pte.describe_delegate(delegate)
+    by_constant: dict[int | None, Place] = {}
+    by_id: dict[int, Place] = {}
+    for weight in description.weights:
+        assert weight.data is not None
+        if weight.data.number not in by_constant:
+            label = f"{weight} in delegate {number} of {plan.name}"
+            data = pte.delegate_bytes(weight.data)
+            by_constant[weight.data.number] = Place(
+                label, weight.data.key, weight.layout, data, None, method, None, delegate, weight
+            )
+        by_id[weight.id] = by_constant[weight.data.number]
+    for operator in description.operators:
+        # Vulkan names its operators like "aten.linear.default".
+        positions = _LAYERS.get(operator.name.partition(".")[2].partition(".")[0], {})
+        roles = {f"args[{at}]": role for at, role in positions.items()} or _XNNPACK_ROLES
+        _add_layer({role: by_id.get(operator.tensors.get(operand, -1)) for operand, role in roles.items()})
+    return list(by_constant.values())
+
+
+def _add_layer(operands: Mapping[str, Place | None]) -> None:
+    layer = {role: place for role, place in operands.items() if place is not None}
+    for role, place in layer.items():
+        place.layers.append((role, layer))

@@ -1,0 +1,351 @@
+"""Deciding where new weights go, and refusing if any of them would be left out or left old."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import NamedTuple
+
+from pyschema.executorch.contents import Converted, Entry, distinct, same_bytes, same_entries, size_of
+from pyschema.executorch.data.weights import Weights
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.program.names import viewed_key
+from pyschema.executorch.weights.arrangements import cast_fault, in_dtype, is_float
+from pyschema.executorch.weights.matching import Match, Source, match
+from pyschema.executorch.weights.places import Place, is_made_up
+from pyschema.executorch.weights.resemblance import lookalikes
+
+# How XNNPACK and Vulkan name a weight or its scales. A data file alone has no other sign of them.
+_HASHED_KEY = re.compile("(scale_)?[0-9a-f]{64}")
+_EXPORT_AGAIN = "export the model again"
+_NEVER_EXPORTED = "num_batches_tracked"  # A batch norm counts with it, but only in training.
+
+
+class Target(NamedTuple):
+    """What is to get new weights."""
+
+    entries: Mapping[str, Entry]
+    """All that can be replaced by key."""
+    places: Sequence[Place]
+    fixed_sizes: Mapping[str, int] = {}
+    """The keys that delegates ask for, with their sizes."""
+    is_wholly_known: bool = True
+    """False if a delegate may have weights that are not among the places."""
+
+
+class Permissions(NamedTuple):
+    """What the user has allowed. `replace_weights` explains each."""
+
+    cast: bool
+    ignore_extra: bool
+    keep_copies: bool
+
+
+@dataclass
+class Plan:
+    """The changes to make. They must not be made if there are `faults`."""
+
+    by_key: dict[str, Entry] = field(default_factory=dict)
+    by_place: dict[Place, Entry] = field(default_factory=dict)
+    replaced: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+
+def plan_replacement(target: Target, old: Weights | None, new: Weights, allowed: Permissions) -> Plan:
+    """Place each new value by its key, and by the old value of that key if `old` is given."""
+    planner = _Planner(target, old.entries if old else {}, new, allowed)
+    planner.place_by_key()
+    if old is not None:
+        planner.place_by_value(old.name)
+    planner.find_copies_of_named_tensors()
+    planner.account_for_every_key()
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, target: Target, old: Mapping[str, Entry], new: Weights, allowed: Permissions) -> None:
+        self.target, self.old, self.new, self.allowed = target, old, new, allowed
+        self.plan = Plan()
+        self.matches: dict[Place, Match] = {}
+        self.changed: dict[str, Array] = {}
+        """The keys whose new value differs from that in the old weights, with the old value."""
+        self.placed: dict[str, None] = {}
+        """The new keys that have been put somewhere, in order."""
+        self.obstacles: dict[str, str] = {}
+        """For a key, why a place that has or may have its old value cannot get the new one."""
+        self.unfit: dict[str, str] = {}
+        """For a key, why its new value can go nowhere."""
+        self._converted: dict[tuple[Source, TensorLayout], Entry] = {}
+
+    def place_by_key(self) -> None:
+        entries, by_key = self.target.entries, self.plan.by_key
+        for key, reason in self.new.unusable.items():
+            if key in entries or key in self.old:
+                self.unfit[key] = f"{key!r}: {reason}"
+        for key, entry in self.new.entries.items():
+            if key in entries and self._fits(key, entry, entries[key].layout):
+                if layout := entries[key].layout:
+                    entry = self._as_stored(key, entry.array(), layout)
+                by_key[key] = entries[key]._replace(content=entry.content)
+                self.placed[key] = None
+        for key, stored in entries.items():
+            base = viewed_key(key) or ""
+            layout, base_layout = stored.layout, entries[base].layout if base in by_key else None
+            if key not in by_key and layout and base_layout and base_layout.nbytes == layout.nbytes:
+                view = self._as_stored(base, self.new.entries[base].array(), layout)
+                by_key[key] = stored._replace(content=view.content)
+                self.placed[key] = None
+
+    def _fits(self, key: str, entry: Entry, layout: TensorLayout | None) -> bool:
+        """Whether a new value can stand for one of `layout`. If not, the reason is noted."""
+        new_layout = entry.layout
+        if layout is None and new_layout is None:
+            size = self.target.fixed_sizes.get(key)
+            if size is None and _HASHED_KEY.fullmatch(key):
+                size = size_of(self.target.entries[key].content)
+            if size not in (None, size_of(entry.content)):
+                self.unfit[key] = f"{key!r} is a delegate's weight of {size} bytes, and must stay so"
+            return key not in self.unfit
+        fault = f"{key!r} is {layout or 'a blob'}, but the new value is {new_layout or 'a blob'}"
+        if layout is None or new_layout is None or layout.sizes != new_layout.sizes:
+            self.unfit[key] = fault
+        return key not in self.unfit
+
+    def _as_stored(self, key: str, array: Array, layout: TensorLayout) -> Entry:
+        """A new value in the shape and dtype of its place. A conversion that is not allowed is noted."""
+        array = array.reshape(layout.sizes)
+        if array.dtype.name == layout.dtype.name:
+            return Entry(layout, array)
+        old_layout = self.old[key].layout if key in self.old else None
+        # If the old value had this dtype too, the exporter made the same conversion.
+        if self.allowed.cast or (old_layout and old_layout.dtype.name == array.dtype.name):
+            if fault := cast_fault(array, layout.dtype):
+                self.unfit[key] = f"{key!r}: {fault}"
+        else:
+            hint = " (--cast converts it)" if is_float(array.dtype) == is_float(layout.dtype) else ""
+            self.unfit[key] = (
+                f"{key!r} is {layout}, but the new value is {self.new.entries[key].layout}{hint}"
+            )
+        return Entry(layout, Converted(array.transpose(layout.dim_order), layout.dtype))
+
+    def place_by_value(self, old_name: str) -> None:
+        for key, entry in self.new.entries.items():
+            old = self.old.get(key)
+            if old and old.layout and self._fits(key, entry, old.layout):
+                before, after = old.array(), entry.array()
+                narrow, wide = sorted([before, after], key=lambda array: array.itemsize)
+                if not same_bytes(in_dtype(narrow, wide.dtype), wide):
+                    self.changed[key] = before
+        self.matches = match(self.target.places, self.old)
+        if not (self.matches or self.changed or self.placed):
+            self.plan.faults.append(f"it has none of the tensors of {old_name}")
+        for place, found in self.matches.items():
+            if place.key in self.plan.by_key and not place.is_packed:
+                continue
+            if keys := [source.key for source in found.equal if source.key in self.changed]:
+                self._update(place, found, keys)
+        self._update_shared_keys()
+        for place, key in lookalikes(self._unexplained(), self.changed):
+            self.obstacles.setdefault(key, _looks_derived(place))
+
+    def _update(self, place: Place, found: Match, changed_keys: list[str]) -> None:
+        """Give a place its new value. `changed_keys` are those whose old value it has."""
+        keys = list(dict.fromkeys(source.key for source in found.certain))
+        lacking = [key for key in keys if key not in self.new.entries]
+        if not keys:
+            obstacle = _doubt(place, found)
+        elif lacking and (found.is_distinctive or len(lacking) < len(keys)):
+            obstacle = f"is tied or equal to {lacking[0]!r}, which has no new value for {place.label}"
+        elif not any(key in self.changed for key in keys):
+            return
+        elif (entry := self._new_value(place, found.certain)) is None:
+            obstacle = _unwritable(place) or _doubt(place, found)
+        else:
+            self.plan.by_place[place] = entry
+            self.placed |= dict.fromkeys(keys)
+            return
+        for key in changed_keys:
+            self.obstacles.setdefault(key, obstacle)
+
+    def _new_value(self, place: Place, sources: Sequence[Source]) -> Entry | None:
+        """What all of `sources` agree on for a place. None if they differ, or if it cannot be written."""
+        if (
+            (layout := place.layout) is None
+            or _unwritable(place)
+            or any(key in self.unfit for key, _ in sources)
+        ):
+            return None
+        for source in sources:
+            if (source, layout) not in self._converted:
+                array = source.arrangement.apply(self.new.entries[source.key].array())
+                self._converted[source, layout] = self._as_stored(source.key, array, layout)
+        entries = [self._converted[source, layout] for source in sources]
+        return entries[0] if len(entries) == 1 or _agree(entries) else None
+
+    def _update_shared_keys(self) -> None:
+        """A tensor in a data file has one value for all the methods that read it."""
+        users: dict[str, list[Place]] = defaultdict(list)
+        for place in self.target.places:
+            if place.name is not None and place.name == place.key and place.key in self.target.entries:
+                users[place.key].append(place)
+        for key, places in users.items():
+            if not (updated := [place for place in places if place in self.plan.by_place]):
+                continue
+            entries = [self.plan.by_place[place] for place in updated]
+            if len(updated) == len(places) and _agree(entries):
+                self.plan.by_key[key] = self.target.entries[key]._replace(content=entries[0].content)
+            else:
+                source = self.matches[updated[0]].certain[0].key
+                self.unfit[source] = f"{source!r} is stored as {key!r}, which other tensors share"
+
+    def _unexplained(self) -> list[Place]:
+        return [
+            place
+            for place in self.target.places
+            if place not in self.matches and place.key not in self.plan.by_key
+        ]
+
+    def find_copies_of_named_tensors(self) -> None:
+        """Look for copies of the tensors that are replaced by key, and that the old weights lack."""
+        entries = self.target.entries
+        suspects = [
+            place
+            for place in self.target.places
+            if place.key not in self.plan.by_key
+            and place not in self.plan.by_place
+            and is_made_up(place.name)
+        ]
+        before = {
+            key: entries[key]
+            for key in (self.plan.by_key if suspects else ())
+            if entries[key].layout and key in self.new.entries and key not in self.old
+        }
+        if not before:
+            return
+        advice = "; give the old weights with --names"
+        copies = [
+            (source.key, f"has a copy that would go stale, {place.label}{advice}")
+            for place, found in match(suspects, before).items()
+            for source in found.equal
+            # Constants that go by position are replaced one by one, even if they are equal.
+            if found.is_distinctive and (place.is_packed or not is_made_up(source.key))
+        ]
+        quantized = [place for place in suspects if place.layout is None or place.layout.dtype.kind in "iu"]
+        arrays = {key: entry.array() for key, entry in before.items()}
+        copies += ((key, _looks_derived(place)) for place, key in lookalikes(quantized, arrays))
+        for key, obstacle in copies:
+            if key not in self.obstacles and not same_bytes(before[key].stored, self.plan.by_key[key].stored):
+                self.obstacles[key] = obstacle
+
+    def account_for_every_key(self) -> None:
+        plan = self.plan
+        plan.faults += self.unfit.values()
+        unexplained = self._unexplained()
+        for key in self.new.entries:
+            if key in self.unfit:
+                continue
+            is_placed = key in self.placed or (key in self.changed and self._is_tied_to_a_placed_key(key))
+            if key in self.obstacles and not (is_placed and self.allowed.keep_copies):
+                plan.faults.append(f"{key!r} {self.obstacles[key]}")
+            elif is_placed:
+                self.placed[key] = None
+            elif key in self.changed and self._is_unused(key, unexplained):
+                plan.ignored.append(key)
+            elif key in self.changed:
+                plan.faults.append(
+                    f"{key!r} is not stored as it is in the old weights: the exporter fused or quantized it, "
+                    "which takes a new export, or the model does not use it (--skip leaves it out)"
+                )
+        plan.faults.sort(key=lambda fault: _EXPORT_AGAIN not in fault)  # With those, the rest hardly matter.
+        self._refuse_extra_keys()
+        plan.replaced, plan.unchanged = list(self.placed), self._unchanged()
+
+    def _is_tied_to_a_placed_key(self, key: str) -> bool:
+        """The exporter stores tied parameters under one of their names."""
+        shape = self.changed[key].shape
+        return any(
+            same_entries(self.old[key], self.old[other])
+            and same_entries(self.new.entries[key], self.new.entries[other])
+            for other in self.placed
+            if other in self.changed and self.changed[other].shape == shape
+        )
+
+    def _is_unused(self, key: str, unexplained: Sequence[Place]) -> bool:
+        """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
+        if key.endswith(_NEVER_EXPORTED):
+            return True
+        only_scalars = all(place.layout and prod(place.layout.sizes) <= 1 for place in unexplained)
+        is_safe = only_scalars and (self.changed[key].size > 1 or not unexplained)
+        return self.allowed.ignore_extra and self.target.is_wholly_known and is_safe
+
+    def _refuse_extra_keys(self) -> None:
+        plan, entries = self.plan, self.target.entries
+        given = [*self.new.entries, *self.new.unusable]
+        extra = [
+            key for key in given if key not in entries and not (key in self.old and self.old[key].layout)
+        ]
+        plan.ignored += extra
+        if len(extra) == len(given):
+            own = f"; its own are {_some(entries)}" if entries else ""
+            plan.faults.append(f"it has none of the {len(extra)} new keys{own}")
+            if not self.old and any(
+                place.is_packed or is_made_up(place.name) for place in self.target.places
+            ):
+                plan.faults.append("to find weights that have no names, give the old ones with --names")
+        elif extra and not self.allowed.ignore_extra:
+            more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
+            plan.faults.append(
+                f"it does not have the key {extra[0]!r}{more} (--ignore-extra passes over such keys)"
+            )
+
+    def _unchanged(self) -> list[str]:
+        """The target's keys that keep their values, under the names that the old weights give them."""
+        names: dict[str | None, list[str]] = defaultdict(list)
+        for place in self.target.places:
+            if place not in self.plan.by_place:
+                certain = self.matches[place].certain if place in self.matches else ()
+                names[place.key].append(certain[0].key if certain else place.key or "")
+        updated = {place.key for place in self.plan.by_place}
+        kept = (key for key in self.target.entries if key not in self.plan.by_key)
+        return list(
+            dict.fromkeys(name for key in kept for name in names[key] or [key] * (key not in updated))
+        )
+
+
+def _agree(entries: Sequence[Entry]) -> bool:
+    return len(distinct([entry.stored for entry in entries])[0]) == 1
+
+
+def _unwritable(place: Place) -> str | None:
+    if place.layout is None and place.weight is None:
+        return (
+            f"is in the blob {place.label}, which only a program's XNNPACK or Vulkan delegate can rename; "
+            "if that is its user, run replace on the program, with --data"
+        )
+    if place.weight and (place.weight.quantization or place.layout is None):
+        return f"is quantized, as {place.label}: {_EXPORT_AGAIN}"
+    return None
+
+
+def _doubt(place: Place, found: Match) -> str:
+    keys = dict.fromkeys(source.key for source in found.certain or found.equal)
+    if len(keys) > 1:
+        return f"has no certain place: {place.label} has the old value of each of {_some(keys)}"
+    if found.certain:
+        return f"is the same when transposed, so its order in {place.label} cannot be told"
+    return f"has the old value of {place.label}, but so might a literal in the model's code"
+
+
+def _looks_derived(place: Place) -> str:
+    return f"seems to be quantized or fused into {place.label}, which would go stale: {_EXPORT_AGAIN}"
+
+
+def _some(keys: Iterable[str]) -> str:
+    first = list(keys)[:4]
+    return ", ".join(map(repr, first[:3])) + (", ..." if len(first) > 3 else "")

@@ -1,0 +1,196 @@
+"""New weights for a program or a data file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pyschema.errors import Error
+from pyschema.executorch.container import Kind, in_file, kind_of, map_file
+from pyschema.executorch.contents import Entry
+from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
+from pyschema.executorch.data.save import entries_of
+from pyschema.executorch.data.weights import Weights, read_weights
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
+from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys
+from pyschema.executorch.program.tensors import name_of
+from pyschema.executorch.weights.delegated import update_delegates
+from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
+from pyschema.executorch.weights.places import places_in, places_of
+from pyschema.executorch.weights.plan import Permissions, Plan, Target, plan_replacement
+from pyschema.executorch.writing import Image, Progress, save_images
+from pyschema.files import StrPath, refuse_overwrite
+
+_FAULTS_SHOWN = 10
+
+
+class _Keys(NamedTuple):
+    replaced: list[str]
+    unchanged: list[str]
+    """Keys of the source that got no new value."""
+    ignored: list[str]
+    """New keys that the source does not have, or that were to be skipped."""
+
+
+class ReplaceResult(_Keys):
+    """What became of each key."""
+
+    unchecked: Sequence[str] = ()
+    """The backends in whose delegates no copy of a replaced weight could be looked for."""
+
+
+def replace_weights(
+    source: StrPath,
+    weights: Checkpoint,
+    output: StrPath,
+    *,
+    names: Checkpoint | None = None,
+    data: StrPath | Iterable[StrPath] = (),
+    data_output: StrPath | Iterable[StrPath] = (),
+    cast: bool = False,
+    skip: str | Iterable[str] = (),
+    ignore_extra: bool = False,
+    keep_copies: bool = False,
+    progress: Progress | None = None,
+) -> ReplaceResult:
+    """Write a copy of a .pte or .ptd file with new values for some keys.
+
+    Raises `Error`, and writes nothing, if a new value has no certain place or an old copy of it would remain.
+
+    Args:
+        source: A data file, or a program. Constants without names go by those that `split` would give them.
+        weights: The new values: a .ptd, .safetensors or .npz file, an index of shards, a folder, arrays or
+            torch tensors by key, or a list of those. A tensor must have the shape of the one it replaces.
+        output: The file to write, which may be `source`.
+        names: The weights that the model was exported with, in any of the same forms. Their values show
+            where each key is among constants that have no names, and inside delegates.
+        data: The program's data files.
+        data_output: Where to write each of those. It may be left out if none of them changes.
+        cast: Convert new values to the dtype that is stored, unless one is out of its range.
+        skip: Patterns, such as `aux_head.*`, of new keys to leave out.
+        ignore_extra: Pass over keys that `source` does not have.
+        keep_copies: Go ahead though what may be a copy of a replaced tensor keeps its old value.
+        progress: Called with the bytes written and the bytes in all.
+    """
+    data, data_output = _paths(data), _paths(data_output)
+    new, skipped = _without(read_checkpoint(weights), [skip] if isinstance(skip, str) else list(skip))
+    old = None if names is None else read_checkpoint(names)
+    _check_outputs([source, *data], [output, *data_output], old, new)
+    allowed = Permissions(cast, ignore_extra, keep_copies)
+    with in_file(source):
+        kind = kind_of(map_file(source), Kind.PROGRAM, Kind.DATA)
+    unchecked = []
+    if kind is Kind.DATA:
+        if data:
+            raise Error(f"{os.fspath(source)} is a data file; --data is for a program")
+        file = read_weights(source)
+        plan = _plan(source, Target(file.entries, places_in(file.entries)), old, new, allowed)
+        images = [(output, file._replace(entries=file.entries | plan.by_key).image())]
+    else:
+        with open_to_rewrite(source, data) as pte:
+            _check_program(pte, output, old, new)
+            unchecked = list(pte.unchecked_backends())
+            embedded = embedded_weights(pte, pte.data)
+            plan = _plan(source, _target(pte, embedded), old, _with_aliases(new, embedded), allowed)
+            images = _program_images(pte, embedded, plan, output, data_output)
+    save_images(images, progress)
+    result = ReplaceResult(plan.replaced, plan.unchanged, plan.ignored + skipped)
+    result.unchecked = unchecked
+    return result
+
+
+def _paths(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _without(weights: Weights, patterns: list[str]) -> tuple[Weights, list[str]]:
+    """The weights without the keys that match a pattern, and those keys."""
+    keys, skipped = [*weights.entries, *weights.unusable], []
+    for pattern in patterns:
+        if not (found := [key for key in keys if key == pattern or fnmatchcase(key, pattern)]):
+            raise Error(f"no key of {weights.name} matches {pattern!r}")
+        skipped += found
+    for key in skipped:
+        weights.entries.pop(key, None)
+        weights.unusable.pop(key, None)
+    return weights, list(dict.fromkeys(skipped))
+
+
+def _check_outputs(inputs: list[StrPath], outputs: list[StrPath], old: Weights | None, new: Weights) -> None:
+    """Each output may replace only the input at the same position."""
+    if len(outputs) not in (1, len(inputs)):
+        raise Error("give one --data-output for each --data, in the same order")
+    for position, output in enumerate(outputs):
+        refuse_overwrite(output, new.files, "a file of new weights")
+        refuse_overwrite(output, old.files if old else (), "a file of old weights")
+        refuse_overwrite(output, inputs[:position] + inputs[position + 1 :], "another input")
+        refuse_overwrite(output, outputs[:position], "another output")
+
+
+def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: Weights) -> None:
+    if pte.keeps_test_cases(output) and any(pte.test_cases().values()):
+        raise Error(
+            f"the test cases in {pte.path} expect the outputs of the old weights; "
+            "name an output that ends in .pte to write the program without them"
+        )
+    for key in pte.needed_keys():
+        if key not in pte.data and (old is not None or key in new.entries):
+            raise Error(f"{key!r} is external to {pte.path}; give the .ptd file that holds it with --data")
+
+
+def _target(pte: ProgramFile, embedded: list[Weight]) -> Target:
+    entries = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
+    entries |= entries_of(pte.own_data) | entries_of(pte.data)
+    return Target(entries, places_of(pte, embedded), pte.delegate_keys(), not pte.unchecked_backends())
+
+
+def _with_aliases(new: Weights, embedded: list[Weight]) -> Weights:
+    """Methods may have one name for tensors that are stored apart, and so under different keys."""
+    names = {weight.name: name_of(weight.tensors[0]) for weight in embedded}
+    aliases = {key: new.entries[name] for key, name in names.items() if name and name in new.entries}
+    return new._replace(
+        entries=new.entries | {key: aliases[key] for key in aliases if key not in new.entries}
+    )
+
+
+def _plan(source: StrPath, target: Target, old: Weights | None, new: Weights, allowed: Permissions) -> Plan:
+    plan = plan_replacement(target, old, new, allowed)
+    if faults := plan.faults:
+        if len(faults) > _FAULTS_SHOWN:
+            faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN} more"]
+        raise Error("\n  ".join([f"cannot replace weights in {os.fspath(source)}:", *faults]))
+    return plan
+
+
+def _program_images(
+    pte: ProgramFile, weights: list[Weight], plan: Plan, output: StrPath, data_output: list[StrPath]
+) -> list[tuple[StrPath, Image]]:
+    files = [read_weights(file.path) for file in pte.data.files]
+    before = [dict(file.entries) for file in files]
+    own = entries_of(pte.own_data)
+    stores = [*(file.entries for file in files), own]
+    for store in stores:
+        store.update({key: entry for key, entry in plan.by_key.items() if key in store})
+    for weight in weights:
+        if weight.name in plan.by_key:
+            weight.data = plan.by_key[weight.name].stored
+    by_tensor = {id(place.tensor): entry.stored for place, entry in plan.by_place.items() if place.tensor}
+    embedded = [
+        item._replace(content=by_tensor.get(id(item.tensor), item.content))
+        for item in as_embedded(weights, constant_alignment(pte))
+    ]
+    draft = pte.draft()
+    with draft.rearranging():
+        update_delegates(pte, draft, plan.by_place, stores, set(external_tensor_keys(pte)))
+        draft.embed(embedded)
+        if own:
+            draft.program.named_data = [table for table in draft.program.named_data if table.key in own]
+            draft.add_named(own)
+    if not data_output:
+        for file, entries in zip(files, before, strict=True):
+            if any(entries.get(key) is not entry for key, entry in file.entries.items()):
+                raise Error(f"{file.name} gets new weights too; name its new version with --data-output")
+    images = [(path, file.image()) for path, file in zip(data_output, files, strict=False)]
+    return [(output, pte.image_for(output, draft)), *images]

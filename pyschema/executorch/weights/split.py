@@ -1,0 +1,195 @@
+"""Moving a program's weights to data files."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pyschema.errors import Error
+from pyschema.executorch.container import FormatError
+from pyschema.executorch.contents import Entry, same_entries
+from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
+from pyschema.executorch.data.map import open_data
+from pyschema.executorch.data.save import entries_of
+from pyschema.executorch.data.weights import Weights, read_weights
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
+from pyschema.executorch.program.names import Weight, embedded_weights, viewed_key
+from pyschema.executorch.program.tensors import Storage
+from pyschema.executorch.weights.embedding import CONSTANT_ALIGNMENT, PAGE, as_embedded, constant_alignment
+from pyschema.executorch.weights.matching import Match, match
+from pyschema.executorch.weights.merge import refuse_clash
+from pyschema.executorch.weights.naming import recover_names
+from pyschema.executorch.weights.places import Place, places_of
+from pyschema.executorch.writing import Progress, save_images
+from pyschema.files import StrPath, refuse_overwrite
+from pyschema.schema import ExtraTensorInfo, TensorDataLocation
+
+
+class SplitResult(NamedTuple):
+    tensors: int
+    """Constants moved to data files."""
+    blobs: int
+    """Keys of the program's own named data moved there."""
+    keys: int
+    """All keys in the data files."""
+    recovered: int
+    """Constants named after the checkpoint."""
+    ambiguous: int
+    """Constants whose values are in the checkpoint, but that are not certain to be one of its tensors."""
+    elsewhere: list[str]
+    """Keys that were external already, and that the data files do not have."""
+    files: dict[str, int]
+    """The number of keys in each data file."""
+
+
+def split(
+    source: StrPath,
+    output: StrPath,
+    data: StrPath,
+    *,
+    names: Checkpoint | None = None,
+    send: Mapping[str, StrPath] | None = None,
+    progress: Progress | None = None,
+) -> SplitResult:
+    """Move a program's constants and its delegates' named data to .ptd files. Initial state stays.
+
+    Args:
+        source: The program, which `output` may replace.
+        output: The program to write.
+        data: The data file to write. If it exists and `source` may need it, all that it holds is kept.
+        names: A checkpoint in which to find the constants' names by content.
+        send: Other data files for the keys that match patterns, such as `{"*lora*": "adapter.ptd"}`. The
+            first pattern that matches counts. A delegate's weight goes by its name in the checkpoint.
+        progress: Called with the bytes written and the bytes in all.
+    """
+    routes = {pattern: os.fspath(path) for pattern, path in (send or {}).items()}
+    paths = list(dict.fromkeys([os.fspath(data), *routes.values()]))
+    checkpoint = None if names is None else read_checkpoint(names)
+    for position, path in enumerate(paths):
+        refuse_overwrite(path, [source, output], "the program")
+        refuse_overwrite(path, paths[:position], "another data file")
+    for written in (output, *paths):
+        refuse_overwrite(written, checkpoint.files if checkpoint else (), "the checkpoint")
+    with open_to_rewrite(source) as pte:
+        needed, blobs = pte.needed_keys(), entries_of(pte.own_data)
+        files = {path: _data_in_use(pte, path, needed) for path in paths}
+        kept = _pooled(files)
+        refuse_clash(pte, kept)
+        weights = embedded_weights(pte, needed)
+        constants = [weight for weight in weights if weight.storage is Storage.CONSTANT]
+        recovered = ambiguous = 0
+        matches: dict[Place, Match] = {}
+        if checkpoint is not None:
+            # Delegates' weights are needed to tell a literal from a parameter, and to send them by name.
+            matches = match(_places(pte, weights, kept), checkpoint.entries)
+            recovered, ambiguous = recover_names(weights, matches, checkpoint.entries, [*needed, *blobs])
+            if not matches and any(weight.made_up for weight in constants):
+                raise Error(f"no constant of {pte.path} equals a tensor of {checkpoint.name}")
+        _keep_apart(constants, kept, [*needed, *blobs])
+
+        draft, alignment = pte.draft(), constant_alignment(pte)
+        moved = {weight.name: Entry(weight.layout, weight.data, alignment) for weight in constants}
+        if constants:  # The data starts where the constants did, such as on a page.
+            first = constants[0].name
+            moved[first] = moved[first]._replace(alignment=max(alignment, draft.alignment))
+        if alignment >= PAGE and any(weight.layout.nbytes % alignment for weight in constants[:-1]):
+            files[paths[0]].metadata[CONSTANT_ALIGNMENT] = str(alignment)
+        files[paths[0]].entries.update(
+            {key: entry for key, entry in (moved | blobs).items() if key not in kept}
+        )
+        _send(files, routes, matches)
+        with draft.rearranging():
+            for weight in constants:
+                for tensor in weight.tensors:
+                    info = tensor.extra_tensor_info = tensor.extra_tensor_info or ExtraTensorInfo()
+                    info.fully_qualified_name, info.location = weight.name, TensorDataLocation.EXTERNAL
+                    tensor.data_buffer_idx = 0
+            draft.embed(as_embedded(weight for weight in weights if weight.storage is Storage.STATE))
+            draft.program.named_data = []
+        images = [(path, file.image()) for path, file in files.items()]
+        save_images([(output, pte.image_for(output, draft)), *images], progress)
+    counts = {path: len(file.entries) for path, file in files.items()}
+    elsewhere = [key for key in needed if key not in kept]
+    return SplitResult(len(moved), len(blobs), sum(counts.values()), recovered, ambiguous, elsewhere, counts)
+
+
+def _data_in_use(pte: ProgramFile, path: str, needed: list[str]) -> Weights:
+    """What is in the file at `path` if the program may need any of it, so that it must not be lost."""
+    in_use = False
+    if os.path.isfile(path):
+        # An unknown backend may ask for any key.
+        is_unknown = bool(pte.unchecked_backends())
+        with suppress(FormatError), open_data(path) as old:
+            in_use = is_unknown or any(key in old for key in needed)
+    return read_weights(path) if in_use else Weights({}, {}, {})
+
+
+def _pooled(files: Mapping[str, Weights]) -> dict[str, Entry]:
+    pool: dict[str, Entry] = {}
+    for path, file in files.items():
+        for key in pool.keys() & file.entries.keys():
+            raise Error(f"the key {key!r} is both in {path} and in another of the data files")
+        pool |= file.entries
+    return pool
+
+
+def _places(pte: ProgramFile, weights: list[Weight], kept: Mapping[str, Entry]) -> list[Place]:
+    places = places_of(pte, weights)
+    for place in places:
+        if place.data is None and place.delegate and (entry := kept.get(place.key or "")):
+            place.data = entry.content
+    return places
+
+
+def _keep_apart(constants: Sequence[Weight], kept: Mapping[str, Entry], taken: Sequence[str]) -> None:
+    """See that no constant takes a key that has another value in a data file that is kept."""
+    used = {*kept, *taken, *(weight.name for weight in constants)}
+    for weight in constants:
+        old = kept.get(weight.name)
+        if old is None or (
+            old.layout == weight.layout and same_entries(old, Entry(weight.layout, weight.data))
+        ):
+            continue
+        if not weight.made_up:
+            raise Error(
+                f"the data file has another value for {weight.name!r}, which the program may need; "
+                "choose another name for the data file"
+            )
+        numbered = (f"{weight.name}.{number}" for number in range(1, len(used) + 2))
+        weight.name = next(name for name in numbered if name not in used)
+        used.add(weight.name)
+
+
+def _send(files: Mapping[str, Weights], routes: Mapping[str, str], matches: Mapping[Place, Match]) -> None:
+    """Move each key that matches a pattern to that pattern's file."""
+    if not routes:
+        return
+    # What has no name of its own goes by those that it may have in the checkpoint.
+    aliases: dict[str | None, dict[str, None]] = defaultdict(dict)
+    for place, found in matches.items():
+        aliases[place.key] |= dict.fromkeys(source.key for source in found.certain or found.equal)
+    unused = dict(routes)
+    for path, key in [(path, key) for path, file in files.items() for key in file.entries]:
+        own = _first_match(routes, viewed_key(key) or key) or _first_match(routes, key)
+        patterns = {name: own or _first_match(routes, name) for name in aliases.get(key) or [key]}
+        homes = {routes[pattern] if pattern else path: name for name, pattern in patterns.items()}
+        if len(homes) > 1:
+            first, second, *_ = homes.values()
+            raise Error(
+                f"{key!r} has the value of both {first!r} and {second!r}, which go to different files"
+            )
+        for pattern in patterns.values():
+            unused.pop(pattern or "", None)
+        if path not in homes:
+            files[next(iter(homes))].entries[key] = files[path].entries.pop(key)
+    for pattern, path in unused.items():
+        hint = "" if matches else "; most weights have names only with --names"
+        raise Error(f"no key is left for {path} by the pattern {pattern!r}{hint}")
+
+
+def _first_match(routes: Mapping[str, str], name: str) -> str | None:
+    return next((pattern for pattern in routes if name == pattern or fnmatchcase(name, pattern)), None)
