@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from pyschema.model import Default, Element, Field, Scalar, Schema, Type
+from pyschema.model import Default, Element, Field, Scalar, Schema, Type, short_name
 
 
 class Difference(NamedTuple):
@@ -33,7 +33,7 @@ class Difference(NamedTuple):
 def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Difference]:
     """Compare two models by name. The order of declarations, fields and members does not count.
 
-    `reflected` says that one of them was read from a .bfbs, which cannot keep every default.
+    `reflected` says that one of them was read from a .bfbs, which lacks some defaults and namespaces.
     """
     found = [
         Difference("the schema", fact, getattr(a, fact), getattr(b, fact))
@@ -83,6 +83,9 @@ def _value(element: Element, fact: str, reflected: bool) -> object:
     value = getattr(element, fact)
     if isinstance(element, Field) and fact == "default":
         return spell_default(_as_reflected(value) if reflected else value, element.type)
+    if reflected and fact == "nested":
+        # A .bfbs has the root's name only as it was written, which several namespaces may have.
+        return value and short_name(value)
     return dict(value) if isinstance(value, Mapping) else value
 
 

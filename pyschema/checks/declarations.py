@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
-from pyschema.model import (
-    Declaration,
-    Schema,
-    referenced_by,
-)
+from pyschema.model import Declaration, Schema, Table, referenced_by
 
 
 def kind_of(declaration: Declaration) -> str:
@@ -19,14 +16,7 @@ def reached_from(
     names: Iterable[str], declarations: Mapping[str, Declaration], *, deprecated: bool = True
 ) -> list[str]:
     """Some declarations, and all that they lead to, nearest first."""
-    found = list(dict.fromkeys(names))
-    seen = set(found)
-    for name in found:
-        for inner in referenced_by(declarations[name], deprecated=deprecated):
-            if inner not in seen:
-                seen.add(inner)
-                found.append(inner)
-    return found
+    return _closure(names, lambda name: referenced_by(declarations[name], deprecated=deprecated))
 
 
 def name_endings(qualified: str) -> list[str]:
@@ -41,7 +31,37 @@ def subject_scope(schemas: Iterable[Schema]) -> Callable[[str], bool]:
     return lambda subject: subject in names or subject.rpartition(".")[0] in names
 
 
-def likeness(a: Iterable[str], b: Iterable[str]) -> float:
-    """The share of all their names that two things have in common."""
-    a, b = set(a), set(b)
-    return len(a & b) / (len(a | b) or 1)
+def leading_to(names: Iterable[str], declarations: Mapping[str, Declaration]) -> set[str]:
+    """Some declarations, and all from which they can be reached."""
+    users: dict[str, list[str]] = {}
+    for user, declaration in declarations.items():
+        for name in referenced_by(declaration):
+            users.setdefault(name, []).append(user)
+    return set(_closure(names, lambda name: users.get(name, ())))
+
+
+def _closure(names: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> list[str]:
+    found = list(dict.fromkeys(names))
+    seen = set(found)
+    for name in found:
+        for neighbour in neighbours(name):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
+    return found
+
+
+def without_nesting(
+    declarations: Mapping[str, Declaration], is_opaque: Callable[[str], bool]
+) -> dict[str, Declaration]:
+    """The declarations with plain bytes in place of each nested_flatbuffer whose root `is_opaque`."""
+    result = dict(declarations)
+    for name, table in declarations.items():
+        if isinstance(table, Table) and any(
+            field.nested and is_opaque(field.nested) for field in table.fields
+        ):
+            fields = (
+                replace(f, nested=None) if f.nested and is_opaque(f.nested) else f for f in table.fields
+            )
+            result[name] = replace(table, fields=tuple(fields))
+    return result

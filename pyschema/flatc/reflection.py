@@ -100,6 +100,9 @@ class _Reflection:
         self._root = _Table(data, 0, "Schema")
         self._objects = self._root.tables("objects", "Object")
         self._enums = self._root.tables("enums", "Enum")
+        self._by_short_name: dict[str, list[str]] = {}
+        for name in (record.text("name") for record in self._objects):
+            self._by_short_name.setdefault(model.short_name(name), []).append(name)
 
     def schema(self) -> model.Schema:
         root = self._root
@@ -204,20 +207,13 @@ class _Reflection:
     def _nested_root(self, written: str, holder: _Table) -> str:
         """The full name of a nested_flatbuffer's root, of which a .bfbs keeps only the spelling.
 
-        flatc writes objects back to front as it first meets them, which tells what was in scope.
+        Where several namespaces have the name, this is the one nearest to the table that holds the field.
+        flatc may have meant another, since it also goes by the order of the declarations.
         """
+        namesakes = self._by_short_name[model.short_name(written)]
+        matches = [name for name in namesakes if f".{name}".endswith(f".{written}")]
         scope = holder.text("name")
-
-        def rank(record: _Table) -> tuple[int, int]:
-            namespace = record.text("name").removesuffix(written)
-            if record.start >= holder.start and scope.startswith(namespace):
-                return 2, len(namespace)
-            if "." in written:
-                return not namespace, 0
-            return record.start < holder.start, -abs(holder.start - record.start)
-
-        matches = [record for record in self._objects if f".{record.text('name')}".endswith(f".{written}")]
-        return max(matches, key=rank).text("name")
+        return max(matches, key=lambda name: (scope.startswith(name.removesuffix(written)), len(name)))
 
 
 def _is_tag(field: _Table) -> bool:

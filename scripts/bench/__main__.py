@@ -9,7 +9,7 @@ from importlib import import_module
 
 from scripts.bench.measure import ROOT, Row
 
-MODULES = ("binary", "text", "data_files", "processes", "commands", "delegated")
+MODULES = ("binary", "text", "data_files", "processes", "commands", "gate", "delegated")
 
 
 def _amount(number: float, unit: str) -> str:
@@ -19,7 +19,15 @@ def _amount(number: float, unit: str) -> str:
 
 
 def _rounded(number: float) -> str:
-    return f"{number:.0f}" if number >= 10 else f"{number:.1f}" if number >= 2.5 else f"{number:.2f}"
+    return (
+        f"{number:.0f}"
+        if number >= 10
+        else f"{number:.1f}"
+        if number >= 2.5
+        else f"{number:.2f}"
+        if number >= 0.2
+        else f"{number:.3f}"
+    )
 
 
 def _line(row: Row) -> str:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from operator import itemgetter
 
 from pyschema.checks.breaking.root_changes import statement_changes, statement_finding, stating_files
 from pyschema.checks.breaking.storage import (
@@ -22,8 +21,9 @@ from pyschema.checks.breaking.storage import (
     stored_as,
 )
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import kind_of, likeness
+from pyschema.checks.declarations import kind_of
 from pyschema.checks.findings import Finding, finding
+from pyschema.checks.lookalikes import Lookalikes, likeness
 from pyschema.errors import Position
 from pyschema.model import (
     Declaration,
@@ -47,6 +47,8 @@ from pyschema.model import (
 _SHAPES_CODE = ("cpp_", "native_", "csharp_", "private")
 """How the attributes begin that change flatc's generated code and nothing else."""
 
+_ANY_NAME = "*"
+
 _LARGEST_REGROUPED = 1 << 16
 """A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
 
@@ -66,6 +68,10 @@ def moved_changes(old: Schema, new: Schema, names: Iterable[str]) -> list[Findin
         comparison.pair(old.declarations[name], new.declarations[name])
     comparison.drain()
     return list(comparison.findings.values())
+
+
+def _part_names(declaration: Declaration) -> set[str]:
+    return {part.name for part in parts_of(declaration)}
 
 
 def _is_required(field: Field) -> bool:
@@ -91,11 +97,19 @@ class _Comparison:
         self.waiting: deque[tuple[Declaration, Declaration, str]] = deque()
         self.context = ""
         self.listed = _vector_elements(old)
-        self.added: dict[str, list[Declaration]] = {}
-        """The declarations that only the new schema has, by their short names."""
+        added: dict[tuple[type, str], list[Declaration]] = {}
         for name, declaration in new.declarations.items():
             if name not in old.declarations:
-                self.added.setdefault(short_name(name), []).append(declaration)
+                for short in (short_name(name), _ANY_NAME):
+                    added.setdefault((type(declaration), short), []).append(declaration)
+        self.added = {
+            key: Lookalikes(((each, _part_names(each)) for each in group), self.is_unpaired)
+            for key, group in added.items()
+        }
+        """The declarations that only the new schema has, by their kind and their short name."""
+
+    def is_unpaired(self, new: Declaration) -> bool:
+        return new.name not in self.paired_new
 
     def run(self, moved: Collection[str]) -> list[Finding]:
         self.statements()
@@ -133,14 +147,12 @@ class _Comparison:
         """What became of a declaration that nothing paired refers to."""
         if old.name in self.new.declarations:
             return self.new.declarations[old.name]
-        names = {part.name for part in parts_of(old)}
-        namesakes = self.added.get(short_name(old.name), [])
-        others = (new for group in self.added.values() for new in group)
-        for candidates, least in ((namesakes, 0.0), (others, 0.5)):
-            free = (new for new in candidates if type(new) is type(old) and new.name not in self.paired_new)
-            scored = ((likeness(names, (part.name for part in parts_of(new))), new) for new in free)
-            score, best = max(scored, key=itemgetter(0), default=(-1.0, None))
-            if score >= least:
+        names = _part_names(old)
+        for short, least in ((short_name(old.name), 0.0), (_ANY_NAME, 0.5)):
+            added = self.added.get((type(old), short))
+            candidates = added.candidates(names) if added else []
+            best = max(candidates, key=lambda new: likeness(names, _part_names(new)), default=None)
+            if best and likeness(names, _part_names(best)) >= least:
                 return best
         return None
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.checks.breaking.git_revision import Revision
-from pyschema.checks.declarations import likeness
 from pyschema.checks.findings import shown
+from pyschema.checks.lookalikes import likeness
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, SchemaError
 from pyschema.idl import parse_schema

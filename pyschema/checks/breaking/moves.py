@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pyschema.checks.breaking.comparison import breaking_changes, moved_changes
-from pyschema.checks.declarations import likeness
 from pyschema.checks.findings import Finding, finding, shown
+from pyschema.checks.lookalikes import likeness
 from pyschema.errors import Position
 from pyschema.model import Schema, short_name
 

@@ -9,7 +9,20 @@ from flatbuffers import flexbuffers
 
 from pyschema.checks.drift.exchange.samples import Record, Tagged
 from pyschema.checks.drift.exchange.witness import Witness
-from pyschema.model import Array, Enum, Field, Named, Struct, Table, Type, Union, Vector, element_of, parts_of
+from pyschema.model import (
+    Array,
+    Enum,
+    Field,
+    Member,
+    Named,
+    Struct,
+    Table,
+    Type,
+    Union,
+    Vector,
+    element_of,
+    parts_of,
+)
 from pyschema.runtime.classes import Binding, describe
 from pyschema.runtime.markers import Absent, absent, unmarked
 
@@ -17,11 +30,22 @@ from pyschema.runtime.markers import Absent, absent, unmarked
 class Objects:
     def __init__(self, witness: Witness, classes: Mapping[str, type]) -> None:
         self.witness, self.classes = witness, classes
+        self._bindings: dict[str, dict[str, Binding]] = {}
+        self._members_by_class: dict[str, dict[object, Member]] = {}
 
     def bindings(self, name: str) -> dict[str, Binding]:
-        """By the schema's name for each field or member."""
-        declaration, bindings = describe(self.classes[name])
-        return {part.name: binding for part, binding in zip(parts_of(declaration), bindings, strict=True)}
+        """How the class of a declaration holds each field or member, by the schema's name for that."""
+        if name not in self._bindings:
+            declaration, bindings = describe(self.classes[name])
+            names = (part.name for part in parts_of(declaration))
+            self._bindings[name] = dict(zip(names, bindings, strict=True))
+        return self._bindings[name]
+
+    def member_holding(self, union: Union, value: Any) -> Member | None:
+        if union.name not in self._members_by_class:
+            bindings = self.bindings(union.name)
+            self._members_by_class[union.name] = {bindings[m.name].target: m for m in reversed(union.members)}
+        return self._members_by_class[union.name].get(unmarked(type(value)))
 
     def build(self, type_: Type, value: Any, cls: Any = None) -> Any:
         """`cls` is the class of a union's tag, which may be a subclass of what the tag holds."""
@@ -30,9 +54,9 @@ class Objects:
         match self.witness.declared(type_):
             case Enum(name=name):
                 return self.classes[name](value)
-            case Union(name=name, members=members):
-                member = next(member for member in members if member.value == value.tag)
-                assert member.type is not None
+            case Union(name=name) as union:
+                member = self.witness.member(union, value.tag)
+                assert member is not None and member.type is not None
                 return self.build(member.type, value.value, self.bindings(name)[member.name].target)
             case Table(name=name, fields=fields) | Struct(name=name, fields=fields):
                 bindings = self.bindings(name)
@@ -69,11 +93,10 @@ class Objects:
         match self.witness.declared(type_):
             case Enum():
                 return int(value)
-            case Union(name=name, members=members):
-                bindings = self.bindings(name)
-                for member in members:
-                    if member.type and bindings[member.name].target is unmarked(type(value)):
-                        return Tagged(member.value, self.take_apart(member.type, value))
+            case Union() as union:
+                member = self.member_holding(union, value)
+                if member and member.type:
+                    return Tagged(member.value, self.take_apart(member.type, value))
             case Table(name=name, fields=fields) | Struct(name=name, fields=fields):
                 bindings = self.bindings(name)
                 record: Record = {}

@@ -6,21 +6,21 @@ buffer what the `flatbuffers` package reads there; the package, and flatc itself
 
 from __future__ import annotations
 
-import json
-import os
 import tempfile
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import reached_from
+from pyschema.checks.declarations import leading_to, without_nesting
+from pyschema.checks.drift.exchange.flatc_batches import Flatc
 from pyschema.checks.drift.exchange.instances import Objects
-from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, held_type, member_of
+from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, held_type
 from pyschema.checks.drift.exchange.witness import Witness
-from pyschema.flatc import FlatcError, run_flatc
+from pyschema.flatc import FlatcError
 from pyschema.model import (
     Array,
     Declaration,
@@ -44,103 +44,87 @@ class Mismatch(NamedTuple):
     message: str
 
 
+class _Agreed(NamedTuple):
+    """Two buffers of one sample in which the `flatbuffers` package has found the same."""
+
+    root: str
+    theirs: bytes
+    ours: bytes
+
+
 class Exchange:
     def __init__(self, schema: Schema, include: Sequence[Path], classes: Mapping[str, type]) -> None:
-        self.schema, self.classes = schema, classes
-        self.entry = Path(schema.files[-1].path).absolute()
-        self.include = [
-            part for folder in (*include, self.entry.parent) for part in ("-I", os.path.abspath(folder))
-        ]
-        self.sampler = Sampler(schema)
-        self.witness = Witness(schema.declarations)
+        self.entry, self.include, self.classes = Path(schema.files[-1].path), include, classes
+        declared = schema.declarations
+        unsuited = [name for name, each in declared.items() if not _suits_json(each, declared)]
+        self.beyond_flatc = leading_to(unsuited, declared)
+        """The roots for which the `flatbuffers` package writes in flatc's place."""
+        # A mirror holds a nested struct as plain bytes.
+        sampled = without_nesting(declared, lambda root: isinstance(declared[root], Struct))
+        self.sampler = Sampler(replace(schema, declarations=sampled))
+        self.witness = Witness(sampled)
         self.objects = Objects(self.witness, classes)
 
     def mismatches(self) -> list[Mismatch]:
-        """The first for each field."""
+        """The first mismatch for each field."""
         found: dict[tuple[str, str | None], Mismatch] = {}
-        for root, samples in self.sampler.samples().items():
-            with tempfile.TemporaryDirectory(prefix="pyschema-") as folder:
-                for mismatch in self.cross(root, samples, Path(folder)):
-                    found.setdefault(mismatch[:2], mismatch)
+        with tempfile.TemporaryDirectory(prefix="pyschema-") as folder:
+            for mismatch in self.cross_all(Flatc(self.entry, self.include, Path(folder))):
+                found.setdefault(mismatch[:2], mismatch)
         return list(found.values())
 
-    def cross(self, root: str, samples: list[Record], folder: Path) -> Iterator[Mismatch]:
+    def cross_all(self, flatc: Flatc) -> Iterator[Mismatch]:
+        by_root = self.sampler.samples()
+        identifiers = {root: facts_of(self.classes[root]).identifier for root in by_root}
+        for_flatc = []
+        for root, samples in by_root.items():
+            for sample in samples:
+                if root in self.beyond_flatc:
+                    theirs = self.witness.write(root, sample, identifiers[root])
+                    yield from self.cross(root, sample, theirs, "the flatbuffers package", [])
+                else:
+                    for_flatc.append((root, sample))
+        values = [(root, self.as_json(Named("table", root), sample)) for root, sample in for_flatc]
+        agreed: list[_Agreed] = []
+        for (root, sample), theirs in zip(for_flatc, flatc.write(values, identifiers), strict=True):
+            yield from self.cross(root, sample, theirs, "flatc", agreed)
+        yield from _compare_printed(flatc, agreed)
+
+    def cross(
+        self, root: str, sample: Record, theirs: bytes, writer: str, agreed: list[_Agreed]
+    ) -> Iterator[Mismatch]:
+        """Have the mirror read `theirs` and write the sample. If all is well, add both to `agreed`."""
         type_, cls = Named("table", root), self.classes[root]
-        declarations = self.schema.declarations
-        writes = all(_suits_json(declarations[name]) for name in reached_from([root], declarations))
         identifier = facts_of(cls).identifier
-        self.write_schema(folder, root, identifier)
-        if writes:
-            texts = [json.dumps(self.as_json(type_, sample)).encode() for sample in samples]
-            buffers = self.flatc(folder, ["--binary"], texts, ".json", ".bin")
-        else:
-            buffers = [self.witness.write(root, sample, identifier) for sample in samples]
-
-        writer = "flatc" if writes else "the flatbuffers package"
-        agreed = []
-        for sample, theirs in zip(samples, buffers, strict=True):
-            expected = self.witness.read(root, theirs)
-            doing = f"reading what {writer} wrote"
-            try:
-                read = self.objects.take_apart(type_, cls.from_bytes(theirs))  # type: ignore[attr-defined]
-                yield from self.compare(
-                    type_, expected, read, f"{writer} wrote {{}} but the mirror read {{}}"
-                )
-                doing = "writing a sample"
-                ours = self.objects.build(type_, sample).to_bytes()
-                doing = "checking what the mirror wrote"
-                written = self.witness.read(root, ours, aligned=True)
-            except Exception as error:  # Whatever a faulty codec raises is the finding.
-                yield Mismatch(root, None, f"{root}: {doing} failed: {error}")
-                continue
-            if faults := list(
-                self.compare(type_, expected, written, f"{writer} wrote {{}} but the mirror wrote {{}}")
-            ):
-                yield from faults
-            elif identifier and ours[4:8] != theirs[4:8]:
-                yield Mismatch(root, None, f"{root}: the mirror did not write the identifier {identifier}")
-            else:
-                agreed += [theirs, ours]
-        if writes and agreed:
-            yield from self.printed(root, agreed, folder)
-
-    def printed(self, root: str, pairs: list[bytes], folder: Path) -> Iterator[Mismatch]:
-        flags = ["--json", "--defaults-json", "--raw-binary"]
+        expected = self.witness.read(root, theirs)
+        doing = f"reading what {writer} wrote"
         try:
-            texts = self.flatc(folder, flags, pairs, ".bin", ".json")
-        except FlatcError as error:
-            # It prints nothing at all for some schemas, such as one that states a union's underlying type.
-            with suppress(FlatcError):
-                self.flatc(folder, flags, pairs[::2], ".bin", ".json")
-                yield Mismatch(root, None, f"{root}: flatc cannot read what the mirror wrote: {error}")
+            read = self.objects.take_apart(type_, cls.from_bytes(theirs))  # type: ignore[attr-defined]
+            yield from self.compare(type_, expected, read, f"{writer} wrote {{}} but the mirror read {{}}")
+            doing = "writing a sample"
+            ours = self.objects.build(type_, sample).to_bytes()
+            doing = "checking what the mirror wrote"
+            written = self.witness.read(root, ours, aligned=True)
+        except Exception as error:  # Whatever a faulty codec raises is the finding.
+            yield Mismatch(root, None, f"{root}: {doing} failed: {error}")
             return
-        for theirs, ours in zip(texts[::2], texts[1::2], strict=True):
-            lines = zip_longest(theirs.decode().split("\n"), ours.decode().split("\n"), fillvalue="")
-            if differing := next(((a.strip(), b.strip()) for a, b in lines if a != b), None):
-                what = "flatc prints `{}` for its own buffer but `{}` for the mirror's".format(*differing)
-                yield Mismatch(root, None, f"{root}: {what}")
-
-    def write_schema(self, folder: Path, root: str, identifier: str | None) -> None:
-        """A schema that includes the entry, so that any table can be the root, with its own identifier."""
-        lines = [f"include {json.dumps(self.entry.as_posix())};", f"root_type {root};"]
-        lines += [f"file_identifier {json.dumps(identifier)};"] if identifier else []
-        (folder / "pyschema_samples.fbs").write_text("\n".join(lines), "utf-8")
-
-    def flatc(
-        self, folder: Path, flags: list[str], inputs: list[bytes], suffix: str, result: str
-    ) -> list[bytes]:
-        files = [folder / f"{suffix[1:]}{index}{suffix}" for index in range(len(inputs))]
-        for file, data in zip(files, inputs, strict=True):
-            file.write_bytes(data)
-        names = ["--"] * (suffix == ".bin") + [file.name for file in files]
-        run_flatc([*flags, "--no-warnings", *self.include, "pyschema_samples.fbs", *names], cwd=folder)
-        return [file.with_suffix(result).read_bytes() for file in files]
+        wording = f"{writer} wrote {{}} but the mirror wrote {{}}"
+        if faults := list(self.compare(type_, expected, written, wording)):
+            yield from faults
+        elif identifier and ours[4:8] != theirs[4:8]:
+            yield Mismatch(root, None, f"{root}: the mirror did not write the identifier {identifier}")
+        else:
+            agreed.append(_Agreed(root, theirs, ours))
 
     def as_json(self, type_: Type, value: Any) -> Any:
         if isinstance(type_, Vector | Array) and isinstance(value, list):
             return [self.as_json(type_.element, each) for each in value]
         declaration = self.witness.declared(type_)
-        if isinstance(declaration, Union) and (member := member_of(declaration, value.tag)) and member.type:
+        if (
+            isinstance(declaration, Union)
+            and (member := self.witness.member(declaration, value.tag))
+            and member.type
+        ):
             return self.as_json(member.type, value.value)
         if not isinstance(declaration, Table | Struct):
             return value
@@ -186,18 +170,51 @@ class Exchange:
             and isinstance(b, Tagged)
             and a.tag == b.tag
         ):
-            member = member_of(declaration, a.tag)
+            member = self.witness.member(declaration, a.tag)
             if member and member.type:
                 yield from self.compare(member.type, a.value, b.value, wording, path, at)
         elif (texts := (_spelled(a, type_), _spelled(b, type_)))[0] != texts[1]:
             yield Mismatch(*at, f"{path}: " + wording.format(*(text[:80] for text in texts)))
 
 
-def _suits_json(declaration: Declaration) -> bool:
-    """flatc's JSON code takes every union tag for one byte and every length for four, and writes junk."""
+def _compare_printed(flatc: Flatc, agreed: Sequence[_Agreed]) -> Iterator[Mismatch]:
+    """flatc must print the same JSON for the mirror's buffers as for its own."""
+    try:
+        own_texts = flatc.print([(each.root, each.theirs) for each in agreed])
+    except FlatcError:
+        return  # It prints nothing at all for some schemas, such as one that states a union's type.
+    ours = [(each.root, each.ours) for each in agreed]
+    try:
+        texts = flatc.print(ours)
+    except FlatcError as error:
+        first = bisect_left(range(1, len(ours)), True, key=lambda count: not _can_print(flatc, ours[:count]))
+        root = agreed[first].root
+        yield Mismatch(root, None, f"{root}: flatc cannot read what the mirror wrote: {error}")
+        return
+    for (root, _), own_text, text in zip(ours, own_texts, texts, strict=True):
+        lines = zip_longest(own_text.split("\n"), text.split("\n"), fillvalue="")
+        if differing := next(((a.strip(), b.strip()) for a, b in lines if a != b), None):
+            what = "flatc prints `{}` for its own buffer but `{}` for the mirror's".format(*differing)
+            yield Mismatch(root, None, f"{root}: {what}")
+
+
+def _can_print(flatc: Flatc, buffers: Sequence[tuple[str, bytes]]) -> bool:
+    try:
+        flatc.print(buffers)
+    except FlatcError:
+        return False
+    return True
+
+
+def _suits_json(declaration: Declaration, declarations: Mapping[str, Declaration]) -> bool:
+    """flatc's JSON code takes every union tag for one byte and every length for four, and writes junk.
+
+    It crashes on a nested_flatbuffer whose root is a struct.
+    """
     if isinstance(declaration, Union):
         return declaration.underlying is Scalar.UINT8
-    return not (isinstance(declaration, Table) and any(field.vector64 for field in declaration.fields))
+    fields = declaration.fields if isinstance(declaration, Table) else ()
+    return not any(f.vector64 or (f.nested and isinstance(declarations[f.nested], Struct)) for f in fields)
 
 
 def _spelled(value: Any, type_: Type) -> str:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, deque
 from typing import Any, NamedTuple, TypeAlias
 
 from pyschema.model import (
     Array,
+    Declaration,
     Enum,
     Field,
     Member,
@@ -50,19 +51,19 @@ def _has_union(table: Table) -> bool:
     return any(isinstance(held := element_of(f.type), Named) and held.kind == "union" for f in table.fields)
 
 
-def member_of(union: Union, tag: int) -> Member | None:
-    return next((member for member in union.members if member.value == tag), None)
-
-
 class Sampler:
     def __init__(self, schema: Schema) -> None:
         self.declarations = schema.declarations
         tables = [each for each in self.declarations.values() if isinstance(each, Table)]
-        # Each root costs two runs of flatc, so the tables whose samples will hold many others come first.
+        # The tables whose samples will hold many others come first, which makes for fewer samples.
         self.tables = sorted(tables, key=lambda table: (table.name != schema.root, not _has_union(table)))
         self.counter = itertools.count(1)
         self.filled: set[str] = set()
-        self.untried: dict[tuple[str, str], list[Member]] = {}
+        self.untried: dict[str, deque[Member]] = {}
+        """For each union, the members that no single field has held yet."""
+        self.listed: set[str] = set()
+        """The enums and unions of which some vector has held every member."""
+        self._usable: dict[str, list[Member]] = {}
         # How many tables the smallest value of each table holds. Infinite for one that requires itself.
         self.weights = dict.fromkeys((table.name for table in tables), math.inf)
         while self._lighten():
@@ -75,16 +76,19 @@ class Sampler:
     def samples(self) -> dict[str, list[Record]]:
         """By the name of their root table."""
         found: dict[str, list[Record]] = {}
-        for table in self.tables:
-            while self.weights[table.name] < math.inf and (
-                table.name not in self.filled
-                or any(self.untried.get((table.name, f.name)) for f in table.fields)
-            ):
-                found.setdefault(table.name, []).append(self._record(table, 0, full=True))
+        for table in (table for table in self.tables if self.weights[table.name] < math.inf):
+            if table.name not in self.filled:
+                found[table.name] = [self._record(table, 0, full=True)]
+            for field in table.fields:
+                while isinstance(field.type, Named) and self.untried.get(field.type.name):
+                    record = self._record(table, 0, full=False)
+                    record[field.name] = self._next_member(self.declarations[field.type.name], 0)
+                    found.setdefault(table.name, []).append(record)
         return found
 
     def _lighten(self) -> bool:
         before = dict(self.weights)
+        self._usable.clear()
         for table in reversed(self.tables):
             weight = 1 + sum(self._weight(held_type(field)) for field in table.fields if field.required)
             self.weights[table.name] = weight if weight <= _MOST_REQUIRED else math.inf
@@ -93,15 +97,25 @@ class Sampler:
     def _weight(self, type_: Type | None) -> float:
         declaration = self.declarations[type_.name] if isinstance(type_, Named) else None
         if isinstance(declaration, Union):
-            return min((self._weight(member.type) for member in self._members(declaration)), default=math.inf)
+            members = self._members(declaration)
+            return self._weight(members[0].type) if members else math.inf
         return self.weights[declaration.name] if isinstance(declaration, Table) else 0
 
     def _members(self, union: Union) -> list[Member]:
-        """Those that a buffer can hold. Two members that share a tag cannot be told apart."""
-        uses = Counter(member.value for member in union.members)
-        return [
-            m for m in union.members if m.value and uses[m.value] == 1 and self._weight(m.type) < math.inf
-        ]
+        """Those that a buffer can hold, lightest first. Two that share a tag cannot be told apart."""
+        if union.name not in self._usable:
+            uses = Counter(member.value for member in union.members)
+            distinct = (member for member in union.members if member.value and uses[member.value] == 1)
+            finite = (member for member in distinct if self._weight(member.type) < math.inf)
+            self._usable[union.name] = sorted(finite, key=lambda member: self._weight(member.type))
+        return self._usable[union.name]
+
+    def _next_member(self, union: Declaration, depth: int) -> Tagged:
+        assert isinstance(union, Union)
+        if union.name not in self.untried:
+            self.untried[union.name] = deque(self._members(union))
+        untried = self.untried[union.name]
+        return self._tagged(untried.popleft() if untried else self._members(union)[0], depth)
 
     def _record(self, table: Table, depth: int, *, full: bool) -> Record:
         """With every field, or with the fewest: what is required, and what a mirror would write anyway."""
@@ -118,25 +132,20 @@ class Sampler:
                 record[field.name] = {"count": next(self.counter), "words": ["one", "two"]}
             elif isinstance(type_, Vector):
                 record[field.name] = self._vector(type_.element, depth) if full else []
-            elif (
-                full
-                and isinstance(type_, Named)
-                and isinstance(union := self.declarations[type_.name], Union)
-            ):
-                untried = self.untried.setdefault((table.name, field.name), self._members(union))
-                record[field.name] = (
-                    self._tagged(untried.pop(0), depth) if untried else self._value(type_, depth)
-                )
+            elif full and isinstance(type_, Named) and type_.kind == "union":
+                record[field.name] = self._next_member(self.declarations[type_.name], depth)
             else:
                 record[field.name] = self._value(type_, depth if full else _DEPTH, field.default)
         return record
 
     def _vector(self, element: Type, depth: int) -> list[Any]:
         declaration = self.declarations[element.name] if isinstance(element, Named) else None
-        if isinstance(declaration, Union):
-            return [self._tagged(member, depth) for member in self._members(declaration)]
-        if isinstance(declaration, Enum):
-            return [member.value for member in declaration.members]
+        if isinstance(declaration, Enum | Union):
+            count = 2 if declaration.name in self.listed else None
+            self.listed.add(declaration.name)
+            if isinstance(declaration, Union):
+                return [self._tagged(member, depth) for member in self._members(declaration)[:count]]
+            return [member.value for member in declaration.members[:count]]
         if self._weight(element) == math.inf:
             return []
         pair = [self._value(element, depth), self._value(element, depth)]
@@ -159,10 +168,10 @@ class Sampler:
             case Struct(fields=fields):
                 return {field.name: self._value(field.type, depth) for field in fields}
             case Enum(members=members):
-                values = [member.value for member in members if member.value != default] or [members[0].value]
-                return values[next(self.counter) % len(values)]
+                index = next(self.counter) % len(members)
+                return members[index if members[index].value != default else index - 1].value
             case Union() as union:
-                return self._tagged(min(self._members(union), key=lambda m: self._weight(m.type)), depth)
+                return self._tagged(self._members(union)[0], depth)
         # Counting down, so that a vector of keyed values needs sorting.
         return f'{10**6 - next(self.counter)} "\N{EURO SIGN}"'
 

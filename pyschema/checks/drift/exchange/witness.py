@@ -9,12 +9,13 @@ from typing import Any
 import flatbuffers
 from flatbuffers import flexbuffers, number_types
 
-from pyschema.checks.drift.exchange.samples import Record, Tagged, held_type, member_of
+from pyschema.checks.drift.exchange.samples import Record, Tagged, held_type
 from pyschema.model import (
     Array,
     Declaration,
     Enum,
     Field,
+    Member,
     Named,
     Scalar,
     Struct,
@@ -36,6 +37,11 @@ class Misplaced(Exception):
 class Witness:
     def __init__(self, declarations: Mapping[str, Declaration]) -> None:
         self.declarations = declarations
+        unions = (each for each in declarations.values() if isinstance(each, Union))
+        self._members = {(union.name, m.value): m for union in unions for m in reversed(union.members)}
+
+    def member(self, union: Union, tag: int) -> Member | None:
+        return self._members.get((union.name, tag))
 
     def read(self, name: str, buffer: bytes, *, aligned: bool = False) -> Record:
         """What a buffer stores, with the defaults of the numbers and strings that it does not."""
@@ -43,7 +49,7 @@ class Witness:
 
     def write(self, name: str, record: Record, identifier: str | None = None) -> bytes:
         writer = _Writer(self)
-        root = writer.apart(Named("table", name), record)
+        root = writer.write_apart(Named("table", name), record)
         writer.builder.Finish(root, identifier.encode() if identifier else None)
         return bytes(writer.builder.Output())
 
@@ -61,35 +67,36 @@ class _Reader:
         self.witness, self.buffer, self.aligned = witness, buffer, aligned
         self.whole = flatbuffers.Table(buffer, 0)
 
-    def at(self, position: int, alignment: int, what: object) -> int:
+    def checked(self, position: int, alignment: int, what: object) -> int:
         if self.aligned and position % alignment:
             raise Misplaced(f"{what} lies at byte {position}, which is not a multiple of {alignment}")
         return position
 
-    def behind(self, position: int, far: bool = False) -> int:
+    def follow(self, position: int, far: bool = False) -> int:
+        """Where the offset at `position` leads. A `far` one has 64 bits."""
         return position + int(self.value(Scalar.UINT64 if far else Scalar.UINT32, position))
 
     def value(self, type_: Type, position: int, far: bool = False) -> Any:
         if isinstance(type_, Scalar):
-            return self.whole.Get(_FLAGS[type_], self.at(position, type_.size, f"a {type_}"))
+            return self.whole.Get(_FLAGS[type_], self.checked(position, type_.size, f"a {type_}"))
         if isinstance(type_, Array):
-            return self.run(type_.element, position, type_.length)
+            return self.elements(type_.element, position, type_.length)
         match self.witness.declared(type_):
             case Enum(underlying=underlying):
                 return self.value(underlying, position)
             case Struct() as inline:
-                self.at(position, inline.alignment, inline.name)
+                self.checked(position, inline.alignment, inline.name)
                 return {
                     field.name: self.value(field.type, position + field.offset) for field in inline.fields
                 }
             case Table() as table:
-                stored = flatbuffers.Table(self.buffer, self.behind(position))
+                stored = flatbuffers.Table(self.buffer, self.follow(position))
                 return {field.name: self.field(table, field, stored) for field in table.fields}
-        start = self.behind(position, far) + 4
+        start = self.follow(position, far) + 4
         end = start + self.value(Scalar.UINT32, start - 4)
         return self.buffer[start:end].decode() + ("" if self.buffer[end] == 0 else " without a final NUL")
 
-    def run(self, element: Type, start: int, count: int) -> list[Any]:
+    def elements(self, element: Type, start: int, count: int) -> list[Any]:
         step = (self.witness.size(element) or (4, 4))[0]
         return [self.value(element, start + index * step) for index in range(count)]
 
@@ -104,26 +111,26 @@ class _Reader:
                 return self.member(union, self.value(union.underlying, tag_at), position)
             return self.value(field.type, position, field.offset64)
         length = Scalar.UINT64 if field.vector64 else Scalar.UINT32
-        start = self.behind(position, field.offset64) + length.size
+        start = self.follow(position, field.offset64) + length.size
         count = self.value(length, start - length.size)
         if count:
-            self.at(start, field.force_align or 1, f"{table.name}.{field.name}")
+            self.checked(start, field.force_align or 1, f"{table.name}.{field.name}")
         if field.nested:
             return self.witness.read(field.nested, self.buffer[start : start + count], aligned=self.aligned)
         if field.flexbuffer:
             return flexbuffers.Loads(self.buffer[start : start + count])
         if isinstance(union, Union):
-            tags = self.run(union.underlying, self.behind(tag_at) + 4, count)
+            tags = self.elements(union.underlying, self.follow(tag_at) + 4, count)
             return [self.member(union, tag, start + 4 * index) for index, tag in enumerate(tags)]
-        return self.run(field.type.element, start, count)
+        return self.elements(field.type.element, start, count)
 
     def member(self, union: Union, tag: int, position: int) -> Tagged:
-        member = member_of(union, tag)
+        member = self.witness.member(union, tag)
         if member is None or member.type is None:
             return Tagged(tag, None)
         return Tagged(
             tag,
-            self.value(member.type, self.behind(position) if self.witness.size(member.type) else position),
+            self.value(member.type, self.follow(position) if self.witness.size(member.type) else position),
         )
 
 
@@ -151,13 +158,13 @@ class _Writer:
             self.builder.PrependByte(byte)
         return int(self.builder.Offset())
 
-    def apart(self, type_: Type, value: Any) -> int:
+    def write_apart(self, type_: Type, value: Any) -> int:
         """Write what an offset leads to, and return its place."""
         declaration = self.witness.declared(type_)
         if isinstance(declaration, Union):
-            member = member_of(declaration, value.tag)
+            member = self.witness.member(declaration, value.tag)
             assert member is not None and member.type is not None
-            return self.apart(member.type, value.value)
+            return self.write_apart(member.type, value.value)
         if isinstance(declaration, Struct):
             return self.place(self.packed(type_, value), declaration.alignment)
         if isinstance(declaration, Table):
@@ -177,7 +184,7 @@ class _Writer:
             alignment = max(size[1], length.size, field.force_align or 1, 32 if field.nested else 1)
             self.place(b"".join(self.packed(element, value) for value in values), alignment)
         else:
-            places = [self.apart(element, value) for value in values]
+            places = [self.write_apart(element, value) for value in values]
             self.builder.Prep(max(4, field.force_align or 1), 4 * len(places))
             for place in reversed(places):
                 self.builder.PrependUOffsetTRelative(place)
@@ -204,7 +211,7 @@ class _Writer:
             elif self.witness.size(field.type):
                 inline[field.id] = field.type, value
             else:
-                offsets[field.id] = self.apart(field.type, value), field.offset64
+                offsets[field.id] = self.write_apart(field.type, value), field.offset64
                 if isinstance(union, Union):
                     inline[field.id - 1] = union.underlying, value.tag
         self.builder.StartObject(max([*inline, *offsets], default=-1) + 1)

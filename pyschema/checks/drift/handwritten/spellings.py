@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from pyschema.checks.declarations import likeness, name_endings
+from pyschema.checks.declarations import name_endings
 from pyschema.checks.drift.handwritten.annotations import Many, Option
 from pyschema.checks.drift.handwritten.class_source import PyField, PyMember, fields_of, is_enum, members_of
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
+from pyschema.checks.lookalikes import likeness
 from pyschema.model import Declaration, Enum, Named, Schema, Union, parts_of, short_name
 
 _Part = TypeVar("_Part", PyField, PyMember)
