@@ -39,6 +39,8 @@ BREAKING = {
     "member-removed": Rule("wire", "Keep the member, so that its number is never given out again."),
     "member-renumbered": Rule("wire", _APPEND),
     "flags-removed": Rule("wire", "Restore (bit_flags)."),
+    "method-removed": Rule("wire", "Keep the method under its old name while old clients exist."),
+    "streaming-changed": Rule("wire", "Leave the method as it was, and add a new one."),
     "field-renamed": Rule("json", _OLD_NAME),
     "member-renamed": Rule("json", _OLD_NAME),
     "enum-use-changed": Rule("json", _UNDO),

@@ -18,6 +18,7 @@ from pyschema.flatc import clean_schemas
 
 VERSION = "25.12.19"
 _PROGRAM = "Library/bin/flatc.exe" if os.name == "nt" else "bin/flatc"
+_CHANNEL = "conda-forge"
 _FETCH_SECONDS = 300
 
 
@@ -33,19 +34,33 @@ def find_flatc() -> Path:
             raise FlatcError(f"FLATC is set to {chosen}, which is not a program that can be run")
         return Path(found).absolute()
     found = shutil.which("flatc")
-    if found and _is_our_version(os.path.abspath(found)):
+    if found and _version_of(os.path.abspath(found)) == VERSION:
         return Path(found).absolute()
     return _cached()
 
 
 def include_dir() -> Path:
-    """The folder to give a C++ compiler with `-I`: that of the flatc in use, else the cached copy's."""
-    beside = find_flatc().resolve().parent.parent / "include"
-    return (
-        beside
-        if (beside / "flatbuffers" / "flatbuffers.h").is_file()
-        else _cached().parent.parent / "include"
-    )
+    """The folder to give a C++ compiler with `-I`. Its headers have the version of the flatc in use.
+
+    Generated code asserts that version, so any other headers would not compile.
+    """
+    program = find_flatc()
+    version = _version_of(os.fspath(program))
+    for beside in (program.resolve().parent.parent / "include", program.parent.parent / "include"):
+        if version and _version_of_headers(beside) == version:
+            return beside
+    if version != VERSION:
+        raise FlatcError(
+            f"{program} is flatc {version or 'of an unknown version'}, and {beside} lacks the headers "
+            f"of that version; use those that came with it, or unset FLATC to use flatc {VERSION}"
+        )
+    return _cached().parent.parent / "include"
+
+
+def _version_of_headers(folder: Path) -> str | None:
+    base = folder / "flatbuffers" / "base.h"
+    pattern = rb"#define FLATBUFFERS_VERSION_(?:MAJOR|MINOR|REVISION) +(\d+)"
+    return b".".join(re.findall(pattern, base.read_bytes())).decode() if base.is_file() else None
 
 
 def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
@@ -92,11 +107,12 @@ def _complaint(done: subprocess.CompletedProcess[str]) -> str:
 
 
 @functools.cache
-def _is_our_version(program: str) -> bool:
+def _version_of(program: str) -> str | None:
     try:
-        return _run([program, "--version"]).stdout.split()[-1:] == [VERSION]
+        found = re.search(r"\d+\.\d+\.\d+", _run([program, "--version"]).stdout)
     except FlatcError:
-        return False
+        return None
+    return found[0] if found else None
 
 
 def _cached() -> Path:
@@ -107,9 +123,10 @@ def _cached() -> Path:
         print(f"Fetching flatc {VERSION} from conda-forge into {home} (once).", file=sys.stderr)
         try:
             _install(home)
-        except Exception as error:  # rattler's errors have no common base.
+        except (FlatcError, OSError, subprocess.TimeoutExpired) as error:
+            reason = "it took too long" if isinstance(error, subprocess.TimeoutExpired) else error
             raise FlatcError(
-                f"cannot fetch flatc {VERSION} from conda-forge: {str(error) or type(error).__name__}\n"
+                f"cannot fetch flatc {VERSION} from conda-forge: {reason}\n"
                 f"Check the network, or install flatc {VERSION} and put it on PATH or name it in FLATC."
             ) from error
     return home / _PROGRAM
@@ -133,20 +150,15 @@ def _install(home: Path) -> None:
 
 
 def _download(prefix: Path, downloads: Path) -> None:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    import rattler
-
-    async def fetch() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            [f"flatbuffers =={VERSION}"],
-            gateway=rattler.Gateway(cache_dir=downloads),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
-
-    # In a thread of its own, because the caller's may have an event loop running, as a notebook's does.
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(asyncio.run, asyncio.wait_for(fetch(), _FETCH_SECONDS)).result()
+    script = Path(__file__).with_name("download.py")
+    done = subprocess.run(
+        [sys.executable, "-P", script, _CHANNEL, f"flatbuffers =={VERSION}", prefix, downloads],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        encoding="utf-8",
+        errors="replace",
+        timeout=_FETCH_SECONDS,
+    )
+    if done.returncode:
+        raise FlatcError(done.stderr.strip() or f"the download stopped with status {done.returncode}")

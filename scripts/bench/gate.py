@@ -12,6 +12,7 @@ import itertools
 import resource
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from click.testing import CliRunner
@@ -21,7 +22,7 @@ from scripts.bench.measure import Row
 
 _GROWTH = 10
 _MOST_COST = 15
-_ROUNDS = 1
+_ROUNDS = 3
 
 _serial = itertools.count()
 
@@ -64,9 +65,9 @@ def _check(shape: _Shape, size: int) -> _Words:
     return ["check", "s.fbs", "--mirror", "mirror/s.py"]
 
 
-def _check_by_hand(shape: _Shape, size: int) -> _Words:
-    """A mirror in which every type and member has another name."""
-    _write("s.fbs", shape, size, "Other")
+def _check_by_hand(shape: _Shape, size: int, name: str = "T") -> _Words:
+    """A generated mirror without its mark passes for a hand-written one."""
+    _write("s.fbs", shape, size, name)
     _run(["generate", "s.fbs", "-o", "mirror"])
     Path("by_hand.py").write_text(Path("mirror/s.py").read_text().replace("__mirror__", "_format"))
     _write("s.fbs", shape, size)
@@ -89,9 +90,10 @@ def _lint(shape: _Shape, size: int) -> _Words:
     return ["lint", "s.fbs", "--lang", "go"]
 
 
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[[_Shape, int], _Words]] = {
     "`check`": _check,
-    "`check` of a hand-written mirror, all renamed": _check_by_hand,
+    "`check` of a hand-written mirror": _check_by_hand,
+    "`check` of a hand-written mirror, all renamed": partial(_check_by_hand, name="Other"),
     "`breaking`, all renamed": _breaking,
     "`fmt --check`": _fmt,
     "`lint`": _lint,

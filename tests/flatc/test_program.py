@@ -1,14 +1,14 @@
+import json
 import os
 import subprocess
 import sys
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
 import pytest
-import rattler
-from rattler.exceptions import GatewayError
 
 from pyschema.flatc import VERSION, FlatcError, find_flatc, include_dir, program, reflect, run_flatc
 from tests.support.mirrors import write_files
@@ -78,14 +78,46 @@ def test_racing_fetches_leave_one_copy(cache, monkeypatch):
     assert list(cache.parent.iterdir()) == [cache]
 
 
-def test_without_a_network_the_error_says_what_to_do(cache, monkeypatch):
-    async def unreachable(*_, **__):
-        raise GatewayError("dns error")
+@pytest.fixture
+def channel(tmp_path, monkeypatch):
+    """A folder that stands in for conda-forge."""
+    monkeypatch.setattr(program, "_CHANNEL", (tmp_path / "channel").as_uri())
+    return tmp_path / "channel"
 
-    monkeypatch.setattr(rattler, "solve", unreachable)
-    with pytest.raises(FlatcError, match=r"(?s)cannot fetch flatc .* dns error.* FLATC"):
+
+def test_a_failed_fetch_says_what_to_do_and_leaves_nothing(cache, channel):
+    with pytest.raises(FlatcError, match=r"(?s)cannot fetch flatc .*channel.* FLATC"):
         find_flatc()
     assert list(cache.parent.iterdir()) == []
+    assert "rattler" not in sys.modules  # Its threads can crash the process as that exits.
+
+
+@posix_only
+def test_a_fetch_installs_the_package(cache, channel, tmp_path):
+    record = {"name": "flatbuffers", "version": VERSION, "build": "0", "build_number": 0, "subdir": "noarch"}
+    name = f"flatbuffers-{VERSION}-0.tar.bz2"
+    fake_flatc(tmp_path / "package/bin", VERSION)
+    write_files(tmp_path / "package", {"info/index.json": json.dumps(record), "info/files": "bin/flatc\n"})
+    write_files(channel, {"noarch/repodata.json": json.dumps({"packages": {name: record}})})
+    with tarfile.open(channel / "noarch" / name, "w:bz2") as archive:
+        for folder in ("info", "bin"):
+            archive.add(tmp_path / "package" / folder, folder)
+    assert run_flatc(["--version"]) == f"flatc version {VERSION}\n"
+
+
+@posix_only
+@pytest.mark.parametrize("headers", ["24 3 25", "23 5 26", None])
+def test_the_headers_have_the_version_of_the_chosen_flatc(cache, tmp_path, monkeypatch, headers):
+    monkeypatch.setenv("FLATC", str(fake_flatc(tmp_path / "old/bin", "24.3.25")))
+    if headers:
+        parts = zip(("MAJOR", "MINOR", "REVISION"), headers.split(), strict=True)
+        text = "".join(f"#define FLATBUFFERS_VERSION_{part} {number}\n" for part, number in parts)
+        write_files(tmp_path, {"old/include/flatbuffers/base.h": text})
+    if headers == "24 3 25":
+        assert include_dir() == tmp_path / "old/include"
+    else:
+        with pytest.raises(FlatcError, match=r"is flatc 24\.3\.25, and .* lacks the headers"):
+            include_dir()
 
 
 @pytest.mark.witness

@@ -66,7 +66,16 @@ def moved_changes(old: Schema, new: Schema, names: Iterable[str]) -> list[Findin
     comparison = _Comparison(old, new)
     for name in names:
         comparison.pair(old.declarations[name], new.declarations[name])
-    comparison.drain()
+    comparison.compare_waiting()
+    return list(comparison.findings.values())
+
+
+def replacement_changes(old: Schema, new: Schema, sites: Iterable[tuple[str, str, str]]) -> list[Finding]:
+    """The findings for types that take the place of others: each is an old name, a new one and the place."""
+    comparison = _Comparison(old, new)
+    for site in sites:
+        comparison.follow(*site)
+    comparison.compare_waiting()
     return list(comparison.findings.values())
 
 
@@ -112,8 +121,8 @@ class _Comparison:
         return new.name not in self.paired_new
 
     def run(self, moved: Collection[str]) -> list[Finding]:
-        self.statements()
-        self.drain()
+        self.compare_roots()
+        self.compare_waiting()
         # Outermost first, so that what they refer to is again paired by where it stands.
         inner = {name for each in self.old.declarations.values() for name in referenced_by(each)}
         staying = (each for each in self.old.declarations.values() if each.name not in moved)
@@ -121,7 +130,7 @@ class _Comparison:
         for old in rest:
             if old.name not in self.paired_old and (new := self.successor(old)):
                 self.pair(old, new)
-                self.drain()
+                self.compare_waiting()
         for old in rest:
             if old.name not in self.paired_old:
                 message = f"{kind_of(old)} {old.name} is gone, so code that names it no longer builds"
@@ -135,7 +144,7 @@ class _Comparison:
     def report(self, rule: str, subject: str, what: str, old: Element, new: Element) -> None:
         self.add(rule, subject, f"{subject} {what}", new.position, old.position)
 
-    def statements(self) -> None:
+    def compare_roots(self) -> None:
         for old, new in stating_files(self.old, self.new):
             found = list(statement_changes(old, new))
             if old.root and new.root and self.follow(old.root, new.root, "the root"):
@@ -170,24 +179,24 @@ class _Comparison:
             self.paired_new.add(new.name)
             self.waiting.append((old, new, context))
 
-    def drain(self) -> None:
+    def compare_waiting(self) -> None:
         while self.waiting:
             old, new, self.context = self.waiting.popleft()
             if old.name not in self.new.declarations:
-                self.renamed(old, new)
-            self.attributes(new.name, old, new)
+                self.report_renamed(old, new)
+            self.compare_attributes(new.name, old, new)
             if isinstance(old, Table) and isinstance(new, Table):
-                self.table(old, new)
+                self.compare_tables(old, new)
             elif isinstance(old, Struct) and isinstance(new, Struct):
-                self.struct(old, new)
+                self.compare_structs(old, new)
             elif isinstance(old, Enum | Union) and isinstance(new, Enum | Union) and type(old) is type(new):
-                self.members(old, new)
+                self.compare_members(old, new)
             else:
                 what = f"goes from {kind_of(old)} to {kind_of(new)}, which is stored in another way"
                 self.report("kind-changed", new.name, what, old, new)
         self.context = ""
 
-    def renamed(self, old: Declaration, new: Declaration) -> None:
+    def report_renamed(self, old: Declaration, new: Declaration) -> None:
         before, after = namespace_of(old.name), namespace_of(new.name)
         if short_name(old.name) == short_name(new.name):
             message = (
@@ -198,13 +207,13 @@ class _Comparison:
             what = f"was called {old.name}, and code that uses that name no longer builds"
             self.report("type-renamed", new.name, what, old, new)
 
-    def attributes(self, subject: str, old: Element, new: Element) -> None:
+    def compare_attributes(self, subject: str, old: Element, new: Element) -> None:
         for name in {**old.attributes, **new.attributes}:
             if name.startswith(_SHAPES_CODE) and old.attributes.get(name) != new.attributes.get(name):
                 what = f"changes its attribute {name}, which shapes the code that flatc generates"
                 self.report("declaration-changed", subject, what, old, new)
 
-    def table(self, old: Table, new: Table) -> None:
+    def compare_tables(self, old: Table, new: Table) -> None:
         old_names = {field.name for field in old.fields}
         by_name, by_slot = {f.name: f for f in new.fields}, {f.id: f for f in new.fields}
         kept = set()
@@ -221,14 +230,14 @@ class _Comparison:
                 self.report("field-removed", f"{new.name}.{before.name}", what, before, new)
                 continue
             kept.add(after.name)
-            self.field(f"{new.name}.{after.name}", before, after)
+            self.compare_fields(f"{new.name}.{after.name}", before, after)
         for after in new.fields:
             if after.name not in kept and _is_required(after):
                 what = "is new and required, so every old buffer fails verification"
                 self.report("required-added", f"{new.name}.{after.name}", what, old, after)
-        self.key(old, new)
+        self.compare_keys(old, new)
 
-    def field(self, subject: str, old: Field, new: Field) -> None:
+    def compare_fields(self, subject: str, old: Field, new: Field) -> None:
         def report(rule: str, what: str) -> None:
             self.report(rule, subject, what, old, new)
 
@@ -246,7 +255,7 @@ class _Comparison:
             report("required-added", "is now required, so old buffers without it fail verification")
         elif _is_required(old) and not _is_required(new):
             report("required-removed", "may now be left out, and old readers refuse a buffer without it")
-        if not self.types(subject, old, new):
+        if not self.compare_types(subject, old, new):
             return
         if (old.offset64, old.vector64) != (new.offset64, new.vector64):
             report("offset-width-changed", "changes between 32 and 64 bits for its offset or its length")
@@ -259,7 +268,7 @@ class _Comparison:
             )
         if new.deprecated:
             return
-        self.attributes(subject, old, new)
+        self.compare_attributes(subject, old, new)
         before, after = spell_default(old.default, old.type), spell_default(new.default, new.type)
         if before != after and isinstance(new.type, Vector):
             report("declaration-changed", f"goes from default {before} to {after}, so its accessor changes")
@@ -272,7 +281,7 @@ class _Comparison:
             change = f"goes from {was}-byte to {now}-byte alignment"
             report("alignment-changed", f"{change}, so one version writes less than the other relies on")
 
-    def types(self, subject: str, old: Field | Member, new: Field | Member) -> bool:
+    def compare_types(self, subject: str, old: Field | Member, new: Field | Member) -> bool:
         """Compare what two fields or union members hold. False if they are stored differently."""
         before, after = old.type, new.type
         assert before is not None and after is not None
@@ -299,7 +308,7 @@ class _Comparison:
             self.report("hash-changed", subject, what, old, new)
         return alike
 
-    def key(self, old: Table | Struct, new: Table | Struct) -> None:
+    def compare_keys(self, old: Table | Struct, new: Table | Struct) -> None:
         before, after = (
             next((f for f in each.fields if f.key and not f.deprecated), None) for each in (old, new)
         )
@@ -317,7 +326,7 @@ class _Comparison:
                 "declaration-changed", new.name, f"{change}, so its methods change", before, after or new
             )
 
-    def struct(self, old: Struct, new: Struct) -> None:
+    def compare_structs(self, old: Struct, new: Struct) -> None:
         by_name = {field.name: field for field in new.fields}
         namesakes = [(field, by_name[field.name]) for field in old.fields if field.name in by_name]
         moved = next(((a, b) for a, b in namesakes if a.offset != b.offset), None)
@@ -330,7 +339,7 @@ class _Comparison:
             fault, namesakes = "", list(zip(old.fields, new.fields, strict=True))
         elif old.size <= _LARGEST_REGROUPED and (shift := displaced(old, self.old, new, self.new)):
             fault = "moves {} from byte {} to {}".format(*shift)
-        elif self.regrouped(old, new):
+        elif self.is_regrouped(old, new):
             what = "groups the same bytes into other fields, so its JSON and its accessors change"
             self.report("struct-regrouped", new.name, what, old, new)
             fault, namesakes = "", []
@@ -344,10 +353,10 @@ class _Comparison:
             if before.name != after.name:
                 what = f"was called {before.name}, so its JSON key and its accessor change"
                 self.report("field-renamed", subject, what, before, after)
-            self.types(subject, before, after)
-        self.key(old, new)
+            self.compare_types(subject, before, after)
+        self.compare_keys(old, new)
 
-    def regrouped(self, old: Struct, new: Struct) -> bool:
+    def is_regrouped(self, old: Struct, new: Struct) -> bool:
         """Whether two structs hold the same numbers at the same offsets, as `x, y: int` and `[int:2]` do."""
         if old.size > _LARGEST_REGROUPED:
             return False
@@ -360,7 +369,7 @@ class _Comparison:
                 self.follow(a.name, b.name, f"byte {offset} of {new.name}")
         return True
 
-    def members(self, old: Enum | Union, new: Enum | Union) -> None:
+    def compare_members(self, old: Enum | Union, new: Enum | Union) -> None:
         change = f"goes from {old.underlying} to {new.underlying}"
         if old.underlying.size != new.underlying.size:
             self.report("width-changed", new.name, f"{change}, so stored values are misread", old, new)
@@ -391,4 +400,4 @@ class _Comparison:
                 what = f"was called {before.name}, a name that JSON and generated code use"
                 self.report("member-renamed", subject, what, before, after)
             if before.type and after.type:
-                self.types(subject, before, after)
+                self.compare_types(subject, before, after)

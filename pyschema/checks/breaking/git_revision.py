@@ -6,6 +6,8 @@ import errno
 import glob
 import os
 import subprocess
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
@@ -33,9 +35,7 @@ class Revision:
     def read(self, path: StrPath) -> bytes:
         """A file's bytes at the commit. What git ignores or cannot see is read as it is now."""
         absolute = self._in_tree(path)
-        if absolute not in self._contents:
-            self._contents[absolute] = self._stored(absolute)
-        if (content := self._contents[absolute]) is not None:
+        if (content := self._remembered(absolute)) is not None:
             return content
         outside = not absolute.is_relative_to(self.top)
         if outside or (absolute.is_file() and _git(self.top, "check-ignore", "--", absolute).returncode == 0):
@@ -43,9 +43,37 @@ class Revision:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
 
     def has(self, path: Path) -> bool:
-        absolute = self._in_tree(path)
-        self._contents[absolute] = self._stored(absolute)
-        return self._contents[absolute] is not None
+        return self._remembered(self._in_tree(path)) is not None
+
+    def is_ancestor_of_head(self) -> bool:
+        """Whether the commit is part of the history of what is checked out."""
+        return (
+            not self.commit
+            or _git(self.top, "merge-base", "--is-ancestor", self.commit, "HEAD").returncode != 1
+        )
+
+    def moved(self, old: Sequence[Path], new: Sequence[Path]) -> dict[Path, Path]:
+        """For each of the `new` files that git takes for a moved one, which of the `old` files it was.
+
+        git compares copies, because it would not see a file in the repository before that is added.
+        """
+        if not (old and new):
+            return {}
+        originals = {}
+        with tempfile.TemporaryDirectory(prefix="pyschema-") as scratch:
+            for side, paths, read in (("old", old, self.read), ("new", new, Path.read_bytes)):
+                for number, path in enumerate(paths):
+                    name = f"{side}/{side}{number}/{path.name}"
+                    originals[name] = path
+                    Path(scratch, name).parent.mkdir(parents=True)
+                    Path(scratch, name).write_bytes(read(path).replace(b"\r\n", b"\n"))
+            flags = ["--no-index", "--find-renames", "-l0", "--diff-filter=R", "--name-status", "-z"]
+            words = os.fsdecode(_git(Path(scratch), "diff", *flags, "old", "new").stdout).split("\0")
+        return {originals[now]: originals[was] for was, now in zip(words[1::3], words[2::3], strict=True)}
+
+    def everywhere(self, name: str) -> list[Path]:
+        """The files in any folder of the repository whose names match a glob pattern."""
+        return [Path(os.path.relpath(path)) for path in self.matching(self.top, f"**/{name}")]
 
     def matching(self, folder: Path, pattern: str) -> list[Path]:
         """The files that a glob pattern finds from `folder`."""
@@ -67,6 +95,11 @@ class Revision:
         absolute = Path(os.path.abspath(path))
         above = next((folder for folder in reversed(absolute.parents) if folder.resolve() == self.top), None)
         return self.top / absolute.relative_to(above) if above else absolute.resolve()
+
+    def _remembered(self, absolute: Path) -> bytes | None:
+        if absolute not in self._contents:
+            self._contents[absolute] = self._stored(absolute)
+        return self._contents[absolute]
 
     def _stored(self, path: Path) -> bytes | None:
         if self.commit is None or not path.is_relative_to(self.top):

@@ -3,115 +3,136 @@
 from __future__ import annotations
 
 import os
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.checks.breaking.git_revision import Revision
+from pyschema.checks.breaking.services import Version, read_version
 from pyschema.checks.findings import shown
-from pyschema.checks.lookalikes import likeness
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, SchemaError
-from pyschema.idl import parse_schema
-from pyschema.model import Schema
-from pyschema.project.config import Project
+from pyschema.project.config import Config, Project, pyschema_table
+from pyschema.project.toml_tables import read_table
 
 
-class Versions(NamedTuple):
-    old: dict[Path, Schema]
-    new: dict[Path, Schema]
-    unlisted: dict[Path, Schema]
-    """Other files of the repository that have gone since. A new schema may be one of them, moved."""
+class History(NamedTuple):
+    old: dict[Path, Version]
+    new: dict[Path, Version]
+    predecessors: dict[Path, Path]
+    """The old path of each new schema that has one."""
     notes: list[str]
 
 
-class _Listing(NamedTuple):
-    """What a pyproject.toml listed at the ref."""
-
-    folder: Path
-    patterns: list[str]
-    include: list[str]
-
-
-def read_versions(ref: str, project: Project, named: Sequence[Path], include: Sequence[Path]) -> Versions:
+def read_history(
+    revision: Revision, project: Project, named: Sequence[Path], include: Sequence[Path]
+) -> History:
     """Read the `named` schemas, or else those that the project configures now or did then."""
-    revision = Revision(ref, named[0] if named else project.folder)
-    listing = _listing_then(revision, project)
-    old_include = [*include, *(listing.folder / folder for folder in listing.include), *project.include]
-    paths = list(
-        {os.path.abspath(path): path for path in named or _listed(revision, project, listing)}.values()
-    )
+    then = _project_then(revision, project)
+    old_include = [*include, *then.include, *project.include]
+    paths = {os.path.abspath(path): path for path in named or _listed(revision, project, then)}
     if not paths:
         raise Error(f"{project.where} lists no schemas")
 
-    old, notes = {}, []
-    existed = [path for path in paths if revision.has(path)]
-    for path in existed:
-        try:
-            old[path] = parse_schema(path, old_include, read=revision.read)
-        except SchemaError as error:
-            invalid = f"{shown(path)} is not valid as it was at {ref}"
-            if path.exists():
-                raise Error(f"{invalid}:\n{error}") from None
-            notes.append(f"{invalid}, and is gone now, so it was not compared")
-    # A path that is in neither version is a mistake, which parsing reports.
-    present = [path for path in paths if path.exists() or path not in existed]
-    new = {path: parse_schema(path, [*include, *project.include]) for path in present}
+    old, new, notes = {}, {}, []
+    for path in paths.values():
+        if revision.has(path):
+            try:
+                old[path] = read_version(path, old_include, revision.read)
+            except SchemaError as error:
+                invalid = f"{shown(path)} is not valid as it was at {revision.ref}"
+                if path.exists():
+                    raise Error(f"{invalid}:\n{error}") from None
+                notes.append(f"{invalid}, and is gone now, so it was not compared")
+        # A path that is in neither version is a mistake, which parsing reports.
+        if path.exists() or not revision.has(path):
+            new[path] = read_version(path, [*include, *project.include])
 
-    unlisted = {}
-    if new.keys() - old.keys():
-        known = set(map(os.path.abspath, paths))
-        for path in _everywhere(revision, "*.fbs"):
-            if not path.exists() and os.path.abspath(path) not in known:
+    predecessors = {path: path for path in new if path in old}
+    if added := {path: version for path, version in new.items() if path not in old}:
+        # Any file of the repository that has gone since may be a new schema's former self.
+        gone = {path: version for path, version in old.items() if path not in new}
+        for path in revision.everywhere("*.fbs"):
+            if not path.exists() and os.path.abspath(path) not in paths:
                 with suppress(Error):
-                    unlisted[path] = parse_schema(path, old_include, read=revision.read)
-    return Versions(old, new, unlisted, notes)
+                    gone[path] = read_version(path, old_include, revision.read)
+        moved = _moved_from(revision, gone, added)
+        predecessors |= moved
+        old |= {source: gone[source] for source in moved.values()}
+        notes += [f"{shown(path)} is new since {revision.ref}" for path in added if path not in moved]
+    for path in dict.fromkeys(Path(file.path) for version in old.values() for file in version.files):
+        if not revision.has(path):
+            notes.append(f"git does not track {shown(path)}, so no change to it can show")
+    return History(old, new, predecessors, notes)
 
 
-def _listed(revision: Revision, project: Project, listing: _Listing) -> list[Path]:
-    then = {pattern: revision.matching(listing.folder, pattern) for pattern in listing.patterns}
+def _moved_from(
+    revision: Revision, gone: Mapping[Path, Version], added: Mapping[Path, Version]
+) -> dict[Path, Path]:
+    """The old path of each schema that moved.
+
+    git knows a moved file by its text. One that was rewritten as well, as by formatting, is still the same
+    schema if it has the same root or the same file identifier.
+    """
+    sources = revision.moved(list(gone), list(added))
+    for mark in ("root", "identifier"):
+        taken = set(sources.values())
+        free = {getattr(version, mark): path for path, version in gone.items() if path not in taken}
+        free.pop(None, None)
+        for path, version in added.items():
+            if path not in sources and getattr(version, mark) in free:
+                sources[path] = free.pop(getattr(version, mark))
+    return sources
+
+
+def _listed(revision: Revision, project: Project, then: Project) -> list[Path]:
+    earlier = {pattern: revision.matching(then.folder, pattern) for pattern in _patterns(then)}
     # A pattern that has lost its last file is a change to report, and no mistake in the configuration.
-    patterns = [each for each in project.config.schemas if project.matching(each) or not then.get(each)]
+    patterns = [each for each in project.config.schemas if project.matching(each) or not earlier.get(each)]
     return [
         *replace(project, config=replace(project.config, schemas=patterns)).schemas,
         *(project.folder / path for path in check_settings(project).mirrors),
-        *(path for paths in then.values() for path in paths),
+        *(path for paths in earlier.values() for path in paths),
     ]
 
 
-def _listing_then(revision: Revision, project: Project) -> _Listing:
-    """That of the project's own file, or of the one that it has moved from, or else today's."""
-    today = _Listing(project.folder, project.config.schemas, project.config.include)
+def _patterns(project: Project) -> list[str]:
+    return [*project.config.schemas, *check_settings(project).mirrors]
+
+
+def _project_then(revision: Revision, project: Project) -> Project:
+    """The project as its own pyproject.toml had it, or the one that it has moved from, or else as it is."""
     if project.file is None:
-        return today
-    if own := _listing_in(revision, project.file):
+        return project
+    if own := _project_at(revision, project.file):
         return own
-    names = [path.name for pattern in today.patterns for path in project.matching(pattern)]
-
-    def resemblance(listing: _Listing) -> float:
-        files = (path.name for each in listing.patterns for path in revision.matching(listing.folder, each))
-        return likeness(names, files) + (listing.patterns == today.patterns)
-
-    files = _everywhere(revision, "pyproject.toml")
-    left = (file for file in files if not (file.is_file() and _parsed(file, file.read_bytes())))
-    best = max(filter(None, (_listing_in(revision, file) for file in left)), key=resemblance, default=None)
-    return best if best and resemblance(best) else today
-
-
-def _listing_in(revision: Revision, file: Path) -> _Listing | None:
-    return _parsed(file, revision.read(file)) if revision.has(file) else None
+    files = (file for file in revision.everywhere("pyproject.toml") if not _is_a_project_now(file))
+    former = {file: then for file in files if (then := _project_at(revision, file))}
+    owners = {file: file for file in former}
+    for file, then in former.items():
+        owners |= {path: file for each in _patterns(then) for path in revision.matching(then.folder, each)}
+    matches = (path for pattern in _patterns(project) for path in project.matching(pattern))
+    present = [project.file, *filter(Path.is_file, matches)]
+    sources = revision.moved(list(owners), present).values()
+    return next((former[owners[source]] for source in sources), project)
 
 
-def _parsed(file: Path, content: bytes) -> _Listing | None:
-    with suppress(KeyError, TypeError, AttributeError, ValueError):
-        table = tomllib.loads(content.decode("utf-8-sig"))["tool"]["pyschema"]
-        patterns = [*table.get("schemas", []), *table.get("check", {}).get("mirrors", {})]
-        return _Listing(file.parent, [*map(str, patterns)], [*map(str, table.get("include", []))])
+def _is_a_project_now(file: Path) -> bool:
+    with suppress(Error, OSError):
+        return pyschema_table(file.read_bytes(), file) is not None
+    return False
+
+
+def _project_at(revision: Revision, file: Path) -> Project | None:
+    """Only the keys that list schemas are read, so that a fault in another does not matter any more."""
+    with suppress(Error):
+        table = pyschema_table(revision.read(file), file) if revision.has(file) else None
+        if isinstance(table, dict):
+            listing = {key: table[key] for key in ("schemas", "include", "check") if key in table}
+            config = read_table(Config, listing, str(file))
+            then = Project(replace(config, check={"mirrors": config.check.get("mirrors", {})}), file)
+            check_settings(then)
+            return then
     return None
-
-
-def _everywhere(revision: Revision, name: str) -> list[Path]:
-    return [Path(os.path.relpath(path)) for path in revision.matching(revision.top, f"**/{name}")]

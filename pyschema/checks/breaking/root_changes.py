@@ -17,17 +17,19 @@ def stating_files(old: Schema, new: Schema) -> Iterator[tuple[File, File]]:
         for each in (old, new)
     )
     yield before, after
-    for file in old.files[:-1]:
-        if not file.root:
-            continue
-        heirs = [
-            *(each for each in new.files if os.path.abspath(each.path) == os.path.abspath(file.path)),
-            *(each for each in new.files if each.root == file.root),
-            *(each for each in new.files[:-1] if os.path.basename(each.path) == os.path.basename(file.path)),
-            *(File(path=each.path) for each in new.files if file.root in each.declarations),
-        ]
-        if heirs:
-            yield file, heirs[0]
+    by_path = {os.path.abspath(file.path): file for file in reversed(new.files)}
+    by_root = {file.root: file for file in reversed(new.files)}
+    by_name = {os.path.basename(file.path): file for file in reversed(new.files[:-1])}
+    for file in (file for file in old.files[:-1] if file.root):
+        successor = (
+            by_path.get(os.path.abspath(file.path))
+            or by_root.get(file.root)
+            or by_name.get(os.path.basename(file.path))
+        )
+        if successor:
+            yield file, successor
+        elif (root := new.declarations.get(file.root or "")) and root.position:
+            yield file, File(path=root.position.file)  # The table lives on in a file that has no root.
 
 
 def statement_finding(rule: str, keyword: str, message: str, old: File, new: File) -> Finding:

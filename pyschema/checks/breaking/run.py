@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pyschema.checks.breaking.comparison import breaking_changes
-from pyschema.checks.breaking.history import read_versions
-from pyschema.checks.breaking.moves import changes, predecessors
+from pyschema.checks.breaking.git_revision import Revision
+from pyschema.checks.breaking.history import read_history
+from pyschema.checks.breaking.moves import changes
+from pyschema.checks.breaking.services import service_changes
 from pyschema.checks.breaking.two_trees import read_both
 from pyschema.checks.declarations import subject_scope
 from pyschema.checks.findings import Finding, Report, shown
@@ -17,6 +19,7 @@ from pyschema.checks.settings import breaking_settings
 from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
+from pyschema.wording import counted
 
 
 def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Level | None = None) -> Report:
@@ -29,7 +32,8 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
         for file in after.files[:-1]
         if file_identity(file.path) in old_includes
     ]
-    return _conclude(report, breaking_changes(before, after), project, level, [before, after])
+    found = [*breaking_changes(before, after), *service_changes(before, after, {})]
+    return _conclude(report, found, project, level, [before, after])
 
 
 def compare_history(
@@ -37,23 +41,30 @@ def compare_history(
 ) -> Report:
     """Compare `schemas`, or else those that the project configures now or did then, with a git ref."""
     project = (find_project() or Project(Config())) if schemas else require_project()
-    old, new, unlisted, notes = read_versions(ref, project, schemas, include)
-    sources = predecessors(unlisted | old, new)
-    old |= {source: unlisted[source] for source in sources.values() if source in unlisted}
-    notes += [f"{shown(path)} is new since {ref}" for path in new if path not in sources]
+    revision = Revision(ref, schemas[0] if schemas else project.folder)
+    old, new, sources, notes = read_history(revision, project, schemas, include)
     count = len(new) + len(old) - len(sources)
-    report = Report(f"{count} schema{'s' * (count != 1)} against {ref}", notes=notes)
+    report = Report(f"{counted(count, 'schema')} against {ref}", notes=notes)
     found = changes(old, new, sources)
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
     ]
-    return _conclude(report, dated, project, level, [*old.values(), *new.values()] if schemas else None)
+    _conclude(report, dated, project, level, [*old.values(), *new.values()] if schemas else None)
+    if report.findings and not revision.is_ancestor_of_head():
+        report.notes.append(
+            f"{ref} has commits that HEAD lacks, and what they add shows as removed; "
+            f"to see only this branch's changes, compare with `git merge-base HEAD {ref}`"
+        )
+    return report
 
 
 def _conclude(
     report: Report, found: Iterable[Finding], project: Project, level: Level | None, only: list[Schema] | None
 ) -> Report:
-    """`only` holds the schemas of a run that did not cover the project, whose other waivers are not stale."""
+    """Apply the level and the waivers.
+
+    If the run did not cover the project, `only` holds its schemas. Waivers for other schemas are not stale.
+    """
     settings = breaking_settings(project)
     level = level or settings.level
     report.checked += f" at level {level}"

@@ -6,12 +6,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyschema.idl import parse_schema
-from pyschema.model import Schema
+from pyschema.checks.breaking.services import Version, read_version
 from pyschema.project.config import Project, find_project
 
 
-def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -> tuple[Schema, Schema]:
+def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -> tuple[Version, Version]:
     """Read each schema with `include`, and with the folders that the nearest project above it configures.
 
     A schema outside any project borrows the other's folders, or else those of the `current` project.
@@ -25,8 +24,8 @@ def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -
     old_include = [*include, *(old_project or new_project or current).include]
     new_include = [*include, *(new_project or old_project or current).include]
     return (
-        parse_schema(old, _own_first(old_include, old_top, new_top)),
-        parse_schema(new, _own_first(new_include, new_top, old_top)),
+        read_version(old, _own_first(old_include, old_top, new_top)),
+        read_version(new, _own_first(new_include, new_top, old_top)),
     )
 
 

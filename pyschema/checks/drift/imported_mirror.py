@@ -1,9 +1,10 @@
-"""The second and third checks, on one schema's mirror as it is imported from the files on disk."""
+"""Checking a generated mirror as it is imported: its classes, and the bytes that they exchange."""
 
 from __future__ import annotations
 
 import traceback
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from pyschema.checks.compare import differences
@@ -13,13 +14,22 @@ from pyschema.checks.drift.handwritten.scopes import Scope, Sources
 from pyschema.checks.findings import Finding, finding, locate
 from pyschema.errors import Position
 from pyschema.flatc import reflect
-from pyschema.model import parts_of
+from pyschema.model import Element, parts_of
 from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
 from pyschema.project.output import as_written
 from pyschema.runtime.classes import classes_of, describe, facts_of, schema_of
 
 _STATEMENTS = {"root": "root_type", "identifier": "file_identifier", "extension": "file_extension"}
+
+
+def _part_positions(cls: type, source: Scope) -> dict[str | None, Position]:
+    """Where each field or member stands in the source of a class, by the schema's name for it."""
+    lines = {each.name: each.position for each in members_of(source)}
+    lines |= {each.name: each.position for each in fields_of(source).values()}
+    described, bindings = describe(cls)
+    pairs = zip(parts_of(described), bindings, strict=True)
+    return {part.name: lines[binding.attr] for part, binding in pairs if binding.attr in lines}
 
 
 class ImportedMirror:
@@ -29,12 +39,17 @@ class ImportedMirror:
         self.classes: dict[str, type] = {}
         self.sources = Sources()
         self.notes: list[str] = []
+        declarations = entry.schema.declarations.items()
+        self.parts: dict[tuple[str, str | None], Element] = {
+            (name, part.name): part for name, each in declarations for part in parts_of(each)
+        }
+        self.part_positions = cache(_part_positions)
 
     def findings(self) -> Iterator[Finding]:
         """Bytes are exchanged only with classes that agree with the schema, since samples must fit them."""
         reflected = reflect(self.entry.path, self.include)
         if not all(path.is_file() for path in self.paths.values()):
-            return  # The first check has reported it.
+            return  # The check of stale files has reported it.
         texts = {
             name: as_written(path.read_bytes()).decode(errors="replace") for name, path in self.paths.items()
         }
@@ -79,8 +94,7 @@ class ImportedMirror:
     def places(self, name: str, part: str | None) -> tuple[Position, Position | None]:
         """Where a declaration, or a field or member of it, is in the mirror and in the schema."""
         declaration = self.entry.schema.declarations.get(name)
-        parts = parts_of(declaration) if declaration else ()
-        element = next((each for each in parts if each.name == part), declaration)
+        element = self.parts.get((name, part), declaration)
         in_schema = element.position if element else Position(str(self.entry.path))
 
         cls = self.classes.get(name)
@@ -89,11 +103,7 @@ class ImportedMirror:
         source = self.sources.read(path).names.get(cls.__name__) if cls else None
         if cls is None or not isinstance(source, Scope):
             return Position(str(path)), in_schema
-        described, bindings = describe(cls)
-        attrs = [b.attr for each, b in zip(parts_of(described), bindings, strict=True) if each.name == part]
-        lines = {each.name: each.position for each in members_of(source)}
-        lines |= {each.name: each.position for each in fields_of(source).values()}
-        return next((lines[attr] for attr in attrs if attr in lines), source.position), in_schema
+        return self.part_positions(cls, source).get(part, source.position), in_schema
 
     def raised_at(self, error: Exception) -> Position:
         frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]

@@ -15,6 +15,7 @@ from pyschema.errors import Error, Position
 from pyschema.files import StrPath
 from pyschema.idl import parse_schema
 from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
+from pyschema.wording import counted
 
 
 def check_project(start: StrPath = ".") -> Report:
@@ -23,9 +24,9 @@ def check_project(start: StrPath = ".") -> Report:
     config, settings = project.config, check_settings(project)
     committed = [name for name, language in config.languages.items() if language.committed]
     generated = len(project.schemas) if project.output else 0
-    parts = [f"the generated mirrors of {_schemas(generated)}"] * bool(generated)
+    parts = [f"the generated mirrors of {counted(generated, 'schema')}"] * bool(generated)
     parts += [f"the bindings for {', '.join(committed)}"] * bool(committed and config.schemas)
-    parts += [f"the mirrors listed for {_schemas(len(settings.mirrors))}"] * bool(settings.mirrors)
+    parts += [f"the mirrors listed for {counted(len(settings.mirrors), 'schema')}"] * bool(settings.mirrors)
     if not parts:
         raise Error(
             f"{project.where} has nothing to check: it needs `schemas` and `output`, or `check.mirrors`"
@@ -67,7 +68,6 @@ def _check_listed(
     sources = Sources(near=[*mirrors, base / "src" / "any"])
     matchings = []
     for path, given in mirrors.items():
-        schema = parse_schema(path, include)
         files = list(dict.fromkeys(file for each in given for file in sources.files(each, base)))
         generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
         if generated and all(file in generated or file.name == "__init__.py" for file in files):
@@ -75,11 +75,14 @@ def _check_listed(
                 continue
             why = f"generating {shown(path)} writes no {shown(generated[0])}"
             report.notes.append(f"{why}, so only its source was compared, as for a hand-written mirror")
+        schema = parse_schema(path, include)
         matchings.append(Matching(schema, [sources.read(file) for file in files], settings.renames))
         matchings[-1].run()
     # One module may mirror several schemas, so a class is spare only if none of them uses it.
     used = {cls for matching in matchings for cls in matching.used}
-    found = [each for matching in matchings for each in (*matching.findings.values(), *matching.extras(used))]
+    found = [
+        each for matching in matchings for each in (*matching.findings.values(), *matching.extra_types(used))
+    ]
     unique = {(each.rule, each.subject, each.position): each for each in reversed(found)}.values()
     report.add(sorted(unique, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
     report.notes += dict.fromkeys(note for matching in matchings for note in matching.notes)
@@ -141,7 +144,3 @@ def _check_generated(
 
 def _to_run(command: str, findings: Iterable[Finding]) -> list[Finding]:
     return [replace(each, fix=each.fix.format(regenerate=command)) for each in findings]
-
-
-def _schemas(count: int) -> str:
-    return f"{count} schema{'s' * (count != 1)}"

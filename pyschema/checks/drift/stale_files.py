@@ -1,4 +1,4 @@
-"""The first check: generated files are what generating again would write."""
+"""Generated files that are not what generating again would write."""
 
 from __future__ import annotations
 

@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from pyschema.checks.breaking.comparison import breaking_changes
+from pyschema.checks.breaking.run import compare_files
 from pyschema.checks.rules import BREAKING
-from pyschema.idl import parse_schema
 from tests.support import ROOT, corpus_files, run_cli
 
 # Each case is a title, with every rule that the change breaks, then the old schema and the new one.
@@ -17,7 +16,7 @@ CASES = {
 def changes(folder, old, new):
     for name, text in (("old", old), ("new", new)):
         (folder / f"{name}.fbs").write_text(text)
-    return breaking_changes(parse_schema(folder / "old.fbs"), parse_schema(folder / "new.fbs"))
+    return compare_files(folder / "old.fbs", folder / "new.fbs", level="source").findings
 
 
 @pytest.mark.parametrize(("old", "new", "rules"), CASES.values(), ids=CASES)

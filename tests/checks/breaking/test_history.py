@@ -81,6 +81,7 @@ def test_an_ignored_include_is_read_as_it_is(unborn):
     write(".gitignore", "inc/")
     commit()
     assert against() == []
+    assert "note: git does not track inc/size.fbs" in run_cli("breaking", "--against", "HEAD").stdout
 
 
 def test_schemas_added_and_deleted(project):
@@ -214,3 +215,52 @@ def test_annotations_count_from_the_top_of_the_repository(project):
     write("schema/shop.fbs", SHOP.replace("int", "long"))
     result = run_cli("breaking", "--against", "HEAD", "--format", "github")
     assert result.stdout.startswith("::error file=my project/schema/shop.fbs,")
+
+
+@pytest.mark.parametrize("named", [[], ["schema/store.fbs"]])
+def test_a_file_that_was_moved_and_rewritten_is_known_by_its_root(project, named):
+    Path("schema/shop.fbs").unlink()
+    write("schema/store.fbs", 'include"size.fbs";table Item{qty:long;size:Size;}root_type Item;')
+    assert against(*named) == ["field-type-changed", "schema-renamed"]
+
+
+def test_git_knows_a_moved_file_whose_root_has_another_name(project):
+    fields = "".join(f"  field_{number}: int;\n" for number in range(20))
+    write("schema/a.fbs", f"table A {{\n{fields}}}\nroot_type A;\n")
+    commit()
+    Path("schema/a.fbs").unlink()
+    write("schema/b.fbs", f"table B {{\n{fields.replace('int', 'long', 1)}}}\nroot_type B;\n")
+    assert against() == ["field-type-changed", "schema-renamed", "type-renamed"]
+
+
+def test_an_unrelated_new_file_is_no_successor(project):
+    Path("schema/shop.fbs").unlink()
+    write("schema/zoo.fbs", "namespace zoo; table Item { legs: byte; } root_type Item;")
+    assert against() == ["schema-removed"]
+
+
+def test_the_configuration_moves_to_another_file(project, monkeypatch):
+    write("schema/a.fbs", "table A {} root_type A;")
+    commit()
+    write("pyproject.toml", "[project]")
+    write("../pyproject.toml", '[tool.pyschema]\nschemas = ["*/schema/*.fbs"]\ninclude = ["my project/v"]')
+    Path("inc").rename("v")
+    monkeypatch.chdir("..")
+    assert against() == []
+
+
+def test_a_service_is_followed_to_another_file(project):
+    write("schema/a.fbs", "table A {} rpc_service S { Get(A): A; }")
+    commit()
+    write("schema/a.fbs", "table A {}")
+    assert against() == ["method-removed"]
+    write("schema/b.fbs", 'include "a.fbs"; rpc_service S { Get(A): A; }')
+    assert against() == []
+
+
+def test_a_ref_that_is_ahead_is_pointed_out(project):
+    write("schema/shop.fbs", SHOP.replace("Size;", "Size; more: int;"))
+    commit()
+    git("tag", "ahead")
+    git("checkout", "HEAD^")
+    assert "note: ahead has commits that HEAD lacks" in run_cli("breaking", "--against", "ahead").stdout

@@ -1,9 +1,12 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from pyschema.checks.drift.exchange import flatc_batches
 from pyschema.checks.drift.exchange.samples import Sampler, Tagged
 from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.idl import parse_schema
@@ -248,6 +251,63 @@ def test_an_awkward_schema_raises_no_alarm(tmp_path, monkeypatch, forms):
     result = run_cli("check")
     assert result.exit_code == 0, result.output
     assert "awkward.Endless has no sample" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'struct S { a: long; } table R { p: [ubyte] (nested_flatbuffer: "S"); }',
+        """table U { first: a.Y; } namespace a; table X { p: [ubyte] (nested_flatbuffer: "Y"); }
+        namespace; table Y { n: int; } namespace a; table Y { s: string; }""",
+        """namespace a.b; table X { n: int; } namespace a; table Y { p: [ubyte] (nested_flatbuffer: "X"); }
+        namespace a.b; table Y { p: [ubyte] (nested_flatbuffer: "X"); }
+        namespace a; table X { s: string; }""",
+    ],
+)
+def test_a_nested_root_raises_no_alarm(tmp_path, monkeypatch, text):
+    monkeypatch.chdir(tmp_path)
+    Path("s.fbs").write_text(text)
+    run_cli("generate", "s.fbs", "-o", "wire")
+    assert check("s.fbs", "--mirror", "wire") == []
+
+
+def test_a_mirror_with_a_namesake_for_a_nested_root_is_drift(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tables = "namespace a; table X { n: int; } namespace b; table X { s: string; }"
+    Path("s.fbs").write_text(f'{tables} table R {{ p: [ubyte] (nested_flatbuffer: "a.X"); }}')
+    run_cli("generate", "s.fbs", "-o", "wire")
+    edit("s.fbs", "a.X", "b.X")
+    assert rules("s.fbs", "--mirror", "wire") == {"generated-stale", "bytes-differ"}
+
+
+def test_the_work_grows_no_faster_than_the_schema(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tables = "".join(f"table M{n} {{ a: int; }} table R{n} {{ u: U; v: [U]; }}" for n in range(40))
+    Path("s.fbs").write_text(f"union U {{ {', '.join(f'M{n}' for n in range(40))} }} {tables}")
+    assert str(Sampler(parse_schema("s.fbs")).samples()).count("Tagged") < 40 * 5
+    run_cli("generate", "s.fbs", "-o", "wire")
+    with mock.patch.object(flatc_batches, "run_flatc", wraps=flatc_batches.run_flatc) as runs:
+        assert check("s.fbs", "--mirror", "wire") == []
+    assert runs.call_count == 3
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_what_only_flatc_sees_is_blamed_on_the_right_root(tmp_path, monkeypatch, refused):
+    monkeypatch.chdir(tmp_path)
+    Path("s.fbs").write_text("table A { a: int; } table B { b: string; } table C { c: int; }")
+    run_cli("generate", "s.fbs", "-o", "wire")
+    calls = itertools.count()
+
+    def spoiled(self, buffers, print_=flatc_batches.Flatc.print):
+        euro, other = "\N{EURO SIGN}".encode(), b"\xff\xff\xff" if refused else b"EUR"
+        is_mirrors = next(calls)
+        return print_(
+            self, [(root, data.replace(euro, other) if is_mirrors else data) for root, data in buffers]
+        )
+
+    monkeypatch.setattr(flatc_batches.Flatc, "print", spoiled)
+    (finding,) = check("s.fbs", "--mirror", "wire")
+    assert finding["message"].startswith("B: flatc cannot read" if refused else "B: flatc prints")
 
 
 @pytest.mark.corpus

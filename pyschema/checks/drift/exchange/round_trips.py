@@ -1,4 +1,4 @@
-"""The third check: samples cross both ways between a mirror's codec and flatc.
+"""Samples cross both ways between a mirror's codec and flatc.
 
 flatc turns each sample's JSON into a buffer, and the mirror writes another. The mirror must read in flatc's
 buffer what the `flatbuffers` package reads there; the package, and flatc itself, must find the same in both.
@@ -9,13 +9,12 @@ from __future__ import annotations
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import leading_to, without_nesting
+from pyschema.checks.declarations import leading_to
 from pyschema.checks.drift.exchange.flatc_batches import Flatc
 from pyschema.checks.drift.exchange.instances import Objects
 from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, held_type
@@ -59,10 +58,8 @@ class Exchange:
         unsuited = [name for name, each in declared.items() if not _suits_json(each, declared)]
         self.beyond_flatc = leading_to(unsuited, declared)
         """The roots for which the `flatbuffers` package writes in flatc's place."""
-        # A mirror holds a nested struct as plain bytes.
-        sampled = without_nesting(declared, lambda root: isinstance(declared[root], Struct))
-        self.sampler = Sampler(replace(schema, declarations=sampled))
-        self.witness = Witness(sampled)
+        self.sampler = Sampler(schema)
+        self.witness = Witness(declared)
         self.objects = Objects(self.witness, classes)
 
     def mismatches(self) -> list[Mismatch]:

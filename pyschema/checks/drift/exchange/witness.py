@@ -45,7 +45,10 @@ class Witness:
 
     def read(self, name: str, buffer: bytes, *, aligned: bool = False) -> Record:
         """What a buffer stores, with the defaults of the numbers and strings that it does not."""
-        return _Reader(self, buffer, aligned).value(Named("table", name), 0)  # type: ignore[no-any-return]
+        reader, root = _Reader(self, buffer, aligned), Named("table", name)
+        # The root of a nested_flatbuffer may be a struct, which is read in place.
+        record: Record = reader.value(root, reader.follow(0) if self.size(root) else 0)
+        return record
 
     def write(self, name: str, record: Record, identifier: str | None = None) -> bytes:
         writer = _Writer(self)

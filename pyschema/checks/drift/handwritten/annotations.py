@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeAlias
 
 from pyschema.checks.drift.handwritten.scopes import Assigned, Library, Scope, Unknown
@@ -86,6 +87,7 @@ def shape_of(node: ast.expr, scope: Scope, inside: tuple[Position, ...] = ()) ->
     return _library(meaning.name) if isinstance(meaning, Library) else ANY
 
 
+@lru_cache(maxsize=1024)
 def shape_of_alias(alias: Assigned, inside: tuple[Position, ...] = ()) -> Shape:
     if alias.position in inside:
         return ANY

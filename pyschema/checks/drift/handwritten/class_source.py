@@ -67,7 +67,8 @@ class PyMember(NamedTuple):
     position: Position
 
 
-def ancestry(cls: Scope) -> list[Scope | Library | Unknown]:
+@lru_cache(maxsize=_REMEMBERED)
+def ancestry(cls: Scope) -> Sequence[Scope | Library | Unknown]:
     """A class and its bases, nearest first."""
     found: list[Scope | Library | Unknown] = [cls]
     for each in found:
@@ -96,7 +97,7 @@ def is_dataclass(cls: Scope) -> bool:
 
 @lru_cache(maxsize=_REMEMBERED)
 def fields_of(cls: Scope) -> Mapping[str, PyField]:
-    """Inherited ones too."""
+    """The fields of a class by name, with those that it inherits."""
     found = {}
     line = [each for each in ancestry(cls) if isinstance(each, Scope)]
     for index, owner in reversed(list(enumerate(line))):
@@ -124,14 +125,15 @@ def fields_of(cls: Scope) -> Mapping[str, PyField]:
 
 @lru_cache(maxsize=_REMEMBERED)
 def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> Sequence[PyMember]:
+    """The members of an enum. `inside` holds what is being evaluated, so that a ring of names ends."""
     bases = library_bases(cls)
     values: dict[str, object] = {}
     members = []
+    top = 0
     for name, each in cls.names.items():
         if not isinstance(each, Assigned) or name.startswith("__") or (name[0] == name[-1] == "_"):
             continue
         if isinstance(each.value, ast.Call) and library_name(each.value.func, cls) == "auto":
-            top = max((value for value in values.values() if isinstance(value, int)), default=0)
             number = 1 << top.bit_length() if bases & {"Flag", "IntFlag"} else top + 1
             values[name] = name.lower() if "StrEnum" in bases else number
         else:
@@ -140,7 +142,14 @@ def members_of(cls: Scope, inside: tuple[Position, ...] = ()) -> Sequence[PyMemb
             is_made = bases & {"IntEnum", "IntFlag", "StrEnum", "int", "str"}
             values[name] = value[0] if is_made and isinstance(value, tuple) and len(value) == 1 else value
         members.append(PyMember(name, values[name], each.position))
+        if isinstance(latest := values[name], int):
+            top = max(top, latest) if len(members) > 1 else latest
     return members
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _member_values(cls: Scope, inside: tuple[Position, ...]) -> Mapping[str, object]:
+    return {member.name: member.value for member in members_of(cls, inside)}
 
 
 def value_of(
@@ -179,8 +188,7 @@ def value_of(
         ) and is_enum(cls):
             if cls.position in inside:
                 return UNSTATED
-            known = members_of(cls, (*inside, cls.position))
-            return next((member.value for member in known if member.name == name), Unstated.NO_MEMBER)
+            return _member_values(cls, (*inside, cls.position)).get(name, Unstated.NO_MEMBER)
         case ast.Subscript(slice=ast.Constant(value=int() as index)):
             items = value(node.value)
             return items[index] if isinstance(items, tuple | range) and items[index:] else UNSTATED

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from pyschema.checks.compare import spell_default
 from pyschema.checks.drift.handwritten.class_source import UNSTATED
-from pyschema.model import Enum, Field, Named, Scalar, Schema
+from pyschema.model import Field, Scalar
 
 
 def default_matters(field: Field) -> bool:
@@ -15,18 +16,20 @@ def default_matters(field: Field) -> bool:
     return not field.deprecated and (is_number or field.default is not None)
 
 
-def default_fault(field: Field, given: object, schema: Schema) -> str | None:
+def default_fault(
+    field: Field, given: object, member_names: Mapping[object, Sequence[str]] | None
+) -> str | None:
     """The schema's default, as text, if `given` contradicts it.
 
     A writer leaves out a number that equals the schema's default, so any other default misreads real
-    data. No default, or None for "absent", contradicts nothing.
+    data. No default, or None for "absent", contradicts nothing. For a field of an enum, `member_names`
+    gives the names of each number.
     """
     if given is UNSTATED or given is None or field.deprecated:
         return None
     expected = spell_default(field.default, field.type)
-    declaration = schema.declarations[field.type.name] if isinstance(field.type, Named) else None
-    if isinstance(declaration, Enum):
-        names = [member.name for member in declaration.members if member.value == field.default]
+    if member_names is not None:
+        names = member_names.get(field.default, ())
         agrees = given == field.default or given in names
         expected = names[0] if names else expected
     elif isinstance(field.type, Scalar) and field.type.is_float:

@@ -7,6 +7,7 @@ import builtins
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -69,6 +70,11 @@ class Scope:
     @property
     def position(self) -> Position:
         return self.at(self.node) if self.node else Position(str(self.path))
+
+    @property
+    def qualname(self) -> str:
+        """A class's `__qualname__`."""
+        return f"{self.parent.qualname}.{self.name}" if self.parent and self.parent.node else self.name
 
     def at(self, node: ast.stmt | ast.expr) -> Position:
         return Position(str(self.path), node.lineno, node.col_offset + 1)
@@ -181,9 +187,14 @@ class Sources:
         self.near = [folder for path in near for folder in path.absolute().parents]
         self.parsed: dict[Path, Scope] = {}
         self.following: set[tuple[Scope, str]] = set()
+        """The names being looked up, so that imports that go round in a ring end."""
+        # Every use of an imported name asks again, and the answers take many looks at the disk.
+        self.imported = cache(self._imported)
+        self._submodule = cache(lambda package, name: _descend(package, [name]))
+        self._real = cache(Path.resolve)
 
     def read(self, path: Path) -> Scope:
-        real = path.resolve()
+        real = self._real(path)
         if real not in self.parsed:
             try:
                 tree = ast.parse(path.read_bytes(), str(path))
@@ -209,7 +220,7 @@ class Sources:
             raise Error(f"{given}: there is no such Python file, and no module of that name")
         return found or [file for file in [module.file] if file]
 
-    def imported(self, dotted: str, level: int, importer: Path) -> Library | Package:
+    def _imported(self, dotted: str, level: int, importer: Path) -> Library | Package:
         above = importer.absolute().parents
         if level:
             folder = above[min(level, len(above)) - 1]
@@ -226,7 +237,7 @@ class Sources:
             return owner.member(name)
         if isinstance(owner, Package):
             found = self.read(owner.file).member(name) if owner.file else Unknown(name, owner.dotted)
-            inner = _descend(owner, [name])
+            inner: Package = self._submodule(owner, name)
             return inner if isinstance(found, Unknown) and (inner.file or inner.folders) else found
         return Unknown(name, (owner.module or owner.name) if isinstance(owner, Unknown) else owner.name)
 

@@ -21,27 +21,34 @@ def bare(name: str) -> str:
     return name.strip("_") or name
 
 
+def part_names(subject: Declaration | Scope) -> set[str]:
+    """The bare names of the fields or members of a declaration or a class, apart from deprecated ones."""
+    if not isinstance(subject, Scope):
+        return {bare(part.name) for part in parts_of(subject) if not getattr(part, "deprecated", False)}
+    names = (member.name for member in members_of(subject)) if is_enum(subject) else fields_of(subject)
+    return set(map(bare, names))
+
+
 def resemblance(declaration: Declaration, cls: Option) -> float:
     """The share of their fields or members that a declaration and a class have in common."""
-    if (
-        not isinstance(cls, Scope)
-        or isinstance(declaration, Union)
-        or isinstance(declaration, Enum) != is_enum(cls)
-    ):
+    if not isinstance(cls, Scope) or isinstance(declaration, Union):
         return 0
-    theirs = {member.name for member in members_of(cls)} if is_enum(cls) else set(fields_of(cls))
-    ours = {part.name for part in parts_of(declaration) if not getattr(part, "deprecated", False)}
-    return likeness(map(bare, ours), map(bare, theirs - ({"NONE"} - ours)))
+    if isinstance(declaration, Enum) != is_enum(cls):
+        return 0
+    ours = part_names(declaration)
+    return likeness(ours, part_names(cls) - ({"NONE"} - ours))
 
 
-class Names:
+class Spellings:
+    """The names that the modules of a mirror define, and those that a schema's types may have there."""
+
     def __init__(self, schema: Schema, modules: Sequence[Scope], renames: Mapping[str, str]) -> None:
         self.schema, self.modules, self.renames = schema, modules, renames
         self.classes = [cls for module in modules for cls in module.classes()]
         self.by_name: dict[str, list[Scope]] = {}
         for cls in self.classes:
             self.by_name.setdefault(bare(cls.name), []).append(cls)
-        self.taken = {name for each in schema.declarations for name in self.spellings(each)}
+        self.taken = {name for each in schema.declarations for name in self.of(each)}
         """The names that some declaration has a claim on."""
         self._uses = Counter(map(short_name, schema.declarations))
 
@@ -52,7 +59,7 @@ class Names:
     def renamed(self, qualified: str) -> str | None:
         return next((self.renames[key] for key in name_endings(qualified) if key in self.renames), None)
 
-    def spellings(self, qualified: str) -> list[str]:
+    def of(self, qualified: str) -> list[str]:
         """What the class for a declaration may be called: `Crate`, or `north_Crate` for `north.Crate`."""
         names = (self.renamed(qualified), *(each.replace(".", "_") for each in name_endings(qualified)))
         return [bare(name) for name in names if name]
@@ -66,7 +73,9 @@ class Names:
                 if isinstance(found, Scope | Assigned) or (isinstance(found, Unknown) and found.module):
                     yield found
 
-    def take(self, parts: dict[str, _Part], declaration: Declaration, cls: Scope, name: str) -> _Part | None:
+    def take_part(
+        self, parts: dict[str, _Part], declaration: Declaration, cls: Scope, name: str
+    ) -> _Part | None:
         """Remove and return the field or enum member that stands for a schema's `name`."""
         stated = self.renames.get(f"{cls.name}.{name}") or self.renamed(f"{declaration.name}.{name}")
         return next((parts.pop(each) for each in (stated, name, f"{name}_") if each and each in parts), None)
@@ -79,17 +88,17 @@ class Names:
                 named.setdefault(bare(option.name), []).append(option)
         tags = {bare(member.name) for member in union.members}
         chosen: dict[str, Option | None] = {}
+        taken: set[Option | None] = set()
         for member in union.members:
             held = self.schema.declarations[member.type.name] if isinstance(member.type, Named) else None
             # A class that is another tag's own cannot show this tag too, unless there are two of that name.
             general = [
-                n
-                for n in (self.spellings(held.name) if held else ["str"])
-                if n not in tags or named.get(n, [])[1:]
+                n for n in (self.of(held.name) if held else ["str"]) if n not in tags or named.get(n, [])[1:]
             ]
             names = [self.renamed(f"{union.name}.{member.name}"), member.name, *general]
             found = next((named[bare(name)] for name in names if name and bare(name) in named), [])
             if held and found[1:]:
-                found = sorted(found, key=lambda each: (-resemblance(held, each), each in chosen.values()))
+                found = sorted(found, key=lambda each: (-resemblance(held, each), each in taken))
             chosen[member.name] = next(iter(found), None)
+            taken.add(chosen[member.name])
         return chosen
