@@ -3,17 +3,15 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._writing import FILE
+from pyschema.cli._writing import CHECKPOINT, FILE
 from pyschema.executorch.diff.scope import PARTS
 from pyschema.inspection.differences import comparison_lines
 from pyschema.inspection.json_text import json_text
 
-_FILE_OR_FOLDER = click.Path(readable=False)
-
 
 @click.command("diff")
-@click.argument("a", type=_FILE_OR_FOLDER)
-@click.argument("b", type=_FILE_OR_FOLDER)
+@click.argument("a", type=CHECKPOINT)
+@click.argument("b", type=CHECKPOINT)
 @click.option(
     "--data-a", type=FILE, multiple=True, help="A .ptd file of program A. [default: A's name, .ptd]"
 )

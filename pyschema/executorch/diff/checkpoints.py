@@ -23,16 +23,11 @@ from pyschema.executorch.methods import supplied_state
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.report.delegates import readable_description
+from pyschema.executorch.weights.arrangements import arrangements, squeezed
 from pyschema.inspection.arrays import change_between
 from pyschema.schema import Tensor
 from pyschema.wording import counted
 
-_ORDERS: dict[int, list[tuple[int, ...]]] = {
-    2: [(1, 0)],
-    3: [(0, 2, 1), (1, 2, 0)],
-    4: [(0, 2, 3, 1), (1, 2, 3, 0)],
-}
-"""By rank, the other orders in which the exporter stores matrices and filters."""
 _TRAINING_COUNTER = "num_batches_tracked"
 """A batch norm's count of training steps, which the exporter may drop since nothing reads it."""
 _SAMPLES = 16
@@ -83,15 +78,12 @@ def _sample(array: Array) -> Array:
         return np.nan_to_num(array.flat[positions].astype(np.complex128)) + 0  # Adding 0 turns -0.0 into 0.0.
 
 
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
-
-
 class _ByValue:
     """Weights of one size, found by a few of their elements so that not every pair has to be read."""
 
     def __init__(self, weights: list[Weight]) -> None:
         self.weights = weights
+        self.shapes = {weight.array().shape for weight in weights}
         self.samples = np.array([_sample(weight.array()) for weight in weights])
         self.exact: dict[bytes, list[Weight]] = defaultdict(list)
         for weight, sample in zip(weights, self.samples, strict=True):
@@ -166,10 +158,11 @@ class _Matcher:
         if (candidates := self.by_size.get(_size(tensor))) is None:
             return
         array = tensor.array()
-        for arranged in (array, *map(array.transpose, _ORDERS.get(array.ndim, ()))):
+        for arrangement in arrangements(array.shape, candidates.shapes):
+            arranged = arrangement.apply(array)
             for weight in candidates.like(arranged, self.scope):
                 stored = weight.array()
-                if arranged is array or _squeezed(stored.shape) == _squeezed(arranged.shape):
+                if arrangement.is_plain or squeezed(stored.shape) == squeezed(arrangement.result):
                     old, new = (stored.reshape(arranged.shape), arranged)[:: self.step]
                     if change_between(old, new, self.scope.tolerance) is None:
                         yield weight

@@ -72,8 +72,11 @@ def diff_files(
 
 
 def _kind(path: StrPath) -> Kind:
+    """Shards count as a .safetensors file."""
+    if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
+        return Kind.SAFETENSORS
     if not os.path.isfile(path):
-        return file_kind(path)
+        return file_kind(path)  # It says what is wrong with the path.
     with in_file(path):
         return kind_of(map_file(path), *Kind)
 
@@ -84,14 +87,14 @@ def _compare_weight_files(
     from pyschema.executorch.diff.keyed_files import compare_keyed_files, read_keyed_file
 
     if Kind.PROGRAM not in kinds:
-        compare_keyed_files(read_keyed_file(paths[0], kinds[0]), read_keyed_file(paths[1], kinds[1]), scope)
+        compare_keyed_files(read_keyed_file(paths[0]), read_keyed_file(paths[1]), scope)
         return
     from pyschema.executorch.diff.checkpoints import compare_with_checkpoint
 
     if WEIGHTS in scope.ignored:
         raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
     program, other = (0, 1) if kinds[0] is Kind.PROGRAM else (1, 0)
-    checkpoint = read_keyed_file(paths[other], kinds[other])
+    checkpoint = read_keyed_file(paths[other])
     with _open_program(paths[program], data[program], scope) as pte:
         compare_with_checkpoint(pte, checkpoint.weights, scope, is_program_first=program == 0)
     checkpoint.report_unusable(scope)

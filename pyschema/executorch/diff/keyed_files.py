@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from typing import NamedTuple
 
-from pyschema.executorch.container import Kind, map_file
+from pyschema.executorch.container import Kind, kind_of, map_file
+from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.index import has_newer_fields, read_index
-from pyschema.executorch.data.weights import read_weights
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, Scope
 from pyschema.executorch.diff.weights import Weight, compare_by_key, fitted, same_bytes
 from pyschema.files import StrPath
@@ -15,8 +14,8 @@ from pyschema.inspection.fields import FieldChange
 
 
 class KeyedFile(NamedTuple):
-    path: str
-    kind: Kind
+    files: dict[str, Kind]
+    """The file, or each shard."""
     weights: dict[str, Weight]
     metadata: dict[str, str]
     unusable: dict[str, str]
@@ -27,30 +26,32 @@ class KeyedFile(NamedTuple):
             scope.cannot_compare(MISSING_WEIGHTS, key, f"{reason}; save it as another type")
 
 
-def read_keyed_file(path: StrPath, kind: Kind) -> KeyedFile:
-    read = read_weights(path)
+def read_keyed_file(path: StrPath) -> KeyedFile:
+    read = read_checkpoint(path)
     weights = {}
     for key, entry in read.entries.items():
         if isinstance(entry.content, bytes | memoryview):
             weights[key] = Weight(key, key, entry.layout, fitted(memoryview(entry.content), entry.layout))
         else:
             weights[key] = Weight(key, key, entry.layout, entry.array())
-    return KeyedFile(os.fspath(path), kind, weights, read.metadata, read.unusable)
+    files = {file: kind_of(map_file(file), *Kind) for file in read.files if not is_index_or_folder(file)}
+    return KeyedFile(files, weights, read.metadata, read.unusable)
 
 
 def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: Scope) -> None:
     """Metadata and the order of dimensions are compared only between files of one format."""
+    is_one_format = set(a.files.values()) == set(b.files.values())
     unusable = a.unusable | b.unusable
     old, new = ({key: each for key, each in side.weights.items() if key not in unusable} for side in (a, b))
-    compare_by_key(old, new, scope, with_order=a.kind is b.kind)
+    compare_by_key(old, new, scope, with_order=is_one_format)
     a.report_unusable(scope)
     b.report_unusable(scope)
-    if a.kind is b.kind and DEBUG_INFO not in scope.ignored:
+    if is_one_format and DEBUG_INFO not in scope.ignored:
         for name in a.metadata | b.metadata:
             if (ours := a.metadata.get(name)) != (theirs := b.metadata.get(name)):
                 scope.found.add(f"metadata {name}", FieldChange("", "", ours, theirs).detail)
-    newer = [
-        side.path for side in (a, b) if side.kind is Kind.DATA and has_newer_fields(read_index(side.path))
-    ]
-    if newer and not (a.kind is b.kind and same_bytes(map_file(a.path), map_file(b.path))):
-        scope.meet_unknown(f"some fields of {newer[0]}")
+    for side, other in ((a, b), (b, a)):
+        for path, kind in side.files.items():
+            is_newer = kind is Kind.DATA and has_newer_fields(read_index(path))
+            if is_newer and not any(same_bytes(map_file(path), map_file(twin)) for twin in other.files):
+                scope.meet_unknown(f"a part of {path}")

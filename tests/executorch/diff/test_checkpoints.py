@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, diff_files, inspect_file, open_data, save_data, split
+from tests.support import run_cli
 from tests.support.payloads import delegated, xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES
 
@@ -127,3 +130,23 @@ def test_a_cache_of_zeros_needs_no_stored_value(tmp_path, saved):
     assert lines(tmp_path / "m.pte", saved({"cache": np.ones(5, "f4")})) == [
         "cache: only in the checkpoint (float32[5])"
     ]
+
+
+def test_shards_by_their_folder_or_index(tmp_path):
+    homes = {key: f"model-0000{key[2]}-of-00002.safetensors" for key in WEIGHTS}
+    for name in set(homes.values()):
+        save_file({key: WEIGHTS[key] for key in homes if homes[key] == name}, tmp_path / name)
+    assert run_cli("diff", MLP, tmp_path).exit_code == 0
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": homes}))
+    assert run_cli("diff", index, SAMPLES / "xnnpack_named.pte").exit_code == 0
+    assert run_cli("diff", index, SAMPLES / "mlp_retrained_external.ptd").exit_code == 1
+    assert run_cli("diff", MLP, tmp_path / homes["fc1.bias"]).exit_code == 1
+
+
+def test_metadata_counts_within_one_format(tmp_path):
+    a, b = tmp_path / "a.safetensors", tmp_path / "b.safetensors"
+    save_file(WEIGHTS, a, {"step": "1"})
+    save_file(WEIGHTS, b, {"step": "2"})
+    assert lines(a, b) == ["metadata step: '1' -> '2'"]
+    assert lines(a, b, ignore=["debug-info"]) == lines(a, SAMPLES / "mlp_external.ptd") == []
