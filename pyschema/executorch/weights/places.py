@@ -10,11 +10,11 @@ from pyschema.executorch.contents import Content, Entry
 from pyschema.executorch.delegates.description import DelegateTensor
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import instructions_of, item_at
+from pyschema.executorch.methods import instructions_of, item_at, planned_offset
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.names import Weight, embedded_weights
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
-from pyschema.schema import BackendDelegate, ExecutionPlan, KernelCall, Tensor
+from pyschema.schema import BackendDelegate, DelegateCall, ExecutionPlan, KernelCall, Tensor
 
 # The positions of a layer's parameters among the arguments of its ATen operator.
 _LAYERS = {
@@ -115,25 +115,43 @@ def _kernel_places(
 
 
 def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, Place]) -> None:
-    # A linear layer's weight is transposed first. Its product may get the bias in a call of its own.
-    origins, products = dict(by_value), dict[int, Place]()
+    """Follow each weight to its layer. A linear one is transposed first, and its bias may be added later."""
+    # A view is another value in the same memory, so planned tensors are followed by their addresses.
+    addresses = {
+        index: (info.memory_id, planned_offset(info))
+        for index, value in enumerate(plan.values)
+        if isinstance(value.val, Tensor) and (info := value.val.allocation_info) and index not in by_value
+    }
+    copies: dict[object, Place] = {}
+    products: dict[object, Place] = {}
+
+    def parameter(index: int) -> Place | None:
+        return by_value.get(index) or copies.get(addresses.get(index, index))
+
     for call in instructions_of(plan):
-        if not isinstance(call, KernelCall) or len(call.args) < 2:
+        if not isinstance(call, KernelCall | DelegateCall) or len(call.args) < 2:
             continue
-        operator = item_at(plan.operators, call.op_index)
+        operator = item_at(plan.operators, call.op_index) if isinstance(call, KernelCall) else None
         name = ((operator and operator.name) or "").removeprefix("aten::")
         first, second, result = call.args[0], call.args[1], call.args[-1]
+        copied, product, written = None, None, [result]
         if name in _COPIES:
-            for known in (origins, products):
-                if first in known:
-                    known[result] = known[first]
-        elif name in ("mm", "bmm") and second in origins:
-            products[result] = origins[second]
-        elif name == "add" and first in products:
-            _add_layer({"weight": products[first], "bias": by_value.get(second)})
+            copied, product = parameter(first), products.get(addresses.get(first, first))
+        elif name in ("mm", "bmm"):
+            product = parameter(second)
+        elif name == "add" and (weight := products.get(addresses.get(first, first))):
+            _add_layer({"weight": weight, "bias": by_value.get(second)})
         elif name in _LAYERS:
-            operands = dict(enumerate(call.args))
-            _add_layer({role: origins.get(operands.get(at, -1)) for at, role in _LAYERS[name].items()})
+            _add_layer(
+                {role: parameter(call.args[at]) for at, role in _LAYERS[name].items() if at < len(call.args)}
+            )
+        else:
+            written = call.args
+        for held, place in ((copies, copied), (products, product)):
+            for index in written:
+                held.pop(addresses.get(index, index), None)
+            if place is not None:
+                held[addresses.get(result, result)] = place
 
 
 def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[Place]:
