@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from pyschema.executorch.trace.file import Trace, open_etdump
     from pyschema.executorch.trace.timing import timing_table
     from pyschema.executorch.verify.files import verify_file
-    from pyschema.executorch.verify.program import Problem, program_problems
+    from pyschema.executorch.verify.problem import Problem
+    from pyschema.executorch.verify.program import program_problems
     from pyschema.executorch.weights.merge import merge
     from pyschema.executorch.weights.replace import replace_weights
     from pyschema.executorch.weights.split import split
@@ -80,7 +81,7 @@ _HOMES = {
     "replace_weights": "weights.replace",
     "upgrade": "weights.upgrade",
     "TensorSequence": "sequence",
-    "Problem": "verify.program",
+    "Problem": "verify.problem",
     "program_problems": "verify.program",
     "verify_file": "verify.files",
     "Trace": "trace.file",

@@ -38,6 +38,7 @@ Content: TypeAlias = "bytes | memoryview | Array | Converted"
 """Bytes, or an array of any strides and byte order that stands for its row-major, little-endian bytes."""
 
 _CHUNK = 8 << 20
+_COMPARED_AT_ONCE = 256 << 10
 _SAMPLE = 64
 _START = itemgetter(slice(_SAMPLE))
 _BYTE = np.dtype(np.uint8)
@@ -243,14 +244,32 @@ def _samples(content: Content) -> Hashable:
 
 
 def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Hashable]) -> None:
-    """Give equal marks to those of some similar contents that are equal. Each memory is read at most once."""
+    """Give equal marks to those of some similar contents that are equal.
+
+    Most equal the first, which comparing shows fastest. The others are hashed, so no pair is tried in vain.
+    """
     memories: dict[Hashable, list[int]] = {}
     for index in indices:
         memories.setdefault(_memory(contents[index]), []).append(index)
+    first = indices[0]
     for same in memories.values():
-        mark = sha256_of(contents[same[0]]) if len(memories) > 1 else same[0]
+        content = contents[same[0]]
+        mark = first if same[0] == first or _equal(contents[first], content) else sha256_of(content)
         for index in same:
             marks[index] = mark
+
+
+def _equal(a: Content, b: Content) -> bool:
+    """Compare two contents of one size. `==` on memoryviews is bytewise, but `startswith` is a memcmp."""
+    theirs, rest = chunks(b), memoryview(b"")
+    for chunk in chunks(a):
+        while chunk:
+            rest = rest or next(theirs)
+            size = min(len(chunk), len(rest), _COMPARED_AT_ONCE)
+            if not bytes(chunk[:size]).startswith(rest[:size]):
+                return False
+            chunk, rest = chunk[size:], rest[size:]
+    return True
 
 
 def _memory(content: Content) -> Hashable:

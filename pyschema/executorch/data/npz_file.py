@@ -41,7 +41,7 @@ def read_npz(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry | str],
         with zipfile.ZipFile(path) as archive, tempfile.TemporaryFile() as scratch:
             if any(member.endswith("/data.pkl") for member in archive.namelist()):
                 raise DecodeError(
-                    "this is a pickle from torch.save, which is never loaded; "
+                    "not an .npz file but a pickle from torch.save, which is never loaded; "
                     "save the state_dict with safetensors.torch.save_file, or pass it in Python"
                 )
             for info in archive.infolist():

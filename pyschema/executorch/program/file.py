@@ -88,7 +88,7 @@ class ProgramFile:
         self.file_size = len(self.buffer)
         self.bundle: BundledProgram | None = None
         """For a .bpte file, a view of its root table."""
-        self._descriptions: dict[object, DelegateDescription] = {}
+        self._descriptions: dict[object, tuple[DelegateDescription, memoryview]] = {}
         with in_file(path):
             if bytes(self.buffer[4:8]) == b"BP08":
                 self._unbundle()
@@ -273,12 +273,12 @@ class ProgramFile:
         Raises `FormatError` if the payload of a known backend is damaged.
         """
         with self._reading(delegate) as payload:
-            # Methods often share a payload, which is then read once.
+            # Methods often share a payload, which is then read once. Keeping it keeps its owner's id in use.
             place = delegate.processed and (delegate.processed.location, delegate.processed.index)
-            key = delegate.id, payload.obj if isinstance(payload.obj, bytes) else (place, len(payload))
+            key = delegate.id, place, id(payload.obj), len(payload)
             if key not in self._descriptions:
-                self._descriptions[key] = backends.describe(delegate.id or "", payload)
-            return self._descriptions[key]
+                self._descriptions[key] = backends.describe(delegate.id or "", payload), payload
+            return self._descriptions[key][0]
 
     def delegate_keys(self) -> dict[str, int]:
         """The keys that the delegates are known to ask for, each with the bytes that they read there."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import compress, groupby
+from operator import itemgetter
 
 from pyschema.executorch.container import at, in_file
 from pyschema.executorch.contents import Content
-from pyschema.executorch.dtypes import item_size
+from pyschema.executorch.dtypes import ITEM_SIZES, item_size
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import (
@@ -23,6 +25,7 @@ from pyschema.executorch.program.tensors import (
 from pyschema.schema import Tensor
 
 _VIEW = "@view"
+_SAMPLED = 64
 
 
 @dataclass
@@ -44,17 +47,20 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
     A tensor without a name is called after its first use, as in `forward.value_3`, so a retrained export of
     the same model gets the same names. The exporter stores equal bytes once, so values of one method that
     share bytes are still separate weights; values of different methods that share them are one.
+    Bytes that only repeat one value, as a fresh bias does, prove less. Those count as one weight only if they
+    stand beside the same other weight in each method.
     """
     program, stored = pte.program, stored_tensors(pte.program)
     weights: dict[object, Weight] = {}
     uses: Counter[object] = Counter()
+    anchors = _anchors(pte, stored) if len(program.execution_plan) > 1 else {}
     for plan_index, value_index, tensor in stored:
         if (storage := storage_of(tensor)) not in EMBEDDED:
             continue
         with in_file(pte.path), at(value_path(plan_index, value_index)):
             item_size(tensor.scalar_type)
         name, layout = name_of(tensor), TensorLayout.of(tensor)
-        identity = (name, storage, layout, tensor.data_buffer_idx)
+        identity = (name, storage, layout, tensor.data_buffer_idx, None if name else anchors.get(id(tensor)))
         uses[plan_index, identity] += not name
         key = (identity, uses[plan_index, identity])
         if key not in weights:
@@ -72,6 +78,32 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
             weight.name = f"{wanted}.{repeats[wanted]}"
         used.add(weight.name)
     return list(weights.values())
+
+
+def _anchors(pte: ProgramFile, stored: list[tuple[int, int, Tensor]]) -> dict[int, int]:
+    """For each uniform constant, by identity, the buffer of the varied one before it, or else after it."""
+    anchors = {}
+    for _, rows in groupby(stored, key=itemgetter(0)):
+        tensors = [
+            each
+            for *_, each in rows
+            if storage_of(each) is Storage.CONSTANT and each.scalar_type in ITEM_SIZES
+        ]
+        varied = [_is_varied(pte.tensor_bytes(each) or b"", ITEM_SIZES[each.scalar_type]) for each in tensors]
+        anchor = next((each.data_buffer_idx for each in compress(tensors, varied)), 0)
+        for tensor, is_varied in zip(tensors, varied, strict=True):
+            if is_varied:
+                anchor = tensor.data_buffer_idx
+            else:
+                anchors[id(tensor)] = anchor
+    return anchors
+
+
+def _is_varied(data: bytes | memoryview, width: int) -> bool:
+    """Whether some elements from the middle of a tensor differ from each other."""
+    start = max(len(data) // width // 2 - _SAMPLED, 0) * width
+    sample = bytes(data[start : start + 2 * _SAMPLED * width])
+    return sample[width:] != sample[:-width]
 
 
 def external_tensor_keys(pte: ProgramFile) -> list[str]:

@@ -117,12 +117,13 @@ def _rename(
     }
     for store in stores:
         entries = {}
+        usual = min((entry.alignment for entry in store.values() if size_of(entry.content)), default=1)
         for key, entry in store.items():
             if key not in successors or key in still_needed:
                 entries[key] = entry
             for new_key, content in successors.get(key, {}).items():
                 if new_key not in present:
-                    entries[new_key] = present[new_key] = Entry(None, content, entry.alignment)
+                    entries[new_key] = present[new_key] = Entry(None, content, usual)
                 elif present[new_key].content is not content and not same_bytes(
                     present[new_key].stored, content
                 ):

@@ -16,6 +16,9 @@ PAGE = 4096
 CONSTANT_ALIGNMENT = "executorch.constant_alignment"
 """The metadata in which `split` tells `merge` that each constant did have a page of its own."""
 
+UPGRADED = b'{"upgraded_from": "0.6"}'
+"""The segment without a key by which `upgrade` tells `merge` that release 0.6 may have left keys out."""
+
 
 def constant_alignment(pte: ProgramFile) -> int:
     """The alignment that all embedded constants have in the file."""

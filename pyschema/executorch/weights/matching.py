@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -81,18 +82,26 @@ def match(places: Sequence[Place], checkpoint: Mapping[str, Entry]) -> dict[Plac
         if group.is_distinctive:
             known |= dict.fromkeys(_unrivalled(group, named), group.sources)
     _follow_layers(group_of, known)
+    taken = {source.key for sources in known.values() for source in sources}
     for group in groups:
-        known |= _only_of_their_role(group, group_of, known)
+        known |= _only_of_their_role(group, group_of, known, taken)
     _follow_layers(group_of, known)
 
     homes = _kernel_homes(known)
+
+    @cache
+    def homeless(group: _Group, method: int | None) -> list[Source]:
+        """A method's kernels read a parameter from one value, so a second like it is something else."""
+        place = group.places[0]
+        return [
+            each for each in group.sources if not (each.key in homes[method] and _is_as_it_is(place, each))
+        ]
+
     for place, group in group_of.items():
-        equal = group.sources
-        if place not in known and not group.is_distinctive and place.tensor is not None:
-            # A method's kernels read a parameter from one value, so a second like it is something else.
-            equal = [
-                each for each in equal if not (_is_as_it_is(place, each) and each.key in homes[place.method])
-            ]
+        if group.is_distinctive:
+            equal = group.sources
+        else:
+            equal = known.get(place) or (group.sources if place.is_packed else homeless(group, place.method))
         if equal:
             matches[place] = Match(equal, known.get(place, ()), group.is_distinctive)
     return matches
@@ -246,7 +255,7 @@ def _for_role(key: str, role: str, wanted: str) -> str | None:
 
 
 def _only_of_their_role(
-    group: _Group, group_of: Mapping[Place, _Group], known: Mapping[Place, Sequence[Source]]
+    group: _Group, group_of: Mapping[Place, _Group], known: Mapping[Place, Sequence[Source]], taken: set[str]
 ) -> dict[Place, list[Source]]:
     """The parameters of layers for which one key is left, such as the weight of a model's only fresh norm."""
     if group.is_distinctive:
@@ -257,7 +266,6 @@ def _only_of_their_role(
             left[place.method, place.layers[0][0]].append(place)
     found = {}
     for (_, role), (place, *rivals) in left.items():
-        taken = {source.key for sources in known.values() for source in sources}
         keys = [key for key in group.by_key if _for_role(key, role, role) and key not in taken]
         # A layer with a parameter that the checkpoint lacks was fused, and may have gained a bias.
         others = [other for _, layer in place.layers for other in layer.values()]

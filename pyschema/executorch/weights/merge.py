@@ -16,7 +16,13 @@ from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import embedded_weights, external_tensor_keys
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
-from pyschema.executorch.weights.embedding import CONSTANT_ALIGNMENT, PAGE, as_embedded, constant_alignment
+from pyschema.executorch.weights.embedding import (
+    CONSTANT_ALIGNMENT,
+    PAGE,
+    UPGRADED,
+    as_embedded,
+    constant_alignment,
+)
 from pyschema.executorch.writing import Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
 from pyschema.schema import Tensor, TensorDataLocation
@@ -110,7 +116,7 @@ def _dropped_twins(
 
     Both have the same `data_buffer_idx`. That counts within one data file, and 0.6 takes only one.
     """
-    if [file.legacy for file in pte.data.files] != [True]:
+    if [file.legacy or bytes((file.spare or b"")[:64]) == UPGRADED for file in pte.data.files] != [True]:
         return {}
     earlier: dict[object, Entry] = {}
     positions: dict[object, int] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyschema.executorch.contents import Entry
@@ -27,34 +27,32 @@ def recover_names(
     used = {*taken, *(weight.name for weight in weights)}
     unnamed = [weight for weight in weights if weight.made_up and weight.storage is Storage.CONSTANT]
     found = [weight for weight in unnamed if id(weight.tensors[0]) in by_tensor]
-    claims: dict[str, list[Weight]] = defaultdict(list)
+    claims: dict[tuple[str, ...], list[Weight]] = defaultdict(list)
     for weight in found:
-        key = _certain_key([by_tensor.get(id(tensor)) for tensor in weight.tensors])
-        if (
-            key
-            and key not in used
-            and (layout := checkpoint[key].layout)
-            and layout.dtype == weight.layout.dtype
-        ):
-            claims[key].append(weight)
+        keys = _certain_keys([by_tensor.get(id(tensor)) for tensor in weight.tensors])
+        if keys and checkpoint[keys[0]].array().dtype.name == weight.layout.dtype.name:
+            claims[keys].append(weight)
     renamed = 0
-    for key, claimants in claims.items():
+    for (key, *tied), claimants in sorted(claims.items(), key=lambda claim: len(claim[0])):
         shape = checkpoint[key].array().shape
-        if Counter(weight.layout.sizes for weight in claimants)[shape] != 1:
+        whole = [weight for weight in claimants if weight.layout.sizes == shape]
+        views = [weight for weight in claimants if weight.layout.sizes != shape]
+        # Several keys for one value are tied parameters, unless there are several constants for them too.
+        if key in used or len({weight.layout for weight in whole}) != 1 or (tied and len(whole) > 1):
             continue
-        claimants.sort(key=lambda weight: weight.layout.sizes != shape)
-        for number, weight in enumerate(claimants):
-            weight.name, weight.made_up = view_key(key, number) if number else key, False
+        used.add(key)
+        names = [key] * len(whole) + [view_key(key, number) for number in range(1, len(views) + 1)]
+        for weight, name in zip(whole + views, names, strict=True):
+            weight.name, weight.made_up = name, False
         renamed += len(claimants)
     return renamed, len(found) - renamed
 
 
-def _certain_key(uses: Sequence[Match | None]) -> str | None:
-    """The key that all of a constant's uses, one in each method, are known to stand for."""
-    keys = {
+def _certain_keys(uses: Sequence[Match | None]) -> tuple[str, ...]:
+    """The keys that all of a constant's uses, one in each method, are known to stand for."""
+    first, *others = {
         tuple(source.key for source in use.certain if source.arrangement.is_plain) if use else ()
         for use in uses
     }
-    first, *others = keys
-    # Several keys for one value are tied parameters. Values in several methods may be different ones.
-    return first[0] if first and not others and (len(first) == 1 or len(uses) == 1) else None
+    # With several keys to choose from, each method may have meant another.
+    return first if not others and (len(first) == 1 or len(uses) == 1) else ()

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from pyschema.errors import Error
 from pyschema.executorch.contents import Content, Entry
 from pyschema.executorch.delegates.description import DelegateTensor
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import instructions_of, item_at, planned_offset
-from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import Weight, embedded_weights
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
+from pyschema.files import StrPath
 from pyschema.schema import BackendDelegate, DelegateCall, ExecutionPlan, KernelCall, Tensor
 
 # The positions of a layer's parameters among the arguments of its ATen operator.
@@ -94,6 +98,21 @@ def places_in(entries: Mapping[str, Entry]) -> list[Place]:
         for key, (layout, content, _) in entries.items()
         if layout is None or layout.scalar_type in ITEM_SIZES
     ]
+
+
+def neighbours_of(data: StrPath, keys: Container[str]) -> list[Place]:
+    """The unnamed tensors that lie outside a data file, of the programs in its folder that use its `keys`."""
+    found: list[Place] = []
+    for path in sorted(filter(Path.is_file, Path(data).parent.glob("*.[pP][tT][eE]"))):
+        with suppress(Error, OSError):  # A file that cannot be read is no user of the data.
+            pte = open_to_rewrite(path)
+            if any(key in keys for key in pte.needed_keys()):
+                found += (
+                    replace(place, label=f"{place.label} of {path}")
+                    for place in places_of(pte)
+                    if is_made_up(place.name) and (place.data is not None or (place.key or "") not in keys)
+                )
+    return found
 
 
 def _kernel_places(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
-from pyschema.executorch.contents import Converted, Entry, distinct, same_bytes, same_entries, size_of
+from pyschema.executorch.contents import Converted, Entry, distinct, same_bytes, size_of
 from pyschema.executorch.data.weights import Weights
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
@@ -35,6 +35,8 @@ class Target(NamedTuple):
     """The keys that delegates ask for, with their sizes."""
     is_wholly_known: bool = True
     """False if a delegate may have weights that are not among the places."""
+    neighbours: Sequence[Place] = ()
+    """For a data file, what the programs that use it store elsewhere. Those are not written."""
 
 
 class Permissions(NamedTuple):
@@ -63,7 +65,7 @@ def plan_replacement(target: Target, old: Weights | None, new: Weights, allowed:
     planner.place_by_key()
     if old is not None:
         planner.place_by_value(old.name)
-    planner.find_copies_of_named_tensors()
+    planner.find_copies()
     planner.account_for_every_key()
     return planner.plan
 
@@ -137,17 +139,22 @@ class _Planner:
     def place_by_value(self, old_name: str) -> None:
         for key, entry in self.new.entries.items():
             old = self.old.get(key)
-            if old and old.layout and self._fits(key, entry, old.layout):
-                before, after = old.array(), entry.array()
-                narrow, wide = sorted([before, after], key=lambda array: array.itemsize)
-                if not same_bytes(in_dtype(narrow, wide.dtype), wide):
-                    self.changed[key] = before
+            if (
+                old
+                and old.layout
+                and self._fits(key, entry, old.layout)
+                and _differ(old.array(), entry.array())
+            ):
+                self.changed[key] = old.array()
         self.matches = match(self.target.places, self.old)
         if not (self.matches or self.changed or self.placed):
             self.plan.faults.append(f"it has none of the tensors of {old_name}")
+        doubted = set()
         for place, found in self.matches.items():
-            if place.key in self.plan.by_key and not place.is_packed:
+            if (place.key in self.plan.by_key and not place.is_packed) or id(found.equal) in doubted:
                 continue
+            if not (found.certain or found.is_distinctive):
+                doubted.add(id(found.equal))  # Its equals share the list, and would add nothing.
             if keys := [source.key for source in found.equal if source.key in self.changed]:
                 self._update(place, found, keys)
         self._update_shared_keys()
@@ -211,46 +218,49 @@ class _Planner:
             if place not in self.matches and place.key not in self.plan.by_key
         ]
 
-    def find_copies_of_named_tensors(self) -> None:
-        """Look for copies of the tensors that are replaced by key, and that the old weights lack."""
-        entries = self.target.entries
+    def find_copies(self) -> None:
+        """Look for copies of replaced tensors that the old weights have not led to."""
+        plan, entries = self.plan, self.target.entries
         suspects = [
             place
             for place in self.target.places
-            if place.key not in self.plan.by_key
-            and place not in self.plan.by_place
-            and is_made_up(place.name)
+            if place.key not in plan.by_key and place not in plan.by_place and is_made_up(place.name)
         ]
-        before = {
-            key: entries[key]
-            for key in (self.plan.by_key if suspects else ())
-            if entries[key].layout and key in self.new.entries and key not in self.old
-        }
-        if not before:
+        if not (suspects or self.target.neighbours):
             return
-        advice = "; give the old weights with --names"
+        before = {key: entries[key] for key in plan.by_key if entries[key].layout and key in self.new.entries}
+        unvouched = {key: entry for key, entry in before.items() if key not in self.old}
+        self._find_copies(suspects, unvouched, "give the old weights with --names")
+        before |= {key: self.old[key] for key in self.changed}
+        self._find_copies(
+            self.target.neighbours, before, "run replace on that program, with --data and --names"
+        )
+
+    def _find_copies(self, places: Sequence[Place], before: Mapping[str, Entry], advice: str) -> None:
+        if not (places and before):
+            return
         copies = [
-            (source.key, f"has a copy that would go stale, {place.label}{advice}")
-            for place, found in match(suspects, before).items()
-            for source in found.equal
+            (source.key, f"has a copy that would go stale, {place.label}; {advice}")
+            for place, found in match(places, before).items()
             # Constants that go by position are replaced one by one, even if they are equal.
-            if found.is_distinctive and (place.is_packed or not is_made_up(source.key))
+            for source in (found.equal if found.is_distinctive else ())
+            if place.is_packed or not is_made_up(source.key)
         ]
-        quantized = [place for place in suspects if place.layout is None or place.layout.dtype.kind in "iu"]
+        quantized = [place for place in places if place.layout is None or place.layout.dtype.kind in "iu"]
         arrays = {key: entry.array() for key, entry in before.items()}
         copies += ((key, _looks_derived(place)) for place, key in lookalikes(quantized, arrays))
         for key, obstacle in copies:
-            if key not in self.obstacles and not same_bytes(before[key].stored, self.plan.by_key[key].stored):
+            if key not in self.obstacles and _differ(arrays[key], self.new.entries[key].array()):
                 self.obstacles[key] = obstacle
 
     def account_for_every_key(self) -> None:
         plan = self.plan
         plan.faults += self.unfit.values()
-        unexplained = self._unexplained()
+        unexplained, tied = self._unexplained(), self._tied_to_placed_keys()
         for key in self.new.entries:
             if key in self.unfit:
                 continue
-            is_placed = key in self.placed or (key in self.changed and self._is_tied_to_a_placed_key(key))
+            is_placed = key in self.placed or key in tied
             if key in self.obstacles and not (is_placed and self.allowed.keep_copies):
                 plan.faults.append(f"{key!r} {self.obstacles[key]}")
             elif is_placed:
@@ -266,15 +276,18 @@ class _Planner:
         self._refuse_extra_keys()
         plan.replaced, plan.unchanged = list(self.placed), self._unchanged()
 
-    def _is_tied_to_a_placed_key(self, key: str) -> bool:
-        """The exporter stores tied parameters under one of their names."""
-        shape = self.changed[key].shape
-        return any(
-            same_entries(self.old[key], self.old[other])
-            and same_entries(self.new.entries[key], self.new.entries[other])
-            for other in self.placed
-            if other in self.changed and self.changed[other].shape == shape
+    def _tied_to_placed_keys(self) -> set[str]:
+        """The changed keys that equal a placed one, before and after. Tied ones are stored only once."""
+        if self.changed.keys() <= self.placed.keys():
+            return set()
+        keys = [key for key in self.changed if key not in self.unfit]
+        before = distinct([self.changed[key] for key in keys])[1]
+        after = distinct([self.new.entries[key].array() for key in keys])[1]
+        values = dict(
+            zip(keys, zip(before, after, (self.changed[key].shape for key in keys), strict=True), strict=True)
         )
+        placed = {value for key, value in values.items() if key in self.placed}
+        return {key for key, value in values.items() if value in placed}
 
     def _is_unused(self, key: str, unexplained: Sequence[Place]) -> bool:
         """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
@@ -316,6 +329,11 @@ class _Planner:
         return list(
             dict.fromkeys(name for key in kept for name in names[key] or [key] * (key not in updated))
         )
+
+
+def _differ(a: Array, b: Array) -> bool:
+    narrow, wide = (a, b) if a.itemsize <= b.itemsize else (b, a)
+    return not same_bytes(in_dtype(narrow, wide.dtype), wide)
 
 
 def _agree(entries: Sequence[Entry]) -> bool:

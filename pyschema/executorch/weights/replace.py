@@ -18,7 +18,7 @@ from pyschema.executorch.program.names import Weight, embedded_weights, external
 from pyschema.executorch.program.tensors import name_of
 from pyschema.executorch.weights.delegated import update_delegates
 from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
-from pyschema.executorch.weights.places import places_in, places_of
+from pyschema.executorch.weights.places import neighbours_of, places_in, places_of
 from pyschema.executorch.weights.plan import Permissions, Plan, Target, plan_replacement
 from pyschema.executorch.writing import Image, Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
@@ -86,7 +86,8 @@ def replace_weights(
         if data:
             raise Error(f"{os.fspath(source)} is a data file; --data is for a program")
         file = read_weights(source)
-        plan = _plan(source, Target(file.entries, places_in(file.entries)), old, new, allowed)
+        target = Target(file.entries, places_in(file.entries), neighbours=neighbours_of(source, file.entries))
+        plan = _plan(source, target, old, new, allowed)
         images = [(output, file._replace(entries=file.entries | plan.by_key).image())]
     else:
         with open_to_rewrite(source, data) as pte:
@@ -186,7 +187,8 @@ def _program_images(
         update_delegates(pte, draft, plan.by_place, stores, set(external_tensor_keys(pte)))
         draft.embed(embedded)
         if own:
-            draft.program.named_data = [table for table in draft.program.named_data if table.key in own]
+            tables = {table.key: table for table in draft.program.named_data if table.key in own}
+            draft.program.named_data = list(tables.values())
             draft.add_named(own)
     if not data_output:
         for file, entries in zip(files, before, strict=True):

@@ -8,7 +8,7 @@ from pyschema.executorch.data.save import data_image
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.names import embedded_weights
 from pyschema.executorch.program.tensors import uses_constant_buffer
-from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
+from pyschema.executorch.weights.embedding import UPGRADED, as_embedded, constant_alignment
 from pyschema.executorch.writing import Image, Progress, save_images
 from pyschema.files import StrPath
 
@@ -21,7 +21,7 @@ def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = Non
     if kind is Kind.DATA:
         with open_data(source) as data:
             if data.files[0].legacy:
-                image = data_image(data)
+                image = data_image(data, spare=UPGRADED if any(map(data.get_tensor_layout, data)) else b"")
     else:
         with open_to_rewrite(source) as pte:
             if uses_constant_buffer(pte.program) or _has_only_empty_constants(pte):

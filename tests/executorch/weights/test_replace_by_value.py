@@ -14,6 +14,7 @@ from pyschema import bundled_program_schema as bundled
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, open_data, open_program, replace_weights, save_data, split
 from pyschema.executorch.delegates.payload import KEYED
+from pyschema.schema import TensorDataLocation
 from tests.support.payloads import xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES
 
@@ -281,3 +282,31 @@ def test_scales_keep_their_size():
     data = SAMPLES / "q8_xnnpack.ptd"
     key = next(key for key in open_data(data) if key.startswith("scale_"))
     refused("a delegate's weight of 16 bytes", data, {key: b"1234"})
+
+
+@pytest.mark.parametrize("names", [None, {"tok.weight": random(4, 4)}])
+def test_a_copy_in_the_program_beside_a_data_file_stops_the_job(names):
+    table = random(4, 4)
+    with open_program(program([table], named={"tok.weight": table})) as pte:
+        tensor = next(value.val for value in pte.method().values if value.val.extra_tensor_info)
+        tensor.extra_tensor_info.location = TensorDataLocation.EXTERNAL
+        pte.save("m.pte")
+    save_data("w.ptd", {"tok.weight": table})
+    Path("broken.pte").write_text("not a program")
+    refused("stale, .* of m.pte; run replace on that program", "w.ptd", {"tok.weight": -table}, names=names)
+
+
+def test_a_constant_that_two_layers_share_in_a_data_file_is_not_changed_for_one():
+    old = {"a.weight": random(4, 4), "b.weight": random(4, 4, seed=1), "a.bias": ZEROS, "b.bias": ZEROS}
+    builder = ProgramBuilder()
+    for name in "ab":
+        method = builder.method(name)
+        bias, weight = method.external("_tensor_constant0", ZEROS), old[f"{name}.weight"]
+        method.output(
+            method.call(
+                "aten::addmm.out", bias, method.input((1, 4)), weight, 1, 1, out=method.tensor((1, 4))
+            )
+        )
+    builder.save("m.pte", data="m.ptd")
+    options = {"names": old, "data": "m.ptd", "data_output": "out.ptd"}
+    refused("which other tensors share", "m.pte", {"a.bias": ZEROS + 1}, **options)

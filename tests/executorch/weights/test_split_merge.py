@@ -14,6 +14,7 @@ from pyschema.executorch import (
     replace_weights,
     save_data,
     split,
+    upgrade,
 )
 from pyschema.executorch.program.names import embedded_weights, external_tensor_keys
 from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
@@ -274,3 +275,22 @@ def test_keys_are_sent_to_files_by_pattern():
         split(MLP, "lean.pte", "w.ptd", send={"fc2.*": "x.ptd"})
     with pytest.raises(pyschema.Error, match="also another data file"):
         split(MLP, "lean.pte", "w.ptd", names=WEIGHTS, send={"fc2.*": "./w.ptd"})
+
+
+def test_merge_restores_them_after_an_upgrade_too_but_not_after_new_weights():
+    program = SAMPLES / "v0_6_tied_external.pte"
+    upgrade(SAMPLES / "v0_6_tied_external.ptd", "w.ptd")
+    merge(program, "w.ptd", "whole.pte")
+    assert stored("whole.pte") == stored(SAMPLES / "tied_external.pte", [SAMPLES / "tied_external.ptd"])
+    replace_weights("w.ptd", {key: array + 1 for key, array in open_data("w.ptd").items()}, "w.ptd")
+    with pytest.raises(pyschema.Error, match="needs the key"):
+        merge(program, "w.ptd", "whole.pte")
+
+
+def test_fresh_biases_of_two_methods_share_a_key_only_if_their_weights_do():
+    builder = ProgramBuilder()
+    for method, start in (("prefill", 0), ("decode", 0), ("encode", 5)):
+        builder.method(method).output(np.arange(start, start + 3.0), np.zeros(2))
+    builder.save("m.pte")
+    split("m.pte", "lean.pte", "w.ptd")
+    assert list(open_data("w.ptd")) == [f"{name}.value_{n}" for name in ("prefill", "encode") for n in (0, 1)]
