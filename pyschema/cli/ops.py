@@ -6,7 +6,7 @@ from pyschema import executorch
 from pyschema.cli._showing import write_texts
 from pyschema.cli._writing import FILE, report
 from pyschema.executorch.ops.functions import missing_kernels, read_functions
-from pyschema.executorch.ops.sources import misspelled_kernels
+from pyschema.executorch.ops.sources import misspelled_kernels, read_kernels, unchecked_names
 
 
 @click.command("ops")
@@ -19,16 +19,17 @@ from pyschema.executorch.ops.sources import misspelled_kernels
 @click.option(
     "--kernels",
     type=click.Path(exists=True, file_okay=False),
-    help="A folder of op_*.cpp sources whose operator names must agree with the YAML.",
+    multiple=True,
+    help="A folder of C++ kernels whose operator names must agree with the YAML. May be repeated.",
 )
 def command(
     programs: tuple[str, ...],
     output: str | None,
     header: str | None,
     functions: tuple[str, ...],
-    kernels: str | None,
+    kernels: tuple[str, ...],
 ) -> None:
-    """List the operators and dtypes that programs need.
+    """List the operators and dtypes that programs (.pte, .bpte) need.
 
     Exits with 1 if --functions or --kernels finds a missing or misspelled kernel.
 
@@ -39,14 +40,14 @@ def command(
     selection = executorch.select_operators(*programs)
     declared = read_functions(*functions) if functions else None
     findings = [] if declared is None else missing_kernels(selection, declared)
-    if kernels is not None:
-        findings += misspelled_kernels(selection, kernels, declared)
+    sources = read_kernels(*kernels)
+    findings += misspelled_kernels(selection, sources, declared)
     wanted = ((output, selection.to_yaml), (header, selection.to_header))
     if outputs := [(path, text()) for path, text in wanted if path is not None]:
         write_texts(outputs, inputs=[*programs, *functions])
     if output is None:
         click.echo(selection.to_yaml(), nl=False)
-    for finding in findings:
-        report(finding)
+    for line in (*findings, *unchecked_names(sources)):
+        report(line)
     if findings:
         raise click.exceptions.Exit(1)

@@ -127,6 +127,8 @@ class _Reader:
             inputs = len(arguments) - len(results)
             if arguments[inputs:] == results:
                 access.reads, access.writes = arguments[:inputs], results
+            elif result in arguments:
+                access.reads, access.updates = arguments, results
             else:
                 access.reads, access.unclear = arguments, results
             if style is _Style.CUSTOM:

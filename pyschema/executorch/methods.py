@@ -58,12 +58,13 @@ def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
     }
 
 
-def loads_segments(program: s.Program) -> bool:
-    """Whether the runtime asks for a segment other than the constants'. It then needs the extended header."""
+def segments_loaded_later(program: s.Program) -> set[int]:
+    """The segments other than the constants' that the runtime asks for. These need the extended header."""
     references = (delegate.processed for plan in program.execution_plan for delegate in plan.delegates)
-    has_payload = any(each and each.location == s.DataLocation.SEGMENT for each in references)
-    has_state = any(len(table.offsets) > 1 for table in program.mutable_data_segments)
-    return bool(program.segments) and (has_payload or has_state or bool(program.named_data))
+    indices = {each.index for each in references if each and each.location == s.DataLocation.SEGMENT}
+    indices |= {table.segment_index for table in program.mutable_data_segments[:1] if len(table.offsets) > 1}
+    indices |= {entry.segment_index for entry in program.named_data}
+    return indices & {*range(len(program.segments))}
 
 
 def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:

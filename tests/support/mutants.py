@@ -31,7 +31,7 @@ BEYOND_THE_LOADER = {
     "failed in a backend",
     "no such kernel or backend",
     "out of memory",
-    "loaded, and a kernel kept a loop going",
+    "loaded, and a kernel gave a jump a wrong value",
     "loaded, but Python cannot make its inputs",
 }
 _NUMBERS = (-1, 0, 1, 2, 3, 4, 7, 11, 16, 99, 200, 2**31 - 1, 2**40, 2**62)
@@ -45,7 +45,11 @@ def _fields(value, path="", kind=""):
         children = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
         named = [(name, f"{type(value).__name__}.{name}", child) for name, child in children]
     else:
-        named = [(number, f"{kind}[]", child) for number, child in enumerate(value)] if isinstance(value, list) else []
+        named = (
+            [(number, f"{kind}[]", child) for number, child in enumerate(value)]
+            if isinstance(value, list)
+            else []
+        )
     for name, child_kind, child in named:
         yield f"{path}{name}", child_kind, child
         yield from _fields(child, f"{path}{name}.", child_kind)
@@ -70,7 +74,9 @@ def _another(value, peers, chance):
         return chance.choice([*_VALUES, pyschema.TagOnly(schema.KernelTypesTag.Null)])
     if isinstance(value, schema.InstructionArguments):
         numbers = chance.choices(range(12), k=2)
-        return chance.choice([schema.MoveCall(*numbers), schema.JumpFalseCall(*numbers), schema.FreeCall(numbers[0])])
+        return chance.choice(
+            [schema.MoveCall(*numbers), schema.JumpFalseCall(*numbers), schema.FreeCall(numbers[0])]
+        )
     return None
 
 
@@ -92,7 +98,9 @@ def _change_byte(source, end, path, chance):
     """Zeros are mostly padding and high bytes, so the others are preferred."""
     data = bytearray(source.read_bytes())
     position = max(chance.choices(range(end), k=3), key=lambda each: data[each] != 0)
-    data[position] = (data[position] + chance.choice([1, -1, 4, -4, 8, -8, 128, chance.randrange(1, 256)])) % 256
+    data[position] = (
+        data[position] + chance.choice([1, -1, 4, -4, 8, -8, 128, chance.randrange(1, 256)])
+    ) % 256
     path.write_bytes(data)
     return f"byte {position} = {data[position]}"
 
@@ -122,13 +130,15 @@ def mutants(sources, count, folder, seed=0):
             yield f"{source.name}: {change}", path, data
 
 
-def first_problem(path, data):
-    """What verify objects to, or None."""
+def verdict_on(path, data):
+    """`refused`, `passed`, or `warned` of keys that were not checked or of a list that Python cannot take."""
     try:
-        problems = verify_file(path, [data] if data else []).problems
-    except pyschema.Error as error:
-        return str(error)
-    return next((str(found[0]) for found in problems.values()), None)
+        verdict = verify_file(path, [data] if data else [])
+    except pyschema.Error:
+        return "refused"
+    if not verdict.ok:
+        return "refused"
+    return "warned" if verdict.unchecked_keys or verdict.methods_that_return_lists else "passed"
 
 
 def outcomes(files):
@@ -175,9 +185,9 @@ def _failure(stage, text, crashed):
         return "out of memory"
     if "Missing operator" in text or "is not registered" in text:
         return "no such kernel or backend"
-    if "Instruction execution limit" in text:
-        return "loaded, and a kernel kept a loop going"
-    if stage == "making inputs":
+    if "Instruction execution limit" in text or "Unsupported JF EValue type" in text:
+        return "loaded, and a kernel gave a jump a wrong value"
+    if stage == "making inputs" or "contiguous or channels-last" in text:
         return "loaded, but Python cannot make its inputs"
     if "Init failed for backend" in text or "CALL_DELEGATE execute failed" in text:
         return "failed in a backend"
@@ -194,6 +204,7 @@ def _try(path, data):
         os.write(2, f"stage: {stage}\n".encode())
 
     enter("loading")
+    bindings._load_program(path, program_verification=bindings.Verification.InternalConsistency)
     module = bindings._load_for_executorch(path, data)
     for name in module.method_names():
         enter("loading")
@@ -238,12 +249,10 @@ def main(count, *sources):
         results = outcomes([files for _, *files in made])
         counts = Counter()
         for (change, *files), outcome in zip(made, results, strict=True):
-            problem = first_problem(*files)
-            counts["refused" if problem else "passed", outcome] += 1
-            if problem is None and outcome not in BEYOND_THE_LOADER:
+            verdict = verdict_on(*files)
+            counts[verdict, outcome] += 1
+            if verdict == "passed" and outcome not in BEYOND_THE_LOADER:
                 print(f"passed, but {outcome}: {change}")
-            elif problem and outcome == "ran":
-                print(f"refused, but ran: {change}\n    {problem}")
     for (verdict, outcome), number in sorted(counts.items()):
         print(f"{number:6}  verify {verdict}; {outcome}")
 

@@ -4,18 +4,50 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import yaml
 
 from pyschema import wording
 from pyschema.errors import Error, Position
 from pyschema.executorch.methods import is_primitive
+from pyschema.executorch.ops.header import CPP_NAMES
 from pyschema.executorch.ops.selection import Selection
 from pyschema.files import StrPath
 
-Functions: TypeAlias = dict[str, set[str]]
-"""The C++ functions that implement each operator, without their namespaces."""
+
+class _TensorRule(NamedTuple):
+    """One item of an `arg_meta`, with numbers spelled as a kernel key spells them."""
+
+    alias: str
+    dtypes: frozenset[str]
+    dim_order: str
+
+
+class Kernel(NamedTuple):
+    """One implementation of an operator."""
+
+    function: str | None
+    """The C++ function, without its namespace, if the entry names one."""
+    tensors: tuple[_TensorRule, ...] | None = None
+    """What each tensor of a call must be, or None for the kernel that takes any call."""
+
+    def takes(self, key: str) -> bool:
+        """Whether the runtime picks this kernel for a call with this kernel key."""
+        if self.tensors is None:
+            return True
+        parts = [part.partition(";") for part in key.partition("/")[2].split("|") if part]
+        if len(parts) != len(self.tensors):
+            return False
+        chosen: dict[str, str] = {}  # All tensors of one alias have the same dtype.
+        return all(
+            dtype in rule.dtypes and chosen.setdefault(rule.alias, dtype) == dtype and order == rule.dim_order
+            for (dtype, _, order), rule in zip(parts, self.tensors, strict=True)
+        )
+
+
+Functions: TypeAlias = dict[str, list[Kernel]]
+"""The kernels of each operator."""
 
 
 def read_functions(*paths: StrPath) -> Functions:
@@ -29,9 +61,14 @@ def read_functions(*paths: StrPath) -> Functions:
                     f"{os.fspath(path)}: entry {number} needs `op:` with a name or `func:` with a signature"
                 )
             name = declared.partition("(")[0].strip()
-            functions.setdefault(name if "::" in name else f"aten::{name}", set()).update(
-                _kernel_names(entry)
-            )
+            try:
+                kernels = _kernels(entry)
+            except (AttributeError, KeyError, TypeError, ValueError):
+                raise Error(
+                    f"{os.fspath(path)}: entry {number} ({name}) needs a list of `kernels`, in which each "
+                    "`arg_meta` gives each tensor one `type_alias` of known dtypes and one `dim_order_alias`"
+                ) from None
+            functions.setdefault(name if "::" in name else f"aten::{name}", []).extend(kernels)
     return functions
 
 
@@ -52,10 +89,24 @@ def _entries(path: StrPath) -> list[Any]:
     return entries or []
 
 
-def _kernel_names(entry: dict[str, Any]) -> list[str]:
-    kernels = entry.get("kernels")
-    tables = [kernel for kernel in kernels if isinstance(kernel, dict)] if isinstance(kernels, list) else []
-    return [name.rpartition("::")[2] for table in tables if isinstance(name := table.get("kernel_name"), str)]
+def _kernels(entry: dict[str, Any]) -> list[Kernel]:
+    """An entry may list `kernels`, name one under `dispatch` as PyTorch does, or name none."""
+    if not entry.get("kernels"):
+        return [Kernel(_function((entry.get("dispatch") or {}).get("CPU")))]
+    kernels = []
+    for table in entry["kernels"]:
+        tensors = table.get("arg_meta") and tuple(_rule(entry, *each) for each in table["arg_meta"].values())
+        kernels.append(Kernel(_function(table.get("kernel_name")), tensors or None))
+    return kernels
+
+
+def _function(name: str | None) -> str | None:
+    return name and name.rpartition("::")[2]
+
+
+def _rule(entry: dict[str, Any], type_alias: str, order_alias: str) -> _TensorRule:
+    dtypes = frozenset(str(CPP_NAMES.index(name)) for name in entry["type_alias"][type_alias])
+    return _TensorRule(type_alias, dtypes, ",".join(map(str, entry["dim_order_alias"][order_alias])))
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -67,9 +118,16 @@ def nearest(name: str, names: Iterable[str]) -> str:
 
 
 def missing_kernels(selection: Selection, functions: Functions) -> list[str]:
-    """One sentence for each selected operator that has no entry. Names must match exactly."""
-    return [
-        f"{', '.join(operator.programs)}: no kernel is declared for {name}{nearest(name, functions)}"
-        for name, operator in selection.operators.items()
-        if name not in functions and not is_primitive(name)
-    ]
+    """One sentence for each selected operator without an entry, and each call that no kernel takes."""
+    findings = []
+    for name, operator in selection.operators.items():
+        programs = ", ".join(operator.programs)
+        if name in functions:
+            findings += [
+                f"{programs}: no kernel of {name} has an `arg_meta` for the call {key}"
+                for key in sorted(operator.runtime_keys)
+                if not any(kernel.takes(key) for kernel in functions[name])
+            ]
+        elif not is_primitive(name):
+            findings.append(f"{programs}: no kernel is declared for {name}{nearest(name, functions)}")
+    return findings

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pyschema.errors import Error
 
 # The members of the runtime's ScalarType, by number.
-_CPP_NAMES = (
+CPP_NAMES = (
     *("Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double"),
     *("ComplexHalf", "ComplexFloat", "ComplexDouble", "Bool", "QInt8", "QUInt8", "QInt32", "BFloat16"),
     *("QUInt4x2", "QUInt2x4", "Bits1x8", "Bits2x4", "Bits4x2", "Bits8", "Bits16"),
@@ -47,9 +47,9 @@ def variants_header(scalar_types: Mapping[str, set[int] | None]) -> str:
 
 
 def _test(operator: str, number: int) -> str:
-    if not 0 <= number < len(_CPP_NAMES):
+    if not 0 <= number < len(CPP_NAMES):
         raise Error(f"{operator} is called with dtype number {number}, which the runtime does not know")
-    return f"scalar_type == executorch::aten::ScalarType::{_CPP_NAMES[number]}"
+    return f"scalar_type == executorch::aten::ScalarType::{CPP_NAMES[number]}"
 
 
 def _literal(text: str) -> str:

@@ -4,16 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
 
 from pyschema.errors import DecodeError
 from pyschema.executorch.container import at, in_file
 from pyschema.executorch.methods import TENSOR_LISTS, item_at, operator_name, values_of
+from pyschema.executorch.ops.compute_types import HELPERS, STOCK_MISSPELLINGS, compute_types
 from pyschema.executorch.ops.header import variants_header
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.files import StrPath
-from pyschema.schema import ExecutionPlan, KernelCall, Tensor
+from pyschema.scalar_type import ScalarType
+from pyschema.schema import Bool, Double, ExecutionPlan, Int, KernelCall, Tensor
 
 _KEY_VERSION = "v1"
+
+
+class _Argument(NamedTuple):
+    """All about a value that bears on the choice of a kernel and of its dtypes."""
+
+    key_part: str = ""
+    dtypes: tuple[int, ...] = ()
+    is_list: bool = False
+    scalar: int | None = None
+
+
+_OTHER = _Argument()
+_NUMBERS: dict[type, _Argument] = {
+    Bool: _Argument(scalar=ScalarType.BOOL),
+    Int: _Argument(scalar=ScalarType.LONG),
+    Double: _Argument(scalar=ScalarType.DOUBLE),
+}
 
 
 @dataclass(slots=True)
@@ -22,14 +43,19 @@ class SelectedOperator:
 
     programs: list[str] = field(default_factory=list)
     kernel_keys: set[str] = field(default_factory=set)
+    runtime_keys: set[str] = field(default_factory=set)
+    """The keys by which the runtime looks for a kernel. Unlike the YAML's, they leave out tensor lists."""
+    scalar_types: set[int] | None = field(default_factory=set)
+    """The dtypes that its kernel needs, or None for any: a call without tensors does not tell which."""
 
-    @property
-    def scalar_types(self) -> set[int] | None:
-        """The dtypes in its keys, or None for any: a call without tensors does not tell which it needs."""
-        if _KEY_VERSION in self.kernel_keys:
-            return None
-        tensors = (tensor for key in self.kernel_keys for tensor in key.partition("/")[2].split("|"))
-        return {int(tensor.partition(";")[0]) for tensor in tensors}
+    def add_call(self, name: str, arguments: Sequence[_Argument]) -> None:
+        self.kernel_keys.add(_key(arguments))
+        self.runtime_keys.add(_key([each for each in arguments if not each.is_list]))
+        tensors = [dtype for each in arguments for dtype in each.dtypes]
+        scalars = [each.scalar for each in arguments if each.scalar is not None]
+        self.scalar_types = _either(
+            self.scalar_types, compute_types(name, tensors, scalars) if tensors else None
+        )
 
 
 @dataclass(slots=True)
@@ -56,31 +82,36 @@ class Selection:
 
     def to_header(self) -> str:
         """The text of `selected_op_variants.h`, for a build that also leaves out unused dtypes."""
-        return variants_header({name: op.scalar_types for name, op in self._called().items()})
+        allowed: dict[str, set[int] | None] = {}
+        for name, operator in self._called().items():
+            for asked in filter(None, (name, HELPERS.get(name), STOCK_MISSPELLINGS.get(name))):
+                allowed[asked] = _either(allowed.get(asked, set()), operator.scalar_types)
+        return variants_header(allowed)
 
     def _called(self) -> dict[str, SelectedOperator]:
         return {name: operator for name, operator in self.operators.items() if operator.kernel_keys}
 
 
 def select_operators(*paths: StrPath) -> Selection:
-    """The operators of all methods of one or more .pte files."""
+    """The operators of all methods of one or more .pte or .bpte files."""
     operators: dict[str, SelectedOperator] = {}
     for path in paths:
         with ProgramFile(path) as pte, in_file(path):
             for number, plan in enumerate(pte.program.execution_plan):
                 with at(f"Program.execution_plan[{number}]"):
-                    for name, keys in _kernel_keys(plan):
+                    for name, calls in _distinct_calls(plan):
                         operator = operators.setdefault(name, SelectedOperator())
-                        operator.kernel_keys |= keys
+                        for arguments in calls:
+                            operator.add_call(name, arguments)
                         if pte.path not in operator.programs:
                             operator.programs.append(pte.path)
     return Selection(dict(sorted(operators.items())))
 
 
-def _kernel_keys(plan: ExecutionPlan) -> Iterator[tuple[str, set[str]]]:
+def _distinct_calls(plan: ExecutionPlan) -> Iterator[tuple[str, set[tuple[_Argument, ...]]]]:
     values = values_of(plan)
-    parts = [_key_part(value, values) for value in values]
-    calls: list[set[tuple[str, ...]]] = [set() for _ in plan.operators]
+    parts = [_argument(value, values) for value in values]
+    calls: list[set[tuple[_Argument, ...]]] = [set() for _ in plan.operators]
     for number, chain in enumerate(plan.chains):
         for step, instruction in enumerate(chain.instructions):
             if isinstance(call := instruction.instr_args, KernelCall):
@@ -88,18 +119,32 @@ def _kernel_keys(plan: ExecutionPlan) -> Iterator[tuple[str, set[str]]]:
                 if seen is None or not call.args or min(call.args) < 0 or max(call.args) >= len(parts):
                     reason = "has an operator or argument that does not exist; `pyschema verify` says more"
                     raise DecodeError(reason, f"chains[{number}].instructions[{step}]")
-                seen.add(tuple(filter(None, map(parts.__getitem__, call.args))))
+                seen.add(tuple(map(parts.__getitem__, call.args)))
     for number, (operator, seen) in enumerate(zip(plan.operators, calls, strict=True)):
         if not operator.name:
             raise DecodeError("is missing", f"operators[{number}].name")
-        yield operator_name(operator), {f"{_KEY_VERSION}/{'|'.join(key)}".rstrip("/") for key in seen}
+        yield operator_name(operator), seen
 
 
-def _key_part(value: object, values: Sequence[object]) -> str:
-    """What an argument adds to a kernel key. A list counts as its first tensor."""
+def _argument(value: object, values: Sequence[object]) -> _Argument:
+    if isinstance(value, Tensor):
+        return _tensor_argument(value.scalar_type, *value.dim_order)
     if isinstance(value, TENSOR_LISTS):
-        members = (item_at(values, item) for item in value.items)
-        value = next((member for member in members if isinstance(member, Tensor)), None)
-    if not isinstance(value, Tensor):
-        return ""
-    return f"{int(value.scalar_type)};{','.join(map(str, value.dim_order))}"
+        tensors = [member for item in value.items if isinstance(member := item_at(values, item), Tensor)]
+        key_part = _argument(tensors[0], values).key_part if tensors else ""  # The first stands for all.
+        return _Argument(key_part, tuple({tensor.scalar_type: None for tensor in tensors}), is_list=True)
+    return _NUMBERS.get(type(value), _OTHER)
+
+
+@lru_cache(maxsize=1024)
+def _tensor_argument(scalar_type: int, *dim_order: int) -> _Argument:
+    return _Argument(f"{int(scalar_type)};{','.join(map(str, dim_order))}", (scalar_type,))
+
+
+def _key(arguments: Sequence[_Argument]) -> str:
+    return f"{_KEY_VERSION}/{'|'.join(each.key_part for each in arguments if each.key_part)}".rstrip("/")
+
+
+def _either(one: set[int] | None, other: set[int] | None) -> set[int] | None:
+    """The dtypes that either of two choices allows. None allows all."""
+    return None if one is None or other is None else one | other

@@ -1,4 +1,4 @@
-"""The operator names in kernels' C++ sources.
+"""Kernels that misspell their operator's name.
 
 A kernel asks `selected_op_variants.h` about a dtype by a name that it spells out itself. If that is not the
 name in the YAML, the answer is no for every dtype, the build succeeds, and the device aborts.
@@ -7,7 +7,6 @@ name in the YAML, the answer is no for every dtype, the build succeeds, and the 
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,119 +14,128 @@ from typing import NamedTuple
 
 from pyschema.errors import Error
 from pyschema.executorch.methods import is_primitive
+from pyschema.executorch.ops.compute_types import STOCK_MISSPELLINGS
 from pyschema.executorch.ops.functions import Functions, nearest
 from pyschema.executorch.ops.header import name_in_kernel
+from pyschema.executorch.ops.includes import Includes, read_source
 from pyschema.executorch.ops.selection import Selection
-from pyschema.files import StrPath
+from pyschema.executorch.ops.spellings import Spelling, spellings
+from pyschema.files import StrPath, protect
 
-_TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|\w+|[^\s\\]""", re.DOTALL
-)
-_CONSTANTS = ("name", "op_name")
-_MOST_TOKENS_BEFORE_NAME = 200
+_SUFFIXES = (".cpp", ".cc", ".cxx", ".mm")
 _CONSEQUENCE = "so its dtypes are compiled out"
+_STOCK_NAMESPACES = ("aten::", "dim_order_ops::")
 
 
-class Spelling(NamedTuple):
-    """An operator name in a source, and the function that it is in."""
+class Source(NamedTuple):
+    """A C++ file whose switches ask the header."""
 
-    name: str
-    line: int
-    function: str | None
+    path: Path
+    spellings: list[Spelling]
+
+    @property
+    def names(self) -> set[str]:
+        return {spelling.name for spelling in self.spellings if spelling.name is not None}
+
+
+def read_kernels(*folders: StrPath) -> list[Source]:
+    """The C++ sources below some folders that ask the header, and the names that they ask by."""
+    includes, sources = Includes(), {}
+    for folder in folders:
+        paths = [
+            path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES and path.is_file()
+        ]
+        if not paths:
+            raise Error(f"{os.fspath(folder)} holds no op_*.cpp files, nor any other C++ source")
+        for path in sorted(paths):
+            protect(path, "a kernel's source")
+            if path.stem.endswith("_test"):
+                continue
+            text = read_source(path)
+            if "ET_SWITCH_" not in text and "op_name" not in text and "ET_DEFINE_OPERATOR_NAME" not in text:
+                continue
+            asks = includes.asks_header(path)
+            # If the includes cannot be followed, a file that looks like a kernel is taken to ask.
+            if asks or (asks is None and (path.name.startswith("op_") or "ET_SWITCH_" in text)):
+                sources[path.resolve()] = Source(path, list(spellings(text)))
+    return list(sources.values())
 
 
 def misspelled_kernels(
-    selection: Selection, folder: StrPath, functions: Functions | None = None
+    selection: Selection, sources: list[Source], functions: Functions | None = None
 ) -> list[str]:
-    """One sentence for each name in the `op_*.cpp` files below `folder` that disagrees with the YAML.
+    """One sentence for each name in the sources that disagrees with the YAML.
 
     With `functions`, every name must be declared, and for the function that it is in. Without, the file
     that is named after a selected operator must spell that operator's name.
     """
-    paths = sorted(Path(folder).rglob("op_*.cpp"))
-    if not paths:
-        raise Error(f"{os.fspath(folder)} holds no op_*.cpp files")
-    sources = {path: list(spellings(path.read_text("utf-8", errors="replace"))) for path in paths}
-    return list(
-        _unlike_selection(sources, selection) if functions is None else _undeclared(sources, functions)
-    )
+    if functions is None:
+        return list(dict.fromkeys(_unlike_selection(sources, selection)))
+    return list(_undeclared(sources, functions, selection))
 
 
-def _undeclared(sources: dict[Path, list[Spelling]], functions: Functions) -> Iterator[str]:
+def unchecked_names(sources: list[Source]) -> list[str]:
+    """One sentence for each switch whose name only a compiler could work out."""
+    return [
+        f"{source.path}:{spelling.line}: not checked: the source does not spell out this switch's name"
+        for source in sources
+        for spelling in source.spellings
+        if spelling.name is None
+    ]
+
+
+def _undeclared(sources: list[Source], functions: Functions, selection: Selection) -> Iterator[str]:
     declared = set(map(name_in_kernel, functions))
-    served: dict[str | None, list[str]] = defaultdict(list)
+    selected = set(map(name_in_kernel, selection.operators))
+    served: dict[str | None, set[str]] = defaultdict(set)
     for operator, kernels in functions.items():
         for kernel in kernels:
-            served[kernel].append(name_in_kernel(operator))
-    for path, found in sources.items():
+            served[kernel.function].add(name_in_kernel(operator))
+    served.pop(None, None)
+    for path, found in sources:
         for name, line, function in found:
-            if (own := served.get(function)) and name not in own:
-                yield f'{path}:{line}: {function} calls itself "{name}", not {own[0]}, {_CONSEQUENCE}'
+            if name is None:
+                continue
+            own = served.get(function, set())
+            # One function may serve several operators, and can call itself after only one of them.
+            if own and (name not in own or (own & selected and name not in selected)):
+                right = min(own & selected or own)
+                yield f"{path}:{line}: {_miscalled(function, name, right)}"
             elif name not in declared:
                 yield f'{path}:{line}: "{name}" is not in the YAML, {_CONSEQUENCE}{nearest(name, declared)}'
 
 
-def _unlike_selection(sources: dict[Path, list[Spelling]], selection: Selection) -> Iterator[str]:
+def _unlike_selection(sources: list[Source], selection: Selection) -> Iterator[str]:
     for operator in selection.operators:
-        name, stem = name_in_kernel(operator), operator.rpartition("::")[2].partition(".")[0].strip("_")
-        for path, found in sources.items():
-            names = {spelling.name for spelling in found}
-            is_its_source = path.stem.removeprefix("op_").strip("_") == stem and not is_primitive(operator)
-            if is_its_source and names and name not in names:
-                hint = nearest(name, names)
-                yield f'{path}:{found[0].line}: the kernel never calls itself "{name}", {_CONSEQUENCE}{hint}'
+        name = name_in_kernel(operator)
+        candidates = [source for source in sources if source.names and _is_named_after(source.path, operator)]
+        is_spelled = any(name in source.names for source in sources)
+        for source in candidates:
+            first = next(spelling for spelling in source.spellings if spelling.name is not None)
+            if not is_spelled:
+                fault = f'the kernel never calls itself "{name}", {_consequence(name, first.name)}'
+                yield f"{source.path}:{first.line}: {fault}{nearest(name, source.names)}"
+            functions = {spelling.function for spelling in source.spellings if spelling.name == name} - {None}
+            for other, line, function in source.spellings:
+                if function in functions and other not in (name, None):
+                    yield f"{source.path}:{line}: {_miscalled(function, other, name)}"
 
 
-def spellings(source: str) -> Iterator[Spelling]:
-    """The names that a source gives to `ET_SWITCH_...` macros, directly or through a constant."""
-    matches = [match for match in _TOKEN.finditer(source) if not match[0].startswith(("//", "/*"))]
-    tokens = [match[0] for match in matches]
-    passed = {
-        _name_argument(tokens, at + 2) for at, token in enumerate(tokens) if token.startswith("ET_SWITCH_")
-    }
-    # `op_name` also reaches the macros through helpers. `name` is too common a word to assume that of.
-    constants = {"op_name", *(tokens[at] for at in passed if at is not None)}
-    line, counted = 1, 0
-    for at, function in enumerate(_enclosing_functions(tokens)):
-        if tokens[at].startswith('"') and (at in passed or _constant_before(tokens, at) in constants):
-            end = at
-            while end < len(tokens) and tokens[end].startswith('"'):  # Adjacent literals are one.
-                end += 1
-            line, counted = line + source.count("\n", counted, matches[at].start()), matches[at].start()
-            yield Spelling("".join(token[1:-1] for token in tokens[at:end]), line, function)
+def _is_named_after(path: Path, operator: str) -> bool:
+    """Whether a file is named after an operator, as op_relu.cpp is after `aten::relu.out`."""
+    is_stock_file = path.parent.parts[-2:] in (("portable", "cpu"), ("optimized", "cpu"))
+    if is_primitive(operator) or (is_stock_file and not operator.startswith(_STOCK_NAMESPACES)):
+        return False
+    return path.stem.removeprefix("op_").strip("_") == operator.rpartition("::")[2].partition(".")[0].strip(
+        "_"
+    )
 
 
-def _name_argument(tokens: list[str], start: int) -> int | None:
-    """Where the name is among a macro's arguments. Macros that take extra dtypes have it later than third."""
-    depth = 0
-    for at in range(start, min(start + _MOST_TOKENS_BEFORE_NAME, len(tokens) - 1)):
-        token = tokens[at]
-        depth += (token == "(") - (token == ")")
-        begins_argument = depth == 0 and tokens[at - 1] == ","
-        if depth < 0 or (begins_argument and token == "["):
-            break
-        if begins_argument and (token.startswith('"') or (token in _CONSTANTS and tokens[at + 1] == ",")):
-            return at
-    return None
+def _miscalled(function: str | None, spelled: str | None, right: str) -> str:
+    return f'{function} calls itself "{spelled}", not {right}, {_consequence(right, spelled)}'
 
 
-def _constant_before(tokens: list[str], at: int) -> str | None:
-    """The constant that a literal initialises, as in `name = "x"`, `name[] = "x"` or `name{"x"}`."""
-    before = " ".join(tokens[max(at - 5, 0) : at])
-    match = re.search(r"(?<!\. )\b(name|op_name)( \[ \])? (= \{|=|\{|\()$", before)
-    return match[1] if match else None
-
-
-def _enclosing_functions(tokens: list[str]) -> Iterator[str | None]:
-    """For each token, the function whose body it is in: the last name before `(...) {` outside any body."""
-    function, callee, braces, parentheses = None, None, 0, 0
-    for previous, token in zip(["", *tokens], tokens, strict=False):
-        if function is not None:
-            braces += (token == "{") - (token == "}")
-            function = function if braces else None
-        elif token in ("(", ")"):
-            callee = previous if token == "(" and not parentheses else callee
-            parentheses += 1 if token == "(" else -1
-        elif token == "{" and not parentheses and previous in (")", "noexcept"):
-            function, braces = callee, 1
-        yield function
+def _consequence(right: str, spelled: str | None) -> str:
+    if STOCK_MISSPELLINGS.get(f"aten::{right}") == f"aten::{spelled}":
+        return f"{_CONSEQUENCE} by ExecuTorch's header, though not by pyschema's"
+    return _CONSEQUENCE

@@ -15,7 +15,7 @@ from pyschema.executorch.alignment import (
 )
 from pyschema.executorch.container import PROGRAM_HEADER, SMALLEST_FILE
 from pyschema.executorch.contents import Content, Entry, distinct, size_of
-from pyschema.executorch.methods import item_at, loads_segments
+from pyschema.executorch.methods import item_at, segments_loaded_later
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
 from pyschema.executorch.verify.program import program_problems
 from pyschema.executorch.writing import Image, lay_out, place, with_header
@@ -139,7 +139,8 @@ class Draft:
         """Lay the file out. Raises `EncodeError` if the runtime could not run it."""
         sizes = [segment.size for segment in self.segments]
         unit = max(self.force_align.values(), default=TENSOR_ALIGNMENT)
-        header_size = align_up(PROGRAM_HEADER.size, unit) if any(sizes) or loads_segments(self.program) else 0
+        has_header = any(sizes) or segments_loaded_later(self.program)
+        header_size = align_up(PROGRAM_HEADER.size, unit) if has_header else 0
         program = replace(self.program)
 
         def encode(offsets: list[int]) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pyschema import read_columns
 from pyschema.executorch.container import SMALLEST_FILE
 from pyschema.executorch.data.source import Index
-from pyschema.executorch.methods import loads_segments
+from pyschema.executorch.methods import segments_loaded_later
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.verify.flatbuffer import misaligned_numbers
 from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, misalignment, under, whole_name
@@ -17,9 +17,9 @@ from pyschema.scalar_type import ScalarType
 def program_file_problems(pte: ProgramFile) -> Problems:
     yield from _too_short(pte.buffer)
     yield from misaligned_numbers(pte.buffer[: pte.program_size])
-    segments = pte.program.segments
+    segments, loaded = pte.program.segments, segments_loaded_later(pte.program)
     if not (pte.header and pte.header.segment_base_offset):
-        if loads_segments(pte.program):
+        if loaded:
             message = "gives no segment base, without which the runtime loads no segment, even an empty one"
             yield Problem("header", f"{message}; open the program and save it")
         return
@@ -27,8 +27,8 @@ def program_file_problems(pte: ProgramFile) -> Problems:
     has_data = any(segment.size for segment in segments)
     if has_data and (complaint := misalignment(pte.segment_base, ScalarType.LONG)):
         yield Problem("header.segment_base_offset", f"the segment data {complaint}")
-    for number, segment in enumerate(segments):
-        yield from _empty_segment(number, segment.offset, len(pte.buffer) - pte.segment_base)
+    for number in sorted(loaded):
+        yield from _empty_segment(number, segments[number].offset, len(pte.buffer) - pte.segment_base)
 
 
 def data_file_problems(file: Index) -> Problems:
@@ -38,8 +38,9 @@ def data_file_problems(file: Index) -> Problems:
     elif file.header and 0 in file.sizes:
         root = FlatTensor.view(file.buffer[: file.header.flatbuffer_end])
         (offsets,) = read_columns(root.segments, "offset")
-        for number, offset in enumerate(offsets.values.tolist()):
-            yield from _empty_segment(number, offset, file.header.segment_data_size)
+        (used,) = read_columns(root.named_data, "segment_index")
+        for number in sorted(set(used.values.tolist())):
+            yield from _empty_segment(number, int(offsets.values[number]), file.header.segment_data_size)
     for key, start, size, number in zip(file.keys, file.starts, file.sizes, file.layout_numbers, strict=True):
         if "\0" in key:
             yield from whole_name("", key)

@@ -59,7 +59,7 @@ def _null_pointers(values: Values, accesses: Sequence[Access]) -> Problems:
             used.add(source)
             if target != source:
                 waiting.discard(target)
-        elif isinstance(access.call, s.KernelCall) and not access.writes:
+        elif isinstance(access.call, s.KernelCall) and access.call.args[-1] in access.unclear:
             waiting.discard(access.call.args[-1])  # A result that is no argument is assigned.
     for index in sorted(waiting & used):
         message = "this tensor is used, but it has neither `data_buffer_idx` nor `allocation_info`"

@@ -1,3 +1,4 @@
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import yaml
 
 import pyschema
 from pyschema import schema
-from pyschema.executorch import select_operators
+from pyschema.executorch import ProgramBuilder, select_operators
 from pyschema.executorch.ops.functions import missing_kernels, read_functions
 from pyschema.executorch.ops.header import variants_header
 from tests.support import CORPUS, corpus_files, need_module, need_program
@@ -32,6 +33,52 @@ def test_a_call_without_tensors_allows_any_dtype(tmp_path):
     assert "v1" in document["et_kernel_metadata"]["aten::permute_copy.out"]
     assert set(document["operators"]) - set(document["et_kernel_metadata"]) == {"my::unused: #.out"}
     assert '"permute_copy.out") {\n    return true;' in selection.to_header()
+
+
+def test_a_bundled_program_is_read_like_the_program_in_it():
+    assert list(select_operators(SAMPLES / "add.bpte").operators) == ["aten::add.out"]
+
+
+def allowed(header, name):
+    (body,) = re.findall(rf'== "{re.escape(name)}"\) {{(.*?);', header, re.DOTALL)
+    return " ".join(sorted(re.findall(r"ScalarType::(\w+)", body)))
+
+
+# Each row is what ExecuTorch's stock kernel asks for that call, together with the dtypes of its tensors.
+@pytest.mark.parametrize(
+    ("operator", "arguments", "result", "asked_as", "dtypes"),
+    [
+        ("mul.out", ("f4", "f4"), "f4", "mul.out", "Float"),
+        ("mul.out", ("f2", "f2"), "f2", "mul.out", "Float Half"),
+        ("add.out", ("f4", "f4", 1), "f4", "add.out", "Float"),
+        ("gt.Scalar_out", ("i8", 1.5), "?", "gt.Scalar_out", "Bool Float Long"),
+        ("gt.Scalar_out", ("?", 1), "?", "gt.Scalar_out", "Bool Long"),
+        ("gt.Tensor_out", ("u1", "i1"), "?", "gt.Tensor_out", "Bool Byte Char Short"),
+        ("gt.Tensor_out", ("i4", "f8"), "?", "gt.Tensor_out", "Bool Double Float Int"),
+        ("pow.Tensor_Scalar_out", ("i4", 2), "i4", "pow.Tensor_Scalar_out", "Double Int"),
+        ("masked_fill.Scalar_out", ("f4", "?", -1.0), "f4", "masked_fill.Scalar_out", "Bool Double Float"),
+        ("div.out_mode", ("i4", "i4", None), "f4", "div.out", "Float Int"),
+        ("rand.out", ([2],), "f4", "randn.out", "Float"),
+    ],
+)
+def test_the_header_allows_the_types_that_kernels_compute_in(
+    tmp_path, operator, arguments, result, asked_as, dtypes
+):
+    builder = ProgramBuilder()
+    method = builder.method()
+    values = [method.input((2,), each) if isinstance(each, str) else each for each in arguments]
+    method.output(method.call(f"aten::{operator}", *values, out=method.tensor((2,), result)))
+    builder.save(tmp_path / "m.pte")
+    assert allowed(select_operators(tmp_path / "m.pte").to_header(), asked_as) == dtypes
+
+
+def test_the_header_counts_every_member_of_a_list(tmp_path):
+    builder = ProgramBuilder()
+    method = builder.method()
+    members = [method.input((1,), "f4"), method.input((1,), "i4")]
+    method.output(method.call("aten::cat.out", members, 0, out=method.tensor((2,))))
+    builder.save(tmp_path / "m.pte")
+    assert allowed(select_operators(tmp_path / "m.pte").to_header(), "cat.out") == "Float Int"
 
 
 def test_a_broken_call_is_named(tmp_path):
@@ -80,7 +127,7 @@ def compile_checks(folder, headers):
 
 @pytest.mark.corpus
 @pytest.mark.witness
-def test_our_header_and_theirs_from_our_yaml_answer_as_recorded(tmp_path):
+def test_their_header_from_our_yaml_answers_as_recorded_and_ours_allows_as_much(tmp_path):
     generator = need_module("executorch.codegen.tools.gen_selected_op_variants")
     dtypes = ["Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double", "Bool", "BFloat16", "UInt16"]
     headers = []
@@ -97,7 +144,8 @@ def test_our_header_and_theirs_from_our_yaml_answer_as_recorded(tmp_path):
         generator.write_selected_op_variants(tmp_path / "ops.yaml", tmp_path)
         theirs = (tmp_path / "selected_op_variants.h").read_text()
         quiet = '#pragma GCC diagnostic ignored "-Wunused-parameter"\n'
-        headers += [(selection.to_header(), assertions), (quiet + theirs, assertions)]
+        ours = [each for each in assertions if each.endswith("1") or '"other.out"' in each]
+        headers += [(selection.to_header(), ours), (quiet + theirs, assertions)]
     compile_checks(tmp_path, headers)
 
 
