@@ -189,6 +189,7 @@ class MemoryTrace:
             elif call.cond_value_index in always_false and position + 1 in jump_times:
                 self._other_branches.append((target, jump_times[position + 1], self._time))
             jump_times[target] = self._time
+        self._other_branches.clear()
 
     def _repeat(self, body: Sequence[Access], started: int) -> None:
         """Look for tensors that were filled before a loop `started`, and that its first pass destroyed."""

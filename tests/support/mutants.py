@@ -131,14 +131,15 @@ def mutants(sources, count, folder, seed=0):
 
 
 def verdict_on(path, data):
-    """`refused`, `passed`, or `warned` of keys that were not checked or of a list that Python cannot take."""
+    """`refused`, `passed`, or `warned` where verify passes the program but says what else it needs."""
     try:
         verdict = verify_file(path, [data] if data else [])
     except pyschema.Error:
         return "refused"
     if not verdict.ok:
         return "refused"
-    return "warned" if verdict.unchecked_keys or verdict.methods_that_return_lists else "passed"
+    needs_more = verdict.unchecked_keys or verdict.supplied_state or verdict.methods_that_return_lists
+    return "warned" if needs_more else "passed"
 
 
 def outcomes(files):

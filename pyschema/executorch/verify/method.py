@@ -9,7 +9,7 @@ from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.verify.dataflow import dataflow_problems
 from pyschema.executorch.verify.instructions import instruction_problems
 from pyschema.executorch.verify.problem import Problem, Problems, in_range, present, under, whole_name
-from pyschema.executorch.verify.values import Values, known_device
+from pyschema.executorch.verify.values import Values
 
 _NEEDED = (
     "name",
@@ -42,7 +42,9 @@ def _tables(program: s.Program, plan: s.ExecutionPlan) -> Problems:
         if not 0 <= size < _LARGEST_BUFFER:
             yield Problem(f"non_const_buffer_sizes[{number}]", f"{size} is not a size that memory can have")
     for number, device in enumerate(plan.non_const_buffer_device):
-        yield from under(f"non_const_buffer_device[{number}]", known_device(device.device_type))
+        if device.device_type not in tuple(s.DeviceType):
+            message = f"{int(device.device_type)} is not a device that the runtime knows"
+            yield Problem(f"non_const_buffer_device[{number}].device_type", message)
     for number, operator in enumerate(plan.operators):
         yield from under(f"operators[{number}]", _operator(operator))
     for number, delegate in enumerate(plan.delegates):

@@ -171,12 +171,8 @@ def _extra_info(info: s.ExtraTensorInfo, storage: Storage) -> Problems:
     if storage in EXTERNAL:
         yield from present(info, "fully_qualified_name")
     yield from whole_name("fully_qualified_name", info.fully_qualified_name)
-    yield from known_device(info.device_type)
-
-
-def known_device(device_type: int) -> Problems:
-    if device_type not in tuple(s.DeviceType):
-        yield Problem("device_type", f"{int(device_type)} is not a device that the runtime knows")
+    if info.location not in tuple(s.TensorDataLocation):
+        yield Problem("location", f"{int(info.location)} is not a location that the runtime knows")
 
 
 def known_dtype(scalar_type: int) -> Problems:

@@ -131,8 +131,9 @@ DEPENDS_ON_USE = (
     *("values.31.val.items.1 = -1", "non_const_buffer_sizes.1 = 2147483647", "named_data = "),
     "values.1.val.allocation_info = absent",
 )
-# Wrong although this run survives: the jump is not taken, and only later runtimes read the version.
-UNNOTICED = ("destination_instruction", "version")
+# Wrong although this run survives: the jump is not taken, a tensor is overwritten while in use, a
+# location falls back to the default, and only later runtimes read the version.
+UNNOTICED = ("destination_instruction", "memory_offset_low", "extra_tensor_info.location", "version")
 
 
 @pytest.mark.corpus
@@ -153,4 +154,4 @@ def test_agrees_with_the_real_runtime_on_every_kind_of_single_fault(tmp_path):
         if ok != (outcome == "ran")
         and not any(part in fault for part in (DEPENDS_ON_USE if ok else UNNOTICED))
     ]
-    assert disagreements == []
+    assert not disagreements, "\n".join(map(str, disagreements))

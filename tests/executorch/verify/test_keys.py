@@ -46,7 +46,9 @@ def test_another_backends_keys_are_said_to_be_unchecked(tmp_path, data):
 
 @pytest.mark.parametrize("payload", [b"", b"no graph at all" * 4])
 def test_a_damaged_payload_is_a_problem_of_its_delegate(tmp_path, payload):
-    assert messages(delegated(tmp_path / "m.pte", "XnnpackBackend", payload)).startswith("execution_plan[0].delegates[0]")
+    assert messages(delegated(tmp_path / "m.pte", "XnnpackBackend", payload)).startswith(
+        "execution_plan[0].delegates[0]"
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,11 @@ def test_a_damaged_payload_is_a_problem_of_its_delegate(tmp_path, payload):
     [
         (flat.NamedData("a\0b"), flat.DataSegment(0, 4), "has a NUL"),
         (flat.NamedData("a"), flat.DataSegment(999, 0), "999 lies past the segment data"),
-        (flat.NamedData("a", 0, flat.TensorLayout(77, [1], [0])), flat.DataSegment(0, 4), "77 is not a dtype"),
+        (
+            flat.NamedData("a", 0, flat.TensorLayout(77, [1], [0])),
+            flat.DataSegment(0, 4),
+            "77 is not a dtype",
+        ),
     ],
 )
 def test_data_files(tmp_path, entry, segment, message):
@@ -74,12 +80,19 @@ CASE = "method_test_suites.0.test_cases.0."
         (CASE + "inputs", [], "inputs: has 0 values"),
         (CASE + "inputs.0.val", bundled.Int(3), "inputs[0]: is 3, but the method has float32"),
         (CASE + "inputs.0.val.scalar_type", 3, "inputs[0]: is int32"),
-        (CASE + "expected_outputs.0.val", bundled.Tensor(6, [1], np.ones(1, "f").tobytes(), [0]), "is float32[1]"),
+        (
+            CASE + "expected_outputs.0.val",
+            bundled.Tensor(6, [1], np.ones(1, "f").tobytes(), [0]),
+            "is float32[1]",
+        ),
         (CASE + "inputs.0.val.data", b"", "but only 0 are there"),
     ],
 )
 def test_the_cases_of_a_bundle_must_fit_its_methods(tmp_path, field, value, message):
-    bundle = bundled.BundledProgram.from_bytes((SAMPLES / "add.bpte").read_bytes())
+    path = delegated(tmp_path / "m.pte", "Backend", b"graph")
+    given, wanted = (bundled.Value(bundled.Tensor(6, [2], bytes(8), [0])) for _ in range(2))
+    suite = bundled.BundledMethodTestSuite("forward", [bundled.BundledMethodTestCase([given], [wanted])])
+    bundle = bundled.BundledProgram(method_test_suites=[suite], program=path.read_bytes())
     set_field(bundle, field, value)
     (tmp_path / "m.bpte").write_bytes(bundle.to_bytes())
     found = messages(tmp_path / "m.bpte")

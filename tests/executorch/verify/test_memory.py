@@ -126,7 +126,9 @@ def test_a_loop_needs_its_operands_again(plan, offset, clashes):
     assert plan.victims(c) == [a.index] * clashes
 
 
-@pytest.mark.parametrize(("scratch", "output", "victim"), [(128, 64, None), (0, 64, 0), (16, 64, 1), (128, 16, 1)])
+@pytest.mark.parametrize(
+    ("scratch", "output", "victim"), [(128, 64, None), (0, 64, 0), (16, 64, 1), (128, 16, 1)]
+)
 def test_a_delegates_output_and_scratch(plan, scratch, output, victim):
     a, b = plan.call("sin", plan.x, to=16), plan.at(output)
     plan.method.delegate("Backend", b"", plan.x, b)
@@ -169,7 +171,9 @@ def exported(config):
             return (chosen + rows).view(16).sigmoid(), x.view(4)
 
     program = torch.export.export(Model(), (torch.ones(2, 2), torch.tensor([1])))
-    return s.Program.from_bytes(exir.to_edge(program).to_executorch(exir.ExecutorchBackendConfig(**config)).buffer)
+    return s.Program.from_bytes(
+        exir.to_edge(program).to_executorch(exir.ExecutorchBackendConfig(**config)).buffer
+    )
 
 
 @pytest.mark.witness

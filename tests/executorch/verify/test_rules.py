@@ -7,7 +7,14 @@ import pytest
 
 import pyschema
 from pyschema import schema as s
-from pyschema.executorch import ProgramBuilder, ProgramFile, open_program, program_problems, split, verify_file
+from pyschema.executorch import (
+    ProgramBuilder,
+    ProgramFile,
+    open_program,
+    program_problems,
+    split,
+    verify_file,
+)
 from pyschema.executorch.verify.flatbuffer import MOST_TABLES, count_tables
 from tests.support import run_cli
 from tests.support.damage import edited, set_field, write_unchecked
@@ -36,10 +43,15 @@ def messages(path):
         ("mlp.pte", PLAN + "operators.0.name", "a" * 96, "has 100 bytes with its overload"),
         ("mlp.pte", PLAN + "operators.0.name", "", "name: is empty"),
         ("mlp.pte", PLAN + "name", "for\0ward", "has a NUL"),
-        ("mlp_external.pte", PLAN + "values.0.val.extra_tensor_info.fully_qualified_name", "a\0b", "has a NUL"),
+        (
+            "mlp_external.pte",
+            PLAN + "values.0.val.extra_tensor_info.fully_qualified_name",
+            "a\0b",
+            "has a NUL",
+        ),
         ("xnnpack_named.pte", "named_data.0.key", "a\0b", "has a NUL"),
         ("xnnpack_named.pte", PLAN + "delegates.0.id", "Xnn\0", "has a NUL"),
-        ("multi_method.pte", "execution_plan.1.name", "decode", "finds only that one"),
+        ("multi_method.pte", "execution_plan.1.name", "encode", "finds only that one"),
         ("mlp.pte", PLAN + "non_const_buffer_sizes.1", 2**62, "not a size that memory can have"),
         ("mlp.pte", PLAN + "non_const_buffer_device", [s.NonConstBufferDevice(1, 7)], "7 is not a device"),
         ("mlp.pte", PLAN + "values.6.val", NULL_WITHOUT_TABLE, "expected Int at values[6], found Null"),
@@ -48,11 +60,18 @@ def messages(path):
         ("cond.pte", STEPS + "6.instr_args.destination_instruction", 3, "never ends"),
         ("cond.pte", STEPS + "5.instr_args.move_from", 16, "found IntList"),
         ("mlp.pte", STEPS + "2.instr_args", s.FreeCall(4), "would be left without memory"),
-        ("xnnpack_named.pte", STEPS + "0.instr_args.scratch", [s.DelegateScratch(None, 4)], "allocation: is absent"),
+        (
+            "xnnpack_named.pte",
+            STEPS + "0.instr_args.scratch",
+            [s.DelegateScratch(None, 4)],
+            "allocation: is absent",
+        ),
     ],
 )
 def test_verify_and_save_refuse(tmp_path, sample, field, value, message):
-    assert message in messages(edited(SAMPLES / sample, tmp_path / "m.pte", lambda p: set_field(p, field, value)))
+    assert message in messages(
+        edited(SAMPLES / sample, tmp_path / "m.pte", lambda p: set_field(p, field, value))
+    )
     pte = open_program(SAMPLES / sample)
     set_field(pte.program, field, value)
     with pytest.raises(pyschema.EncodeError) as caught:
@@ -113,7 +132,9 @@ def test_a_lone_empty_constant_needs_a_segment_with_a_byte(tmp_path):
 
 def test_an_empty_state_needs_a_buffer_with_a_byte(tmp_path):
     path = only_empty(tmp_path / "m.pte", "state")
-    edited(path, tmp_path / "bad.pte", lambda program: set_field(program, PLAN + "non_const_buffer_sizes.1", 0))
+    edited(
+        path, tmp_path / "bad.pte", lambda program: set_field(program, PLAN + "non_const_buffer_sizes.1", 0)
+    )
     assert "a planned buffer of 0 bytes" in messages(tmp_path / "bad.pte")
 
 
@@ -132,10 +153,14 @@ def test_a_delegate_in_an_empty_segment_keeps_the_header(tmp_path):
     (tmp_path / "headless.pte").write_bytes(pte.program.to_bytes())
     assert "header: gives no segment base" in messages(tmp_path / "headless.pte")
     pte.program.segments[-1].offset = 4096
-    assert "4096 lies past the segment data" in messages(write_unchecked(pte, pte.program, tmp_path / "far.pte"))
+    assert "4096 lies past the segment data" in messages(
+        write_unchecked(pte, pte.program, tmp_path / "far.pte")
+    )
 
 
-@pytest.mark.parametrize("sample", ["cond.pte", "multi_method.pte", "xnnpack_inline.pte", "mutable_state.pte"])
+@pytest.mark.parametrize(
+    "sample", ["cond.pte", "multi_method.pte", "xnnpack_inline.pte", "mutable_state.pte"]
+)
 def test_tables_are_counted_as_a_verifier_counts_them(sample):
     pte = ProgramFile(SAMPLES / sample)
     flatbuffer, count = pte.buffer[: pte.program_size], count_tables(pte.program)
@@ -160,13 +185,18 @@ def shifted_by_four(path):
     builder.save(path)
     flat = open_program(path).program.to_bytes()
     header = struct.pack("<4sIQQQ4x", b"eh00", 32, len(flat) + 36, 0, 0)
-    path.write_bytes(struct.pack("<I", int.from_bytes(flat[:4], "little") + 36) + flat[4:8] + header + flat[8:])
+    path.write_bytes(
+        struct.pack("<I", int.from_bytes(flat[:4], "little") + 36) + flat[4:8] + header + flat[8:]
+    )
     return path
 
 
 def test_numbers_of_eight_bytes_must_be_aligned_and_saving_mends_that(tmp_path):
     path = shifted_by_four(tmp_path / "m.pte")
-    assert [problem.path for problem in verify_file(path).problems[str(path)]] == ["Int.int_val", "Double.double_val"]
+    assert [problem.path for problem in verify_file(path).problems[str(path)]] == [
+        "Int.int_val",
+        "Double.double_val",
+    ]
     open_program(path).save(path)
     assert verify_file(path).ok
 
