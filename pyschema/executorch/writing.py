@@ -10,7 +10,6 @@ from itertools import accumulate, groupby, repeat
 from operator import sub
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
-from pyschema.errors import Error
 from pyschema.executorch.alignment import align_up
 from pyschema.executorch.container import HEADER_START
 from pyschema.executorch.contents import Content, chunks, size_of
@@ -72,19 +71,6 @@ def save_images(outputs: Sequence[tuple[StrPath, Image]], progress: Progress | N
                 save(number + 1, before + image.size)
 
     save(0, 0)
-
-
-def refuse_overwrite(output: StrPath, others: Iterable[StrPath | None], role: str) -> None:
-    """Raise if `output` is one of `others`, files that have another `role` and would be lost."""
-    for other in others:
-        if other is None:
-            continue
-        if os.path.exists(output) and os.path.exists(other):
-            same = os.path.samefile(output, other) and os.path.isfile(output)
-        else:  # The file system may ignore letter case.
-            same = os.path.realpath(output).casefold() == os.path.realpath(other).casefold()
-        if same:
-            raise Error(f"{os.fspath(output)}: this output is also {role}; choose another name")
 
 
 def place(sizes: Sequence[int], alignments: Sequence[int], base: int = 0) -> list[int]:

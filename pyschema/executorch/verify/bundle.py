@@ -20,9 +20,7 @@ _NUMBER_KINDS = {bool: s.Bool, int: s.Int, float: s.Double}
 
 
 def bundle_problems(pte: ProgramFile) -> Problems:
-    """A .pte file has none. Raises `FormatError` for a test case that is damaged."""
-    if pte.bundle is None:
-        return
+    """Raises `FormatError` for a test case that is damaged."""
     # The file is mapped at the start of a page, so an address is aligned just as its position is.
     if np.frombuffer(pte.buffer, np.uint8).ctypes.data % _PROGRAM_ALIGNMENT:
         yield Problem(

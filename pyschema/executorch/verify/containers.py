@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pyschema import read_columns
+import pyschema
 from pyschema.executorch.container import SMALLEST_FILE
 from pyschema.executorch.data.source import Index
 from pyschema.executorch.methods import segments_loaded_later
@@ -37,8 +37,8 @@ def data_file_problems(file: Index) -> Problems:
         yield Problem("", f"has the layout of ExecuTorch 0.6, which today's runtime misreads; {UPGRADE}")
     elif file.header and 0 in file.sizes:
         root = FlatTensor.view(file.buffer[: file.header.flatbuffer_end])
-        (offsets,) = read_columns(root.segments, "offset")
-        (used,) = read_columns(root.named_data, "segment_index")
+        (offsets,) = pyschema.read_columns(root.segments, "offset")
+        (used,) = pyschema.read_columns(root.named_data, "segment_index")
         for number in sorted(set(used.values.tolist())):
             yield from _empty_segment(number, int(offsets.values[number]), file.header.segment_data_size)
     for key, start, size, number in zip(file.keys, file.starts, file.sizes, file.layout_numbers, strict=True):

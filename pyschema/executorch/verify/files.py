@@ -11,7 +11,6 @@ from pyschema.executorch.container import FormatError, Kind, file_kind
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.methods import LISTS, item_at, supplied_state
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.verify.bundle import bundle_problems
 from pyschema.executorch.verify.containers import data_file_problems, program_file_problems
 from pyschema.executorch.verify.keys import KeyCheck
 from pyschema.executorch.verify.problem import Problem
@@ -81,7 +80,10 @@ def _verify_program(pte: ProgramFile, verdict: Verdict) -> None:
         if any(output and isinstance(output.val, LISTS) for output in outputs):
             verdict.methods_that_return_lists.append(plan.name or "")
     _verify_data(pte.data, verdict)
-    verdict.add(pte.path, bundle_problems(pte))
+    if pte.bundle is not None:
+        from pyschema.executorch.verify.bundle import bundle_problems  # It needs numpy.
+
+        verdict.add(pte.path, bundle_problems(pte))
 
 
 def _verify_data(data: NamedDataMap, verdict: Verdict) -> None:
