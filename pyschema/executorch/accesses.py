@@ -15,6 +15,7 @@ from pyschema.executorch.methods import TENSOR_LISTS, is_primitive, operator_nam
 from pyschema.executorch.program.tensors import name_of
 
 COPY = "aten::copy_"
+COPY_INTO_ROW = "executorch_prim::et_copy_index.tensor"
 
 
 class _Style(Enum):
@@ -31,7 +32,7 @@ class _Style(Enum):
 
 _SPECIAL_STYLES = {
     "executorch_prim::et_view.default": _Style.VIEW,
-    "executorch_prim::et_copy_index.tensor": _Style.COPY_INTO_ROW,
+    COPY_INTO_ROW: _Style.COPY_INTO_ROW,
     COPY: _Style.COPY,
 }
 

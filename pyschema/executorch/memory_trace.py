@@ -15,14 +15,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyschema import schema as s
-from pyschema.executorch.accesses import COPY, Access, accesses_of
+from pyschema.executorch.accesses import COPY, COPY_INTO_ROW, Access, accesses_of
 from pyschema.executorch.methods import item_at, planned_offset, tensor_size, values_of
 from pyschema.executorch.program.tensors import name_of
 
 # With its output inside its input or around it, such an operator leaves the shared bytes as they are.
-_KEEPS_BYTES = re.compile(
-    r"aten::(cat|clone|\w+_nop|(alias|view|slice|select|narrow|split\w*|unbind|squeeze|unsqueeze)_copy)\b"
-)
+_KEEPS_BYTES = re.compile(r"aten::(clone|\w+_nop|(alias|view|slice|select|narrow|squeeze|unsqueeze)_copy)\b")
+_JOIN = "aten::cat.out"
 # Such an operator still needs an element of its input after it has written that element of its output.
 _READS_AFTER_WRITING = re.compile(
     r"aten::(mm|bmm|addmm|linear|convolution|embedding|flip|roll|(permute|transpose|t)_copy)\b"
@@ -132,16 +131,19 @@ class MemoryTrace:
         """Origins that an instruction read before anything had written them."""
         self._only_copied_to: set[int] = set()
         """Tensors in new memory that were filled by a copy, and that nothing has read since."""
+        self._under_rows: dict[int, list[_Write]] = {}
+        """For a tensor that a loop fills row by row, what was in its place before the first row."""
         self._custom_uses: Counter[int] = Counter()
         self._other_branches: list[tuple[int, int, int]] = []
         """Up to a step, the writes between two times belong to a branch that was not taken."""
 
-        declared = self._place_tensors(plan)
-        for index in declared:
+        loaded: set[tuple[_Region, object]] = set()
+        for index, source in self._place_tensors(plan).items():
             self._origins[index] = index
             self._kept.add(index)
-            twin = any(self._regions[write.value] == self._regions[index] for write in self._writes_in(index))
-            self._write(index, None, harmful=not twin)
+            # A view of a state may repeat where its contents come from.
+            self._write(index, None, harmful=(self._regions[index], source) not in loaded)
+            loaded.add((self._regions[index], source))
         for index in plan.inputs:
             if index in self._regions:
                 self._write(index, None)
@@ -160,14 +162,15 @@ class MemoryTrace:
         origins = self._kept | self._read_first | caches
         return {index for index, origin in self._origins.items() if origin in origins} | self._only_copied_to
 
-    def _place_tensors(self, plan: s.ExecutionPlan) -> list[int]:
-        """Find each planned tensor's region, and return those that have a name or an initial value."""
-        declared, inputs = [], set(plan.inputs)
+    def _place_tensors(self, plan: s.ExecutionPlan) -> dict[int, object]:
+        """Find each planned tensor's region. Returns the name or initial value of each that has one."""
+        declared: dict[int, object] = {}
+        inputs = set(plan.inputs)
         for index, tensor in enumerate(values_of(plan)):
             if isinstance(tensor, s.Tensor) and tensor.allocation_info and (size := tensor_size(tensor)):
                 self._regions[index] = _region(tensor.allocation_info, size)
                 if (tensor.data_buffer_idx or name_of(tensor)) and index not in inputs:
-                    declared.append(index)
+                    declared[index] = name_of(tensor) or tensor.data_buffer_idx
         return declared
 
     def _run(self, accesses: Sequence[Access], always_false: set[int]) -> None:
@@ -197,6 +200,11 @@ class MemoryTrace:
             for index in self._planned_among(access.reads):
                 if self._filled.get(self._viewed.get(index, index), started + 1) <= started:
                     self._read(index, access)
+        for index, writes in self._under_rows.items():
+            for write in writes:
+                if write.time > started and write.harmful and write.value != index:
+                    self._clash(index, write.value, write.access, None)
+        self._under_rows.clear()
 
     def _execute(self, access: Access) -> None:
         operands = self._planned_among(access.reads)
@@ -217,6 +225,8 @@ class MemoryTrace:
         for index in outputs:
             if access.operator == COPY and not self._writes_in(index):
                 self._only_copied_to.add(index)
+            elif access.operator == COPY_INTO_ROW:
+                self._under_rows[index] = self._writes_in(index)
             self._write(index, access, self._is_harmful(index, operands, access))
         if isinstance(access.call, s.DelegateCall):
             self._use_scratch(access.call, [*operands, *outputs], access)
@@ -293,6 +303,8 @@ class MemoryTrace:
     def _is_harmful(self, output: int, operands: Sequence[int], access: Access) -> bool:
         """Whether an output ends the life of what it is written over. It may clash with an input at once."""
         region, harmful = self._regions[output], True
+        if access.operator == _JOIN and _tile([self._regions[operand] for operand in operands], region):
+            return False
         for operand in operands:
             if not _overlap(other := self._regions[operand], region):
                 continue
@@ -324,6 +336,11 @@ class MemoryTrace:
 def _region(allocation: s.AllocationDetails, size: int) -> _Region:
     start = allocation.memory_id * _BUFFER_STRIDE + planned_offset(allocation)
     return start, start + size
+
+
+def _tile(pieces: Sequence[_Region], whole: _Region) -> bool:
+    """Whether the pieces fill a region exactly, one after another."""
+    return [whole[0], *(end for _, end in pieces)] == [*(start for start, _ in pieces), whole[1]]
 
 
 def _overlap(one: _Region, other: _Region) -> bool:

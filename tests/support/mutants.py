@@ -178,7 +178,23 @@ def _outcome(path, data):
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         log.seek(0)
         stage, _, text = log.read().decode(errors="replace").rpartition("stage: ")[2].partition("\n")
+    if status < 0 and stage == "loading" and _loads_without_delegates(path, data):
+        return "failed in a backend"
     return "ran" if status == 0 else _failure(stage, text, crashed=status < 0)
+
+
+def _loads_without_delegates(path, data):
+    """A crash leaves no message, so this tells whether it was in a backend."""
+    if verdict_on(path, data) == "refused":
+        return False
+    pte = ProgramFile(path)
+    if not list(pte.delegates()):
+        return False
+    for plan in pte.program.execution_plan:
+        plan.delegates = []
+    with tempfile.TemporaryDirectory() as folder:
+        bare = write_unchecked(pte, pte.program, Path(folder, "bare.pte"))
+        return not _outcome(str(bare), data).endswith("while loading")
 
 
 def _failure(stage, text, crashed):

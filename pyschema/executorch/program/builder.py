@@ -188,8 +188,8 @@ class MethodBuilder:
             if value.method is not self:
                 raise EncodeError(f"value {value.index} belongs to the method {value.method.plan.name!r}")
             return value
-        if isinstance(value, np.ndarray):
-            return self.constant(value)
+        if hasattr(value, "__array__") and not isinstance(value, np.generic):
+            return self._embed(value, None, mutable=False)
         table = self._table(value.item() if isinstance(value, np.generic) else value)
         self.plan.values.append(schema.EValue(table))
         return Value(self, len(self.plan.values) - 1)
@@ -246,7 +246,7 @@ class MethodBuilder:
     def _indices(self, values: Iterable[Argument]) -> list[int]:
         return [self.add(value).index for value in values]
 
-    def _embed(self, array: Array | np.generic, name: str | None, mutable: bool) -> Value:
+    def _embed(self, array: object, name: str | None, mutable: bool) -> Value:
         layout, entry = _tensor_entry(array, name or "")
         tensor = _tensor(layout, name)
         self._builder._embedded.append(Embedded(tensor, entry.stored, self._builder.tensor_alignment))

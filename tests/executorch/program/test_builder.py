@@ -9,7 +9,7 @@ import pyschema
 from pyschema import schema
 from pyschema.executorch import ProgramBuilder, TensorLayout, TensorSequence, open_program, program_problems
 from pyschema.scalar_type import ScalarType
-from tests.support import ROOT
+from tests.support import ROOT, need_module
 
 
 @pytest.fixture(autouse=True)
@@ -139,3 +139,13 @@ def test_index_gets_a_list_of_optional_tensors():
     method.call("aten::index.Tensor_out", method.input((3,)), [np.array([0])], out=method.tensor((1,)))
     indices = method.plan.values[method.plan.chains[0].instructions[0].instr_args.args[1]].val
     assert indices == schema.OptionalTensorList([2])
+
+
+@pytest.mark.witness
+def test_a_torch_parameter_is_an_argument_like_an_array(tmp_path):
+    torch = need_module("torch")
+    builder = ProgramBuilder()
+    builder.method().output(torch.nn.Parameter(torch.full((2,), 1.5, dtype=torch.bfloat16)))
+    builder.save(tmp_path / "m.pte")
+    array = open_program(tmp_path / "m.pte").value(0)
+    assert (array.dtype.name, array.tolist()) == ("bfloat16", [1.5, 1.5])

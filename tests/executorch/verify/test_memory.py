@@ -96,6 +96,23 @@ def test_pieces_may_be_written_straight_into_the_tensor_that_joins_them(plan):
     assert plan.victims(whole, *pieces) == []
 
 
+@pytest.mark.parametrize("in_order", [True, False])
+def test_a_stock_join_needs_its_pieces_in_their_own_places(plan, in_order):
+    pieces = [plan.call("sin", plan.x, to=16), plan.call("cos", plan.x, to=32)]
+    whole = plan.method.call("aten::cat.out", pieces[:: 1 if in_order else -1], 0, out=plan.at(16, 8))
+    assert bool(plan.victims(whole)) != in_order
+
+
+@pytest.mark.parametrize(("offset", "clashes"), [(64, True), (16, False)])
+def test_the_rows_that_a_loop_has_filled_are_kept(plan, offset, clashes):
+    rows = plan.at(64, 8)
+    row = plan.call("cos", plan.call("sin", plan.x, to=offset), to=32)
+    plan.method.call("executorch_prim::et_copy_index.tensor", rows, row, 0)
+    del plan.steps[-1].instr_args.args[-1]
+    plan.jump(plan.method.call("executorch_prim::eq.Scalar", 0, 1, out=plan.method.add(False)), 0)
+    assert plan.victims(rows) == [rows.index] * clashes
+
+
 def test_a_custom_kernel_may_have_working_memory_that_nothing_wrote(plan):
     plan.method.call("aten::cat.out", [plan.x, plan.x], 0, out=plan.at(16, 8))
     plan.call("sin", plan.x, to=16)
