@@ -17,8 +17,6 @@ from pyschema.executorch.verify.problem import (
     whole_name,
 )
 
-__all__ = ["Problem", "program_problems"]
-
 
 def program_problems(program: s.Program) -> list[Problem]:
     """Everything in a program's tables that the runtime refuses or crashes on.
