@@ -10,6 +10,7 @@ import pytest
 
 import pyschema
 from pyschema.executorch import (
+    diff_files,
     inspect_file,
     merge,
     open_data,
@@ -170,3 +171,15 @@ def test_a_fused_batch_norm_stops_the_job(decoder, tmp_path):
     torch.nn.init.uniform_(model.norm.running_var, 0.5, 2)
     with pytest.raises(pyschema.Error, match=r"'conv.weight' .* fused"):
         replaced_and_run(decoder, model, torch.randn(1, 3, 5, 5), "xnnpack", tmp_path / "m.pte")
+
+
+def test_vulkan_in_float16_equals_a_fresh_export(decoder, tmp_path):
+    """The wheel has no Vulkan runtime, so the exporter is the witness."""
+    torch = need_module("torch")
+    old, new = (torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Linear(2, 6)) for _ in range(2))
+    path, fresh, inputs = tmp_path / "m.pte", tmp_path / "fresh.pte", {"forward": (torch.randn(1, 3, 4, 4),)}
+    decoder.export(old, path, "vulkan", inputs=inputs)
+    decoder.export(new, fresh, "vulkan", inputs=inputs)
+    replace_weights(path, new.state_dict(), path, names=old.state_dict())
+    assert open_program(path).delegate_keys() == open_program(fresh).delegate_keys() != {}
+    assert diff_files(path, fresh).differences == []

@@ -3,6 +3,7 @@
 import copy
 
 import torch
+from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import (
     XNNPACKQuantizer,
@@ -65,7 +66,9 @@ def export(model, path, backend, external=False, inputs=INPUTS):
         if external:
             delegate_external_constants_pass_unlifted(module, lambda _: path.stem)
         programs[method] = torch.export.export(module, arguments)
-    partitioners = [] if backend == "portable" else [XnnpackPartitioner()]
+    partitioners = {"portable": [], "vulkan": [VulkanPartitioner({"force_fp16": True})]}.get(
+        backend, [XnnpackPartitioner()]
+    )
     edge = to_edge_transform_and_lower(programs, partitioner=partitioners)
     accounts = {method: get_delegation_info(edge.exported_program(method).graph_module) for method in inputs}
     config = ExecutorchBackendConfig(

@@ -9,11 +9,10 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pyschema.errors import Error
-from pyschema.executorch.container import FormatError
+from pyschema.errors import DecodeError, Error
+from pyschema.executorch.container import Kind, kind_of, map_file
 from pyschema.executorch.contents import Entry, same_entries
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
-from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
@@ -119,13 +118,19 @@ def split(
 
 def _data_in_use(pte: ProgramFile, path: str, needed: list[str]) -> Weights:
     """What is in the file at `path` if the program may need any of it, so that it must not be lost."""
-    in_use = False
-    if os.path.isfile(path):
-        # An unknown backend may ask for any key.
-        is_unknown = bool(pte.unchecked_backends())
-        with suppress(FormatError), open_data(path) as old:
-            in_use = is_unknown or any(key in old for key in needed)
-    return read_weights(path) if in_use else Weights({}, {}, {})
+    may_need_any = bool(pte.unchecked_backends())
+    if (needed or may_need_any) and _is_data_file(path):
+        old = read_weights(path)
+        if may_need_any or any(key in old.entries for key in needed):
+            return old
+    return Weights({}, {}, {})
+
+
+def _is_data_file(path: str) -> bool:
+    """Whether there is a .ptd file at `path`, be it sound or not."""
+    with suppress(DecodeError):
+        return os.path.isfile(path) and kind_of(map_file(path), Kind.DATA) is Kind.DATA
+    return False
 
 
 def _pooled(files: Mapping[str, Weights]) -> dict[str, Entry]:

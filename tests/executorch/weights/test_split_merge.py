@@ -294,3 +294,9 @@ def test_fresh_biases_of_two_methods_share_a_key_only_if_their_weights_do():
     builder.save("m.pte")
     split("m.pte", "lean.pte", "w.ptd")
     assert list(open_data("w.ptd")) == [f"{name}.value_{n}" for name in ("prefill", "encode") for n in (0, 1)]
+
+
+def test_a_damaged_data_file_that_the_program_may_need_is_not_replaced(tmp_path):
+    (tmp_path / "w.ptd").write_bytes(WEIGHTS.read_bytes()[:-1])
+    with pytest.raises(pyschema.Error, match="truncated"):
+        split(SAMPLES / "mlp_external.pte", "lean.pte", "w.ptd")
