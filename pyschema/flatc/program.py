@@ -23,7 +23,7 @@ _FETCH_SECONDS = 300
 
 
 class FlatcError(Error):
-    """flatc cannot be had, or refused its input."""
+    """flatc could not be found or fetched, or it refused its input."""
 
 
 def find_flatc() -> Path:

@@ -66,7 +66,7 @@ def unmodelled_attributes(
 
 
 def alignment(attribute: syntax.Attribute, lowest: int, highest: int, context: Context) -> int | None:
-    """The value of a force_align."""
+    """The value of a force_align attribute, or None after reporting that it is not allowed."""
     try:
         value = parse_integer(attribute.text, model.Scalar.INT32)
     except ValueError:

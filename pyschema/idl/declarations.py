@@ -1,4 +1,4 @@
-"""Bound syntax to the model, file by file."""
+"""Building the model, file by file, from syntax whose names are bound."""
 
 from __future__ import annotations
 

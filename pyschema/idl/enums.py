@@ -98,7 +98,7 @@ def _held_type(use: syntax.TypeUse, context: Context) -> String | model.Named | 
 
 
 def _check_distinct(members: list[Member], is_union: bool, context: Context) -> None:
-    """flatc lets members share any value but the lowest."""
+    """Report the shared values that flatc refuses. It lets members share any value but the lowest."""
     for member in members:
         if is_union and member.value == 0:
             context.fault(member, f"{quote(member.name)} cannot be 0, which in a union means NONE")

@@ -6,7 +6,7 @@ NAMESPACE_DEPTH = 64
 STRUCT_DEPTH = 64
 STRUCT_BYTES = 1 << 20
 TABLE_SLOTS = 32765
-"""What a vtable, whose size is a 16-bit number, can hold."""
+"""A vtable states its size in 16 bits, so it can hold no more slots than this."""
 STRUCT_ALIGNMENT = 32
 VECTOR_ALIGNMENT = 1 << 16
 FAULTS = 100

@@ -36,7 +36,7 @@ _BUILT_IN_ATTRIBUTES = """
     native_default
 """
 _MOST_SEARCHES = 20
-"""Looking for the name that was meant reads every declaration."""
+"""Only this many unknown names get a suggestion, since finding one means reading every declaration."""
 
 
 def bind_names(files: list[File], faults: Faults) -> None:

@@ -135,7 +135,7 @@ class Parser:
                 state.value_stack.pop()
 
     def _starts_statement(self, index: int) -> bool:
-        """Nowhere else does a keyword have a name or string after it. The end of the file counts too."""
+        """Whether the file ends here, or a keyword has a name or string after it, as only in a statement."""
         token = self._tokens[index]
         return token.type == _END or (
             token in _KEYWORDS and self._tokens[index + 1].type in ("NAME", "CALLED", "STRING")

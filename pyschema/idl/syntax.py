@@ -23,9 +23,9 @@ class TypeUse:
     brackets: int = 0
     length: Word | None = None
     target: Scalar | String | Declaration | None = None
-    """None if the name is unknown."""
+    """The type that the name refers to, or None if it is unknown."""
     early: bool = False
-    """The target is declared further on."""
+    """Whether the target is declared after this use."""
 
 
 @dataclass(slots=True)
@@ -60,14 +60,14 @@ class Item:
 class Declaration:
     kind: Literal["table", "struct", "enum", "union", "rpc_service"]
     name: str
-    """Qualified, once names are bound."""
+    """The bare name at first, and the qualified one once names are bound."""
     position: Position
     doc: str
     attributes: dict[str, Attribute]
     items: list[Item]
     underlying: TypeUse | None = None
     partial: bool = False
-    """An item that did not parse is left out."""
+    """Whether `items` lacks one that had a syntax error."""
 
 
 class Directive(NamedTuple):
@@ -91,5 +91,5 @@ class File:
 
     @property
     def declarations(self) -> list[Declaration]:
-        """Those that the model has, which leaves out services."""
+        """Its tables, structs, enums and unions, but not its services."""
         return [s for s in self.statements if isinstance(s, Declaration) and s.kind != "rpc_service"]

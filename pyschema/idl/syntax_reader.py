@@ -1,4 +1,4 @@
-"""One file's text to its syntax."""
+"""Parsing the text of one file into syntax nodes."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ class _Reader:
         return item
 
     def attributes(self, tree: Any) -> dict[str, Attribute]:
-        """A repeated attribute keeps its first value."""
+        """The attributes in a list, by name. As in flatc, a repeated one keeps its first value."""
         found: dict[str, Attribute] = {}
         for attribute in tree.children if tree else ():
             label, value = attribute.children

@@ -1,4 +1,4 @@
-"""Text to tokens, and comments to the things that they describe."""
+"""Splitting a schema into tokens, and giving each comment to the declaration or item that it describes."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class Tokens:
         self._paragraphs: dict[int | None, list[_Paragraph]] = {}
         self.file_doc = ""
         self.comments: list[Comment] = []
-        """All that have been read."""
+        """The comments that have been read so far, in order."""
 
     def doc(self, first: Token) -> str:
         """The comments of the declaration or item that starts with this token, and has been read."""
@@ -146,7 +146,7 @@ def _extend(block: _Paragraph, comment: _Paragraph) -> bool:
 
 
 def _continue(trailing: _Paragraph | None, comment: _Paragraph) -> bool:
-    """A comment after code goes on in those that are lined up under it."""
+    """Add a comment to the one after code on the line above, if it is lined up under that."""
     return trailing is not None and trailing.column == comment.column and _extend(trailing, comment)
 
 

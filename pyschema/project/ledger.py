@@ -42,7 +42,7 @@ def read_entry(path: Path, include: Sequence[Path]) -> Entry:
 
 
 Files: TypeAlias = dict[str, bytes]
-"""By path within the output folder, with forward slashes."""
+"""The content of each file, by its path within the output folder, with forward slashes."""
 Producer: TypeAlias = Callable[[Sequence[Entry]], list[Files]]
 """Generates entries together, and gives the files that each of them needs."""
 
@@ -51,7 +51,7 @@ Producer: TypeAlias = Callable[[Sequence[Entry]], list[Files]]
 class Record:
     include: list[str]
     files: dict[str, str]
-    """The mark of each: see `_mark`. A file that has lost it is someone else's now."""
+    """The header line or digest of each file. A file that no longer has it counts as the user's."""
 
 
 class Ledger:
@@ -59,7 +59,7 @@ class Ledger:
         self._folder = folder
         self._path = folder / f".pyschema-{language}.json"
         self._records = self._read() if self._path.exists() else {}
-        """By the schema's path from the folder."""
+        """What was generated from each schema, by the schema's path from the folder."""
 
     def _read(self) -> dict[str, Record]:
         try:
@@ -96,7 +96,7 @@ class Ledger:
         return self._plan({self._key(project): ([], files)}, self.claim(project, files))
 
     def claim(self, project: Project, names: Iterable[str]) -> list[str]:
-        """Refuse files that are another project's. Gives the records of this one from before it moved."""
+        """Refuse files that another project generates. Return this project's keys from before it moved."""
         own, wanted, former = self._key(project), set(names), []
         for key, record in self._records.items():
             if key.startswith(CONFIGURED) and key != own and (shared := wanted & record.files.keys()):

@@ -33,7 +33,8 @@ def _lock(folder: Path, stack: ExitStack) -> bool:
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with suppress(OSError):  # Some network file systems have no locks, and one run alone needs none.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         stack.callback(_remove_if_empty, missing)
         return os.path.samestat(os.fstat(descriptor), folder.stat())
     except FileNotFoundError:

@@ -86,7 +86,7 @@ def _writable(plan: Plan) -> list[Path]:
 
 
 def _forget_bytecode(paths: Iterable[Path]) -> None:
-    """Python would go on using it after an edit that keeps a module's size and falls in the same second."""
+    """Delete cached bytecode, which Python trusts if a module keeps its size and its second of writing."""
     for path in paths:
         if path.suffix == ".py":
             for cached in (path.parent / "__pycache__").glob(f"{path.stem}.*.pyc"):

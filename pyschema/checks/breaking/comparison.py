@@ -153,7 +153,7 @@ class _Comparison:
             self.findings.update(((each.rule, each.subject, each.message), each) for each in found)
 
     def successor(self, old: Declaration) -> Declaration | None:
-        """What became of a declaration that nothing paired refers to."""
+        """The new version of a type that the root does not reach, found by its name or else its parts."""
         if old.name in self.new.declarations:
             return self.new.declarations[old.name]
         names = _part_names(old)

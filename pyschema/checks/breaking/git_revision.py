@@ -14,7 +14,7 @@ from pyschema.errors import Error
 from pyschema.files import StrPath
 
 _SET_BY_HOOKS = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-"""They hold for the folder that a hook starts in, and mislead git in any other."""
+"""git sets these variables for a hook. They are right only in the folder where the hook starts."""
 
 
 class Revision:

@@ -37,7 +37,7 @@ def content(field: Field) -> str:
 
 
 def alignment(field: Field, schema: Schema) -> int:
-    """What the first element of a vector is aligned to. It follows the length, so never less than that."""
+    """The alignment of a vector's first element. It follows the 4-byte length, so this is at least 4."""
     element = element_of(field.type)
     inline = isinstance(element, Scalar) or (
         isinstance(element, Named) and element.kind in ("enum", "struct")
@@ -71,7 +71,7 @@ def displaced(
 
 
 def _offsets_by_name(struct: Struct, schema: Schema) -> dict[tuple[str, ...], set[int]]:
-    """By each ending of a number's path, so that `v.x`, `v_x` and `x` meet."""
+    """The offsets of a struct's numbers under each ending of their paths, so `v.x`, `v_x` and `x` match."""
     found: dict[tuple[str, ...], set[int]] = {}
     for offset, _, path in _leaves(struct, schema):
         for start in range(len(path)):

@@ -21,7 +21,7 @@ from pyschema.project.output import Plan
 def named_run(
     schema: Path, include: Sequence[Path], folder: Path, language: str = MIRRORS
 ) -> tuple[Project, str]:
-    """What such a command stands for, and the command."""
+    """The project that `pyschema generate SCHEMA -o FOLDER` amounts to, and that command as text."""
     words = [shown(schema), *(part for each in include for part in ("-I", shown(each))), "-o", shown(folder)]
     config = Config([os.fspath(schema)], [os.fspath(each) for each in include], os.fspath(folder))
     if language != MIRRORS:
@@ -31,7 +31,7 @@ def named_run(
 
 
 def stale_named_files(configured: Plan, language: str) -> Iterator[Finding]:
-    """Those that the configuration does not write must still follow their own schemas."""
+    """Check the files in a configured folder that came from a command line, each against its own schema."""
     for schema, include, listed in Ledger(configured.folder, language).named_runs():
         paths = [path for path in listed if path not in configured.files]
         if not schema.is_file():

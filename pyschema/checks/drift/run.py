@@ -112,7 +112,10 @@ def _check_named_generated(
 def _check_generated(
     report: Report, project: Project, command: str, only: tuple[Path, Sequence[Path]] | None = None
 ) -> bool:
-    """Run the three checks. `only` narrows them to one schema; False if its mirror is none of those files."""
+    """Check the text, the classes and the bytes of generated mirrors.
+
+    `only` narrows this to one schema and some files. The result is False if its mirror is not among them.
+    """
     from pyschema.checks.drift.command_line_runs import stale_named_files
     from pyschema.checks.drift.imported_mirror import ImportedMirror
     from pyschema.checks.drift.stale_files import stale_files

@@ -12,7 +12,7 @@ from pyschema.project.output import Plan, as_written
 
 
 def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
-    """`origins` gives the schema that a file comes from."""
+    """A finding for each file that is missing, outdated or left over. `origins` gives each file's schema."""
     for path in plan.outdated():
         line, what = 0, "is missing"
         if path.is_file():

@@ -1,4 +1,4 @@
-"""Samples to and from instances of a mirror's classes."""
+"""Building instances of a mirror's classes from samples, and taking them apart again."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Objects:
         return self._members_by_class[union.name].get(unmarked(type(value)))
 
     def build(self, type_: Type, value: Any, cls: Any = None) -> Any:
-        """`cls` is the class of a union's tag, which may be a subclass of what the tag holds."""
+        """The Python value for a sample. In a union, `cls` is the member's class, which may be a subclass."""
         if isinstance(type_, Vector | Array):
             return [self.build(type_.element, each) for each in value]
         match self.witness.declared(type_):

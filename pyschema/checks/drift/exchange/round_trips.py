@@ -144,7 +144,7 @@ class Exchange:
         path: str = "",
         at: tuple[str, str | None] = ("", None),
     ) -> Iterator[Mismatch]:
-        """`at` is the declaration and the field that hold the two values."""
+        """Find where two values differ. `at` is the declaration and the field that hold them."""
         declaration = self.witness.declared(type_)
         if isinstance(declaration, Table | Struct) and isinstance(a, dict) and isinstance(b, dict):
             for field in declaration.fields:

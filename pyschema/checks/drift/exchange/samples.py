@@ -74,7 +74,7 @@ class Sampler:
         return [name for name, weight in self.weights.items() if weight == math.inf]
 
     def samples(self) -> dict[str, list[Record]]:
-        """By the name of their root table."""
+        """All the samples, by the name of their root table."""
         found: dict[str, list[Record]] = {}
         for table in (table for table in self.tables if self.weights[table.name] < math.inf):
             if table.name not in self.filled:
@@ -118,7 +118,7 @@ class Sampler:
         return self._tagged(untried.popleft() if untried else self._members(union)[0], depth)
 
     def _record(self, table: Table, depth: int, *, full: bool) -> Record:
-        """With every field, or with the fewest: what is required, and what a mirror would write anyway."""
+        """A value of a table: with every field if `full`, or else the required ones and empty vectors."""
         if full:
             self.filled.add(table.name)
         record: Record = {}
@@ -176,7 +176,7 @@ class Sampler:
         return f'{10**6 - next(self.counter)} "\N{EURO SIGN}"'
 
     def _number(self, scalar: Scalar) -> bool | int | float:
-        """Unlike its neighbours, and one that a narrower type, or one of the other sign, would misread."""
+        """A number that differs from the last, and that a narrower type or the other sign would misread."""
         count = next(self.counter)
         if scalar.is_float:
             return -(count % 1000) - (0.25 if scalar is Scalar.FLOAT32 else 2**30 + 0.125)

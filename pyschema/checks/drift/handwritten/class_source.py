@@ -56,7 +56,7 @@ class PyField(NamedTuple):
     default: object
     default_text: str
     key: object
-    """Its name in JSON, where dataclasses-json is told one."""
+    """The `field_name` that it gives to dataclasses-json, if any."""
     owner: Scope
     position: Position
 

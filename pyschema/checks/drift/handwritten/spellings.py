@@ -49,7 +49,7 @@ class Spellings:
         for cls in self.classes:
             self.by_name.setdefault(bare(cls.name), []).append(cls)
         self.taken = {name for each in schema.declarations for name in self.of(each)}
-        """The names that some declaration has a claim on."""
+        """Every class name that would stand for one of the schema's declarations."""
         self._uses = Counter(map(short_name, schema.declarations))
 
     def is_shared(self, declaration: Declaration) -> bool:
