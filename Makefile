@@ -3,18 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: regen check test test-outside lint bench clean
+.PHONY: regen check test test-uncompiled compile test-outside lint bench clean
 
-regen: $(VENV)/.dev  ## Write the mirrors and the other languages' bindings from schema/
+regen: compile  ## Write the mirrors and the other languages' bindings from schema/
 	$(BIN)/python scripts/regen.py
 
-check: $(VENV)/.dev  ## Fail if the schemas, the mirrors and flatc disagree
+check: compile  ## Fail if the schemas, the mirrors and flatc disagree
 	$(BIN)/pyschema check
 
-test: $(VENV)/.dev  ## The tests that need nothing but this clone
+test: compile  ## The tests that need nothing but this clone
 	$(BIN)/pytest -q -n auto -m "not corpus and not witness"
 
-test-outside: $(VENV)/.witness  ## The tests that need the corpus or outside witnesses; anything missing is a failure
+test-uncompiled: $(VENV)/.dev  ## The runtime's tests again, on its source
+	PYSCHEMA_UNCOMPILED=1 $(BIN)/pytest -q -n auto -m "not corpus and not witness" tests/runtime tests/cli
+
+test-outside: $(VENV)/.witness compile  ## The tests that need the corpus or outside witnesses; anything missing is a failure
 	PYSCHEMA_REQUIRE_ALL=1 $(BIN)/pytest -q -n auto -m "corpus or witness"
 
 lint: $(VENV)/.dev
@@ -23,11 +26,15 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.bench  ## Speed beside the peers, as ratios within one run
+bench: $(VENV)/.bench compile  ## Speed beside the peers, as ratios within one run
 	$(BIN)/python -m scripts.bench $(ARGS)
 
+compile: $(VENV)/.dev  ## Build the runtime's extension again if its sources have changed
+	@$(BIN)/python scripts/compile.py
+
 clean:
-	rm -rf $(VENV) build dist
+	rm -rf $(VENV) build dist pyschema/runtime/_build.*.txt
+	find pyschema/runtime -name '*.so' -delete -o -name '*.pyd' -delete
 
 $(VENV)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,25 +1,19 @@
 """Schema-first FlatBuffers for Python."""
 
-from typing import TYPE_CHECKING
-
-from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
 from pyschema.lazy import export_lazily
-from pyschema.runtime.base import Struct, Table
-from pyschema.runtime.limits import Limits
 
+TYPE_CHECKING = False  # Importing typing would lengthen the moment in which Ctrl-C prints a traceback.
 if TYPE_CHECKING:
+    from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
     from pyschema.project.loading import LoadedMirror, load
+    from pyschema.runtime.base import Struct, Table
+    from pyschema.runtime.binary.search import lookup
     from pyschema.runtime.columnar import from_columns
     from pyschema.runtime.columns import Column, read_columns
-    from pyschema.runtime.markers import (
-        TagOnly,
-        UnknownMember,
-        absent,
-        has_unknown_fields,
-        is_absent,
-        keep_order,
-    )
-    from pyschema.runtime.search import lookup
+    from pyschema.runtime.limits import Limits
+    from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
+    from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
+    from pyschema.runtime.unknown import has_unknown_fields
     from pyschema.runtime.views import materialize
 
 __all__ = [
@@ -35,30 +29,33 @@ __all__ = [
     "TagOnly",
     "UnknownMember",
     "absent",
+    "aread_stream",
+    "buffer_end",
+    "file_identifier",
     "from_columns",
     "has_unknown_fields",
+    "identify",
     "is_absent",
     "keep_order",
     "load",
     "lookup",
     "materialize",
     "read_columns",
+    "read_stream",
 ]
 
-# Every mirror imports this package, so the rest is imported when it is first asked for.
-_HOMES = {
-    "LoadedMirror": "project.loading",
-    "load": "project.loading",
-    "TagOnly": "runtime.markers",
-    "UnknownMember": "runtime.markers",
-    "absent": "runtime.markers",
-    "has_unknown_fields": "runtime.markers",
-    "is_absent": "runtime.markers",
-    "keep_order": "runtime.markers",
-    "lookup": "runtime.search",
-    "from_columns": "runtime.columnar",
-    "Column": "runtime.columns",
-    "read_columns": "runtime.columns",
-    "materialize": "runtime.views",
+# Every mirror imports this package, so each name is imported when it is first asked for.
+_NAMES_BY_HOME = {
+    "errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
+    "project.loading": ["LoadedMirror", "load"],
+    "runtime.base": ["Struct", "Table"],
+    "runtime.binary.search": ["lookup"],
+    "runtime.columnar": ["from_columns"],
+    "runtime.columns": ["Column", "read_columns"],
+    "runtime.limits": ["Limits"],
+    "runtime.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
+    "runtime.streams": ["aread_stream", "buffer_end", "file_identifier", "identify", "read_stream"],
+    "runtime.unknown": ["has_unknown_fields"],
+    "runtime.views": ["materialize"],
 }
-export_lazily(globals(), _HOMES)
+export_lazily(globals(), {name: home for home, names in _NAMES_BY_HOME.items() for name in names})

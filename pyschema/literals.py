@@ -37,13 +37,13 @@ _ESCAPE = rb"(?s)((?:\\u[0-9a-fA-F]{4})++)|\\x([0-9a-fA-F]{2})|\\(.?)|[\x00-\x1f
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
-def parse_string(literal: str) -> str:
-    """The text of a string literal, given with its quotes."""
+def parse_string(literal: str, errors: str = "strict") -> str:
+    """The text of a string literal, given with its quotes. `errors` is as for `bytes.decode`."""
     body = literal[1:-1]
     if "\\" not in body and body.isprintable():
         return body
     try:
-        return re.sub(_ESCAPE, _unescape, body.encode()).decode()
+        return re.sub(_ESCAPE, _unescape, body.encode("utf-8", errors)).decode("utf-8", errors)
     except UnicodeError:
         raise ValueError("the string is not valid UTF-8") from None
 

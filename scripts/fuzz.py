@@ -38,7 +38,6 @@ with atheris.instrument_imports(include=["pyschema"]):
     from pyschema.inspection.json_text import json_text
     from pyschema.inspection.tables import section_lines
     from pyschema.project import loading
-    from pyschema.runtime.binary import bulk
     from pyschema.runtime.classes import facts_of
 
     for _module in pkgutil.walk_packages(pyschema.__path__, "pyschema."):
@@ -121,16 +120,13 @@ def fuzz_json(data: bytes) -> None:
 
 
 def fuzz_buffer(data: bytes) -> None:
-    """Reading table by table and in batches must agree."""
+    """Reading bytes, other memory and a view must agree."""
     if not data:
         return
     root, buffer = roots()[data[0] % len(roots())][0], data[1:]
     value = attempt(root.from_bytes, buffer)
-    with mock.patch.multiple(bulk, BATCH_FROM=1, FEW=1):
-        batched = attempt(root.from_bytes, buffer)
-        assert repr(batched) == repr(value), "batches read another value"
-        written = write(batched)
-    assert write(value) == written, "batches write another value"
+    assert repr(attempt(root.from_bytes, bytearray(buffer))) == repr(value), "pages read another value"
+    write(value)
     if (view := attempt(root.view, buffer)) is not None:
         for name in root.__dataclass_fields__:
             attempt(walk, view, name)
@@ -150,7 +146,7 @@ def write(value: Any) -> list[str]:
     """Write a value as bytes and as JSON, and give what they read as. Whatever is written must read."""
     found = []
     if value is not None:
-        if (buffer := attempt(value.to_bytes, drop_unknown=True)) is not None:
+        if (buffer := attempt(value.to_bytes, drop_unknown=True, drop_trailing=True)) is not None:
             found.append(repr(type(value).from_bytes(buffer)))
         if (text := attempt(value.to_json)) is not None:
             found.append(repr(type(value).from_json(text)))

@@ -9,8 +9,8 @@ import pytest
 PUBLIC = {
     "pyschema": """
         Column DecodeError EncodeError Error Limits LoadedMirror SchemaError Struct Table TagOnly
-        UnknownMember absent from_columns has_unknown_fields is_absent keep_order load lookup materialize
-        read_columns
+        UnknownMember absent aread_stream buffer_end file_identifier from_columns has_unknown_fields identify
+        is_absent keep_order load lookup materialize read_columns read_stream
     """,
     "pyschema.executorch": """
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout
@@ -22,7 +22,7 @@ PUBLIC = {
     "pyschema.runtime": """
         BoolArray Float32 Float32Array Float64 Float64Array Int8 Int8Array Int16 Int16Array Int32 Int32Array
         Int64 Int64Array Mirror Struct Table UInt8 UInt8Array UInt16 UInt16Array UInt32 UInt32Array UInt64
-        UInt64Array Wire empty_array wire
+        UInt64Array Wire empty_array wire AbsentBytes AbsentList absent_array
     """,
 }
 
@@ -43,4 +43,4 @@ Program.from_bytes(Program().to_bytes())
 print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["pyschema"]
+    assert sorted(done.stdout.split()) == ["librt", "pyschema"]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import click
@@ -13,6 +12,7 @@ import click
 import pyschema
 from pyschema.errors import DataError, Error
 from pyschema.files import replacing
+from pyschema.mapping import map_file
 from pyschema.runtime.limits import Limits
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -23,7 +23,8 @@ STANDARD_STREAM = "-"
 _OPTIONS = (
     click.option("-I", "--include", multiple=True, metavar="DIR", help="A folder to search for includes."),
     click.option("--root-type", metavar="TABLE", help="The root table, if not the schema's root_type."),
-    click.option("--size-prefixed", is_flag=True, help="The buffer starts with its length."),
+    click.option("--size-prefixed", is_flag=True, help="Each buffer starts with its length."),
+    click.option("--allow-non-utf8", is_flag=True, help="Take strings whose bytes are not UTF-8."),
     click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema."),
     click.option(
         "--max-depth",
@@ -38,6 +39,12 @@ _AS_OPTIONS = {
     "with size_prefixed=True": "with --size-prefixed",
     "with size_prefixed=False": "without --size-prefixed",
     "drop_unknown=True": "--drop-unknown",
+    "check_identifier=False": "--raw-binary",
+    "allow_non_utf8=True": "--allow-non-utf8",
+    "skip_unknown=True": "--unknown-json",
+    "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
+    "pyschema.buffer_end(...) on": "To keep them, edit the original file in place from Python",
+    "drop_trailing=True": "--drop-trailing",
     "Limits(depth=...)": "--max-depth",
     "Limits(tables=...)": "--max-tables",
     "Limits(decoded_bytes=...)": "--max-decoded-bytes",
@@ -61,17 +68,20 @@ def root_class(schema: str, include: tuple[str, ...], name: str | None) -> Any:
     return cls
 
 
+def input_name(path: str) -> str:
+    return "standard input" if path == STANDARD_STREAM else path
+
+
 @contextmanager
-def reading(path: str) -> Iterator[bytes]:
+def reading(path: str) -> Iterator[bytes | memoryview]:
     """A file's content. Errors about it get its name, and speak of options instead of Python's keywords."""
-    is_piped = path == STANDARD_STREAM
     try:
-        yield sys.stdin.buffer.read() if is_piped else Path(path).read_bytes()
+        yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
     except DataError as error:
         message = str(error)
         for keyword, option in _AS_OPTIONS.items():
             message = message.replace(keyword, option)
-        raise Error(f"{'standard input' if is_piped else path}: {message}") from None
+        raise Error(f"{input_name(path)}: {message}") from None
 
 
 def writing(path: str) -> AbstractContextManager[BinaryIO]:

@@ -4,6 +4,7 @@ import click
 
 from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, writing
 from pyschema.errors import Error
+from pyschema.runtime.json.decode import documents
 from pyschema.runtime.limits import Limits
 
 
@@ -12,6 +13,8 @@ from pyschema.runtime.limits import Limits
 @click.argument("json", type=FILE)
 @click.option("-o", "--output", type=FILE, default=STANDARD_STREAM, help="Where to write. [default: -]")
 @shared_options
+@click.option("--unknown-json", is_flag=True, help="Skip keys that the schema does not have.")
+@click.option("--drop-trailing", is_flag=True, help="Leave out what followed the buffer that was decoded.")
 def command(
     schema: str,
     json: str,
@@ -19,13 +22,16 @@ def command(
     include: tuple[str, ...],
     root_type: str | None,
     size_prefixed: bool,
+    allow_non_utf8: bool,
     drop_unknown: bool,
     max_depth: int,
+    unknown_json: bool,
+    drop_trailing: bool,
 ) -> None:
     """Write JSON as a buffer.
 
-    It takes any JSON that flatc takes, with comments and bare keys too. A file name of - is standard input or
-    output.
+    It takes any JSON that flatc takes, with comments and bare keys too. With --size-prefixed, each
+    object in the file becomes a buffer. A file name of - is standard input or output.
 
     \b
     Example:
@@ -36,7 +42,15 @@ def command(
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
         with reading(json) as text:
-            table = cls.from_json(text, limits=limits)
-            stream.write(
-                table.to_bytes(size_prefixed=size_prefixed, drop_unknown=drop_unknown, limits=limits)
-            )
+            for data in documents(text, size_prefixed):
+                table = cls.from_dict(
+                    data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits
+                )
+                stream.write(
+                    table.to_bytes(
+                        size_prefixed=size_prefixed,
+                        drop_unknown=drop_unknown,
+                        drop_trailing=drop_trailing,
+                        limits=limits,
+                    )
+                )

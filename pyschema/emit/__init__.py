@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyschema import model
-from pyschema.emit.forms import Form, Forms
+from pyschema.emit.forms import DefaultVectors, Form, Forms
 from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
 from pyschema.emit.module import ModuleWriter, Types, is_generated
 from pyschema.emit.names import module_name
@@ -15,6 +15,7 @@ from pyschema.emit.symbols import Symbol, Symbols
 
 __all__ = [
     "DEFAULT_COMMAND",
+    "DefaultVectors",
     "Form",
     "Mirrored",
     "OptionError",
@@ -52,6 +53,8 @@ def emit(
     *,
     modules: Mapping[str, str] | None = None,
     forms: Mapping[str, Form] | None = None,
+    arrays: bool = False,
+    default_vectors: DefaultVectors = "absent",
     command: str = DEFAULT_COMMAND,
 ) -> Package:
     """Mirror schemas that were read from .fbs text. A file that several of them include gets one module.
@@ -60,10 +63,13 @@ def emit(
         schemas: The entries.
         modules: Module names, by the name of a file or the end of its path. The default is the file's stem.
         forms: Python forms, by the end of a vector field's qualified name.
+        arrays: Make a numpy array of each vector of numbers that has no form of its own, except `[ubyte]`.
+        default_vectors: Whether a vector that a constructor does not mention is left out, or written empty.
         command: What each module's header tells people to run.
     """
     layout = Layout(schemas, modules or {})
-    chosen = Forms(forms or {}, (each for source in layout.sources for each in source.declarations))
+    declarations = (each for source in layout.sources for each in source.declarations)
+    chosen = Forms(forms or {}, declarations, arrays, default_vectors)
     groups = [Symbols(sources) for sources in layout.groups]
     types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
     taken = {source.module.lower() for source in layout.sources}

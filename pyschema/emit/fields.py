@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from pyschema import model
-from pyschema.emit.forms import Form
+from pyschema.emit.forms import DefaultVectors, Form
 from pyschema.emit.scope import Scope
 from pyschema.emit.source import (
     INDENT,
@@ -36,7 +36,14 @@ def attributes_of(element: model.Element) -> Group | None:
 class FieldWriter:
     """Writes the fields of one table or struct, in order."""
 
-    def __init__(self, scope: Scope, types: Callable[[str], TypeSymbol], in_table: bool) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        types: Callable[[str], TypeSymbol],
+        in_table: bool,
+        default_vectors: DefaultVectors,
+    ) -> None:
+        self._default_vectors = default_vectors
         self._scope, self._types, self._in_table = scope, types, in_table
         self._word = scope.word
         self._next_id = 0
@@ -76,7 +83,7 @@ class FieldWriter:
         elif has_no_default:
             value = call(self._word("field"), kw_only="True") if self._after_default else None
         else:
-            value = self._empty(held, form) if form else self._default(field, symbol, shows_default)
+            value = self._empty(field, held, form) if form else self._default(field, symbol, shows_default)
             if isinstance(value, str) and not extras and not fits(f"{INDENT}{target} = {value}"):
                 value = call(self._word("field"), default=value)
             self._after_default = True
@@ -128,10 +135,17 @@ class FieldWriter:
         }
         return {**spelled, "attributes": attributes_of(field)}
 
-    def _empty(self, held: model.Type, form: Form) -> Expression:
-        if form == "bytes":
+    def _empty(self, field: model.Field, held: model.Type, form: Form) -> Expression:
+        is_absent = self._default_vectors == "absent" and not field.required
+        factory: Expression
+        if form == "array":
+            factory = call(self._word("absent_array" if is_absent else "empty_array"), quoted(str(held)))
+        elif form == "list":
+            factory = self._word("AbsentList" if is_absent else "list")
+        elif is_absent:
+            factory = self._word("AbsentBytes")
+        else:
             return 'b""'
-        factory = self._word("list") if form == "list" else call(self._word("empty_array"), quoted(str(held)))
         return call(self._word("field"), default_factory=factory)
 
     def _default(self, field: model.Field, symbol: TypeSymbol | None, is_shown: bool) -> Expression:

@@ -9,6 +9,8 @@ from pyschema import model
 from pyschema.emit.layout import OptionError
 
 Form: TypeAlias = Literal["list", "bytes", "array"]
+DefaultVectors: TypeAlias = Literal["absent", "empty"]
+"""What a vector is when a constructor does not mention it."""
 
 _NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "array": "a vector of numbers or bools"}
 
@@ -16,8 +18,17 @@ _NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "array": "a vector o
 class Forms:
     """Each choice holds for the fields whose qualified names end with its key. The longest key wins."""
 
-    def __init__(self, chosen: Mapping[str, Form], declarations: Iterable[model.Declaration]) -> None:
-        self._chosen = chosen
+    def __init__(
+        self,
+        chosen: Mapping[str, Form],
+        declarations: Iterable[model.Declaration],
+        arrays: bool,
+        default_vectors: DefaultVectors,
+    ) -> None:
+        if default_vectors not in ("absent", "empty"):
+            raise OptionError(f"default_vectors: expected `absent` or `empty`, found `{default_vectors}`")
+        self._chosen, self._arrays = chosen, arrays
+        self.default_vectors = default_vectors
         matched = set()
         for table in declarations:
             for field in table.fields if chosen and isinstance(table, model.Table) else ():
@@ -35,7 +46,10 @@ class Forms:
 
     def chosen_for(self, table: model.Declaration, field: model.Field) -> Form | None:
         keys = self._keys(table, field)
-        return self._chosen[keys[0]] if keys else None
+        if keys:
+            return self._chosen[keys[0]]
+        is_numbers = isinstance(field.type, model.Vector) and _can_hold("array", field)
+        return "array" if self._arrays and is_numbers and not _can_hold("bytes", field) else None
 
     def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
         if not isinstance(field.type, model.Vector):

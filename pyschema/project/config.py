@@ -7,9 +7,9 @@ import os
 import tomllib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pyschema.emit import DEFAULT_COMMAND, Form
+from pyschema.emit import DEFAULT_COMMAND, DefaultVectors, Form
 from pyschema.errors import Error
 from pyschema.files import StrPath
 from pyschema.project.toml_tables import read_table
@@ -57,7 +57,7 @@ class Config:
     """Module names, by the name of the .fbs file or the end of its path."""
     forms: dict[str, Form] = field(default_factory=dict)
     """Python forms of vectors, by `field`, `Table.field` or `namespace.Table.field`."""
-    default_vectors: Literal["absent", "empty"] = "absent"
+    default_vectors: DefaultVectors = "absent"
     """What a vector is when a mirror's constructor does not mention it."""
     arrays: bool = False
     """Whether vectors of numbers are numpy arrays, unless `forms` says otherwise."""

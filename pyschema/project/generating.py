@@ -116,7 +116,14 @@ def _emit(project: Project, entries: Sequence[Entry]) -> Package:
     config = project.config
     schemas = [entry.schema for entry in entries]
     try:
-        return emit(schemas, modules=config.modules, forms=config.forms, command=config.command)
+        return emit(
+            schemas,
+            modules=config.modules,
+            forms=config.forms,
+            arrays=config.arrays,
+            default_vectors=config.default_vectors,
+            command=config.command,
+        )
     except OptionError as error:
         raise Error(f"{project.where}.{error}") from None
 

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from pyschema import model
-from pyschema.emit import Form, emit
+from pyschema.emit import DefaultVectors, Form, emit
 from pyschema.errors import Error
 from pyschema.files import StrPath
 from pyschema.idl import parse_schema
@@ -73,7 +73,12 @@ class LoadedMirror(Mapping[str, Any]):
 
 
 def load(
-    path: StrPath, include: Iterable[StrPath] = (), *, forms: Mapping[str, Form] | None = None
+    path: StrPath,
+    include: Iterable[StrPath] = (),
+    *,
+    forms: Mapping[str, Form] | None = None,
+    arrays: bool = False,
+    default_vectors: DefaultVectors = "absent",
 ) -> LoadedMirror:
     """Make the classes of a .fbs file. The same schema gives the same classes; a changed one, new ones.
 
@@ -81,9 +86,11 @@ def load(
         path: The schema.
         include: Folders to search for the files that it includes.
         forms: Python forms for vector fields, as in `[tool.pyschema.forms]`.
+        arrays: Make a numpy array of every other vector of numbers, except `[ubyte]`.
+        default_vectors: Whether a vector that a constructor does not mention is left out, or written empty.
     """
     schema = parse_schema(path, include)
-    texts, (entry,) = emit([schema], forms=forms)
+    texts, (entry,) = emit([schema], forms=forms, arrays=arrays, default_vectors=default_vectors)
     modules = import_sources(texts)
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
     return LoadedMirror(schema, types, [modules[name] for name in entry.modules])

@@ -1,5 +1,6 @@
 """All that a generated mirror imports."""
 
+from pyschema.runtime import compiled as _compiled  # noqa: F401 (It must run before a hot module is imported.)
 from pyschema.runtime.base import Struct, Table
 from pyschema.runtime.declare import (
     BoolArray,
@@ -25,11 +26,15 @@ from pyschema.runtime.declare import (
     UInt64,
     UInt64Array,
     Wire,
+    absent_array,
     empty_array,
     wire,
 )
+from pyschema.runtime.markers import AbsentBytes, AbsentList
 
 __all__ = [
+    "AbsentBytes",
+    "AbsentList",
     "BoolArray",
     "Float32",
     "Float32Array",
@@ -55,6 +60,7 @@ __all__ = [
     "UInt64",
     "UInt64Array",
     "Wire",
+    "absent_array",
     "empty_array",
     "wire",
 ]

@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 
 from pyschema.errors import EncodeError
 from pyschema.model import Scalar
+from pyschema.runtime.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.markers import Absent
+from pyschema.runtime.plan.faults import masked, too_large
+
+_WORTH_A_VIEW = 4096
 
 
 class AbsentArray(Absent, np.ndarray[Any, Any]):
@@ -20,32 +24,75 @@ class AbsentArray(Absent, np.ndarray[Any, Any]):
         return array.view(np.ndarray)[()] if return_scalar else array.view(np.ndarray)
 
 
-def array_at(buffer: Any, scalar: Scalar, start: int, count: int) -> NDArray[Any]:
-    """A vector's elements without a copy, except that a bool which is neither 0 nor 1 becomes 1."""
-    if scalar is Scalar.BOOL:
-        raw = np.frombuffer(buffer, np.uint8, count, start)
-        return raw.view(np.bool_) if raw.max(initial=0) <= 1 else raw != 0
-    return np.frombuffer(buffer, scalar.code, count, start)
+class CheckedArray(np.ndarray[Any, Any]):
+    """An array in a writable view. An assignment that does not fit is refused, where numpy would wrap it."""
+
+    __slots__ = ()
+    __array_wrap__ = AbsentArray.__array_wrap__
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if self.dtype.name in _SCALARS:
+            _refuse_masked(value)
+            value = _converted(_SCALARS[self.dtype.name], np.asarray(value), "")
+        super().__setitem__(index, value)
 
 
-def pack_array(scalar: Scalar, value: Any) -> memoryview:
+_SCALARS = {scalar.value: scalar for scalar in Scalar}
+DTYPES = {scalar.code: np.dtype(scalar.value) for scalar in Scalar}
+frombuffer = np.frombuffer
+
+
+def as_bools(raw: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The same memory, unless a byte is neither 0 nor 1: then a copy, in which it is 1."""
+    if raw.max(initial=0) <= 1:
+        return raw.view(np.bool_)
+    copy: NDArray[np.bool_] = raw != 0
+    copy.flags.writeable = False
+    return copy
+
+
+def pack_array(scalar: Scalar, value: Any, is_bytes_field: bool) -> bytes | memoryview:
     """The bytes of an array's values as `scalar`. Values that do not fit are refused, never wrapped."""
-    if hasattr(value, "mask") and np.ma.is_masked(value):
-        raise EncodeError("the array has masked elements; fill them first")
+    if type(value) is not np.ndarray or value.ndim != 1 or value.dtype is not DTYPES[scalar.code]:
+        value = _checked(scalar, value, is_bytes_field)
+    if value.nbytes < _WORTH_A_VIEW:
+        return value.tobytes()  # type: ignore[no-any-return]
+    return np.ascontiguousarray(value).view(np.uint8).data
+
+
+def _checked(scalar: Scalar, value: Any, is_bytes_field: bool) -> NDArray[Any]:
+    _refuse_masked(value)
     array = np.asarray(value)
     hint = "; for its raw bytes, pass array.tobytes()" if scalar is Scalar.UINT8 else ""
     if array.ndim != 1:
         raise EncodeError(f"expected a 1-dimensional array, found one of shape {array.shape}{hint}")
-    dtype = np.dtype(scalar.code)
-    if array.dtype != dtype and array.size:
-        takes = "biuf" if scalar.is_float else "biu"
-        if array.dtype.kind not in takes and not np.can_cast(array.dtype, dtype):
-            raise EncodeError(f"an array of {array.dtype} does not convert to {scalar}{hint}")
-        with np.errstate(over="ignore"):
-            converted = array.astype(dtype)
-        lost = np.isinf(converted) & np.isfinite(array) if scalar.is_float else converted != array
-        if lost.any():
-            index = int(lost.argmax())
-            raise EncodeError(f"{array[index]} is out of range for {scalar}{hint}").inside(index)
-        array = converted
-    return np.ascontiguousarray(array).view(np.uint8).data if array.size else memoryview(b"")
+    if is_bytes_field and array.itemsize > 1 and array.dtype.kind in "iu" and array.size:
+        raise EncodeError(
+            f"an array of {array.dtype} is ambiguous as bytes{hint}; "
+            "for one byte from each number, pass array.astype('uint8')"
+        )
+    if array.size * scalar.size > MAX_BUFFER_SIZE:
+        raise too_large()
+    return _converted(scalar, array, hint)
+
+
+def _refuse_masked(value: object) -> None:
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise masked()
+
+
+def _converted(scalar: Scalar, array: NDArray[Any], hint: str) -> NDArray[Any]:
+    dtype = DTYPES[scalar.code]
+    if array.dtype == dtype or not array.size:
+        return array
+    takes = "biuf" if scalar.is_float else "biu"
+    if array.dtype.kind not in takes and not np.can_cast(array.dtype, dtype):
+        raise EncodeError(f"an array of {array.dtype} does not convert to {scalar}{hint}")
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype)
+    lost = np.isinf(converted) & np.isfinite(array) if scalar.is_float else converted != array
+    if lost.any():
+        index = int(lost.argmax())
+        error = EncodeError(f"{array.flat[index]} is out of range for {scalar}{hint}")
+        raise error.inside(index) if array.ndim else error
+    return converted

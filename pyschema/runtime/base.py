@@ -3,12 +3,15 @@
 Their methods import a codec at first use, so that importing a mirror stays cheap.
 """
 
+# mypy: disable-error-code="no-any-return"
+
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pyschema.runtime.declare import scope_of
+from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:
@@ -17,29 +20,11 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 
-class _Codecs:
-    """The codec modules as attributes. An `import` statement in each method would cost a microsecond."""
-
-    def __getattr__(self, name: str) -> Any:
-        from importlib import import_module
-
-        module = import_module(f"pyschema.runtime.{name}")
-        setattr(self, name, module)
-        return module
-
-
-_codecs = _Codecs()
-
-
 class _DataclassJsonConfig:
     """What dataclasses-json looks for on a nested dataclass. It is worked out only when that library asks."""
 
-    def __get__(self, instance: object, owner: type) -> dict[str, Any] | None:
-        if not hasattr(owner, "__dataclass_fields__"):
-            return None
-        from pyschema.runtime.text.nesting import config_of
-
-        return config_of(owner)
+    def __get__(self, instance: object, owner: type) -> dict[str, object] | None:
+        return modules.dataclasses_json.config_of(owner) if hasattr(owner, "__dataclass_fields__") else None
 
 
 class Record:
@@ -51,26 +36,43 @@ class Record:
     if TYPE_CHECKING:  # Hidden from `typing.get_type_hints`, which could not evaluate them.
         __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
         __scope__: ClassVar[dict[str, Any]]
+        __plan__: ClassVar[object]
 
     def __init_subclass__(cls) -> None:
+        cls.__plan__ = None
         if cls.__module__ != __name__ and not hasattr(cls, "__scope__"):
             cls.__scope__ = scope_of(cls)
+            # `dataclass` writes its own unless the class has them.
+            for name in ("__eq__", "__repr__"):
+                if name not in vars(cls):
+                    setattr(cls, name, getattr(cls, name))
 
     def __eq__(self, other: object) -> bool:
-        """Compare by field. Used where the dataclass's own `==` would trip over a numpy array."""
-        return _codecs.markers.equal(self, other)  # type: ignore[no-any-return]
+        """Compare by field, whatever marks the two have and whatever kind of sequence holds a vector."""
+        return modules.equality.equal(self, other)
+
+    def __repr__(self) -> str:
+        return modules.reprs.record_repr(self)
 
     def to_dict(self, encode_json: bool = False, *, limits: Limits | None = None) -> dict[str, Any]:
         """The value as plain dicts, lists, strings and numbers, shaped like its JSON. Raises `EncodeError`.
 
         `encode_json` is taken as dataclasses-json takes it; the result is ready for JSON either way.
         """
-        return _codecs.text.to_dict(self, limits)  # type: ignore[no-any-return]
+        return modules.json_encode.to_dict(modules.planner.plan_of(type(self)), self, limits)
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, Any], *, limits: Limits | None = None) -> Self:
+    def from_dict(
+        cls,
+        data: Mapping[str, Any],
+        *,
+        skip_unknown: bool = False,
+        allow_non_utf8: bool = False,
+        limits: Limits | None = None,
+    ) -> Self:
         """Build a value from what `to_dict` or `json.loads` gives. Raises `DecodeError`."""
-        return _codecs.text.from_dict(cls, data, limits)  # type: ignore[no-any-return]
+        plan = cls.__plan__ or modules.planner.plan_of(cls)
+        return modules.json_decode.from_dict(plan, data, skip_unknown, allow_non_utf8, limits)
 
     def to_json(
         self,
@@ -82,14 +84,26 @@ class Record:
         limits: Limits | None = None,
     ) -> str:
         """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
-        return _codecs.text.to_json(  # type: ignore[no-any-return]
-            self, limits, indent=indent, separators=separators, sort_keys=sort_keys, ensure_ascii=ensure_ascii
-        )
+        plan = self.__plan__ or modules.planner.plan_of(type(self))
+        return modules.json_encode.to_json(plan, self, indent, separators, sort_keys, ensure_ascii, limits)
 
     @classmethod
-    def from_json(cls, text: str | bytes | bytearray, *, limits: Limits | None = None) -> Self:
-        """Read any JSON that flatc takes. Raises `DecodeError`."""
-        return _codecs.text.from_json(cls, text, limits)  # type: ignore[no-any-return]
+    def from_json(
+        cls,
+        text: str | bytes | bytearray,
+        *,
+        skip_unknown: bool = False,
+        allow_non_utf8: bool = False,
+        limits: Limits | None = None,
+    ) -> Self:
+        """Read any JSON that flatc takes. Raises `DecodeError`.
+
+        Args:
+            skip_unknown: Pass over keys that are no field of their table.
+            allow_non_utf8: Take strings whose bytes are not UTF-8, such as flatc's `"\\xFF"`.
+        """
+        plan = cls.__plan__ or modules.planner.plan_of(cls)
+        return modules.json_decode.from_json(plan, text, skip_unknown, allow_non_utf8, limits)
 
 
 class Struct(Record):
@@ -104,15 +118,31 @@ class Table(Record):
     __slots__ = ()
 
     @classmethod
-    def from_bytes(cls, buffer: Buffer, *, size_prefixed: bool = False, limits: Limits | None = None) -> Self:
-        """Verify and read a whole buffer. Raises `DecodeError`."""
-        return _codecs.binary.decode(cls, buffer, size_prefixed, limits)  # type: ignore[no-any-return]
+    def from_bytes(
+        cls,
+        buffer: Buffer,
+        *,
+        size_prefixed: bool = False,
+        check_identifier: bool = True,
+        allow_non_utf8: bool = False,
+        limits: Limits | None = None,
+    ) -> Self:
+        """Verify and read a whole buffer. Raises `DecodeError`.
+
+        Args:
+            size_prefixed: The buffer starts with its length.
+            check_identifier: Refuse a buffer that lacks the schema's file identifier.
+            allow_non_utf8: Read strings whose bytes are not UTF-8. They are written back as they were.
+        """
+        plan = cls.__plan__ or modules.planner.plan_of(cls)
+        return modules.decode.decode(plan, buffer, size_prefixed, check_identifier, allow_non_utf8, limits)
 
     def to_bytes(
         self,
         *,
         size_prefixed: bool = False,
         drop_unknown: bool = False,
+        drop_trailing: bool = False,
         force_align: int | Mapping[str, int] | None = None,
         limits: Limits | None = None,
     ) -> bytes:
@@ -121,13 +151,32 @@ class Table(Record):
         Args:
             size_prefixed: Put the buffer's length in front of it.
             drop_unknown: Write a value that was read from a newer schema's data, without the newer parts.
+            drop_trailing: Write a value without the bytes that followed the buffer that it was read from.
             force_align: Raise the alignment of every vector that has `force_align` in the schema, or of
                 any vectors by name: `{"Buffer.storage": 4096}`.
             limits: Its `depth` applies to writing too.
         """
-        return _codecs.binary.encode(self, size_prefixed, drop_unknown, force_align, limits)  # type: ignore[no-any-return]
+        plan = self.__plan__ or modules.planner.plan_of(type(self))
+        return modules.encode.encode(
+            plan, self, size_prefixed, drop_unknown, drop_trailing, force_align, limits
+        )
 
     @classmethod
-    def view(cls, buffer: Buffer, *, size_prefixed: bool = False, limits: Limits | None = None) -> Self:
-        """A read-only table that reads and verifies each field of `buffer` when it is asked for."""
-        return _codecs.views.view(cls, buffer, size_prefixed, limits)  # type: ignore[no-any-return]
+    def view(
+        cls,
+        buffer: Buffer,
+        *,
+        size_prefixed: bool = False,
+        check_identifier: bool = True,
+        allow_non_utf8: bool = False,
+        writable: bool = False,
+        limits: Limits | None = None,
+    ) -> Self:
+        """A table that reads and verifies each field of `buffer` when it is asked for.
+
+        If it is `writable`, assigning to a stored number, struct or element changes `buffer` in place.
+        """
+        plan = cls.__plan__ or modules.planner.plan_of(cls)
+        return modules.view.view(
+            plan, buffer, size_prefixed, check_identifier, allow_non_utf8, writable, limits
+        )

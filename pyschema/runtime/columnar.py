@@ -6,6 +6,7 @@ from dataclasses import MISSING
 from typing import Any
 
 from pyschema.runtime.base import Table
+from pyschema.runtime.plan.faults import masked
 from pyschema.wording import suggestion
 
 
@@ -32,15 +33,26 @@ class Columnar:
     def __repr__(self) -> str:
         return f"<{self.length} {self.cls.__name__} tables, as columns>"
 
-    def tables(self) -> list[Any]:
-        rows = zip(*self.columns.values(), strict=True)
+    def lists(self) -> dict[str, list[object]]:
+        return {name: _as_list(name, column) for name, column in self.columns.items()}
+
+    def tables(self) -> list[object]:
+        rows = zip(*self.lists().values(), strict=True)
         return [self.cls(**dict(zip(self.columns, row, strict=True))) for row in rows]
+
+
+def _as_list(name: str, column: Any) -> list[object]:
+    if hasattr(column, "mask") and hasattr(column, "dtype") and column.mask.any():
+        raise masked().inside(name)
+    is_numbers = (
+        getattr(column, "ndim", 0) == 1 and getattr(getattr(column, "dtype", 0), "kind", "?") in "biuf"
+    )
+    return column.tolist() if is_numbers else list(column)
 
 
 def from_columns(cls: type[Table], /, **columns: Any) -> Any:
     """A value to write for a vector of `cls`, from a list or numpy array for each field that is to be set.
 
-    Long ones are written several times faster than a list of tables. Where a column holds the same table
-    object many times, that table may be stored only once.
+    It saves making the tables, which takes longer than writing them.
     """
     return Columnar(cls, columns)

@@ -1,4 +1,4 @@
-"""One field of every table in a vector, read at once and without making the tables."""
+"""`read_columns`: fields of all tables in a view's vector, as numpy arrays."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyschema.errors import DecodeError
-from pyschema.runtime.binary.batch_decoding import read_strings
-from pyschema.runtime.binary.batch_reader import Positions, Tables, numbers, runs, vectors
-from pyschema.runtime.markers import UnknownFields
-from pyschema.runtime.plan import FieldPlan, RecordPlan
-from pyschema.runtime.views import VectorView, located, materialize
+from pyschema.runtime.binary.columns import ColumnReader
+from pyschema.runtime.binary.view import VectorView
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Boolean, Number
+from pyschema.runtime.plan.records import Field, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.vectors import NestedBuffer, Vector
 
 
 class Column(NamedTuple):
@@ -27,78 +28,50 @@ class Column(NamedTuple):
     """Whether any table that could hold the field has fields that the schema lacks."""
 
 
-def read_columns(tables: Sequence[Any], *paths: str) -> list[Column]:
+def read_columns(tables: Sequence[object], *paths: str) -> list[Column]:
     """Read fields of all tables in a view's vector, such as `"key"` or `"tensor_layout.sizes"`.
 
     A path leads through single tables to a number, an enum (as its number), a string or a vector of numbers.
     One that ends at a table gives only its `rows`.
     """
-    if not isinstance(tables, VectorView) or tables.field.kind != "table":
-        if len(tables):
-            raise TypeError("expected a vector of tables from a view")
-        nothing = np.empty(0, np.int64)
-        return [Column(nothing, nothing, nothing) for _ in paths]
-    source = _Source(tables)
-    try:
-        return [source.column(path) for path in paths]
-    except DecodeError as error:
-        materialize(tables)  # Names the table and the fault.
-        raise located(error, tables.trail) from None
+    vector: object = tables
+    if isinstance(vector, VectorView) and isinstance(vector.element, TablePlan):
+        return [_read_column(vector, path) for path in paths]
+    if len(tables):
+        raise TypeError("expected a vector of tables from a view")
+    nothing = np.empty(0, np.int64)
+    return [Column(nothing, nothing, nothing) for _ in paths]
 
 
-class _Source:
-    def __init__(self, vector: VectorView) -> None:
-        self.reader = vector.reader.budgeted()
-        rows = np.arange(len(vector))
-        self.opened = {"": self._open(vector.field.record, vector.start + 4 * rows, rows)}
+def _read_column(vector: VectorView, path: str) -> Column:
+    fields = _fields_along(vector.element, path)
+    kind = fields[-1].kind
+    is_vector = isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
+    number = kind.element if isinstance(kind, Vector) and is_vector else kind
+    if not isinstance(number, Number) and not isinstance(kind, Text | TablePlan):
+        raise TypeError(f"{path} is not a number, a string, a table or a vector of numbers")
+    reader = ColumnReader(fields)
+    reader.read(vector)
 
-    def _open(
-        self, plan: RecordPlan, places: Positions, rows: Positions
-    ) -> tuple[RecordPlan, Tables | None, Positions]:
-        return plan, Tables(self.reader, plan, places) if len(places) else None, rows
-
-    def _find(self, path: str) -> tuple[FieldPlan, Tables | None, Positions]:
-        """The field that a path names, the tables that hold it, and their rows."""
-        holder, _, attr = path.rpartition(".")
-        if holder not in self.opened:
-            field, tables, rows = self._find(holder)
-            if field.kind != "table" or field.form != "single":
-                raise TypeError(f"{holder} is not a table")
-            self.opened[holder] = self._open(field.record, *_present(field, tables, rows))
-        plan, tables, rows = self.opened[holder]
-        for field in plan.fields:
-            if field.attr == attr:
-                return field, tables, rows
-        raise AttributeError(f"{plan.name} has no field {attr!r}")
-
-    def column(self, path: str) -> Column:
-        field, tables, rows = self._find(path)
-        is_plain = field.kind == "scalar" or (field.kind in ("string", "table") and field.form == "single")
-        if field.field.offset64 or not is_plain:
-            raise TypeError(f"{path} is not a number, a string, a table or a vector of numbers")
-        is_newer = tables is not None and any(issubclass(cls, UnknownFields) for cls in tables.classes)
-        return self._read(field, tables, rows)._replace(has_unknown_fields=is_newer)
-
-    def _read(self, field: FieldPlan, tables: Tables | None, rows: Positions) -> Column:
-        if tables and field.is_inline and field.default is not None:
-            return Column(
-                tables.numbers(field, field.slot, field.field.default).astype(field.scalar.code), rows
-            )
-        places, rows = _present(field, tables, rows)
-        if field.kind == "string":
-            return Column(read_strings(self.reader, places), rows)
-        if field.kind == "table":
-            return Column(None, rows)
-        if field.form == "single":
-            return Column(numbers(self.reader, field, places), rows)
-        starts, lengths = vectors(self.reader, places, field.item_size)
-        self.reader.spend(int(lengths.sum()) * 24, 0)
-        return Column(numbers(self.reader, field, runs(starts, lengths, field.item_size)), rows, lengths)
+    values: object = reader.strings if isinstance(kind, Text) else None
+    if isinstance(number, Boolean):
+        values = np.frombuffer(reader.numbers.getvalue(), np.uint8) != 0
+    elif isinstance(number, Number):
+        values = np.frombuffer(reader.numbers.getvalue(), number.scalar.value).copy()
+    rows, lengths = (
+        np.frombuffer(each.getvalue(), np.int64).copy() for each in (reader.rows, reader.lengths)
+    )
+    return Column(values, rows, lengths if is_vector else None, reader.has_unknown_fields)
 
 
-def _present(field: FieldPlan, tables: Tables | None, rows: Positions) -> tuple[Positions, Positions]:
-    """Where the field lies in the tables that have it, and their rows."""
-    if tables is None:
-        return rows, rows
-    places, present = tables.places(field.slot)
-    return places, rows if present is None else rows.take(present)
+def _fields_along(kind: Kind, path: str) -> list[Field]:
+    fields: list[Field] = []
+    for attr in path.split("."):
+        if not isinstance(kind, TablePlan):
+            raise TypeError(f"{'.'.join(field.attr for field in fields)} is not a table")
+        found = next((field for field in kind.resolved().fields if field.attr == attr), None)
+        if found is None:
+            raise AttributeError(f"{kind.name} has no field {attr!r}")
+        fields.append(found)
+        kind = found.kind
+    return fields

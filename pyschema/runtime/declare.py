@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 from pyschema.errors import Error
+from pyschema.runtime.lazy_modules import modules
 
 MIRROR_FORMAT = 1
 
@@ -53,8 +54,13 @@ else:
     Float64Array = Annotated[Any, "float64"]
 
 
+def absent_array(dtype: str) -> Callable[[], Any]:
+    """The `default_factory` of a numpy array that is left out of the buffer unless it is set."""
+    return lambda: modules.arrays.AbsentArray(0, dtype)
+
+
 def empty_array(dtype: str) -> Callable[[], Any]:
-    """The `default_factory` of a field that is a numpy array."""
+    """The `default_factory` of a numpy array that is written even if it is not set."""
 
     def make() -> Any:
         import numpy

@@ -1,9 +1,15 @@
 """How much work one buffer may ask for."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-MAX_BUFFER_SIZE = 2**31 - 2
+MAX_BUFFER_SIZE: Final = 2**31 - 2
 """The largest buffer that FlatBuffers' 32-bit offsets allow."""
+MAX_DEPTH: Final = 1000
+"""Tables never nest deeper, whatever `Limits.depth` says, because compiled code recurses on the C stack."""
+DEFAULT_DEPTH: Final = 128
+BASE_TABLES: Final = 1_000_000
+BASE_BYTES: Final = 256 << 20
+BYTES_PER_INPUT_BYTE: Final = 128
 
 
 class Limits(NamedTuple):
@@ -12,9 +18,25 @@ class Limits(NamedTuple):
     The defaults grow with the buffer, so that a large honest file needs no setting.
     """
 
-    depth: int = 128
-    """Tables nested in one another."""
+    depth: int = DEFAULT_DEPTH
+    """Tables nested in one another. More than 1,000 counts as 1,000."""
     tables: int | None = None
     """Tables read, a shared one each time. By default 1,000,000 plus one for every 4 bytes of buffer."""
     decoded_bytes: int | None = None
     """Roughly the memory that the values take. By default 256 MiB plus 128 times the buffer's size."""
+
+
+def allowed_depth(limits: Limits) -> int:
+    return int(max(0, min(limits.depth, MAX_DEPTH)))
+
+
+def allowed_amount(budget: float) -> int:
+    """A caller's budget within the range of a machine integer."""
+    return int(max(0, min(budget, 1 << 60)))
+
+
+def too_deep(depth: int) -> str:
+    """The message for tables that nest deeper than `depth`."""
+    if depth >= MAX_DEPTH:
+        return f"tables nest more than {MAX_DEPTH} deep, the most that the recursion can follow"
+    return f"tables nest more than {depth} deep; Limits(depth=...) raises that limit"

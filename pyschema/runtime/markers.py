@@ -1,20 +1,26 @@
 """Values that remember something about how they were stored, so that writing them back loses nothing.
 
 Each marker is a subclass of the ordinary type: unlike a hidden attribute, a class survives
-`dataclasses.replace`, `copy.deepcopy` and pickle.
+`dataclasses.replace`, `copy.deepcopy` and pickle. Stored pickles name what this module defines.
 """
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
 
+from pyschema.runtime.base import Record
+
 _T = TypeVar("_T")
+
+_MOST_REMEMBERED_NUMBERS = 4096
+_MOST_REMEMBERED_CLASSES = 256
 
 
 class Absent:
-    """Marks a vector, or a string with a default, that its buffer did not have."""
+    """Marks a vector, or a string with a default, that its buffer does not store."""
 
     __slots__ = ()
 
@@ -31,13 +37,15 @@ class AbsentStr(Absent, str):
     __slots__ = ()
 
 
-class KeepsOrder:
-    """Marks a vector of keyed tables or structs that is written in the order that it has."""
+class NonUtf8Str(str):
+    """A string whose bytes are not UTF-8. Each stray byte is a lone surrogate, as in `os.fsdecode`."""
 
     __slots__ = ()
 
 
-class UnsortedList(KeepsOrder, list[Any]):
+class UnsortedList(list[Any]):
+    """A vector of keyed tables or structs that is written in the order that it has."""
+
     __slots__ = ()
 
     def copy(self) -> list[Any]:
@@ -61,22 +69,31 @@ class TagOnly:
     tag: int
 
 
-class UnknownFields:
-    """Marks a table that had fields which this schema does not list."""
+class Incomplete:
+    """Marks a table that lacks something of what it was read from, so that writing it would lose data."""
 
     __slots__ = ()
+    __unknown_fields__: bool
+    """Whether it had fields which its schema does not list."""
+    __trailing_bytes__: int
+    """How many bytes followed the buffer of which it was the root."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         known = unmarked(type(self))
         values = {name: getattr(self, name) for name in known.__dataclass_fields__}
-        return _blank_with_unknown_fields, (known,), (None, values)
+        blank = (known, self.__unknown_fields__, self.__trailing_bytes__)
+        return _blank_with_unknown_fields, blank, values
+
+    def __setstate__(self, state: dict[str, object] | tuple[None, dict[str, object]]) -> None:
+        for name, value in (state[1] if isinstance(state, tuple) else state).items():
+            object.__setattr__(self, name, value)
 
 
 @overload
 def absent() -> list[Any]: ...
 @overload
 def absent(kind: type[bytes], /) -> bytes: ...
-def absent(kind: type = list, /) -> Any:
+def absent(kind: type = list, /) -> object:
     """An empty vector that is left out of the buffer while it stays empty. Pass `bytes` for a bytes field."""
     return AbsentBytes() if kind is bytes else AbsentList()
 
@@ -93,47 +110,73 @@ def keep_order(items: Iterable[_T]) -> list[_T]:
     return UnsortedList(items)
 
 
-def has_unknown_fields(table: object) -> bool:
-    """Whether this table was read from data that has fields which its schema lacks."""
-    return isinstance(table, UnknownFields)
+def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int = 0) -> type:
+    """The subclass of a table class that has these marks, besides those that `cls` has."""
+    if issubclass(cls, Incomplete):
+        unknown_fields = unknown_fields or cls.__unknown_fields__
+        trailing_bytes = trailing_bytes or cls.__trailing_bytes__
+    plain, marks = unmarked(cls), (unknown_fields, trailing_bytes)
+    known: dict[tuple[bool, int], type] = _own_cache(plain, "__marked__")
+    if found := known.get(marks):
+        return found
+    if len(known) > _MOST_REMEMBERED_CLASSES:
+        known.clear()
+    suffix = "WithUnknownFields" * unknown_fields + "WithTrailingBytes" * bool(trailing_bytes)
+    body = {
+        "__slots__": (),
+        "__module__": plain.__module__,
+        "__qualname__": plain.__qualname__ + suffix,
+        "__eq__": Record.__eq__,
+        "__stands_for__": plain,
+        "__unknown_fields__": unknown_fields,
+        "__trailing_bytes__": trailing_bytes,
+    }
+    return known.setdefault(marks, type(plain.__name__, (Incomplete, plain), body))
 
 
-def with_unknown_fields(cls: type[_T]) -> type[_T]:
-    """The marker subclass of a table class."""
-    if issubclass(cls, UnknownFields):
-        return cls
-    if "__marked__" not in vars(cls):
-        body = {
-            "__slots__": (),
-            "__module__": cls.__module__,
-            "__qualname__": f"{cls.__qualname__}WithUnknownFields",
-            "__eq__": equal,
-            "__stands_for__": cls,
-        }
-        cls.__marked__ = type(cls.__name__, (UnknownFields, cls), body)  # type: ignore[attr-defined]
-    return cls.__marked__  # type: ignore[attr-defined, no-any-return]
+def mark(table: object, *, unknown_fields: bool = False, trailing_bytes: int = 0) -> None:
+    cls = marked_class(type(table), unknown_fields=unknown_fields, trailing_bytes=trailing_bytes)
+    object.__setattr__(table, "__class__", cls)
 
 
 def unmarked(cls: type) -> Any:
     """The mirror's own class for a marker or view class."""
-    return getattr(cls, "__stands_for__", cls)
+    return vars(cls).get("__stands_for__", cls)
 
 
-def _blank_with_unknown_fields(cls: type) -> Any:
-    return object.__new__(with_unknown_fields(cls))
+def _blank_with_unknown_fields(cls: type, unknown_fields: bool = True, trailing_bytes: int = 0) -> object:
+    return object.__new__(marked_class(cls, unknown_fields=unknown_fields, trailing_bytes=trailing_bytes))
 
 
-def equal(left: Any, right: Any) -> Any:
-    """`==` for tables that are marked or that hold numpy arrays."""
-    cls = unmarked(type(left))
-    if cls is not unmarked(type(right)):
-        return NotImplemented
-    return all(_same(getattr(left, name), getattr(right, name)) for name in cls.__dataclass_fields__)
+def non_utf8_member(cls: type, text: str) -> object:
+    """A string that is not UTF-8, in a subclass of the class that a union has for its string member."""
+    known = _own_cache(cls, "__marked__")
+    if not known:
+        body = {"__slots__": (), "__reduce__": lambda self: (non_utf8_member, (cls, str(self)))}
+        known.setdefault(NonUtf8Str, type(cls.__name__, (cls, NonUtf8Str), body))
+    return known[NonUtf8Str](text)
 
 
-def _same(left: Any, right: Any) -> bool:
-    if getattr(left, "ndim", 0) or getattr(right, "ndim", 0):
-        import numpy
+def enum_member(cls: Any, number: int) -> object:
+    """The member of an enum that has this number. One that the schema does not list is made up."""
+    member = cls._value2member_map_.get(number)
+    known = _own_cache(cls, "__unlisted__")
+    if member is not None or (member := known.get(number)) is not None:
+        return member
+    if issubclass(cls, enum.Flag) and number >= 0:
+        member = cls(number)
+    else:
+        member = int.__new__(cls, number)
+        member._name_, member._value_ = f"UNKNOWN_{number}", number
+        member.__reduce_ex__ = lambda protocol: (enum_member, (cls, number))
+    if len(known) < _MOST_REMEMBERED_NUMBERS:
+        return known.setdefault(number, member)
+    cls._value2member_map_.pop(number, None)  # A Flag would keep it there for good.
+    return member
 
-        return bool(numpy.array_equal(left, right, equal_nan=True))
-    return left is right or bool(left == right)
+
+def _own_cache(cls: type, name: str) -> dict[Any, Any]:
+    """A dict on a class, which its subclasses do not share."""
+    if name not in vars(cls):
+        setattr(cls, name, {})
+    return vars(cls)[name]  # type: ignore[no-any-return]

@@ -17,7 +17,7 @@ struct Pair { a: short; }
 table Leaf {}
 union Choice { Leaf }
 """
-EMPTY_LIST = "field(default_factory=list)"
+EMPTY_LIST = "field(default_factory=AbsentList)"
 
 
 def parse(tmp_path, text):
@@ -47,12 +47,25 @@ def parse(tmp_path, text):
         ("[Choice]", None, f"Annotated[list[Choice | None], ChoiceTag] = {EMPTY_LIST}"),
         ("[Bits]", None, f"list[Bits] = {EMPTY_LIST}"),
         ("[int] = []", None, f"Annotated[list[Int32], Wire(default=())] = {EMPTY_LIST}"),
-        ("[ubyte]", None, 'bytes = b""'),
+        ("[ubyte]", None, "bytes = field(default_factory=AbsentBytes)"),
+        (
+            "[int] (required)",
+            None,
+            "Annotated[list[Int32], Wire(required=True)] = field(default_factory=list)",
+        ),
         ("[ubyte]", "list", f"list[UInt8] = {EMPTY_LIST}"),
-        ("[bool]", "array", 'BoolArray = field(default_factory=empty_array("bool"))'),
-        ("[ubyte] (vector64)", None, 'Annotated[bytes, Wire(vector64=True)] = b""'),
+        ("[bool]", "array", 'BoolArray = field(default_factory=absent_array("bool"))'),
+        (
+            "[ubyte] (vector64)",
+            None,
+            "Annotated[bytes, Wire(vector64=True)] = field(default_factory=AbsentBytes)",
+        ),
         ('[ubyte] (nested_flatbuffer: "Leaf")', None, "Annotated[Leaf | None, Wire(nested=True)] = None"),
-        ('[ubyte] (nested_flatbuffer: "Leaf")', "bytes", 'Annotated[bytes, Wire(nested="Leaf")] = b""'),
+        (
+            '[ubyte] (nested_flatbuffer: "Leaf")',
+            "bytes",
+            'Annotated[bytes, Wire(nested="Leaf")] = field(default_factory=AbsentBytes)',
+        ),
         ('int (note: "x")', None, 'Annotated[Int32, Wire(attributes={"note": "x"})] = 0'),
         ("[ubyte] (deprecated)", None, "Annotated[bytes | None, Wire(deprecated=True)] = field("),
     ],
@@ -60,7 +73,10 @@ def parse(tmp_path, text):
 def test_a_field(tmp_path, field, form, expected):
     schema = parse(tmp_path, f"{TYPES} table T {{ f: {field}; }}")
     forms = {"T.f": form} if form else {}
-    assert f"\n    f: {expected}\n" in emit([schema], forms=forms).texts["s"]
+    text = emit([schema], forms=forms).texts["s"]
+    assert f"\n    f: {expected}\n" in text.replace("(\n        default_factory", "(default_factory").replace(
+        ",\n    )", ")"
+    )
     assert lost_in_mirror(schema, forms=forms) == []
 
 

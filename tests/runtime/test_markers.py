@@ -38,7 +38,7 @@ def new():
 @pytest.mark.parametrize("duplicate", COPIES)
 def test_absent_stays_absent_until_it_is_filled(duplicate):
     z = zoo()
-    read = duplicate(again(z.Item(ints=pyschema.absent(), raw=pyschema.absent(bytes))))
+    read = duplicate(again(z.Item(ints=pyschema.absent(), raw=pyschema.absent(bytes), longs=[])))
     read = again(read)
     assert [pyschema.is_absent(value) for value in (read.ints, read.raw, read.longs)] == [True, True, False]
     read.ints.append(1)

@@ -96,6 +96,6 @@ def test_lookup_finds_a_key_in_any_order(order, read):
 
 def test_materialize_keeps_to_the_size_prefix():
     data = zoo().Word("abcdefghijkl").to_bytes(size_prefixed=True)
-    view = zoo().Word.view((len(data) - 12).to_bytes(4, "little") + data[4:], size_prefixed=True)
+    view = zoo().Word.view((len(data) - 16).to_bytes(4, "little") + data[4:], size_prefixed=True)
     with pytest.raises(pyschema.DecodeError, match=r"^Word\.text: .*past the end"):
         pyschema.materialize(view)

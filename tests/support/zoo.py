@@ -1,18 +1,12 @@
 """The mirror of zoo.fbs, and seeded values for it."""
 
 import dataclasses
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
-
-import numpy  # noqa: F401  (Batches are used only once numpy is loaded.)
 
 import pyschema
-from pyschema.runtime.binary import bulk
 from pyschema.runtime.classes import describe
-from pyschema.runtime.plan import plan_of
 
 SCHEMA = Path(__file__).with_name("zoo.fbs")
 
@@ -20,18 +14,8 @@ SCHEMA = Path(__file__).with_name("zoo.fbs")
 @cache
 def zoo():
     mirror = pyschema.load(SCHEMA)
-    names = ["Tint", "Feature", "Pair", "Grid", "Rank", "Word", "Leaf", "Empty", "Item"]
-    part = next(field for field in plan_of(mirror.root).fields if field.name == "part")
-    tags = {case.name: case.cls for case in part.union.cases}
-    return SimpleNamespace(
-        **{name: mirror[f"zoo.{name}"] for name in names}, Note=tags["Note"], Twin=tags["Twin"]
-    )
-
-
-@contextmanager
-def table_by_table():
-    with mock.patch.object(bulk, "BATCH_FROM", 1 << 40):
-        yield
+    names = ["Tint", "Feature", "Pair", "Grid", "Rank", "Word", "Leaf", "Empty", "Item", "Note", "Twin"]
+    return SimpleNamespace(**{name: mirror[name] for name in names})
 
 
 def random_item(rng, depth=1, density=0.5):

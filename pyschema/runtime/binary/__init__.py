@@ -1,12 +1,11 @@
-"""The binary codec: `decode` and `encode` work table by table, and hand long vectors to `batch`."""
+"""Buffers: reading them whole, lazily, by columns or from a stream, and writing them."""
 
 import sys
 
 from pyschema.errors import Error
-from pyschema.runtime.binary.decoding import decode
-from pyschema.runtime.binary.encoding import encode
-
-__all__ = ["decode", "encode"]
+from pyschema.runtime.compiled import warn_if_slow
 
 if sys.byteorder != "little":
     raise Error("pyschema reads and writes buffers only on little-endian machines")
+
+warn_if_slow()

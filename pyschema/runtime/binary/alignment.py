@@ -5,30 +5,29 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.plan import FieldPlan, RecordPlan, per_plan
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.reach import kinds_within
+from pyschema.runtime.plan.records import TablePlan
+from pyschema.runtime.plan.vectors import Vector
 
 LARGEST_ALIGNMENT = 1 << 24
 
 
-@per_plan
-def _reachable_vectors(root: RecordPlan) -> list[FieldPlan]:
-    tables = {root, *root.tables_below}
-    return [f for table in tables for f in table.fields if f.form != "single" or f.kind == "nested"]
-
-
-def requested_alignments(root: RecordPlan, force_align: int | Mapping[str, int]) -> dict[int, int]:
-    """The alignments asked for, by the `id` of each vector's field in the model."""
-    vectors = _reachable_vectors(root)
+def requested_alignments(root: TablePlan, force_align: object) -> dict[Kind, int]:
+    """The alignment that is asked for each vector."""
+    tables = [kind for kind in kinds_within(root) if isinstance(kind, TablePlan)]
+    vectors = [(table, field) for table in tables for field in table.fields if isinstance(field.kind, Vector)]
     if not isinstance(force_align, Mapping):
         alignment = _checked(force_align)
-        return {id(vector.field): alignment for vector in vectors if vector.field.force_align}
+        return {field.kind: alignment for _, field in vectors if field.declaration.force_align}
     alignments = {}
     for name, wanted in force_align.items():
+        owner, _, last = str(name).rpartition(".")
         named = [
-            id(vector.field)
-            for vector in vectors
-            for table in (vector.owner.name, vector.owner.declaration.name)
-            if name in (f"{table}.{vector.name}", f"{table}.{vector.attr}")
+            field.kind
+            for table, field in vectors
+            if last in (field.name, field.attr)
+            and owner in (table.name, table.base.__name__, table.schema_name)
         ]
         if not named:
             raise EncodeError(f"force_align: {name!r} is no vector here; name one as 'Table.field'")
@@ -36,7 +35,7 @@ def requested_alignments(root: RecordPlan, force_align: int | Mapping[str, int])
     return alignments
 
 
-def _checked(alignment: int) -> int:
+def _checked(alignment: object) -> int:
     if not isinstance(alignment, int) or not 0 < alignment <= LARGEST_ALIGNMENT or alignment & alignment - 1:
         raise EncodeError(f"force_align: {alignment!r} is not a power of two up to {LARGEST_ALIGNMENT}")
     return alignment

@@ -61,7 +61,8 @@ def test_an_error_has_the_path_and_offset():
     at = data.index(b"broken")
     error = refusal(z.Item, data.replace(b"broken", b"br\xffken"))
     assert (error.path, error.offset) == ("Item.children[1].names[1]", at + 2)
-    assert str(error) == f"Item.children[1].names[1]: a string is not valid UTF-8 (at byte {at + 2})"
+    assert str(error).startswith("Item.children[1].names[1]: a string is not valid UTF-8; allow_non_utf8")
+    assert str(error).endswith(f"(at byte {at + 2})")
     assert "NUL" in refusal(z.Item, data.replace(b"broken\0", b"broken!")).reason
     assert "runs past the end" in refusal(z.Item, data.replace(b"\6\0\0\0broken", b"\6\0\1\0broken")).reason
 

@@ -82,7 +82,6 @@ def test_values_come_back_and_bytes_are_stable(seed):
         ({"name": b"x"}, "Item.name: expected a str, found bytes"),
         ({"name": "a\ud800"}, "Item.name: character 1 is a lone surrogate"),
         ({"ints": [1, None]}, "Item.ints[1]: expected an integer, found None"),
-        ({"ints": None}, "Item.ints: expected a list, found None"),
         ({"ints": {1, 2}}, "Item.ints: expected a list, found set"),
         ({"ints": b"\1\0\0\0"}, "Item.ints: expected a list, found bytes"),
         ({"bools": [True, None]}, "Item.bools[1]: expected a bool"),
@@ -135,8 +134,8 @@ def test_paths_lead_through_tables_structs_and_sorted_vectors():
     ],
 )
 def test_any_sequence_of_numbers_is_converted_by_value(given):
-    read = again(zoo().Item(ints=given, floats=given, raw=given))
-    assert (read.ints, read.floats, read.raw) == ([1, 2], [1.0, 2.0], b"\1\2")
+    read = again(zoo().Item(ints=given, floats=given))
+    assert (read.ints, read.floats) == ([1, 2], [1.0, 2.0])
 
 
 def test_a_cycle_is_told_from_depth():

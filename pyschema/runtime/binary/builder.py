@@ -1,0 +1,169 @@
+"""One buffer being written, from its start. An offset is filled in when what it leads to has been placed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, final
+
+from librt.strings import BytesWriter, write_i64_le, write_u32_le
+
+from pyschema.errors import EncodeError
+from pyschema.runtime import limits
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import Kind, pad
+from pyschema.runtime.plan.text import as_utf8
+from pyschema.runtime.plan.vectors import Vector
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+BULK_FROM: Final = 2048
+"""Vectors of this many bytes go at the end of the buffer, so that they are copied only once."""
+_SHARED_FROM: Final = 64
+"""Strings this long go at the end too, where all who have an equal one can point to one copy."""
+
+
+@final
+class _Bulk:
+    """A vector or string that waits for the end of the buffer."""
+
+    def __init__(self, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64) -> None:
+        self.data = data
+        self.count = count
+        self.length_size = length_size
+        self.alignment = alignment
+        self.places: list[int] = []
+
+
+@final
+class Builder:
+    def __init__(self, drop_unknown: bool, drop_trailing: bool, alignments: dict[Kind, int] | None) -> None:
+        self.out = BytesWriter()
+        self.drop_unknown = drop_unknown
+        self.drop_trailing = drop_trailing
+        self.alignments = alignments
+        """What the caller asked for some vectors."""
+        self.widest: i64 = 4
+        """The largest alignment of anything written."""
+        self.vtables: dict[bytes, int] = {}
+        self.bulk: list[_Bulk] | None = None
+        self.bulk_size: i64 = 0
+        self.long_strings: dict[str, _Bulk] | None = None
+
+    def reserve(self, size: i64) -> None:
+        """Refuse before the work is done for `size` more bytes that cannot fit."""
+        if len(self.out) + self.bulk_size + size > limits.MAX_BUFFER_SIZE:
+            raise faults.too_large()
+
+    def align(self, alignment: i64, ahead: i64) -> i64:
+        """Pad so that what comes after `ahead` more bytes is aligned, and return the position reached."""
+        if alignment > self.widest:
+            self.widest = alignment
+        size: i64 = len(self.out)
+        padding = -(size + ahead) & alignment - 1
+        pad(self.out, padding)
+        return size + padding
+
+    def put(self, place: i64, number: i64) -> None:
+        """Overwrite 32 bits. The upper half of a 64-bit offset stays 0."""
+        out = self.out
+        out[place] = int(number & 255)
+        out[place + 1] = int(number >> 8 & 255)
+        out[place + 2] = int(number >> 16 & 255)
+        out[place + 3] = int(number >> 24 & 255)
+
+    def target_of(self, place: i64) -> i64:
+        """Where an offset that has been filled in leads."""
+        out = self.out
+        return place + int.from_bytes(bytes([out[place + index] for index in range(4)]), "little")
+
+    def string(self, place: i64, text: object) -> None:
+        if isinstance(text, str) and len(text) >= _SHARED_FROM:
+            self._long_string(text).places.append(place)
+            return
+        data = as_utf8(text)
+        self.put(place, self.align(4, 0) - place)
+        write_u32_le(self.out, len(data))
+        self.out.write(data)
+        self.out.append(0)
+
+    def _long_string(self, text: str) -> _Bulk:
+        strings = self.long_strings
+        if strings is None:
+            strings = self.long_strings = {}
+        bulk = strings.get(text)
+        if bulk is None:
+            data = as_utf8(text)
+            bulk = strings[text] = self._defer(_Bulk(data + b"\0", len(data), 4, 4))
+        return bulk
+
+    def _defer(self, bulk: _Bulk) -> _Bulk:
+        self.reserve(len(bulk.data))
+        self.bulk_size += len(bulk.data)
+        self.widest = max(self.widest, bulk.alignment)
+        if self.bulk is None:
+            self.bulk = []
+        self.bulk.append(bulk)
+        return bulk
+
+    def content_alignment(self, kind: Vector, count: i64) -> i64:
+        """The alignment of a vector's first element."""
+        if not count:
+            return kind.empty_alignment
+        alignment = kind.content_alignment
+        if self.alignments is not None:
+            alignment = max(int(alignment), self.alignments.get(kind, 1))
+        if alignment & alignment - 1:
+            raise EncodeError(f"the schema's force_align, {alignment}, is not a power of two")
+        return alignment
+
+    def start_vector(self, place: i64, kind: Vector, count: i64, alignment: i64) -> i64:
+        """Write a vector's length, and return the position of its first element."""
+        self.reserve(count * kind.element.size)
+        position = self.align(alignment, kind.length_size)
+        self.put(place, position - place)
+        _write_length(self.out, count, kind.length_size)
+        return position + kind.length_size
+
+    def packed_vector(self, place: i64, kind: Vector, data: bytes | memoryview, least_alignment: i64) -> None:
+        size: i64 = len(data)
+        count = size // kind.element.size
+        alignment = max(self.content_alignment(kind, count), least_alignment)
+        if size >= BULK_FROM:
+            self._defer(_Bulk(data, count, kind.length_size, alignment)).places.append(place)
+        else:
+            self.start_vector(place, kind, count, alignment)
+            self.out.write(data if isinstance(data, bytes) else data.tobytes())
+
+    def finish(self, prefixed_alignment: i64) -> bytes:
+        """Unless `prefixed_alignment` is 0, the buffer has a size prefix and is a multiple of that long."""
+        size: i64 = len(self.out)
+        chunks: list[bytes | memoryview] | None = None
+        if self.bulk is not None:
+            chunks = [b""]
+            for bulk in self.bulk:
+                head = BytesWriter()
+                pad(head, -(size + bulk.length_size) & bulk.alignment - 1)
+                for place in bulk.places:
+                    self.put(place, size + len(head) - place)
+                _write_length(head, bulk.count, bulk.length_size)
+                chunks.append(head.getvalue())
+                chunks.append(bulk.data)
+                size += len(head) + len(bulk.data)
+        padding = -size & (max(prefixed_alignment, self.widest) if prefixed_alignment else 4) - 1
+        if size + padding > limits.MAX_BUFFER_SIZE:
+            raise faults.too_large()
+        if prefixed_alignment:
+            self.put(0, size + padding - 4)
+        if chunks is None:
+            pad(self.out, padding)
+            return self.out.getvalue()
+        chunks[0] = self.out.getvalue()
+        chunks.append(bytes(padding))
+        return b"".join(chunks)
+
+
+def _write_length(out: BytesWriter, count: i64, length_size: i64) -> None:
+    if length_size == 8:
+        write_i64_le(out, count)
+    else:
+        write_u32_le(out, int(count))

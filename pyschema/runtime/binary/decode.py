@@ -1,0 +1,280 @@
+"""Bytes -> objects."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final
+
+from pyschema.errors import DecodeError
+from pyschema.runtime import collector
+from pyschema.runtime.binary.extent import end_of
+from pyschema.runtime.binary.identifiers import wrong_identifier
+from pyschema.runtime.buffer import Buffer, open_buffer
+from pyschema.runtime.lazy_modules import modules
+from pyschema.runtime.limits import Limits
+from pyschema.runtime.markers import TagOnly, UnknownMember, mark, marked_class
+from pyschema.runtime.plan import faults, keys
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Boolean, Number
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import LACKS_STRUCT, UnionPlan
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, NestedBuffer, Vector, load_run
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+_SMALLEST_BUFFER: Final = 12
+_PAUSE_COLLECTOR_FROM: Final = 1 << 15
+_CHEAP_TABLE: Final = 256
+"""Up to this cost, the budget of tables bounds their memory too."""
+_FLEXBUFFER_COST: Final = 32
+"""Charged for each byte, for the time that verifying takes."""
+
+
+def decode(
+    plan: TablePlan,
+    data: object,
+    size_prefixed: bool,
+    check_identifier: bool,
+    allow_non_utf8: bool,
+    limits: Limits | None,
+) -> object:
+    buffer = open_buffer(data, limits, False)
+    buffer.allows_non_utf8 = allow_non_utf8
+    return read_buffer(buffer, plan, size_prefixed, check_identifier)
+
+
+def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> object:
+    was_paused = buffer.end - buffer.start >= _PAUSE_COLLECTOR_FROM and collector.pause()
+    try:
+        place = root_place(buffer, plan, size_prefixed, check_identifier)
+        return read_root(buffer, plan, place, buffer.depth)
+    except DecodeError as error:
+        fault = error.with_traceback(None)
+    except RecursionError:
+        fault = DecodeError(faults.RECURSION, "", 0)
+    finally:
+        if was_paused:
+            collector.resume(True)
+    buffer.release()
+    fault.__context__ = None
+    raise fault.inside(plan.name)
+
+
+def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> i64:
+    """Check the start of a buffer, and return the place of the root's offset."""
+    size = buffer.end - buffer.start
+    place = buffer.start + 4 if size_prefixed else buffer.start
+    if buffer.end - place < _SMALLEST_BUFFER:
+        raise DecodeError(f"{size} bytes are too few for a FlatBuffer", "", buffer.start)
+    if check_identifier and plan.identifier and buffer.uint32(place + 4) != plan.identifier_number:
+        raise wrong_identifier(buffer, [plan.identifier], size_prefixed)
+    if size_prefixed:
+        stated = buffer.uint32(buffer.start)
+        if stated < _SMALLEST_BUFFER or stated > size - 4:
+            reason = f"the size prefix says {stated} bytes, but {size - 4} follow it"
+            raise DecodeError(reason, "", buffer.start)
+        buffer.end = place + stated
+        buffer.is_size_prefixed = True
+    return place
+
+
+def read_root(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:
+    """Read a buffer's root table, and mark it if other data follows the buffer."""
+    root = read_table(buffer, plan, place, depth)
+    if buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
+        trailing = buffer.end - end_of(buffer, plan)
+        if trailing:
+            mark(root, trailing_bytes=trailing)
+    return root
+
+
+def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:
+    table, vtable, vtable_size = buffer.table(place, depth)
+    if plan.resolved().table_cost > _CHEAP_TABLE:
+        buffer.spend(plan.table_cost, table)
+    value: object
+    if vtable_size > plan.vtable_size and find_unknown_fields(buffer, plan, table, vtable, vtable_size):
+        value = object.__new__(marked_class(plan.cls, unknown_fields=True))
+    else:
+        value = plan.new()
+    for field in plan.fields:
+        try:
+            item = read_field(buffer, field, table, vtable, vtable_size, depth - 1)
+        except DecodeError as error:
+            raise error.inside(field.name) from None
+        object.__setattr__(value, field.attr, item)
+    return value
+
+
+def find_unknown_fields(buffer: Buffer, plan: TablePlan, table: i64, vtable: i64, vtable_size: i64) -> bool:
+    """Whether a table stores fields past those that its schema lists."""
+    buffer.spend(vtable_size, vtable)
+    found = False
+    entry = plan.vtable_size
+    while entry < vtable_size:
+        offset = buffer.uint16(vtable + entry)
+        if offset:
+            found = True
+            buffer.note_unknown(table + offset)
+        entry += 2
+    if found:  # Only the vtable says how far those fields reach.
+        buffer.need(table, min(buffer.uint16(vtable + 2), buffer.end - table), "a table")
+    return found
+
+
+def read_field(buffer: Buffer, field: Field, table: i64, vtable: i64, vtable_size: i64, depth: i64) -> object:
+    place = field.locate(buffer, table, vtable, vtable_size)
+    tag = field.tag
+    if tag is not None:
+        return read_union_field(buffer, field, tag.locate(buffer, table, vtable, vtable_size), place, depth)
+    if not place:
+        return field.absent()
+    kind = field.kind
+    if kind.is_inline:
+        return kind.load(buffer, place)
+    if isinstance(kind, Text):
+        return buffer.string(place, kind.is_far)
+    if isinstance(kind, TablePlan):
+        return read_table(buffer, kind, place, depth)
+    assert isinstance(kind, Vector)
+    start, count = kind.locate(buffer, place)
+    if kind.holds_buffer and is_unset_buffer(buffer, field, kind, start, count):
+        return field.absent()
+    return read_vector(buffer, kind, start, count, depth)
+
+
+def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, count: i64) -> bool:
+    """Verify a FlexBuffer. TypeScript writes an empty one, or an empty nested buffer, for an unset field."""
+    if not count and not field.is_required:
+        return True
+    if kind.is_flexbuffer:
+        buffer.spend(count * _FLEXBUFFER_COST, start)
+        try:
+            modules.flex_verify.verify_flexbuffer(buffer.copy(start, count))
+        except DecodeError as error:
+            error.offset = start + (error.offset or 0)
+            raise
+    return False
+
+
+def read_vector(buffer: Buffer, kind: Vector, start: i64, count: i64, depth: i64) -> object:
+    element = kind.element
+    if isinstance(kind, NestedBuffer):
+        return _read_nested(buffer, kind, start, count, depth)
+    if buffer.skips_bulk and element.is_inline:
+        return None
+    if isinstance(kind, BytesVector):
+        return buffer.blob(start, count)
+    if isinstance(kind, ArrayVector):
+        buffer.spend_on_bulk(count * element.size, start)
+        array = array_at(buffer, element, start, count)
+        # Only `bytes` cannot change, so any other input is copied from.
+        return array if buffer.source is None else array.copy()
+    buffer.spend(count * element.cost, start)
+    if element.is_inline:
+        items = load_run(buffer, element, start, count)
+        return keys.as_stored(element, items) if isinstance(element, StructPlan) else items
+    items = []
+    try:
+        if isinstance(element, TablePlan):
+            for index in range(count):
+                items.append(read_table(buffer, element, start + 4 * index, depth))
+        else:
+            for index in range(count):
+                items.append(buffer.string(start + 4 * index, False))
+    except DecodeError as error:
+        raise error.inside(len(items)) from None
+    return keys.as_stored(element, items) if count > 1 else items
+
+
+def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
+    """A vector's numbers as a numpy array over the input."""
+    assert isinstance(element, Number)
+    arrays = modules.arrays
+    source = buffer.window if buffer.source is None else buffer.source
+    if isinstance(element, Boolean):
+        return arrays.as_bools(arrays.frombuffer(source, "B", count, start))
+    return arrays.frombuffer(source, arrays.DTYPES[element.code], count, start)
+
+
+def _read_nested(buffer: Buffer, kind: NestedBuffer, start: i64, count: i64, depth: i64) -> object:
+    root = kind.root
+    assert isinstance(root, TablePlan)
+    inner = buffer.part(start, start + count, False)
+    inner.tables, inner.room = buffer.tables, buffer.room
+    value = read_root(inner, root, root_place(inner, root, False, False), depth)
+    buffer.tables, buffer.room = inner.tables, inner.room
+    return value
+
+
+def read_union_field(buffer: Buffer, field: Field, tag_place: i64, place: i64, depth: i64) -> object:
+    kind = field.kind
+    if isinstance(kind, UnionPlan):
+        tag = kind.integer.read(buffer, tag_place) if tag_place else 0
+        return read_member(buffer, kind, tag, place, depth) if place else _tag_only(kind, tag, tag_place)
+    if not tag_place and not place:
+        return field.absent()
+    assert isinstance(kind, Vector)
+    tags, start, count = locate_union_vector(buffer, kind, tag_place, place)
+    return read_union_vector(buffer, kind, tags, start, count, depth)
+
+
+def locate_union_vector(buffer: Buffer, kind: Vector, tag_place: i64, place: i64) -> tuple[i64, i64, i64]:
+    """The positions of the first tag and of the first value's offset, and the length."""
+    if not tag_place or not place:
+        raise DecodeError("a vector of unions has only its tags or only its values", "", tag_place or place)
+    union = kind.element
+    assert isinstance(union, UnionPlan)
+    tags, tag_count = buffer.vector(tag_place, False, 4, union.integer.size)
+    start, count = kind.locate(buffer, place)
+    if count != tag_count:
+        raise DecodeError(f"a vector of unions has {tag_count} tags for {count} values", "", start - 4)
+    return tags, start, count
+
+
+def read_union_vector(buffer: Buffer, kind: Vector, tags: i64, start: i64, count: i64, depth: i64) -> object:
+    union = kind.element
+    assert isinstance(union, UnionPlan)
+    buffer.spend(count * union.cost, start)
+    items: list[object] = []
+    try:
+        for index in range(count):
+            tag = union.integer.read(buffer, tags + index * union.integer.size)
+            items.append(read_member(buffer, union, tag, start + 4 * index, depth) if tag else None)
+    except DecodeError as error:
+        raise error.inside(len(items)) from None
+    return items
+
+
+def read_member(buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64) -> object:
+    case = union.case_of_tag(tag)
+    if case is None:
+        buffer.follow(place, False, 1, 1)
+        buffer.note_unknown(place)
+        return UnknownMember(tag) if tag else None
+    kind = case.kind
+    if isinstance(kind, TablePlan):
+        return read_table(buffer, kind, place, depth)
+    if isinstance(kind, Text):
+        text = buffer.string(place, False)
+        buffer.spend(len(text), place)
+        return case.make_text(text)
+    buffer.spend(kind.cost, place)
+    return kind.load(buffer, locate_struct(buffer, kind, place))
+
+
+def locate_struct(buffer: Buffer, kind: Kind, place: i64) -> i64:
+    """Where a struct lies that is a member of a union."""
+    position = buffer.follow(place, False, kind.size, 1)
+    buffer.need(position, kind.size, "a struct")
+    return position
+
+
+def _tag_only(union: UnionPlan, tag: int, tag_place: i64) -> object:
+    case = union.case_of_tag(tag)
+    if case is None:
+        return UnknownMember(tag) if tag else None
+    if not case.may_lack_value:
+        raise DecodeError(LACKS_STRUCT, "", tag_place)
+    return TagOnly(tag)

@@ -1,0 +1,334 @@
+"""Objects -> bytes. A table is followed by its vtable, if that is new, and by what its offsets lead to."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final
+
+from librt.strings import BytesWriter, read_u16_le, write_u16_le, write_u32_le
+
+from pyschema.errors import EncodeError
+from pyschema.runtime import limits as defaults
+from pyschema.runtime.binary.alignment import requested_alignments
+from pyschema.runtime.binary.builder import BULK_FROM, Builder
+from pyschema.runtime.columnar import Columnar
+from pyschema.runtime.limits import Limits
+from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
+from pyschema.runtime.plan import faults, keys
+from pyschema.runtime.plan.kind import Kind, pad
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.reach import widest_alignment
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import BytesVector, NestedBuffer, Vector, as_list, pack_numbers, store_run
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+_LARGEST_TABLE: Final = 0xFFFF
+_MOST_REMEMBERED_VTABLE_BYTES: Final = 1 << 20
+
+
+def encode(
+    plan: TablePlan,
+    value: object,
+    size_prefixed: bool,
+    drop_unknown: bool,
+    drop_trailing: bool,
+    force_align: object,
+    limits: Limits | None,
+) -> bytes:
+    depth = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
+    alignments = None if force_align is None else requested_alignments(plan, force_align)
+    try:
+        return _write_buffer(
+            Builder(drop_unknown, drop_trailing, alignments), plan, value, size_prefixed, depth
+        )
+    except (EncodeError, RecursionError) as error:
+        raise faults.final_error(error, plan.name, depth) from None
+
+
+def _write_buffer(builder: Builder, plan: TablePlan, value: object, size_prefixed: bool, depth: i64) -> bytes:
+    place: i64 = 4 if size_prefixed else 0
+    pad(builder.out, place + 4)
+    builder.out.write(plan.identifier)
+    _write_table(builder, plan, value, place, depth)
+    return builder.finish(widest_alignment(plan) if size_prefixed else 0)
+
+
+def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, depth: i64) -> None:
+    """Write a table, and make the offset at `place` lead to it."""
+    if type(value) is not plan.cls:
+        value = _admit(builder, plan, value)
+    if depth < 1:
+        raise faults.TooDeep()
+    builder.reserve(0)
+    out = builder.out
+    table: i64 = 0
+    present = 0
+    for field in plan.resolved().packing_order:
+        try:
+            item = getattr(value, field.attr)
+            kind = field.kind
+            if field.union_kind is not None:
+                item = _tag_or_offset(builder, field, item)
+                if item is None:
+                    continue
+            elif field.leaves_out(item):
+                continue
+            if not table:  # The first field is the widest, so it decides where the table starts.
+                table = _start_table(builder, kind.alignment)
+            if kind.is_inline:
+                kind.store(out, item)
+            else:
+                write_u32_le(out, 0)
+                if kind.size == 8:
+                    write_u32_le(out, 0)
+        except EncodeError as error:
+            raise faults.passing(error, field.path_name, value) from None
+        present |= field.bit
+    if not table:
+        table = _start_table(builder, 4)
+    builder.put(place, table - place)
+    vtable = _link_vtable(builder, plan, present, table)
+
+    for field in plan.offset_fields:
+        if present & field.bit:
+            try:
+                _write_field(builder, field, getattr(value, field.attr), table, vtable, depth - 1)
+            except EncodeError as error:
+                raise faults.passing(error, field.name, value) from None
+
+
+def _admit(builder: Builder, plan: TablePlan, value: object) -> object:
+    value = plan.admit(value)
+    if isinstance(value, Incomplete):
+        if value.__unknown_fields__ and not builder.drop_unknown:
+            raise faults.unknown_fields()
+        if value.__trailing_bytes__ and not builder.drop_trailing:
+            raise faults.trailing_bytes(value.__trailing_bytes__)
+    return value
+
+
+def _tag_or_offset(builder: Builder, field: Field, value: object) -> object:
+    """The tag of a single union for its hidden field, and its value for the other; None for one left out."""
+    union = field.union_kind
+    assert isinstance(union, UnionPlan)
+    case = union.case_of_value(value)
+    if case is not None:
+        return value if field.tag is not None else case.tag
+    if field.tag is None:
+        return value.tag if isinstance(value, TagOnly) else None
+    if isinstance(value, TagOnly):
+        union.case_without_value(value, True, field.is_required)
+    else:
+        _drop_unknown(builder, value)
+        field.omits(None)
+    return None
+
+
+def _drop_unknown(builder: Builder, value: object) -> None:
+    if isinstance(value, UnknownMember) and not builder.drop_unknown:
+        raise faults.unknown_member(value.tag)
+
+
+def _start_table(builder: Builder, alignment: i64) -> i64:
+    table = builder.align(max(alignment, 4), 4)
+    write_u32_le(builder.out, 0)
+    return table
+
+
+def _link_vtable(builder: Builder, plan: TablePlan, present: int, table: i64) -> bytes:
+    """Point a table that has just been written to its vtable, which is written too unless it is there."""
+    vtable = plan.vtables.get(present)
+    if vtable is None:
+        vtable = _make_vtable(plan, present)
+    position = builder.vtables.get(vtable)
+    if position is None:
+        position = builder.vtables[vtable] = builder.align(2, 0)
+        builder.out.write(vtable)
+    builder.put(table, table - position)
+    return vtable
+
+
+def _make_vtable(plan: TablePlan, present: int) -> bytes:
+    offsets = [0] * (plan.vtable_size // 2 - 2)
+    size = 4
+    for field in plan.packing_order:
+        if present & field.bit:
+            offsets[field.declaration.id] = size
+            size += int(field.kind.size)
+    if size > _LARGEST_TABLE:
+        raise EncodeError(f"the table's own fields take {size} bytes; a vtable reaches {_LARGEST_TABLE}")
+    del offsets[present.bit_length() :]
+    out = BytesWriter()
+    for entry in [2 * len(offsets) + 4, size, *offsets]:
+        write_u16_le(out, entry)
+    if len(plan.vtables) * (plan.vtable_size + 64) > _MOST_REMEMBERED_VTABLE_BYTES:
+        plan.vtables.clear()
+    vtable = plan.vtables[present] = out.getvalue()
+    return vtable
+
+
+def _place_of(field: Field, table: i64, vtable: bytes) -> i64:
+    return table + int(read_u16_le(vtable, field.entry))
+
+
+def _write_field(
+    builder: Builder, field: Field, value: object, table: i64, vtable: bytes, depth: i64
+) -> None:
+    """Write what a field's offset leads to."""
+    kind, place = field.kind, _place_of(field, table, vtable)
+    if isinstance(kind, Text):
+        builder.string(place, value)
+    elif isinstance(kind, TablePlan):
+        _write_table(builder, kind, value, place, depth)
+    elif isinstance(kind, UnionPlan):
+        _write_member(builder, kind, value, place, depth)
+    else:
+        assert isinstance(kind, Vector)
+        tag = field.tag
+        if tag is None:
+            _write_vector(builder, kind, value, place, depth)
+        else:
+            tags = _write_members(builder, kind, value, place, depth)
+            assert isinstance(tag.kind, Vector)
+            builder.packed_vector(_place_of(tag, table, vtable), tag.kind, tags, 1)
+
+
+def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> None:
+    element = kind.element
+    if isinstance(element, TablePlan):
+        _write_tables(builder, kind, element, value, place, depth)
+    elif isinstance(kind, NestedBuffer):
+        assert isinstance(kind.root, TablePlan)
+        inner = Builder(builder.drop_unknown, builder.drop_trailing, builder.alignments)
+        data = _write_buffer(inner, kind.root, value, False, depth)
+        builder.packed_vector(place, kind, data, inner.widest)
+    elif isinstance(element, Number):
+        _write_numbers(builder, kind, element, value, place)
+    elif isinstance(element, StructPlan):
+        _write_structs(builder, kind, element, as_list(value, "a list"), place)
+    else:
+        items = as_list(value, "a list")
+        start = _start_offsets(builder, kind, len(items), place)
+        index: i64 = 0
+        try:
+            for index in range(len(items)):
+                builder.string(start + 4 * index, items[index])
+        except EncodeError as error:
+            raise error.inside(index) from None
+
+
+def _write_numbers(builder: Builder, kind: Vector, element: Number, value: object, place: i64) -> None:
+    if isinstance(value, list) and len(value) * element.size < BULK_FROM and not kind.is_flexbuffer:
+        _write_run(builder, kind, element, value, place)
+        return
+    data = pack_numbers(element, value, isinstance(kind, BytesVector))
+    if kind.is_flexbuffer:
+        kind.check_flexbuffer(data)
+    builder.packed_vector(place, kind, data, 1)
+
+
+def _write_run(builder: Builder, kind: Vector, element: Kind, items: list[object], place: i64) -> i64:
+    start = builder.start_vector(place, kind, len(items), builder.content_alignment(kind, len(items)))
+    store_run(builder.out, element, items)
+    return start
+
+
+def _write_structs(
+    builder: Builder, kind: Vector, element: StructPlan, items: list[object], place: i64
+) -> None:
+    start = _write_run(builder, kind, element, items, place)
+    order = keys.order_to_write(element, items)  # Only now, so that an error has the caller's index.
+    if order is not None:
+        builder.out.truncate(start)
+        store_run(builder.out, element, [items[index] for index in order])
+
+
+def _start_offsets(builder: Builder, kind: Vector, count: i64, place: i64) -> i64:
+    start = builder.start_vector(place, kind, count, builder.content_alignment(kind, count))
+    for _ in range(count):
+        write_u32_le(builder.out, 0)
+    return start
+
+
+def _write_tables(
+    builder: Builder, kind: Vector, plan: TablePlan, value: object, place: i64, depth: i64
+) -> None:
+    if not isinstance(value, list) and _is_columns_of(plan, value):
+        _write_columns(builder, kind, plan, value, place, depth)
+        return
+    items = as_list(value, "a list")
+    count: i64 = len(items)
+    start = _start_offsets(builder, kind, count, place)
+    index: i64 = 0
+    try:
+        for index in range(count):
+            _write_table(builder, plan, items[index], start + 4 * index, depth)
+    except EncodeError as error:
+        raise error.inside(index) from None
+    order = keys.order_to_write(plan, items) if count > 1 else None
+    if order is not None:
+        tables = [builder.target_of(start + 4 * index) for index in range(count)]
+        for index in range(count):
+            builder.put(start + 4 * index, tables[order[index]] - (start + 4 * index))
+
+
+def _is_columns_of(plan: TablePlan, value: object) -> bool:
+    """Whether these are columns that can be written in the order that they have."""
+    return isinstance(value, Columnar) and value.cls is plan.cls and plan.resolved().key is None
+
+
+def _write_columns(
+    builder: Builder, kind: Vector, plan: TablePlan, value: Any, place: i64, depth: i64
+) -> None:
+    """One table stands for each row in turn."""
+    lists: dict[str, list[object]] = value.lists()
+    columns = [lists[field.attr] for field in plan.fields]
+    count: i64 = len(value)
+    start = _start_offsets(builder, kind, count, place)
+    row = plan.new()
+    index: i64 = 0
+    try:
+        for index in range(count):
+            for field, column in zip(plan.fields, columns):  # noqa: B905 (`strict` would not compile well.)
+                object.__setattr__(row, field.attr, column[index])
+            _write_table(builder, plan, row, start + 4 * index, depth)
+    except EncodeError as error:
+        raise error.inside(index) from None
+
+
+def _write_member(builder: Builder, union: UnionPlan, value: object, place: i64, depth: i64) -> int:
+    """Write a union's value, and return its tag."""
+    case = union.case_of_value(value)
+    if case is None:
+        if isinstance(value, TagOnly):
+            union.case_without_value(value, False, False)
+        _drop_unknown(builder, value)
+        return 0
+    kind = case.kind
+    if isinstance(kind, TablePlan):
+        _write_table(builder, kind, value, place, depth)
+    elif isinstance(kind, Text):
+        builder.string(place, value)
+    else:
+        builder.put(place, builder.align(max(kind.alignment, 4), 0) - place)
+        kind.store(builder.out, value)
+    return case.tag
+
+
+def _write_members(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> bytes:
+    """Write the values of a vector of unions, and return their tags as they are stored."""
+    union = kind.element
+    assert isinstance(union, UnionPlan)
+    items = as_list(value, "a list")
+    start = _start_offsets(builder, kind, len(items), place)
+    tags = BytesWriter()
+    index: i64 = 0
+    try:
+        for index in range(len(items)):
+            union.integer.write(tags, _write_member(builder, union, items[index], start + 4 * index, depth))
+    except EncodeError as error:
+        raise error.inside(index) from None
+    return tags.getvalue()

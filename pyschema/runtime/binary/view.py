@@ -1,0 +1,327 @@
+"""Lazy access to a buffer. Each table, string and vector is verified when it is reached."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final, final
+
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.runtime.binary import decode, editing
+from pyschema.runtime.buffer import Buffer, open_buffer
+from pyschema.runtime.lazy_modules import modules
+from pyschema.runtime.limits import Limits
+from pyschema.runtime.markers import marked_class
+from pyschema.runtime.plan.kind import Kind, Lazy
+from pyschema.runtime.plan.numbers import Enumeration, Number
+from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector, load_run
+from pyschema.runtime.reprs import value_repr
+from pyschema.runtime.views import REPLACED_VIEW, RecordView, materialize
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+_NEW: Final[Callable[..., object]] = object.__new__
+_STATE: Final = "__state__"
+
+
+def view(
+    plan: TablePlan,
+    data: object,
+    size_prefixed: bool,
+    check_identifier: bool,
+    allow_non_utf8: bool,
+    writable: bool,
+    limits: Limits | None,
+) -> object:
+    if writable or not isinstance(data, bytes):
+        data = editing.memory_of(data, writable)
+    buffer = open_buffer(data, limits, True)
+    buffer.allows_non_utf8 = allow_non_utf8
+    try:
+        place = decode.root_place(buffer, plan, size_prefixed, check_identifier)
+        return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
+    except DecodeError as error:
+        fault = error.with_traceback(None)
+    buffer.release()
+    del data
+    raise fault.inside(plan.name)
+
+
+@final
+class RecordState(Lazy):
+    """Where the table or struct of a view lies."""
+
+    def __init__(
+        self, buffer: Buffer, holder: Lazy | None, step: object, plan: RecordPlan, place: i64, depth: i64
+    ) -> None:
+        super().__init__(buffer, holder, step)
+        self.plan = plan
+        self.place = place
+        """Of the offset that leads to a table; of a struct itself."""
+        self.depth = depth
+        self.table: i64 = 0
+        self.vtable: i64 = 0
+        self.vtable_size: i64 = 0
+
+    def is_root(self) -> bool:
+        return self.holder is None or self.holder.buffer is not self.buffer
+
+    def read(self, buffer: Buffer) -> object:
+        plan = self.plan
+        if not isinstance(plan, TablePlan):
+            return plan.load(buffer, self.place)
+        if self.is_root():
+            return decode.read_root(buffer, plan, self.place, self.depth)
+        return decode.read_table(buffer, plan, self.place, self.depth)
+
+    def value_class(self) -> type:
+        """The class that `whole` would give. Only reading all of a buffer shows whether data follows it."""
+        if self.is_root():
+            return type(self.whole(True))
+        return (
+            marked_class(self.plan.cls, unknown_fields=True) if self.has_unknown_fields() else self.plan.cls
+        )
+
+    def has_unknown_fields(self) -> bool:
+        plan = self.plan
+        return (
+            isinstance(plan, TablePlan)
+            and self.vtable_size > plan.vtable_size
+            and decode.find_unknown_fields(self.buffer, plan, self.table, self.vtable, self.vtable_size)
+        )
+
+    def array_fields(self) -> list[str]:
+        return [field.attr for field in self.plan.fields if isinstance(field.kind, ArrayVector)]
+
+    def locate(self, field: Field) -> i64:
+        if not self.table:
+            return self.place + field.offset
+        return field.locate(self.buffer, self.table, self.vtable, self.vtable_size)
+
+    def get(self, field: Field) -> object:
+        buffer, kind, depth = self.buffer, field.kind, self.depth - 1
+        place = self.locate(field)
+        if field.tag is not None:
+            return self._get_union(field, self.locate(field.tag), place)
+        if not place:
+            return _absent(field)
+        if not isinstance(kind, Vector):
+            return _open(buffer, kind, place, depth, self, field.name)
+        start, count = kind.locate(buffer, place)
+        if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
+            return _absent(field)
+        if isinstance(kind, NestedBuffer):
+            assert isinstance(kind.root, TablePlan)
+            inner = buffer.part(start, start + count, True)
+            place = decode.root_place(inner, kind.root, False, False)
+            return _open_table(inner, kind.root, place, depth, self, field.name)
+        if isinstance(kind, BytesVector):
+            return buffer.memory(start, count)
+        if kind.element.is_inline and _is_plain_number(kind.element):
+            array = decode.array_at(buffer, kind.element, start, count)
+            return array.view(modules.arrays.CheckedArray) if buffer.is_writable() else array
+        return VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
+
+    def _get_union(self, field: Field, tag_place: i64, place: i64) -> object:
+        buffer, kind, depth = self.buffer, field.kind, self.depth - 1
+        if not tag_place or not place:
+            return decode.read_union_field(buffer, field, tag_place, place, depth)
+        if isinstance(kind, UnionPlan):
+            tag = kind.integer.read(buffer, tag_place)
+            return _open_member(buffer, kind, tag, place, depth, self, field.name)
+        assert isinstance(kind, Vector)
+        tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
+        vector = VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
+        vector.tags = tags
+        return vector
+
+    def assign(self, attr: str, value: object) -> None:
+        fields = [field for field in self.plan.fields if field.attr == attr]
+        if not fields:
+            raise AttributeError(f"{self.plan.name} has no field {attr!r}")
+        if not self.buffer.is_writable():
+            raise AttributeError(f"{self.plan.name}.{attr}: {editing.READ_ONLY}")
+        try:
+            is_element = isinstance(self.holder, VectorView) and isinstance(self.holder.kind, Vector)
+            editing.assign_field(self.buffer, fields[0], self.locate(fields[0]), value, is_element)
+        except (DecodeError, EncodeError) as error:
+            raise self.located(error.inside(fields[0].name)) from None
+
+
+@final
+class _FieldGetter:
+    """The descriptor of one field in a view's class."""
+
+    def __init__(self, field: Field) -> None:
+        self.field = field
+
+    def __get__(self, instance: object, owner: object) -> object:
+        if instance is None:
+            return self
+        state: RecordState = getattr(instance, _STATE)
+        try:
+            return state.get(self.field)
+        except DecodeError as error:
+            raise state.located(error.inside(self.field.name)) from None
+
+
+@final
+class VectorView(Lazy):
+    """A vector of tables, structs, strings, enums or unions. Each element is read when it is asked for."""
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        holder: Lazy | None,
+        step: object,
+        kind: Kind,
+        element: Kind,
+        start: i64,
+        length: i64,
+        depth: i64,
+    ) -> None:
+        super().__init__(buffer, holder, step)
+        self.kind = kind
+        """A vector; or, in a writable view of a struct, a fixed array."""
+        self.element = element
+        self.start = start
+        self.length = length
+        self.depth = depth
+        self.tags: i64 = 0
+        """The position of the first tag, in a vector of unions."""
+
+    def read(self, buffer: Buffer) -> object:
+        kind = self.kind
+        if not isinstance(kind, Vector):
+            return load_run(buffer, self.element, self.start, self.length)
+        if self.tags:
+            return decode.read_union_vector(buffer, kind, self.tags, self.start, self.length, self.depth)
+        return decode.read_vector(buffer, kind, self.start, self.length, self.depth)
+
+    def _position_of(self, index: Any) -> int:
+        try:
+            position: int = range(self.length)[index]
+        except IndexError:
+            raise IndexError(f"index {index} is out of range for {self.length} elements") from None
+        return position
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, key: object) -> object:
+        if isinstance(key, slice):
+            return [self[each] for each in range(self.length)[key]]
+        index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
+        buffer, element = self.buffer, self.element
+        place = self.start + index * element.size
+        try:
+            if not isinstance(element, UnionPlan):
+                return _open(buffer, element, place, self.depth, self, index)
+            tag = element.integer.read(buffer, self.tags + index * element.integer.size)
+            return _open_member(buffer, element, tag, place, self.depth, self, index) if tag else None
+        except DecodeError as error:
+            raise self.located(error.inside(index)) from None
+
+    def __setitem__(self, key: object, value: object) -> None:
+        if not self.buffer.is_writable():
+            raise TypeError(editing.READ_ONLY)
+        indices = list(range(self.length)[key]) if isinstance(key, slice) else [self._position_of(key)]
+        try:
+            values = value if isinstance(key, slice) else [value]
+            editing.assign_elements(self.buffer, self.kind, self.element, self.start, indices, values)
+        except EncodeError as error:
+            raise self.located(error) from None
+
+    def __iter__(self) -> Iterator[object]:
+        return map(self.__getitem__, range(self.length))
+
+    def __reversed__(self) -> Iterator[object]:
+        return map(self.__getitem__, reversed(range(self.length)))
+
+    def __array__(self, dtype: object = None, copy: object = None) -> object:
+        return modules.arrays.np.array(self.whole(), dtype)
+
+    def index(self, value: object) -> int:
+        return list(self).index(value)
+
+    def count(self, value: object) -> int:
+        return list(self).count(value)
+
+    def __eq__(self, other: object) -> bool:
+        return self.whole() == materialize(other)
+
+    def __repr__(self) -> str:
+        return f"<view of {value_repr(self)}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return materialize, (self.whole(),)
+
+
+Sequence.register(VectorView)
+
+
+def _open(buffer: Buffer, kind: Kind, place: i64, depth: i64, holder: Lazy, step: object) -> object:
+    """One table, string or inline value. Structs are copies, unless the view is writable."""
+    if isinstance(kind, TablePlan):
+        return _open_table(buffer, kind, place, depth, holder, step)
+    if isinstance(kind, Text):
+        return buffer.string(place, kind.is_far)
+    if isinstance(kind, StructPlan) and buffer.is_writable():
+        return _make_view(RecordState(buffer, holder, step, kind, place, depth), False)
+    if isinstance(kind, FixedArray):
+        return VectorView(buffer, holder, step, kind, kind.element, place, kind.length, depth)
+    return kind.load(buffer, place)
+
+
+def _open_member(
+    buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64, holder: Lazy, step: object
+) -> object:
+    case = union.case_of_tag(tag)
+    if case is None or isinstance(case.kind, Text):
+        return decode.read_member(buffer, union, tag, place, depth)
+    if case.kind.is_inline:
+        place = decode.locate_struct(buffer, case.kind, place)
+    return _open(buffer, case.kind, place, depth, holder, step)
+
+
+def _open_table(
+    buffer: Buffer, plan: TablePlan, place: i64, depth: i64, holder: Lazy | None, step: object
+) -> object:
+    state = RecordState(buffer, holder, step, plan.resolved(), place, depth)
+    state.table, state.vtable, state.vtable_size = buffer.table(place, depth)
+    return _make_view(state, state.has_unknown_fields())
+
+
+def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
+    arguments = state.plan.view_classes.get(has_unknown_fields)
+    if arguments is None:
+        made = (_view_class(state.plan, has_unknown_fields),)
+        arguments = state.plan.view_classes.setdefault(has_unknown_fields, made)
+    instance = _NEW(*arguments)
+    object.__setattr__(instance, _STATE, state)
+    return instance
+
+
+def _view_class(plan: RecordPlan, has_unknown_fields: bool) -> type:
+    base: Any = marked_class(plan.cls, unknown_fields=True) if has_unknown_fields else plan.cls
+    body: dict[str, object] = {field.attr: _FieldGetter(field) for field in plan.fields}
+    body["__slots__"] = (_STATE,)
+    body["__module__"] = base.__module__
+    body["__stands_for__"] = plan.cls
+    body["__dataclass_fields__"] = base.__dataclass_fields__ | REPLACED_VIEW
+    return type(plan.name, (RecordView, base), body)
+
+
+def _is_plain_number(kind: Kind) -> bool:
+    return isinstance(kind, Number) and not isinstance(kind, Enumeration)
+
+
+def _absent(field: Field) -> object:
+    kind = field.kind
+    if field.make_absent is not None and isinstance(kind, Vector) and _is_plain_number(kind.element):
+        assert isinstance(kind.element, Number)
+        return modules.arrays.AbsentArray(0, kind.element.code)
+    return field.absent()

@@ -1,0 +1,1 @@
+"""Other libraries that convert mirrors nested in their own classes."""

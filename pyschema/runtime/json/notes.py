@@ -1,0 +1,38 @@
+"""What a table's JSON must remember beyond its values. It goes in the one extra key that flatc ignores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pyschema.errors import DecodeError
+from pyschema.runtime.json.scalars import read_string
+
+KEY = "$schema"
+KEEP_ORDER = "keep_order"
+TRAILING = "$trailing"
+"""Stands where a field's name would, with the number of bytes that followed the table's buffer."""
+NON_UTF8 = "$non_utf8"
+"""The same, in a root below which some string is not UTF-8."""
+
+_PREFIX = "pyschema:"
+
+
+def add(data: dict[str, object], name: str, note: object) -> None:
+    data[KEY] = f"{data.get(KEY, _PREFIX)} {name}={note}"
+
+
+def parse(data: Mapping[object, object]) -> dict[str, str]:
+    """The note of each field that has one. Any other string, such as an editor's schema URL, has none."""
+    try:
+        text = read_string(data.get(KEY, ""))
+    except DecodeError as error:
+        raise error.inside(KEY) from None
+    words = text.removeprefix(_PREFIX).split() if text.startswith(_PREFIX) else []
+    return {name: note for name, _, note in (word.partition("=") for word in words)}
+
+
+def trailing_bytes(noted: Mapping[str, str]) -> int:
+    count = noted.get(TRAILING, "0")
+    if not (count.isascii() and count.isdigit() and len(count) < 20):
+        raise DecodeError(f"the note `{TRAILING}` is damaged", KEY)
+    return int(count)

@@ -1,0 +1,124 @@
+"""Numbers, enums and strings in every form that flatc takes. The decoder reads the usual forms by itself."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
+from typing import Any
+
+from pyschema import literals
+from pyschema.errors import DecodeError, printable
+from pyschema.runtime.json import spelling
+from pyschema.runtime.markers import NonUtf8Str
+from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer
+from pyschema.runtime.plan.records import Field
+from pyschema.runtime.plan.unions import UnionPlan
+
+_STARTS_AS_NAME = re.compile(r"[A-Za-z_]").match
+
+
+class Word(str):
+    """A name or number without quotes, whose meaning depends on the type of its field."""
+
+    __slots__ = ()
+
+
+def unexpected(expected: str, value: object) -> DecodeError:
+    if isinstance(value, str):
+        found = ("the string " if type(value) is not Word else "") + printable(literals.quote(value))
+    elif value is None or isinstance(value, bool):
+        found = {None: "null", True: "true", False: "false"}[value]
+    elif isinstance(value, int | float):
+        is_huge = isinstance(value, int) and value.bit_length() > 128
+        found = "a huge integer" if is_huge else f"the number {value}"
+    else:
+        found = "an object" if isinstance(value, Mapping) else "a list" if is_list(value) else ""
+    return DecodeError(f"expected {expected}, found {found or type(value).__name__}")
+
+
+def is_list(value: object) -> bool:
+    if isinstance(value, str | bytes | bytearray):
+        return False
+    return isinstance(value, Sequence) or getattr(value, "ndim", 0) == 1
+
+
+def read_list(value: Any) -> list[object]:
+    if not is_list(value):
+        raise unexpected("a list", value)
+    return list(value)
+
+
+def read_string(value: object, allow_non_utf8: bool = False) -> str:
+    if not isinstance(value, str) or type(value) is Word:
+        raise unexpected("a string in quotes" if type(value) is Word else "a string", value)
+    try:
+        data = value.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        raise DecodeError("the string has a \\u surrogate without its pair") from None
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        if allow_non_utf8 or isinstance(value, NonUtf8Str):
+            return NonUtf8Str(data.decode("utf-8", "surrogateescape"))
+        raise DecodeError("the string is not valid UTF-8; allow_non_utf8=True reads it as it is") from None
+
+
+def read_float(value: object) -> float:
+    if isinstance(value, str):
+        try:
+            return literals.parse_float(value)
+        except ValueError as error:
+            raise _as_fault(error) from None
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise unexpected("a number", value)
+    try:
+        return float(value)
+    except OverflowError:
+        return -math.inf if value < 0 else math.inf
+
+
+def read_bool(kind: Boolean, value: object) -> bool:
+    is_numpy = isinstance(value, numbers.Integral) or type(value).__name__ in ("bool", "bool_")
+    try:
+        if isinstance(value, str) or type(value) is int:
+            return bool(literals.parse_scalar(str(value), kind.scalar))
+        if is_numpy:
+            return kind.check(value)
+    except ValueError as error:
+        raise _as_fault(error) from None
+    raise unexpected("true or false", value)
+
+
+def read_integer(field: Field, kind: Integer | Enumeration | UnionPlan, value: object) -> int:
+    """An integer, the number of an enum's member, or a union's tag."""
+    integer = kind if isinstance(kind, Integer) else kind.integer
+    if not isinstance(value, str) and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
+        raise unexpected("an integer" if kind is integer else "a member's name", value)
+    try:
+        number = _parse_integer(field, kind, integer, value) if isinstance(value, str) else value
+        return int(
+            kind.check(number) if isinstance(kind, Enumeration) else integer.check(number, "an integer")
+        )
+    except ValueError as error:
+        raise _as_fault(error) from None
+
+
+def _parse_integer(field: Field, kind: Integer | Enumeration | UnionPlan, integer: Integer, text: str) -> int:
+    is_name = _STARTS_AS_NAME(text)
+    if spelling.takes_hash(field, integer) and (is_name or type(text) is not Word):
+        return spelling.hashed(field, integer, text)
+    if not is_name:
+        return literals.parse_integer(text, integer.scalar)
+    if isinstance(kind, UnionPlan):
+        return spelling.member_number(kind, text.strip())
+    if isinstance(kind, Enumeration):
+        return reduce(or_, (spelling.member_number(kind, word) for word in text.split()))
+    return reduce(or_, (spelling.qualified_number(field, word) for word in text.split()))
+
+
+def _as_fault(error: ValueError) -> DecodeError:
+    return DecodeError(printable(str(error)))

@@ -1,0 +1,93 @@
+"""The errors for values that cannot be written, which are the same for buffers and for JSON."""
+
+from __future__ import annotations
+
+import reprlib
+
+from pyschema.errors import EncodeError
+from pyschema.runtime.limits import too_deep
+
+MISSING = "this required field is missing"
+RECURSION = "tables nest deeper than Python's recursion limit allows"
+_DROP_UNKNOWN = "writing would lose that; update the schema, or pass drop_unknown=True"
+
+
+class TooDeep(EncodeError):
+    """Gathers the tables that it passes on its way up, in order to tell a cycle from mere depth."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.tables: list[tuple[int, int]] = []
+        """Each table's `id`, and the length of the path below it; innermost first."""
+
+    def explain(self, depth: int) -> EncodeError:
+        seen = set()
+        for table, below in reversed(self.tables):
+            if table in seen:
+                path = self.path[: len(self.path) - below].rstrip(".")
+                return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path)
+            seen.add(table)
+        return EncodeError(too_deep(depth), self.path)
+
+
+def final_error(error: Exception, root: str, depth: int) -> EncodeError:
+    """What to raise for an `EncodeError` or `RecursionError` that has come all the way up to the root."""
+    if not isinstance(error, EncodeError):
+        return EncodeError(f"{RECURSION}, or form a cycle", root)
+    fault = error.explain(depth) if isinstance(error, TooDeep) else error.with_traceback(None)
+    return fault.inside(root)
+
+
+def passing(error: EncodeError, field: str, table: object) -> EncodeError:
+    """Add a table's field to the path of an error that is on its way up."""
+    error.inside(field)
+    if isinstance(error, TooDeep):
+        error.tables.append((id(table), len(error.path)))
+    return error
+
+
+def wrong_type(expected: str | type, value: object) -> EncodeError:
+    found = "None" if value is None else type(value).__name__
+    if isinstance(expected, type):
+        if expected.__name__ == found:
+            return EncodeError(f"expected {full_name(expected)}, found {full_name(type(value))}")
+        expected = expected.__name__
+    if isinstance(value, str | float | bytes):
+        found += f" {reprlib.repr(value)}"
+    return EncodeError(f"expected {expected}, found {found}")
+
+
+def wrong_member(classes: list[type], found: type) -> EncodeError:
+    for cls in classes:
+        if cls.__name__ == found.__name__:
+            return EncodeError(f"expected {full_name(cls)}, found {full_name(found)}")
+    expected = ", ".join(cls.__name__ for cls in classes[:12]) + ", ..." * (len(classes) > 12)
+    return EncodeError(f"expected one of {expected or 'no class'}, found {found.__name__}")
+
+
+def full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"
+
+
+def masked() -> EncodeError:
+    return EncodeError("the array has masked elements; fill them first")
+
+
+def too_large() -> EncodeError:
+    return EncodeError("the buffer would pass 2 GiB, the most that a FlatBuffer can hold")
+
+
+def unknown_fields() -> EncodeError:
+    return EncodeError(f"this table was read with fields that its schema does not list; {_DROP_UNKNOWN}")
+
+
+def unknown_member(tag: int) -> EncodeError:
+    return EncodeError(f"this union was read with tag {tag}, which its schema lacks; {_DROP_UNKNOWN}")
+
+
+def trailing_bytes(count: int) -> EncodeError:
+    return EncodeError(
+        f"{count} bytes followed the buffer that this table was read from, and writing would lose them. "
+        "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
+        "pyschema.buffer_end(...) on. To leave them out, pass drop_trailing=True"
+    )

@@ -1,0 +1,68 @@
+"""The order of a vector of keyed tables or structs."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import Any
+
+from pyschema.runtime.markers import NonUtf8Str, UnsortedList
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Real
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text, as_utf8
+from pyschema.runtime.plan.vectors import FixedArray
+
+
+def key_field(element: Kind) -> Field | None:
+    """What a vector of these elements is ordered by."""
+    if isinstance(element, TablePlan):
+        return element.resolved().key
+    return element.key if isinstance(element, StructPlan) else None
+
+
+def comparable(kind: Kind, key: Any) -> Any:
+    """A key in a form that Python orders as flatc orders what is stored."""
+    if isinstance(kind, Real):
+        number = kind.check(key)
+        if number != number:
+            return math.inf  # A NaN would derail the sort.
+        return struct.unpack("f", struct.pack("f", number))[0] if kind.size == 4 else number
+    if isinstance(kind, StructPlan):
+        return tuple([comparable(field.kind, getattr(key, field.attr)) for field in kind.fields])
+    if isinstance(kind, FixedArray):
+        return tuple([comparable(kind.element, item) for item in key])
+    if isinstance(kind, Text) and isinstance(key, str) and not key.isascii():
+        # One character for each byte orders strings as their bytes do, also those that are not UTF-8.
+        return as_utf8(NonUtf8Str(key)).decode("latin-1")
+    return key
+
+
+def key_of(field: Field, item: object) -> Any:
+    key = getattr(item, field.attr)
+    if key is not None:
+        return comparable(field.kind, key)
+    # Only a deprecated key can be missing.
+    if isinstance(field.kind, Text):
+        return field.declaration.default or ""
+    return () if isinstance(field.kind, StructPlan) else field.declaration.default or 0
+
+
+def sorted_indices(field: Field, items: list[object]) -> list[int] | None:
+    """The indices of valid elements in the order of their keys, or None if they are in that order."""
+    keys = [key_of(field, item) for item in items]
+    for index in range(1, len(keys)):
+        if keys[index] < keys[index - 1]:
+            return sorted(range(len(keys)), key=keys.__getitem__)
+    return None
+
+
+def order_to_write(element: Kind, items: list[object]) -> list[int] | None:
+    field = key_field(element)
+    return None if field is None or isinstance(items, UnsortedList) else sorted_indices(field, items)
+
+
+def as_stored(element: Kind, items: list[object]) -> list[object]:
+    """Indices may point into a keyed vector that was stored unsorted, so it must not be sorted later."""
+    field = key_field(element)
+    return items if field is None or sorted_indices(field, items) is None else UnsortedList(items)

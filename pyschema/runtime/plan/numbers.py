@@ -1,0 +1,220 @@
+"""Integers, bools, floats and enums: which Python values each takes, and how it is stored."""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from typing import TYPE_CHECKING, Any, Final, final
+
+from librt.strings import BytesWriter, write_f32_le, write_f64_le, write_i64_le, write_u16_le, write_u32_le
+
+from pyschema import model
+from pyschema.errors import EncodeError
+from pyschema.model import Scalar
+from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.markers import enum_member
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import Kind
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+_SMALL: Final = 1 << 61
+"""Compiled code holds integers below this in a register."""
+_TWO_TO_THE_64: Final = 1 << 64
+_FLOAT32_OVERFLOW: Final = 3.4028235677973366e38
+"""From here on, a double rounds to an infinite float32."""
+_LISTED_MEMBERS: Final = 256
+
+
+class Number(Kind):
+    def __init__(self, scalar: Scalar) -> None:
+        super().__init__(scalar.size, scalar.size, min(8 * scalar.size, 40), True)
+        self.scalar = scalar
+        self.code: str = scalar.code
+
+    def is_stored_as(self, value: object, default: object) -> bool:
+        """Whether a value would be stored just as this default is, so that a table can leave it out."""
+        raise NotImplementedError
+
+
+@final
+class Integer(Number):
+    def __init__(self, scalar: Scalar) -> None:
+        super().__init__(scalar)
+        low, high = scalar.bounds
+        self.low = low
+        self.high = high
+        self.small_low = max(low, -_SMALL)
+        self.small_high = min(high, _SMALL)
+        self.is_signed = low < 0
+
+    def read(self, buffer: Buffer, position: i64) -> int:
+        size = self.size
+        if size == 4:
+            return buffer.int32(position) if self.is_signed else buffer.uint32(position)
+        if size == 8:
+            wide = buffer.int64(position)
+            return int(wide) if wide >= 0 or self.is_signed else int(wide) + _TWO_TO_THE_64
+        number = buffer.uint8(position) if size == 1 else buffer.uint16(position)
+        return number - (number >> 8 * size - 1 << 8 * size) if self.is_signed else number
+
+    def load(self, buffer: Buffer, position: i64) -> object:
+        return self.read(buffer, position)
+
+    def holds(self, number: int) -> bool:
+        return self.small_low <= number <= self.small_high or self.low <= number <= self.high
+
+    def check(self, value: object, expected: str | type) -> int:
+        """The value as an integer within this type's range."""
+        number = value if isinstance(value, int) else _as_index(value, expected)
+        if not self.holds(number):
+            raise EncodeError(
+                f"{_brief(number)} is out of range for {self.scalar} ({self.low} to {self.high})"
+            )
+        return number
+
+    def write(self, out: BytesWriter, number: int) -> None:
+        size = self.size
+        if size == 4:
+            write_u32_le(out, number & 0xFFFFFFFF)
+        elif size == 1:
+            out.append(number & 0xFF)
+        elif size == 2:
+            write_u16_le(out, number & 0xFFFF)
+        else:
+            write_i64_le(out, number - _TWO_TO_THE_64 if number > _SMALL and number >> 63 else number)
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        self.write(out, self.check(value, "an integer"))
+
+    def is_stored_as(self, value: object, default: object) -> bool:
+        return isinstance(default, int) and self.check(value, "an integer") == default
+
+
+@final
+class Boolean(Number):
+    def load(self, buffer: Buffer, position: i64) -> object:
+        return buffer.uint8(position) != 0
+
+    def check(self, value: object) -> bool:
+        """Take a bool, numpy's bool, 0 or 1."""
+        if isinstance(value, bool):
+            return value
+        number = _as_index(value, "a bool")
+        if number != 0 and number != 1:
+            raise faults.wrong_type("a bool", value)
+        return number == 1
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        out.append(1 if self.check(value) else 0)
+
+    def is_stored_as(self, value: object, default: object) -> bool:
+        return self.check(value) is default
+
+
+@final
+class Real(Number):
+    def load(self, buffer: Buffer, position: i64) -> object:
+        return buffer.float32(position) if self.size == 4 else buffer.float64(position)
+
+    def check(self, value: object) -> float:
+        number = value if isinstance(value, float) else self._convert(value)
+        if self.size == 4 and abs(number) >= _FLOAT32_OVERFLOW and not math.isinf(number):
+            raise self._out_of_range(value)
+        return number
+
+    def _convert(self, value: object) -> float:
+        if not isinstance(value, int):
+            _refuse_masked(value)
+        try:
+            # `float` alone would take text.
+            return float(value if isinstance(value, int) else struct.unpack("d", struct.pack("d", value))[0])
+        except OverflowError:
+            raise self._out_of_range(value) from None
+        except (struct.error, TypeError, ValueError):
+            raise faults.wrong_type("a number", value) from None
+
+    def _out_of_range(self, value: object) -> EncodeError:
+        return EncodeError(f"{_brief(value)} is out of range for {self.scalar}")
+
+    def write(self, out: BytesWriter, number: float) -> None:
+        if self.size == 4:
+            write_f32_le(out, number)
+        else:
+            write_f64_le(out, number)
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        self.write(out, self.check(value))
+
+    def is_stored_as(self, value: object, default: object) -> bool:
+        """The bits decide, since -0.0 == 0.0 and NaN != NaN."""
+        assert isinstance(default, float)
+        number = self.check(value)
+        if number == default:
+            return math.copysign(1.0, number) == math.copysign(1.0, default)
+        if abs(number - default) > 1e-6 * abs(default) + 1e-40:
+            return False
+        out = BytesWriter()
+        self.write(out, number)
+        self.write(out, default)
+        both = out.getvalue()
+        return both[: self.size] == both[self.size :]
+
+
+@final
+class Enumeration(Number):
+    def __init__(self, cls: type, declaration: model.Enum, members: dict[int, object]) -> None:
+        super().__init__(declaration.underlying)
+        self.cls = cls
+        self.declaration = declaration
+        self.integer = Integer(declaration.underlying)
+        self.members = members
+        """By number."""
+        self.listed: list[object] = [members.get(number) for number in range(_LISTED_MEMBERS)]
+        """The members that have small numbers, where an index finds them sooner than a key."""
+        self.numbers: dict[str, int] = {member.name: member.value for member in declaration.members}
+        self.names: dict[int, str] = {member.value: member.name for member in reversed(declaration.members)}
+
+    def member(self, number: int) -> object:
+        member = self.listed[number] if 0 <= number < _LISTED_MEMBERS else self.members.get(number)
+        return enum_member(self.cls, number) if member is None else member
+
+    def load(self, buffer: Buffer, position: i64) -> object:
+        return self.member(self.integer.read(buffer, position))
+
+    def check(self, value: object) -> int:
+        """Take a member, or any number of the underlying type, but no member of another schema enum."""
+        cls = type(value)
+        if cls is not self.cls and hasattr(cls, "__wire__") and cls.__name__ != self.cls.__name__:
+            raise faults.wrong_type(self.cls, value)
+        return self.integer.check(value, self.cls)
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        self.integer.write(out, self.check(value))
+
+    def is_stored_as(self, value: object, default: object) -> bool:
+        return self.check(value) == self.check(default)
+
+
+def _as_index(value: Any, expected: str | type) -> int:
+    """The number of something that is not an int, such as one of numpy's integers or bools."""
+    _refuse_masked(value)
+    if getattr(getattr(value, "dtype", None), "kind", "") == "b" and not value.ndim:
+        return 1 if value else 0
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise faults.wrong_type(expected, value) from None
+
+
+def _refuse_masked(value: Any) -> None:
+    if hasattr(value, "mask") and hasattr(value, "dtype") and value.mask.any():
+        raise faults.masked()
+
+
+def _brief(number: object) -> str:
+    if isinstance(number, int) and number.bit_length() > 128:
+        return f"an integer of {number.bit_length()} bits"
+    return str(number)

@@ -1,0 +1,133 @@
+"""Classes and their declarations -> plans."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pyschema import model
+from pyschema.model import Scalar
+from pyschema.runtime.base import Struct
+from pyschema.runtime.classes import Binding, Description, declared_class, describe, facts_of, reference_to
+from pyschema.runtime.lazy_modules import modules
+from pyschema.runtime.markers import AbsentBytes, AbsentList, AbsentStr, unmarked
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
+from pyschema.runtime.plan.records import TAG_SUFFIX, Field, RecordPlan, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import Case, UnionPlan
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, make_vector
+
+_NUMBERS: dict[Scalar, Number] = {
+    scalar: Real(scalar) if scalar.is_float else Integer(scalar) if scalar.is_integer else Boolean(scalar)
+    for scalar in Scalar
+}
+
+KindOf = Callable[[Any], Kind]
+"""Gives the kind for the `target` of a binding."""
+
+
+def plan_of(cls: type) -> Kind:
+    """The plan of a mirror's table, struct, enum or union tags, or of a subclass."""
+    plan: Kind | None = vars(cls).get("__plan__")
+    if plan is None:
+        plan = plan_of(unmarked(cls)) if unmarked(cls) is not cls else _plan_mirror_class(cls)
+        cls.__plan__ = plan  # type: ignore[attr-defined]
+    return plan
+
+
+def record_plan(cls: type) -> RecordPlan:
+    """The plan of a table or struct, with its fields."""
+    plan = plan_of(cls)
+    assert isinstance(plan, RecordPlan)
+    return plan.resolved() if isinstance(plan, TablePlan) else plan
+
+
+def _plan_mirror_class(cls: type) -> Kind:
+    if issubclass(cls, enum.Enum):
+        description = describe(cls)
+        if isinstance(description.declaration, model.Union):
+            return union_plan(description, plan_of)
+        assert isinstance(description.declaration, model.Enum)
+        return Enumeration(cls, description.declaration, {m._value_: m for m in cls.__members__.values()})
+    if issubclass(cls, Struct):
+        declaration = describe(cls).declaration
+        assert isinstance(declaration, model.Struct)
+        return StructPlan(cls, declared_class(cls), declaration, fields_of(describe(cls), plan_of))
+    identifier = (facts_of(cls).identifier or "").encode()
+    name = reference_to(cls).name
+    return TablePlan(cls, declared_class(cls), name, identifier, lambda: fields_of(describe(cls), plan_of))
+
+
+def union_plan(description: Description, kind_of: KindOf) -> UnionPlan:
+    declaration, bindings = description
+    assert isinstance(declaration, model.Union)
+    cases = [
+        Case(member.value, member.name, cls, Text(False) if issubclass(cls, str) else kind_of(cls))
+        for member, (_, _, cls) in zip(declaration.members, bindings, strict=True)
+    ]
+    return UnionPlan(declaration, cases)
+
+
+def fields_of(description: Description, kind_of: KindOf) -> list[Field]:
+    """The fields of a table or struct, in the order of their ids."""
+    declaration, bindings = description
+    assert isinstance(declaration, model.Table | model.Struct)
+    pairs = sorted(zip(declaration.fields, bindings, strict=True), key=lambda pair: pair[0].id)
+    return [_field(field, binding, kind_of) for field, binding in pairs]
+
+
+def _field(field: model.Field, binding: Binding, kind_of: KindOf) -> Field:
+    element = _element_kind(field, binding, kind_of)
+    kind = _holder_kind(field, binding, element)
+    tag, union = None, kind if isinstance(kind, UnionPlan) else None
+    if isinstance(element, UnionPlan):
+        # The tags of a required vector are required too, since they are written whenever the values are.
+        required = field.required and union is None
+        hidden = dataclasses.replace(field, name=field.name + TAG_SUFFIX, id=field.id - 1, required=required)
+        tags = element.integer
+        tag_kind = tags if kind is element else make_vector("list", tags, hidden)
+        tag = Field(hidden, binding.attr, tag_kind, None, None, None, union, is_tag=True)
+    default, make_absent = _default(field, kind), _absent_maker(field, binding, kind)
+    return Field(field, binding.attr, kind, default, make_absent, tag, union)
+
+
+def _element_kind(field: model.Field, binding: Binding, kind_of: KindOf) -> Kind:
+    if binding.target is not None:
+        return kind_of(binding.target)
+    element = model.element_of(field.type)
+    return _NUMBERS[element] if isinstance(element, Scalar) else Text(field.offset64)
+
+
+def _holder_kind(field: model.Field, binding: Binding, element: Kind) -> Kind:
+    if isinstance(field.type, model.Array):
+        return FixedArray(element, field.type.length)
+    if not isinstance(field.type, model.Vector):
+        return element
+    if binding.form == "single":
+        return NestedBuffer(_NUMBERS[Scalar.UINT8], field, element)
+    return make_vector(binding.form, element, field)
+
+
+def _default(field: model.Field, kind: Kind) -> object:
+    if field.deprecated:
+        return None
+    if isinstance(kind, BytesVector):
+        return AbsentBytes()
+    if isinstance(field.default, str):
+        return AbsentStr(field.default)
+    if isinstance(kind, Enumeration) and isinstance(field.default, int):
+        return kind.member(field.default)
+    return field.default if isinstance(kind, Number) else None
+
+
+def _absent_maker(field: model.Field, binding: Binding, kind: Kind) -> Callable[[], object] | None:
+    """Lists and arrays can be changed, so tables cannot share an absent one."""
+    if field.deprecated or binding.form in ("single", "bytes"):
+        return None
+    if isinstance(kind, ArrayVector) and isinstance(kind.element, Number):
+        return partial(modules.arrays.AbsentArray, 0, kind.element.scalar.value)
+    return AbsentList

@@ -1,0 +1,237 @@
+"""Tables and structs, and their fields."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sized
+from threading import RLock
+from typing import TYPE_CHECKING, Final, final
+
+from librt.strings import BytesWriter
+
+from pyschema import model
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.markers import AbsentList, AbsentStr, is_absent
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, pad
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.vectors import NestedBuffer, Vector
+from pyschema.runtime.views import RecordView, materialize
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+TAG_SUFFIX: Final = "_type"
+
+_NEW: Final[Callable[..., object]] = object.__new__
+_ABSENT_LIST: Final[type] = AbsentList
+_resolving: Final = RLock()
+
+
+@final
+class Field:
+    """One field of a table or struct, or the hidden field that holds a union's tag."""
+
+    def __init__(
+        self,
+        declaration: model.Field,
+        attr: str,
+        kind: Kind,
+        default: object,
+        make_absent: Callable[[], object] | None,
+        tag: Field | None,
+        union_kind: Kind | None,
+        is_tag: bool = False,
+    ) -> None:
+        self.declaration = declaration
+        self.name = sys.intern(declaration.name)
+        self.attr = sys.intern(attr)
+        self.kind = kind
+        self.default = default
+        """What the field reads as when it is absent, unless `make_absent` makes a new value each time."""
+        self.make_absent = make_absent
+        self.owner: RecordPlan | None = None
+        self.tag = tag
+        self.union_kind = union_kind
+        """Set on both fields of a single union: the value's and the tag's."""
+        self.path_name = self.name.removesuffix(TAG_SUFFIX) if is_tag else self.name
+        self.is_required = declaration.required and not declaration.deprecated
+        self.entry: i64 = 4 + 2 * declaration.id
+        """Its place in a vtable."""
+        self.offset: i64 = declaration.offset
+        """Its place in a struct."""
+        # Four bytes is enough for wider values: some writers give no more, and a cut-off size prefix takes
+        # the rest away.
+        self.misaligned_bits: i64 = min(int(kind.alignment), 4) - 1
+        self.bit = 1 << declaration.id
+        """Stands for the field in a set of fields."""
+        self.has_number_default = isinstance(kind, Number) and default is not None
+        self.has_absent_marker = isinstance(default, AbsentStr) or (
+            isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
+        )
+        self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
+
+    def absent(self) -> object:
+        make = self.make_absent
+        return self.default if make is None else make()
+
+    def locate(self, buffer: Buffer, table: i64, vtable: i64, vtable_size: i64) -> i64:
+        """Where a table stores this field, or 0 if it does not."""
+        offset: i64 = buffer.uint16(vtable + self.entry) if self.entry < vtable_size else 0
+        if not offset:
+            if self.is_required:
+                raise DecodeError(faults.MISSING, "", table)
+            return 0
+        if offset & self.misaligned_bits:
+            raise DecodeError("the field is misaligned", "", table + offset)
+        buffer.need(table + offset, self.kind.size, "the field")
+        return table + offset
+
+    def leaves_out(self, value: object) -> bool:
+        """Whether a buffer stores nothing for this value. Unlike JSON, it leaves out a number's default."""
+        kind = self.kind
+        if self.has_number_default and isinstance(kind, Number):
+            return value is self.default or kind.is_stored_as(value, self.default)
+        return self.omits(value)
+
+    def omits(self, value: object) -> bool:
+        """Whether this value stands for an absent field."""
+        if value is None:
+            if self.is_required:
+                raise EncodeError(faults.MISSING)
+            return not self.has_number_default
+        if not self.has_absent_marker:
+            return False
+        if self.holds_bytes_of_buffer:  # Verifiers refuse an empty FlexBuffer or nested buffer.
+            is_empty = isinstance(value, Sized) and not isinstance(value, str) and len(value) == 0
+            return is_empty and self.omits(None)
+        cls = type(value)
+        if cls is list or cls is bytes or cls is str or self.is_required:
+            return False
+        if cls is _ABSENT_LIST and isinstance(value, list):
+            return len(value) == 0 and not isinstance(self.kind, Text)
+        if isinstance(value, str) or isinstance(
+            self.kind, Text
+        ):  # An absent string stands for its own field's default only.
+            return is_absent(value) and value == self.default
+        return is_absent(value)
+
+
+class RecordPlan(Kind):
+    """A table or struct. `cls` is the class to make, and `base` the one that values must be instances of."""
+
+    def __init__(
+        self, cls: type, base: type, schema_name: str, size: i64, alignment: i64, is_inline: bool
+    ) -> None:
+        super().__init__(size, alignment, POINTER_COST, is_inline)
+        self.cls = cls
+        self.base = base
+        self.name = cls.__name__
+        self.schema_name = schema_name
+        self.new_arguments: tuple[object, ...] = (cls,)
+        self.fields: list[Field] = []
+        """In the order of their ids."""
+        self.key: Field | None = None
+        self.view_classes: dict[bool, tuple[object, ...]] = {}
+        """By whether the table has unknown fields: the class of its views, alone in a tuple."""
+
+    def new(self) -> object:
+        """An instance without values, made without running `__init__`."""
+        return _NEW(*self.new_arguments)
+
+    def admit(self, value: object) -> object:
+        """Check a value that is not exactly of this class. A view is read whole."""
+        if not isinstance(value, self.base):
+            raise faults.wrong_type(self.base, value)
+        return materialize(value) if isinstance(value, RecordView) else value
+
+    def set_fields(self, fields: list[Field]) -> i64:
+        """Returns roughly the memory that one decoded value takes, without what its offsets lead to."""
+        cost: i64 = OBJECT_COST
+        for field in fields:
+            self.fields.append(field)
+            field.owner = self
+            cost += field.kind.cost
+            if field.declaration.key:
+                self.key = field
+        return cost
+
+
+@final
+class StructPlan(RecordPlan):
+    def __init__(self, cls: type, base: type, declaration: model.Struct, fields: list[Field]) -> None:
+        super().__init__(cls, base, declaration.name, declaration.size, declaration.alignment, True)
+        self.cost += self.set_fields(fields)
+
+    def load(self, buffer: Buffer, position: i64) -> object:
+        value = self.new()
+        for field in self.fields:
+            object.__setattr__(value, field.attr, field.kind.load(buffer, position + field.offset))
+        return value
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        if type(value) is not self.cls:
+            value = self.admit(value)
+        start: i64 = len(out)
+        for field in self.fields:
+            pad(out, start + field.offset - len(out))
+            try:
+                field.kind.store(out, getattr(value, field.attr))
+            except EncodeError as error:
+                raise error.inside(field.name) from None
+        pad(out, start + self.size - len(out))
+
+
+@final
+class TablePlan(RecordPlan):
+    """Its fields are worked out at first use, so that a program pays only for the tables that it meets."""
+
+    def __init__(
+        self,
+        cls: type,
+        base: type,
+        schema_name: str,
+        identifier: bytes,
+        make_fields: Callable[[], list[Field]],
+    ) -> None:
+        super().__init__(cls, base, schema_name, 4, 4, False)
+        self.identifier = identifier
+        self.identifier_number: i64 = int.from_bytes(identifier, "little")
+        self.make_fields = make_fields
+        self.is_resolved = False
+        self.table_cost: i64 = 0
+        self.vtable_size: i64 = 4
+        """Of a vtable that lists every field."""
+        self.packing_order: list[Field] = []
+        """The fields and tags, widest first, which leaves no gaps."""
+        self.offset_fields: list[Field] = []
+        self.vtables: dict[int, bytes] = {}
+        """The vtable to write for each set of fields that has been met."""
+        self.widest_alignment: i64 = 0
+        """Of anything that a buffer with this root can hold; 0 until it is asked for."""
+
+    def resolved(self) -> TablePlan:
+        if not self.is_resolved:
+            self._resolve()
+        return self
+
+    def _resolve(self) -> None:
+        with _resolving:
+            if self.is_resolved:
+                return
+            self.table_cost = self.set_fields(self.make_fields())
+            for field in self.fields:
+                self.vtable_size = field.entry + 2
+                self.packing_order.append(field)
+                if field.tag is not None:
+                    self.packing_order.append(field.tag)
+                if not field.kind.is_inline:
+                    self.offset_fields.append(field)
+            self.packing_order.sort(key=_narrowness)
+            self.is_resolved = True
+
+
+def _narrowness(field: Field) -> int:
+    return -field.kind.alignment

@@ -1,0 +1,34 @@
+"""Strings."""
+
+from __future__ import annotations
+
+from typing import final
+
+from pyschema.errors import EncodeError
+from pyschema.runtime.markers import NonUtf8Str
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
+
+
+@final
+class Text(Kind):
+    def __init__(self, is_far: bool) -> None:
+        super().__init__(8 if is_far else 4, 8 if is_far else 4, POINTER_COST + OBJECT_COST, False)
+        self.is_far = is_far
+
+
+def as_utf8(value: object) -> bytes:
+    """The bytes that a string is stored as."""
+    if not isinstance(value, str):
+        raise faults.wrong_type("a str", value)
+    try:
+        return value.encode()
+    except UnicodeEncodeError as error:
+        if is_non_utf8(value):
+            return value.encode("utf-8", "surrogateescape")
+        raise EncodeError(f"character {error.start} is a lone surrogate, which UTF-8 cannot hold") from None
+
+
+def is_non_utf8(text: str) -> bool:
+    """Whether a string with surrogates was read with `allow_non_utf8`, rather than put there by mistake."""
+    return isinstance(text, NonUtf8Str)

@@ -1,0 +1,76 @@
+"""Unions: which tag goes with which class."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from pyschema import model
+from pyschema.errors import EncodeError
+from pyschema.runtime.markers import TagOnly, UnknownMember, non_utf8_member
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
+from pyschema.runtime.plan.numbers import Integer
+from pyschema.runtime.plan.records import StructPlan
+from pyschema.runtime.plan.text import is_non_utf8
+
+NO_MEMBER: Final = "NONE"
+LACKS_STRUCT: Final = "the union has the tag of a struct but no value"
+
+_LISTED_TAGS: Final = 256
+
+
+@final
+class Case:
+    """One member of a union: a table, a struct or a string."""
+
+    def __init__(self, tag: int, name: str, cls: type, kind: Kind) -> None:
+        self.tag = tag
+        self.name = name
+        self.cls = cls
+        self.kind = kind
+        self.may_lack_value = not isinstance(kind, StructPlan)
+        """Verifiers let a table or string be missing behind its tag, but not a struct."""
+
+    def make_text(self, text: str) -> object:
+        """A string member in the class of its tag."""
+        if not is_non_utf8(text):
+            return self.cls(text)
+        return non_utf8_member(self.cls, text)
+
+
+@final
+class UnionPlan(Kind):
+    def __init__(self, declaration: model.Union, cases: list[Case]) -> None:
+        super().__init__(4, 4, POINTER_COST + OBJECT_COST, False)
+        self.declaration = declaration
+        self.integer = Integer(declaration.underlying)
+        self.cases = cases
+        self.by_tag = {case.tag: case for case in reversed(cases)}
+        self.listed: list[Case | None] = [self.by_tag.get(tag) for tag in range(_LISTED_TAGS)]
+        """The cases that have small tags, where an index finds them sooner than a key."""
+        self.by_name = {case.name: case for case in cases}
+        self.by_class = {case.cls: case for case in cases}
+        self.numbers = {NO_MEMBER: 0, **{case.name: case.tag for case in cases}}
+
+    def case_of_tag(self, tag: int) -> Case | None:
+        return self.listed[tag] if 0 <= tag < _LISTED_TAGS else self.by_tag.get(tag)
+
+    def case_of_value(self, value: object) -> Case | None:
+        """The member that a value is stored as, or None for `None`, `TagOnly` and `UnknownMember`."""
+        cls = type(value)
+        case = self.by_class.get(cls)
+        if case is not None or value is None or cls is TagOnly or cls is UnknownMember:
+            return case
+        for base in cls.__mro__:
+            if base in self.by_class:
+                return self.by_class[base]
+        raise faults.wrong_member([case.cls for case in self.cases], cls)
+
+    def case_without_value(self, value: TagOnly, is_single: bool, is_required: bool) -> Case:
+        """The member of a `TagOnly` that can be written."""
+        case = self.by_tag.get(value.tag)
+        if case is None or not case.may_lack_value or not is_single:
+            raise faults.wrong_member([case.cls for case in self.cases], TagOnly)
+        if is_required:
+            raise EncodeError(faults.MISSING)
+        return case

@@ -1,0 +1,167 @@
+"""Vectors, in each of the forms that Python holds them in, and the fixed arrays of structs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Final, final
+
+from librt.strings import BytesWriter
+
+from pyschema import model
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.columnar import Columnar
+from pyschema.runtime.lazy_modules import modules
+from pyschema.runtime.plan import faults
+from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy
+from pyschema.runtime.plan.numbers import Integer, Number, Real
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+_FLEXBUFFER_ALIGNMENT: Final = 8
+_LARGEST_STRUCT_ALIGNMENT: Final = 32
+_LONG_RUN: Final = 64
+"""From this many numbers on, `memoryview.tolist` is quicker than a loop."""
+
+
+class Vector(Kind):
+    """A length and then the elements, behind an offset."""
+
+    def __init__(self, element: Kind, field: model.Field) -> None:
+        size = 8 if field.offset64 else 4
+        super().__init__(size, size, POINTER_COST + OBJECT_COST, False)
+        self.element = element
+        self.is_far = field.offset64
+        self.length_size: i64 = 8 if field.vector64 else 4
+        self.is_flexbuffer = field.flexbuffer
+        self.holds_buffer = field.flexbuffer or field.nested is not None
+        self.empty_alignment: i64 = max(self.length_size, element.alignment)
+        """Of the first element if there were one. JavaScript's typed arrays insist on it."""
+        self.content_alignment: i64 = max(
+            int(self.empty_alignment),
+            field.force_align or 1,
+            _FLEXBUFFER_ALIGNMENT if field.flexbuffer else 1,
+        )
+
+    def locate(self, buffer: Buffer, place: i64) -> tuple[i64, i64]:
+        """The position of the first element, and the length."""
+        return buffer.vector(place, self.is_far, self.length_size, self.element.size)
+
+    def check_flexbuffer(self, data: bytes | memoryview) -> None:
+        """Refuse to write bytes that a verifier would not take for a FlexBuffer."""
+        try:
+            modules.flex_verify.verify_flexbuffer(bytes(data))
+        except DecodeError as error:
+            raise EncodeError(f"these bytes are no FlexBuffer: {error}") from None
+
+
+@final
+class ListVector(Vector):
+    """Held as a list."""
+
+
+@final
+class BytesVector(Vector):
+    """A `[ubyte]` held as `bytes`."""
+
+
+@final
+class ArrayVector(Vector):
+    """Numbers held as a numpy array."""
+
+
+@final
+class NestedBuffer(Vector):
+    """A `nested_flatbuffer` held as its root table."""
+
+    def __init__(self, element: Kind, field: model.Field, root: Kind) -> None:
+        super().__init__(element, field)
+        self.root = root
+
+
+def make_vector(form: str, element: Kind, field: model.Field) -> Vector:
+    vector: Vector
+    if form == "list":
+        vector = ListVector(element, field)
+    else:
+        vector = BytesVector(element, field) if form == "bytes" else ArrayVector(element, field)
+    if field.nested and vector.content_alignment < _LARGEST_STRUCT_ALIGNMENT:
+        vector.content_alignment = _LARGEST_STRUCT_ALIGNMENT  # Bytes that stay opaque could hold anything.
+    return vector
+
+
+@final
+class FixedArray(Kind):
+    def __init__(self, element: Kind, length: i64) -> None:
+        super().__init__(element.size * length, element.alignment, element.cost * length, True)
+        self.element = element
+        self.length = length
+
+    def load(self, buffer: Buffer, position: i64) -> object:
+        return load_run(buffer, self.element, position, self.length)
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        start = len(out)
+        element = self.element
+        if isinstance(element, Number):
+            out.write(bytes(pack_numbers(element, value, False)))
+        else:
+            store_run(out, element, as_list(value, "a list"))
+        self.check_length((len(out) - start) // element.size)
+
+    def check_length(self, count: i64) -> None:
+        if count != self.length:
+            raise EncodeError(f"expected exactly {self.length} elements, found {count}")
+
+
+def load_run(buffer: Buffer, element: Kind, start: i64, count: i64) -> list[object]:
+    """Read inline values that lie end to end."""
+    size = element.size
+    if count >= _LONG_RUN and isinstance(element, (Integer, Real)):
+        numbers: list[object] = buffer.memory(start, count * size).cast(element.code).tolist()  # type: ignore[call-overload]
+        return numbers
+    return [element.load(buffer, start + index * size) for index in range(count)]
+
+
+def store_run(out: BytesWriter, element: Kind, items: list[object]) -> None:
+    index: i64 = 0
+    try:
+        for item in items:
+            element.store(out, item)
+            index += 1
+    except EncodeError as error:
+        raise error.inside(index) from None
+
+
+def as_list(value: Any, expected: str) -> list[object]:
+    """The elements of a vector or fixed array. Text, sets and iterators are refused."""
+    if isinstance(value, list):
+        return value
+    if isinstance(value, Lazy):
+        return as_list(value.whole(), expected)
+    if isinstance(value, Columnar):
+        return value.tables()
+    if isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray)):
+        return list(value)
+    if getattr(value, "ndim", 0) == 0:
+        raise faults.wrong_type(expected, value)
+    return list(value)
+
+
+def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes | memoryview:
+    """Any sequence or array of numbers as it is stored, converted by value."""
+    if not isinstance(value, list):
+        if element.code == "B":
+            if isinstance(value, bytes):
+                return value
+            if isinstance(value, (bytearray, memoryview)):
+                view = memoryview(value)
+                if view.format in ("B", "c") and view.c_contiguous:
+                    return view.cast("B") if view.nbytes else b""
+        if hasattr(value, "itemsize") or hasattr(value, "__array__"):
+            packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, value, is_bytes_field)
+            return packed
+    out = BytesWriter()
+    store_run(out, element, as_list(value, "bytes" if is_bytes_field else "a list"))
+    return out.getvalue()

@@ -1,0 +1,149 @@
+"""Compile the runtime's hot modules with mypyc. Run as a script, it brings a checkout's extension up to date.
+
+It runs before pyschema's dependencies are installed, so it imports nothing from the package.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+RUNTIME = Path("pyschema", "runtime")
+
+_FORMS = runpy.run_path(str(ROOT / RUNTIME / "compiled.py"))
+_ALSO_BUILT_IN = ("limits",)
+"""Modules whose `Final` constants mypyc copies into the extension."""
+_SETUP = """
+import sys
+from mypyc.build import mypycify
+from setuptools import setup
+
+options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
+modules = mypycify(options + sys.argv[1:], opt_level="2", debug_level="0", group_name="pyschema.runtime._hot")
+setup(name="hot", packages=[], ext_modules=modules, script_args=["build_ext", "-j2", "--build-lib", "built"])
+"""
+
+
+class CompileError(Exception):
+    """Its message says in one line why the runtime cannot be compiled here. `output` has the whole story."""
+
+    output = ""
+
+
+def has_compiler() -> bool:
+    if sys.platform == "win32":
+        return True  # setuptools finds MSVC by itself, and zig cannot stand in for it.
+    command = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    return shutil.which(command[0]) is not None
+
+
+def has_headers() -> bool:
+    return Path(sysconfig.get_path("include"), "Python.h").exists()
+
+
+def needs_zig() -> bool:
+    return (
+        not os.environ.get(_FORMS["SWITCH"])
+        and has_headers()
+        and not has_compiler()
+        and not _other_compiler()
+    )
+
+
+def _other_compiler() -> str | None:
+    """Python names the compiler that built it, which may be missing where another is present."""
+    return None if os.environ.get("CC") else next(filter(shutil.which, ("cc", "gcc", "clang")), None)
+
+
+def _compiler_settings() -> dict[str, str]:
+    if has_compiler():
+        return {}
+    compiler = _other_compiler() or shlex.join([sys.executable, "-m", "ziglang", "cc"])
+    shared = "-shared -undefined dynamic_lookup" if sys.platform == "darwin" else "-shared"
+    return {"CC": compiler, "LDSHARED": f"{compiler} {shared}", "CFLAGS": "-DNDEBUG -fwrapv -Wno-error"}
+
+
+def build(folder: Path) -> dict[Path, Path]:
+    """Compile in an empty folder. Returns each extension file by the path that it takes in the package."""
+    if os.environ.get(_FORMS["SWITCH"]):
+        raise CompileError(f"{_FORMS['SWITCH']} was set when it was installed")
+    if not has_headers():
+        raise CompileError("Python's headers (Python.h) were missing when it was installed")
+    shutil.copytree(
+        ROOT / RUNTIME, folder / RUNTIME, ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+    )
+    for name in ("errors", "lazy", "literals", "model", "wording"):
+        shutil.copy(ROOT / "pyschema" / f"{name}.py", folder / "pyschema")
+    (folder / "pyschema" / "__init__.py").touch()
+    sources = [f"{RUNTIME.as_posix()}/{module.replace('.', '/')}.py" for module in _FORMS["HOT_MODULES"]]
+    done = subprocess.run(
+        [sys.executable, "-c", _SETUP, *sources],
+        cwd=folder,
+        env=os.environ | _compiler_settings(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        cause = re.search(r"error: (.*)", done.stdout)
+        error = CompileError(
+            f"compiling failed when it was installed ({cause[1][:200] if cause else 'no message'})"
+        )
+        error.output = done.stdout
+        raise error
+    built = folder / "built"
+    return {path.relative_to(built): path for path in built.rglob(f"*{EXTENSION_SUFFIXES[0]}")}
+
+
+def build_with_record(folder: Path, is_editable: bool) -> tuple[dict[Path, Path], CompileError | None]:
+    """As `build`, with the record that the runtime reads. If compiling fails, that is the only file."""
+    modules = (*_FORMS["HOT_MODULES"], *_ALSO_BUILT_IN) if is_editable else ()
+    checksums = [f"{module} {_FORMS['checksum'](module)}" for module in modules]
+    files, failure = {}, None
+    try:
+        files = build(folder)
+    except CompileError as error:
+        failure = error
+    record = folder / _FORMS["RECORD_NAME"]
+    record.write_text("\n".join([str(failure or ""), *checksums]), encoding="utf-8")
+    return files | {RUNTIME / record.name: record}, failure
+
+
+def build_in_place() -> CompileError | None:
+    with tempfile.TemporaryDirectory() as folder:
+        files, failure = build_with_record(Path(folder), is_editable=True)
+        # A running process keeps an unlinked extension, but would crash on one that is written over.
+        for old in [
+            *(ROOT / RUNTIME).rglob(f"*{EXTENSION_SUFFIXES[0]}"),
+            ROOT / RUNTIME / _FORMS["RECORD_NAME"],
+        ]:
+            old.unlink(missing_ok=True)
+        for destination, built in files.items():
+            shutil.copy(built, ROOT / destination)
+    return failure
+
+
+def report(failure: CompileError | None) -> None:
+    if failure:
+        print(f"{failure.output}pyschema's runtime will run uncompiled: {failure}", file=sys.stderr)
+
+
+def is_up_to_date() -> bool:
+    return not _FORMS["why_not_compiled"] or bool(os.environ.get(_FORMS["SWITCH"]))
+
+
+if __name__ == "__main__" and not is_up_to_date():
+    if needs_zig():
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", "ziglang"], check=False)
+    report(build_in_place())
