@@ -84,8 +84,26 @@ def _flush_output() -> None:
         raise
 
 
+def _print_version(ctx: click.Context, _option: click.Parameter, is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        from pyschema.runtime.compiled import why_not_compiled
+
+        form = f"not compiled: {why_not_compiled}" if why_not_compiled else "compiled"
+        click.echo(f"pyschema, version {version('pyschema-fbs')} ({form})")
+        ctx.exit()
+
+
 @click.group("pyschema", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="pyschema-fbs", prog_name="pyschema")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version, and whether the runtime is compiled.",
+)
 def main() -> None:
     """Schema-first FlatBuffers for Python, with a toolkit for ExecuTorch's files.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pyschema.errors import DataError, DecodeError, Error, printable
 from pyschema.files import StrPath
+from pyschema.mapping import map_file
 
 VERSION = 0
 """The highest `version` of programs and of data files that is understood."""
@@ -65,14 +65,6 @@ def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str
             raise error(f"the key {key!r} is given twice")
         values[key] = value
     return values
-
-
-def map_file(path: StrPath) -> memoryview:
-    """A file's bytes, read-only. The mapping lasts as long as any view or array of it does."""
-    with open(path, "rb") as stream:
-        if os.fstat(stream.fileno()).st_size == 0:  # Empty, or a pipe: neither can be mapped.
-            return memoryview(stream.read())
-        return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 class Kind(Enum):

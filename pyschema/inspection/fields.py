@@ -74,7 +74,11 @@ class FieldWalk:
             self._changes.append(FieldChange(_path_text(path), field, old, new))
 
     def _compare_tables(self, old: Any, new: Any, path: _Path) -> None:
-        if has_unknown_fields(old) or has_unknown_fields(new) or isinstance(old, UnknownMember):
+        if (
+            has_unknown_fields(old, deep=False)
+            or has_unknown_fields(new, deep=False)
+            or isinstance(old, UnknownMember)
+        ):
             self.unknown.append(_path_text(path))
         if canonical := self.canonical.get(type(old).__name__):
             old, new = canonical(old), canonical(new)
@@ -112,7 +116,7 @@ class FieldWalk:
 
     def _find_unknown(self, value: Any, path: _Path) -> None:
         if is_dataclass(value):
-            if has_unknown_fields(value):
+            if has_unknown_fields(value, deep=False):
                 self.unknown.append(_path_text(path))
             for name, _, _ in self._fields.get(type(value)) or self._list_fields(type(value)):
                 if type(child := getattr(value, name)) not in _PLAIN:

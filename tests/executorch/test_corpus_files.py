@@ -162,7 +162,9 @@ def test_a_data_file_has_its_recorded_facts(path):
 @pytest.mark.parametrize("path", PROGRAMS)
 def test_flatc_prints_the_same_json_for_a_program_written_again(path, tmp_path):
     (tmp_path / "theirs.pte").write_bytes(path.read_bytes())
-    (tmp_path / "ours.pte").write_bytes(schema.Program.from_bytes(path.read_bytes()).to_bytes())
+    (tmp_path / "ours.pte").write_bytes(
+        schema.Program.from_bytes(path.read_bytes()).to_bytes(drop_trailing=True)
+    )
     options = ["--json", "--defaults-json", "--strict-json", str(ROOT / "schema" / "program.fbs")]
     run_flatc([*options, "--", "theirs.pte", "ours.pte"], cwd=tmp_path)
     assert sha256((tmp_path / "ours.json").read_bytes()) == sha256((tmp_path / "theirs.json").read_bytes())

@@ -3,6 +3,8 @@
 import pytest
 
 import pyschema
+from pyschema.runtime.classes import describe
+from tests.support import load_text
 from tests.support.damaged_buffers import damage, read_damaged
 from tests.support.invented_schemas import invent_schema
 from tests.support.invented_values import invent_texts
@@ -62,7 +64,7 @@ def test_damage_gives_a_value_or_a_decode_error(tmp_path):
 
 @pytest.mark.witness
 def test_we_accept_no_damage_that_the_verifier_rejects(cases, tmp_path):
-    """We take 8-byte values that are aligned to 4, and a FlexBuffer is just bytes until it is looked into."""
+    """We take 8-byte values that are aligned to 4, and empty nested buffers. FlexBuffers are left out."""
     opaque = {path.name: path.read_text().replace("(flexbuffer", "(note") for path, _, _ in cases}
     write_files(tmp_path, opaque)
     verifier = Verifier(tmp_path, [pyschema.load(tmp_path / name).schema for name in opaque])
@@ -72,5 +74,25 @@ def test_we_accept_no_damage_that_the_verifier_rejects(cases, tmp_path):
     for (path, buffer, _), seeds in zip(jobs, read_damaged(jobs), strict=True):
         index = list(opaque).index(path.name)
         verdicts = verifier.accepts(index, [damage(buffer, seed) for seed in seeds], alignment=False)
-        wrong += [(path.name, seed) for seed, verdict in zip(seeds, verdicts, strict=True) if not verdict]
+        rejected = [seed for seed, verdict in zip(seeds, verdicts, strict=True) if not verdict]
+        wrong += [(path.name, seed) for seed in rejected if not has_empty_nested(path, damage(buffer, seed))]
     assert wrong == []
+
+
+def has_empty_nested(path, data):
+    """Whether a buffer has a nested_flatbuffer of no bytes, which is how TypeScript writes an unset one."""
+    mirror = load_text(path.read_text().replace('nested_flatbuffer: "', 'note: "nested '))
+    waiting = [mirror.root.from_bytes(data)]
+    for part in waiting:
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, pyschema.Table):
+            declaration, bindings = describe(type(part))
+            for field, binding in zip(declaration.fields, bindings, strict=True):
+                value, note = getattr(part, binding.attr), field.attributes.get("note", "")
+                if note.startswith("nested ") and not pyschema.is_absent(value):
+                    if not value:
+                        return True
+                    value = mirror[note.split()[1]].from_bytes(value, check_identifier=False)
+                waiting.append(value)
+    return False

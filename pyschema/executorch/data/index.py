@@ -12,20 +12,12 @@ import numpy as np
 from pyschema import flat_tensor_schema as current
 from pyschema import from_columns, has_unknown_fields, is_absent, read_columns
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import (
-    DataHeader,
-    Kind,
-    at,
-    check_version,
-    in_file,
-    kind_of,
-    map_file,
-    segment_of,
-)
+from pyschema.executorch.container import DataHeader, Kind, at, check_version, in_file, kind_of, segment_of
 from pyschema.executorch.data.source import Index
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import MAX_RANK, TensorLayout
 from pyschema.files import StrPath
+from pyschema.mapping import map_file
 from pyschema.scalar_type import ScalarType
 
 _SCALAR_TYPES: dict[int, Any] = {member.value: member for member in ScalarType}
@@ -76,7 +68,7 @@ def has_newer_fields(index: Index) -> bool:
     columns = read_columns(root.segments, "size") + read_columns(
         root.named_data, "tensor_layout", "tensor_layout.scalar_type"
     )
-    return has_unknown_fields(root) or any(column.has_unknown_fields for column in columns)
+    return has_unknown_fields(root, deep=False) or any(column.has_unknown_fields for column in columns)
 
 
 def _open_root(flatbuffer: memoryview, data_size: int) -> tuple[Any, bool]:
@@ -86,7 +78,7 @@ def _open_root(flatbuffer: memoryview, data_size: int) -> tuple[Any, bool]:
     That one's list of segments would be where today's is, and would end where the data ends.
     """
     root = current.FlatTensor.view(flatbuffer)
-    if not has_unknown_fields(root):
+    if not has_unknown_fields(root, deep=False):
         return root, False
     from pyschema.flat_tensor_v0_6_schema import FlatTensor
 

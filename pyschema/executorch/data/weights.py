@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.executorch.container import Kind, in_file, kind_of, map_file
+from pyschema.executorch.container import Kind, in_file, kind_of
 from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.index import read_index
 from pyschema.executorch.data.map import NamedDataMap
@@ -22,6 +22,7 @@ from pyschema.executorch.data.save import data_image, entries_of
 from pyschema.executorch.layout import MAX_SIZE, TensorLayout
 from pyschema.executorch.writing import Image
 from pyschema.files import StrPath
+from pyschema.mapping import map_file
 
 SUFFIXES = {".ptd": Kind.DATA, ".safetensors": Kind.SAFETENSORS, ".npz": Kind.NPZ}
 DIM_ORDERS = "executorch.dim_order"

@@ -54,10 +54,7 @@ _UNUSED_INPUTS = {
 
 def read(data: memoryview) -> tuple[xnn.XNNGraph, Payload]:
     payload = Payload.read(data, MAGIC, [_OLD_IDENTIFIER, _IDENTIFIER])
-    flatbuffer: bytes | memoryview = payload.graph
-    if flatbuffer[4:8] == _OLD_IDENTIFIER:
-        flatbuffer = b"".join([flatbuffer[:4], _IDENTIFIER, flatbuffer[8:]])
-    return xnn.XNNGraph.from_bytes(flatbuffer), payload
+    return xnn.XNNGraph.from_bytes(payload.graph, check_identifier=False), payload
 
 
 def set_key(graph: xnn.XNNGraph, number: int, key: str, size: int) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, file_kind, in_file, kind_of, map_file
+from pyschema.executorch.container import Kind, file_kind, in_file, kind_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import WEIGHTS, Scope
@@ -17,6 +17,7 @@ from pyschema.executorch.report.program import external_keys
 from pyschema.files import StrPath
 from pyschema.inspection.differences import Comparison
 from pyschema.inspection.tolerance import checked_tolerance
+from pyschema.mapping import map_file
 
 
 def diff_files(

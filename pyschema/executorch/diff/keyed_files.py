@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyschema.executorch.container import Kind, kind_of, map_file
+from pyschema.executorch.container import Kind, kind_of
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.index import has_newer_fields, read_index
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, Scope
 from pyschema.executorch.diff.weights import Weight, compare_by_key, fitted, same_bytes
 from pyschema.files import StrPath
 from pyschema.inspection.fields import FieldChange
+from pyschema.mapping import map_file
 
 
 class KeyedFile(NamedTuple):

@@ -16,16 +16,7 @@ from pyschema.executorch.alignment import (
     common_alignment,
     segment_alignments,
 )
-from pyschema.executorch.container import (
-    Kind,
-    ProgramHeader,
-    at,
-    check_version,
-    in_file,
-    kind_of,
-    map_file,
-    segment_of,
-)
+from pyschema.executorch.container import Kind, ProgramHeader, at, check_version, in_file, kind_of, segment_of
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.data.source import Index
 from pyschema.executorch.delegates import backends
@@ -43,6 +34,7 @@ from pyschema.executorch.program.tensors import (
     value_path,
 )
 from pyschema.files import StrPath, refuse_overwrite
+from pyschema.mapping import map_file
 from pyschema.schema import BackendDelegate, Buffer, DataLocation, DataSegment, ExecutionPlan, Program, Tensor
 
 if TYPE_CHECKING:

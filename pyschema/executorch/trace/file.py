@@ -9,11 +9,12 @@ from typing import Self
 
 from pyschema import etdump_schema as s
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import FormatError, Kind, at, in_file, kind_of, map_file
+from pyschema.executorch.container import FormatError, Kind, at, in_file, kind_of
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import item_at
 from pyschema.executorch.trace.events import Allocation, DebugEvent, LoggedTensor, ProfileEvent, Run
 from pyschema.files import StrPath
+from pyschema.mapping import map_file
 
 KERNEL_PREFIX = "native_call_"
 DELEGATE_CALL = "DELEGATE_CALL"

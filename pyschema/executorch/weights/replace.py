@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, in_file, kind_of, map_file
+from pyschema.executorch.container import Kind, in_file, kind_of
 from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
@@ -22,6 +22,7 @@ from pyschema.executorch.weights.places import neighbours_of, places_in, places_
 from pyschema.executorch.weights.plan import Permissions, Plan, Target, plan_replacement
 from pyschema.executorch.writing import Image, Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
+from pyschema.mapping import map_file
 
 _FAULTS_SHOWN = 10
 

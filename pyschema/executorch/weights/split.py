@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.container import Kind, kind_of, map_file
+from pyschema.executorch.container import Kind, kind_of
 from pyschema.executorch.contents import Entry, same_entries
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
@@ -25,6 +25,7 @@ from pyschema.executorch.weights.naming import recover_names
 from pyschema.executorch.weights.places import Place, places_of
 from pyschema.executorch.writing import Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
+from pyschema.mapping import map_file
 from pyschema.schema import ExtraTensorInfo, TensorDataLocation
 
 

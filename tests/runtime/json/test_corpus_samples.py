@@ -36,6 +36,11 @@ def test_a_buffer_survives(schema, include, path, sample):
             cls.from_json(text).to_bytes()
         value = cls.from_bytes(cls.from_json(text).to_bytes(drop_unknown=True))
         text = value.to_json()
+    if path.name in ("AddModel.pte", "KeywordSpotting.pte"):  # The only samples with bytes after the buffer.
+        with pytest.raises(pyschema.EncodeError, match="drop_trailing"):
+            cls.from_json(text).to_bytes()
+        value = cls.from_bytes(path.read_bytes()[: pyschema.buffer_end(cls, path.read_bytes())])
+        text = value.to_json()
     ours = value.to_bytes(size_prefixed=prefixed)
     assert cls.from_json(text).to_bytes(size_prefixed=prefixed) == ours
     assert exactly(cls.from_bytes(ours, size_prefixed=prefixed)) == exactly(value)
