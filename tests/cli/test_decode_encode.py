@@ -4,9 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import flatbuffers
+import numpy as np
 import pytest
 
 from tests.support import ROOT, run_cli
+from tests.support.flatc_json import flatc_encode
 
 CASES = ROOT / "tests" / "data" / "cases"
 TICK = CASES / "identifier_size_prefix"
@@ -101,3 +104,75 @@ def test_a_buffer_is_never_written_to_a_terminal():
         done = subprocess.run(command, stdout=terminal, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert "not for a terminal" in done.stderr
+
+
+def test_bytes_after_the_buffer_are_dropped_only_on_request(tmp_path):
+    schema, path = TICK / "schema.fbs", tmp_path / "tick.bin"
+    data = (TICK / "data.bin").read_bytes() + b"some weights"
+    path.write_bytes(data)
+    decoded = run_cli("decode", schema, path)
+    assert decoded.exit_code == 0
+    assert decoded.stderr.count("\n") == 1 and "12 bytes follow the buffer" in decoded.stderr
+    (by_flatc,) = flatc_encode(schema, [decoded.stdout])
+    assert json.loads(run_cli("decode", schema, "-", input=by_flatc).stdout) == VALUE
+
+    refused = run_cli("encode", schema, "-", "-o", path, input=decoded.stdout)
+    assert refused.exit_code == 2 and "12 bytes" in refused.stderr and "--drop-trailing" in refused.stderr
+    assert run_cli("decode", schema, path, "-o", path).exit_code == 2
+    assert path.read_bytes() == data
+    assert run_cli("encode", schema, "-", "-o", path, "--drop-trailing", input=decoded.stdout).exit_code == 0
+    again = run_cli("decode", schema, path)
+    assert (json.loads(again.stdout), again.stderr) == (VALUE, "")
+
+
+def test_every_size_prefixed_buffer_is_converted():
+    options = [TICK / "schema.fbs", "-", "--size-prefixed"]
+    lines = "".join(f'{{"at":{at},"symbol":"OAT"}}\n' for at in range(3))
+    stream = run_cli("encode", *options, input=lines).stdout_bytes
+    assert run_cli("decode", *options, "--compact", input=stream).stdout == lines
+    cut = run_cli("decode", *options, input=stream[:-1])
+    assert cut.exit_code == 2 and "message 2 is cut off" in cut.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "given", "switch"),
+    [
+        ("decode", (TICK / "data.bin").read_bytes().replace(b"TICK", bytes(4)), "--raw-binary"),
+        ("decode", (TICK / "data.bin").read_bytes().replace(b"OAT", b"O\xffT"), "--allow-non-utf8"),
+        ("encode", r'{"symbol": "\xFF"}', "--allow-non-utf8"),
+        ("encode", '{"symbol": "OAT", "remark": 2}', "--unknown-json"),
+    ],
+    ids=["identifier", "bytes in a buffer", "bytes in JSON", "extra key"],
+)
+def test_an_error_names_the_switch_that_gets_past_it(command, given, switch):
+    refused = run_cli(command, TICK / "schema.fbs", "-", input=given)
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert switch in refused.stderr
+    assert run_cli(command, TICK / "schema.fbs", "-", switch, input=given).exit_code == 0
+
+
+def test_raw_bytes_in_a_string_survive_both_commands():
+    data = (TICK / "data.bin").read_bytes().replace(b"OAT", b"O\xffT")
+    text = run_cli("decode", TICK / "schema.fbs", "-", "--allow-non-utf8", input=data).stdout_bytes
+    assert b"O\xffT\0" in run_cli("encode", TICK / "schema.fbs", "-", input=text).stdout_bytes
+
+
+@pytest.mark.parametrize("element", ["ubyte", "int", "double"])
+def test_shared_vectors_meet_a_budget_before_any_output(element, tmp_path):
+    builder = flatbuffers.Builder()
+    numbers = builder.CreateNumpyVector(np.ones(40_000, {"int": "int32"}.get(element, element)))
+    builder.StartObject(1)
+    builder.PrependUOffsetTRelativeSlot(0, numbers, 0)
+    row = builder.EndObject()
+    builder.StartVector(4, 10_000, 4)
+    for _ in range(10_000):
+        builder.PrependUOffsetTRelative(row)
+    rows = builder.EndVector()
+    builder.StartObject(1)
+    builder.PrependUOffsetTRelativeSlot(0, rows, 0)
+    builder.Finish(builder.EndObject())
+    schema = tmp_path / "rows.fbs"
+    schema.write_text(f"table Row {{ v: [{element}]; }} table Rows {{ rows: [Row]; }} root_type Rows;")
+    result = run_cli("decode", schema, "-", input=bytes(builder.Output()))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "--max-decoded-bytes" in result.stderr

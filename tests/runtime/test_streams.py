@@ -1,0 +1,179 @@
+"""Streams of size-prefixed buffers, from every kind of source."""
+
+import asyncio
+import io
+import mmap
+import socket
+import threading
+import tracemalloc
+
+import pytest
+
+import pyschema
+from pyschema import DecodeError
+from tests.support import load_text
+
+Tick = load_text('table Tick { at: ulong; } root_type Tick; file_identifier "TICK";').root
+Quote = load_text('table Quote { text: string; } root_type Quote; file_identifier "QUOT";').root
+Plain = load_text("table Plain { n: int; } root_type Plain;").root
+MESSAGES = [Tick(1), Quote("a"), Quote("long " * 2000), Tick(2**64 - 1), Tick()]
+
+
+def stream_of(messages):
+    return b"".join(message.to_bytes(size_prefixed=True) for message in messages)
+
+
+class Trickle(io.BytesIO):
+    def read(self, size):
+        return super().read(min(size, 3))
+
+
+@pytest.fixture(params=["bytes", "bytearray", "file", "trickle", "path", "str", "mmap", "socket", "asyncio"])
+def read(request, tmp_path):
+    """Sends bytes through one kind of source, and gives an iterator over its messages."""
+    kind, path = request.param, tmp_path / "a stream.bin"
+
+    async def collect(data, roots, options, found):
+        reader = asyncio.StreamReader()
+        reader.feed_data(data)
+        reader.feed_eof()
+        async for message in pyschema.aread_stream(reader, *roots, **options):
+            found.append(message)
+
+    def send(sender, data):
+        with sender:
+            sender.sendall(data)
+
+    def messages(data, *roots, **options):
+        path.write_bytes(data)
+        if kind == "asyncio":
+            found = []
+            try:
+                asyncio.run(collect(data, roots, options, found))
+            finally:
+                yield from found
+        elif kind == "socket":
+            sender, receiver = socket.socketpair()
+            thread = threading.Thread(target=send, args=(sender, data))
+            thread.start()
+            with receiver:
+                try:
+                    yield from pyschema.read_stream(receiver, *roots, **options)
+                finally:
+                    while receiver.recv(1 << 16):
+                        pass
+                    thread.join()
+        elif kind == "mmap" and data:  # Closing the map fails if an error or a message still refers to it.
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                yield from pyschema.read_stream(mapped, *roots, **options)
+        else:
+            with path.open("rb") as file:
+                sources = {"bytearray": bytearray(data), "file": file, "trickle": Trickle(data)}
+                sources |= {"path": path, "str": str(path)}
+                yield from pyschema.read_stream(sources.get(kind, data), *roots, **options)
+
+    return messages
+
+
+def test_roots_are_told_apart_by_identifier(read):
+    assert list(read(stream_of(MESSAGES), Tick, Quote)) == MESSAGES
+    assert list(read(b"", Tick, Quote)) == []
+
+
+def test_one_root_needs_no_identifier(read):
+    assert list(read(stream_of([Plain(1), Plain(2)]), Plain)) == [Plain(1), Plain(2)]
+
+
+@pytest.mark.parametrize("kept", [1, 3, 4, 5, 20])
+def test_a_cut_stream_gives_its_whole_messages_and_then_an_error(read, kept):
+    whole = stream_of(MESSAGES[:2])
+    messages = read(whole + stream_of([Tick(3)])[:kept], Tick, Quote)
+    assert [next(messages), next(messages)] == MESSAGES[:2]
+    with pytest.raises(DecodeError, match="message 2 is cut off") as caught:
+        next(messages)
+    assert caught.value.offset == len(whole)
+
+
+@pytest.mark.parametrize("size", [0, 11, 200 << 20, 2**31, 2**32 - 1])
+def test_an_absurd_length_is_refused_before_memory_is_taken(read, size):
+    tracemalloc.start()
+    try:
+        with pytest.raises(DecodeError, match=f"message 0 .* {size} bytes"):
+            list(read(size.to_bytes(4, "little") + bytes(64), Tick))
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_max_size_bounds_a_message(read):
+    with pytest.raises(DecodeError, match=r"message 2 .* more than the 100 allowed.*max_size"):
+        list(read(stream_of(MESSAGES), Tick, Quote, max_size=100))
+
+
+@pytest.mark.parametrize("roots", [(Tick,), (Tick, Quote)], ids=["one root", "two"])
+def test_a_foreign_message_is_named(read, roots):
+    data = stream_of([Tick(1)]) + stream_of([Tick(2)]).replace(b"TICK", b"ELSE")
+    with pytest.raises(DecodeError, match=r"found 'ELSE'.*in message 1") as caught:
+        list(read(data, *roots))
+    assert caught.value.offset == data.index(b"ELSE")
+
+
+def test_damage_has_its_offset_in_the_stream_and_switches_apply(read):
+    data = stream_of([Quote("fine"), Quote("bad?")]).replace(b"?", b"\xff")
+    with pytest.raises(DecodeError, match=r"Quote\.text.*in message 1") as caught:
+        list(read(data, Quote))
+    assert caught.value.offset == data.index(b"bad") + 3
+    lenient = read(data.replace(b"QUOT", b"ELSE"), Quote, allow_non_utf8=True, check_identifier=False)
+    assert stream_of(lenient) == data
+    with pytest.raises(DecodeError, match="Limits"):
+        list(read(data, Quote, limits=pyschema.Limits(tables=0)))
+
+
+def test_a_message_cannot_point_into_the_next(read):
+    first = stream_of([Quote("abc")]).replace(b"\3\0\0\0abc", b"\x20\0\0\0abc")
+    with pytest.raises(DecodeError, match="runs past the end"):
+        list(read(first + stream_of([Quote("d")] * 3), Quote))
+
+
+def test_a_message_is_handed_out_before_the_next_arrives():
+    sender, receiver = socket.socketpair()
+    with sender, receiver:
+        receiver.settimeout(10)
+        messages = pyschema.read_stream(receiver, Tick)
+        for at in range(3):
+            sender.sendall(stream_of([Tick(at)]))
+            assert next(messages) == Tick(at)
+
+
+def test_a_message_longer_than_one_read(tmp_path):
+    long = Quote("x" * 3_000_000)
+    assert list(pyschema.read_stream(io.BytesIO(stream_of([long, Quote("y")])), Quote)) == [long, Quote("y")]
+
+
+def test_identifiers():
+    assert (pyschema.file_identifier(Tick), pyschema.file_identifier(Plain)) == (b"TICK", None)
+    assert pyschema.identify(Quote().to_bytes(), Tick, Quote) is Quote
+    assert pyschema.identify(stream_of([Tick()]), Tick, Quote, size_prefixed=True) is Tick
+    for data, message in [
+        (b"abc", "too few"),
+        (Plain(1).to_bytes(), "'TICK' or 'QUOT'"),
+        (stream_of([Tick()]), "size_prefixed=True"),
+    ]:
+        with pytest.raises(DecodeError, match=message):
+            pyschema.identify(data, Tick, Quote)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((b"",), "at least one root"),
+        ((b"", Tick, Plain), "Plain has no file_identifier"),
+        ((b"", Tick, load_text('table T {} root_type T; file_identifier "TICK";').root), "the same"),
+        ((b"", Tick()), "the class of a table"),
+        ((io.StringIO(), Tick), "a binary file"),
+        ((7, Tick), "a binary file"),
+    ],
+)
+def test_misuse_is_refused_before_the_first_read(arguments, message):
+    with pytest.raises(TypeError, match=message):
+        pyschema.read_stream(*arguments)

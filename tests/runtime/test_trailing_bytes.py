@@ -1,0 +1,159 @@
+"""Bytes after a buffer are never dropped unasked, and padding is not taken for them."""
+
+import dataclasses
+import json
+import random
+
+import pytest
+
+import pyschema
+from pyschema import EncodeError
+from pyschema.schema import Program
+from tests.support import ROOT, load_text
+from tests.support.copies import every_copy, every_reader
+from tests.support.flatc_json import flatc_encode
+from tests.support.zoo import SCHEMA, random_item, zoo
+
+TAIL = b"weights that follow"
+NEWER = """
+    table Part { n: int; }
+    table Model { name: string; %s }
+    root_type Model;
+"""
+NEWER_FIELDS = {
+    "added: long;": 7,
+    "added: string;": "a string of some length",
+    "added: [ubyte];": list(range(1, 42)),
+    "added: [double];": [1.5] * 9,
+    "added: [string];": ["one", "two", "three" * 9],
+    "added: Part;": {"n": 1},
+    "added: [Part];": [{"n": n} for n in range(9)],
+}
+
+
+@pytest.fixture(scope="module")
+def item():
+    return zoo().Item(name="model", ints=[1, 2, 3], leaf=zoo().Leaf(5))
+
+
+@pytest.fixture(scope="module")
+def older():
+    return load_text(NEWER % "").root
+
+
+@every_reader
+@every_copy
+def test_the_mark_survives_every_copy(item, reader, duplicate):
+    Item, data = zoo().Item, item.to_bytes()
+    value = duplicate(Item, getattr(Item, reader)(data + TAIL))
+    assert value == item
+    assert not pyschema.has_unknown_fields(value)
+    for options in ({}, {"drop_unknown": True}, {"size_prefixed": True}):
+        with pytest.raises(EncodeError, match=f"{len(TAIL)} bytes followed.*drop_trailing=True"):
+            value.to_bytes(**options)
+    assert value.to_bytes(drop_trailing=True) == data
+
+
+@every_reader
+@every_copy
+def test_each_of_two_marks_needs_its_own_switch(older, reader, duplicate):
+    data = load_text(NEWER % "added: long;").root("m", 7).to_bytes()
+    value = duplicate(older, getattr(older, reader)(data + TAIL))
+    with pytest.raises(EncodeError, match="drop_unknown=True"):
+        value.to_bytes(drop_trailing=True)
+    with pytest.raises(EncodeError, match="drop_trailing=True"):
+        value.to_bytes(drop_unknown=True)
+    assert value.to_bytes(drop_unknown=True, drop_trailing=True) == older("m").to_bytes()
+
+
+@every_reader
+@every_copy
+def test_a_nested_buffer_has_a_mark_of_its_own(reader, duplicate):
+    text = 'table Inner { n: int; } table Outer { inner: [ubyte] (nested_flatbuffer: "Inner"); }'
+    mirror, opaque = load_text(text), load_text(text, forms={"inner": "bytes"})["Outer"]
+    Outer, inner = mirror["Outer"], mirror["Inner"](3)
+    data = opaque(inner.to_bytes() + TAIL).to_bytes()
+    value = duplicate(Outer, getattr(Outer, reader)(data))
+    with pytest.raises(EncodeError, match=rf"Outer\.inner: {len(TAIL)} bytes followed"):
+        value.to_bytes()
+    assert value.to_bytes(drop_trailing=True) == Outer(inner).to_bytes()
+    kept = duplicate(opaque, getattr(opaque, reader)(data))
+    assert kept.to_bytes() == data
+
+
+@every_reader
+def test_the_mark_goes_with_the_root_and_not_with_its_parts(item, reader):
+    value = getattr(zoo().Item, reader)(item.to_bytes() + TAIL)
+    assert value.leaf.to_bytes() == item.leaf.to_bytes()
+    with pytest.raises(EncodeError, match=r"Item\.next: 19 bytes"):
+        zoo().Item(next=value).to_bytes()
+    with pytest.raises(EncodeError, match="19 bytes"):
+        dataclasses.replace(value, name="edited").to_bytes()
+
+
+@pytest.mark.parametrize("tail", [b"\1", b"\0\0\0\0\1", bytes(100), bytes(4096), TAIL], ids=len)
+@pytest.mark.parametrize("hold", [bytes, bytearray, memoryview])
+def test_buffer_end_finds_where_data_starts(tail, hold):
+    rng = random.Random(len(tail))
+    for _ in range(10):
+        data = random_item(rng).to_bytes()
+        assert pyschema.buffer_end(zoo().Item, hold(data)) == len(data)
+        assert pyschema.buffer_end(zoo().Item, hold(data + tail)) == len(data)
+        with pytest.raises(EncodeError, match=f" {len(tail)} bytes followed"):
+            zoo().Item.from_bytes(hold(data + tail)).to_bytes()
+
+
+@pytest.mark.parametrize("alignment", [4, 8, 16])
+def test_zeros_up_to_an_alignment_of_the_schema_are_padding(alignment):
+    for size in range(20):
+        data = zoo().Item(raw=b"\1" * size).to_bytes()
+        padded = data + bytes(-len(data) % alignment)
+        assert zoo().Item.from_bytes(padded).to_bytes() == data
+        assert pyschema.buffer_end(zoo().Item, padded) == len(padded)
+
+
+def test_nothing_that_flatc_writes_is_marked():
+    values = [{"aligned": [1] * size, "name": "n" * size} for size in range(18)] + [{}, {"longs": []}]
+    for data in flatc_encode(SCHEMA, [json.dumps(each) for each in values]):
+        assert type(zoo().Item.from_bytes(data)) is zoo().Item
+
+
+@pytest.mark.parametrize(("field", "value"), NEWER_FIELDS.items(), ids=NEWER_FIELDS)
+def test_what_a_newer_field_leads_to_is_part_of_the_buffer(older, field, value, tmp_path):
+    text = json.dumps({"added": value, "name": "m"})
+    (tmp_path / "newer.fbs").write_text(NEWER % field)
+    ours = pyschema.load(tmp_path / "newer.fbs").root.from_json(text).to_bytes()
+    for data in (ours, *flatc_encode(tmp_path / "newer.fbs", [text])):
+        assert older.from_bytes(data).to_bytes(drop_unknown=True) == older("m").to_bytes()
+        with pytest.raises(EncodeError, match="drop_trailing=True"):
+            older.from_bytes(data + TAIL * 200).to_bytes(drop_unknown=True)
+
+
+@every_reader
+def test_what_follows_a_size_prefixed_buffer_is_the_next_one(item, reader):
+    data = item.to_bytes(size_prefixed=True)
+    assert getattr(zoo().Item, reader)(data + TAIL, size_prefixed=True).to_bytes(size_prefixed=True) == data
+    assert pyschema.buffer_end(zoo().Item, data + TAIL, size_prefixed=True) == len(data)
+
+
+def test_data_inside_the_size_that_a_prefix_states_is_marked(item):
+    body = item.to_bytes(size_prefixed=True)[4:] + TAIL * 4
+    value = zoo().Item.from_bytes(len(body).to_bytes(4, "little") + body, size_prefixed=True)
+    with pytest.raises(EncodeError, match="drop_trailing=True"):
+        value.to_bytes(size_prefixed=True)
+
+
+def test_buffer_end_verifies(item):
+    with pytest.raises(pyschema.DecodeError):
+        pyschema.buffer_end(zoo().Item, item.to_bytes()[:-8])
+
+
+def test_a_program_does_not_lose_its_segments():
+    program = Program.from_bytes((ROOT / "tests" / "data" / "executorch" / "mlp.pte").read_bytes())
+    with pytest.raises(EncodeError, match="bytes followed"):
+        program.to_bytes()
+
+
+def test_flatc_takes_the_json_of_a_marked_value(item):
+    (data,) = flatc_encode(SCHEMA, [zoo().Item.from_bytes(item.to_bytes() + TAIL).to_json()])
+    assert zoo().Item.from_bytes(data) == item
