@@ -1,4 +1,4 @@
-"""What `decode` and `encode` share."""
+"""The options, and the handling of files, of the commands that take a schema and a buffer or its JSON."""
 
 from __future__ import annotations
 
@@ -20,12 +20,11 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, readable=False, allow_dash=True)
 STANDARD_STREAM = "-"
 
-_OPTIONS = (
+SCHEMA_OPTIONS = (
     click.option("-I", "--include", multiple=True, metavar="DIR", help="A folder to search for includes."),
     click.option("--root-type", metavar="TABLE", help="The root table, if not the schema's root_type."),
     click.option("--size-prefixed", is_flag=True, help="Each buffer starts with its length."),
     click.option("--allow-non-utf8", is_flag=True, help="Take strings whose bytes are not UTF-8."),
-    click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema."),
     click.option(
         "--max-depth",
         type=click.IntRange(1),
@@ -35,6 +34,15 @@ _OPTIONS = (
         help="The most tables nested in one another.",
     ),
 )
+BUFFER_OPTIONS = (
+    click.option("--raw-binary", is_flag=True, help="Read a buffer that lacks the file identifier."),
+    click.option("--max-tables", type=click.IntRange(1), metavar="N", help="The most tables to read."),
+    click.option(
+        "--max-decoded-bytes", type=click.IntRange(1), metavar="N", help="The most memory for values."
+    ),
+)
+DROP_UNKNOWN = click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema.")
+
 _AS_OPTIONS = {
     "with size_prefixed=True": "with --size-prefixed",
     "with size_prefixed=False": "without --size-prefixed",
@@ -51,10 +59,13 @@ _AS_OPTIONS = {
 }
 
 
-def shared_options(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+def with_options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def root_class(schema: str, include: tuple[str, ...], name: str | None) -> Any:
@@ -72,16 +83,21 @@ def input_name(path: str) -> str:
     return "standard input" if path == STANDARD_STREAM else path
 
 
+def fault_text(path: str, error: DataError) -> str:
+    """An error about a file's content, with its name, and with options in place of Python's keywords."""
+    message = str(error)
+    for keyword, option in _AS_OPTIONS.items():
+        message = message.replace(keyword, option)
+    return f"{input_name(path)}: {message}"
+
+
 @contextmanager
 def reading(path: str) -> Iterator[bytes | memoryview]:
-    """A file's content. Errors about it get its name, and speak of options instead of Python's keywords."""
+    """A file's content. Errors about it are worded by `fault_text`."""
     try:
         yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
     except DataError as error:
-        message = str(error)
-        for keyword, option in _AS_OPTIONS.items():
-            message = message.replace(keyword, option)
-        raise Error(f"{input_name(path)}: {message}") from None
+        raise Error(fault_text(path, error)) from None
 
 
 def writing(path: str) -> AbstractContextManager[BinaryIO]:

@@ -5,12 +5,15 @@ from typing import Any
 import click
 
 from pyschema.cli._converting import (
+    BUFFER_OPTIONS,
+    DROP_UNKNOWN,
     FILE,
+    SCHEMA_OPTIONS,
     STANDARD_STREAM,
     input_name,
     reading,
     root_class,
-    shared_options,
+    with_options,
     writing,
 )
 from pyschema.errors import printable
@@ -27,10 +30,7 @@ from pyschema.runtime.streams import read_stream
 @click.argument("file", type=FILE)
 @click.option("-o", "--output", type=FILE, default=STANDARD_STREAM, help="Where to write. [default: -]")
 @click.option("--compact", is_flag=True, help="Print one line without spaces.")
-@shared_options
-@click.option("--raw-binary", is_flag=True, help="Read a buffer that lacks the file identifier.")
-@click.option("--max-tables", type=click.IntRange(1), metavar="N", help="The most tables to read.")
-@click.option("--max-decoded-bytes", type=click.IntRange(1), metavar="N", help="The most memory for values.")
+@with_options(DROP_UNKNOWN, *SCHEMA_OPTIONS, *BUFFER_OPTIONS)
 def command(
     schema: str,
     file: str,

@@ -1,12 +1,22 @@
-"""`pyschema diff`: what differs between two programs, data files, checkpoints or traces."""
+"""`pyschema diff`: what differs between two programs, data files, checkpoints, traces or other buffers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
 from pyschema import executorch
+from pyschema.cli._any_schema import schema_option
+from pyschema.cli._converting import STANDARD_STREAM, reading
 from pyschema.cli._writing import CHECKPOINT, FILE
 from pyschema.executorch.diff.scope import PARTS
-from pyschema.inspection.differences import comparison_lines
+from pyschema.inspection.differences import Comparison, comparison_lines
 from pyschema.inspection.json_text import json_text
+from pyschema.inspection.tolerance import Tolerance, checked_tolerance
+
+if TYPE_CHECKING:
+    from pyschema.inspection.buffers.verified import Reading
 
 
 @click.command("diff")
@@ -30,6 +40,7 @@ from pyschema.inspection.json_text import json_text
 )
 @click.option("--all", "everything", is_flag=True, help="List every difference, however many are alike.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@schema_option(excludes=("data_a", "data_b", "debug_buffer_a", "debug_buffer_b", "outputs_only", "ignore"))
 def command(
     a: str,
     b: str,
@@ -43,28 +54,45 @@ def command(
     ignore: tuple[str, ...],
     everything: bool,
     as_json: bool,
+    by_schema: Reading | None,
 ) -> None:
-    """Compare programs, data files, checkpoints or traces.
+    """Compare programs, data files, checkpoints, traces or any FlatBuffers.
 
     Compares everything but where the files keep their bytes, inside delegates too. For traces, finds the
-    first value that diverges. Exits with 2 if something could not be compared, or else with 1 if there is a
-    difference.
+    first value that diverges. With --schema, lists the changed paths; tolerances then apply to floats. Exits
+    with 2 if something could not be compared, or else with 1 if there is a difference.
 
     \b
     Examples:
       pyschema diff old.pte new.pte --data-a old.ptd --data-b new.ptd
       pyschema diff model.pte model.safetensors
       pyschema diff a.etdp b.etdp --debug-buffer-a a.bin --debug-buffer-b b.bin --atol 1e-5
+      pyschema diff old.tflite new.tflite --schema schema.fbs
     """
-    found = executorch.diff_files(
-        a,
-        b,
-        data=(data_a, data_b),
-        debug_buffers=(debug_buffer_a, debug_buffer_b),
-        atol=atol,
-        rtol=rtol,
-        ignore=ignore,
-        outputs_only=outputs_only,
-    )
+    if by_schema:
+        found = _diff_buffers(a, b, by_schema, checked_tolerance(atol, rtol))
+    else:
+        found = executorch.diff_files(
+            a,
+            b,
+            data=(data_a, data_b),
+            debug_buffers=(debug_buffer_a, debug_buffer_b),
+            atol=atol,
+            rtol=rtol,
+            ignore=ignore,
+            outputs_only=outputs_only,
+        )
     click.echo(json_text(found) if as_json else "\n".join(comparison_lines(found, everything)))
     raise click.exceptions.Exit(found.exit_status)
+
+
+def _diff_buffers(a: str, b: str, by_schema: Reading, tolerance: Tolerance) -> Comparison:
+    from pyschema.inspection.buffers.comparison import compare_files, verified_file
+
+    if a == b == STANDARD_STREAM:
+        raise click.UsageError("Only one of A and B can be standard input.")
+    with reading(a) as old_content:
+        old = verified_file(old_content, by_schema)
+        with reading(b) as new_content:
+            new = verified_file(new_content, by_schema)
+        return compare_files(old, new, by_schema, tolerance)

@@ -2,7 +2,16 @@
 
 import click
 
-from pyschema.cli._converting import FILE, STANDARD_STREAM, reading, root_class, shared_options, writing
+from pyschema.cli._converting import (
+    DROP_UNKNOWN,
+    FILE,
+    SCHEMA_OPTIONS,
+    STANDARD_STREAM,
+    reading,
+    root_class,
+    with_options,
+    writing,
+)
 from pyschema.errors import Error
 from pyschema.runtime.json.decode import documents
 from pyschema.runtime.limits import Limits
@@ -12,7 +21,7 @@ from pyschema.runtime.limits import Limits
 @click.argument("schema", type=FILE)
 @click.argument("json", type=FILE)
 @click.option("-o", "--output", type=FILE, default=STANDARD_STREAM, help="Where to write. [default: -]")
-@shared_options
+@with_options(DROP_UNKNOWN, *SCHEMA_OPTIONS)
 @click.option("--unknown-json", is_flag=True, help="Skip keys that the schema does not have.")
 @click.option("--drop-trailing", is_flag=True, help="Leave out what followed the buffer that was decoded.")
 def command(

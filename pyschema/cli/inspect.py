@@ -1,13 +1,21 @@
-"""`pyschema inspect`: what is in a program, data file or trace."""
+"""`pyschema inspect`: what is in a program, data file or trace, or in a buffer of any schema."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
 from pyschema import executorch
+from pyschema.cli._any_schema import schema_option
+from pyschema.cli._converting import input_name, reading
 from pyschema.cli._showing import write_texts
 from pyschema.cli._writing import FILE
-from pyschema.executorch.report.tables import sections_of
 from pyschema.inspection.json_text import json_text
-from pyschema.inspection.tables import section_lines
+from pyschema.inspection.tables import Section, section_lines
+
+if TYPE_CHECKING:
+    from pyschema.inspection.buffers.verified import Reading
 
 
 @click.command("inspect")
@@ -20,6 +28,9 @@ from pyschema.inspection.tables import section_lines
 @click.option("--debug-buffer", type=FILE, help="A trace's tensor data, to show statistics of its values.")
 @click.option("--chrome-trace", type=FILE, help="Write a trace's events as JSON that Perfetto opens.")
 @click.option("--ticks-per-second", default=1e9, help="The trace's clock, for --chrome-trace. [default: 1e9]")
+@schema_option(
+    excludes=("instructions", "method", "program", "debug_buffer", "chrome_trace", "ticks_per_second")
+)
 def command(
     file: str,
     as_json: bool,
@@ -30,17 +41,25 @@ def command(
     debug_buffer: str | None,
     chrome_trace: str | None,
     ticks_per_second: float,
+    by_schema: Reading | None,
 ) -> None:
-    """Show what is in a .pte, .bpte, .ptd or .etdp file.
+    """Show what is in a .pte, .bpte, .ptd or .etdp file, or in any FlatBuffer.
 
-    The kind is told by content. The tables are printed unless a file is written instead.
+    The kind is told by content. With --schema, shows where the bytes go by type and field. The tables are
+    printed unless a file is written instead.
 
     \b
     Examples:
       pyschema inspect model.pte --html model.html
       pyschema inspect model.pte --instructions
       pyschema inspect run.etdp --program model.pte --debug-buffer run.bin
+      pyschema inspect model.tflite --schema schema.fbs
     """
+    if by_schema:
+        _inspect_buffers(file, by_schema, as_json, html)
+        return
+    from pyschema.executorch.report.tables import sections_of
+
     found = executorch.inspect_file(
         file, debug_buffer, instructions=instructions, program=program, method=method
     )
@@ -57,5 +76,22 @@ def command(
     if as_json:
         click.echo(json_text(found))
     elif not outputs:
-        lines = section_lines(sections_of(found), bold=lambda text: click.style(text, bold=True))
-        click.echo("\n".join(lines))
+        _print(sections_of(found))
+
+
+def _inspect_buffers(file: str, by_schema: Reading, as_json: bool, html: str | None) -> None:
+    from pyschema.inspection.buffers.space import measure
+    from pyschema.inspection.buffers.space_tables import space_page, space_section
+
+    with reading(file) as content:
+        report = measure(input_name(file), content, by_schema)
+    if html is not None:
+        write_texts([(html, space_page(report))], inputs=[file])
+    if as_json:
+        click.echo(json_text(report))
+    elif html is None:
+        _print([space_section(report)])
+
+
+def _print(sections: list[Section]) -> None:
+    click.echo("\n".join(section_lines(sections, bold=lambda text: click.style(text, bold=True))))

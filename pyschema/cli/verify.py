@@ -1,29 +1,68 @@
-"""`pyschema verify`: whether the runtime will take a program."""
+"""`pyschema verify`: whether the runtime will take a program, or whether a buffer of any schema is sound."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
 from pyschema import executorch
+from pyschema.cli._any_schema import schema_option
+from pyschema.cli._converting import fault_text, input_name, reading
 from pyschema.cli._writing import FILE
-from pyschema.errors import printable
+from pyschema.errors import DecodeError, printable
 from pyschema.wording import counted
+
+if TYPE_CHECKING:
+    from pyschema.inspection.buffers.verified import Reading
 
 _MOST_LISTED = 50
 _MOST_NAMED = 5
+_SIGNS_OF_A_LIMIT = ("Limits(", "recursion")
+"""An error with one of these in its reason says that the check was given up, not that the buffer is wrong."""
 
 
 @click.command("verify")
 @click.argument("file", type=FILE)
 @click.option("--data", type=FILE, multiple=True, help="A .ptd file of the program. May be repeated.")
-def command(file: str, data: tuple[str, ...]) -> None:
-    """Check a .pte, .bpte or .ptd file for what the runtime needs.
+@schema_option(excludes=("data",))
+def command(file: str, data: tuple[str, ...], by_schema: Reading | None) -> None:
+    """Check a .pte, .bpte or .ptd file, or any FlatBuffer.
 
-    Finds indices out of range, absent fields, tensors that are misplaced or overwritten while in use, and
-    with --data, missing keys of tensors and delegates. Exits with 1 if there is a problem.
+    Finds what the runtime would refuse: indices out of range, absent fields, tensors that are misplaced or
+    overwritten while in use, and with --data, missing keys of tensors and delegates. With --schema, gives
+    the path of a buffer's first fault. Exits with 1 if there is a problem.
 
     \b
-    Example:
+    Examples:
       pyschema verify model.pte --data weights.ptd
+      pyschema verify orc.bin --schema monster.fbs
     """
+    ok, lines = _verify_buffers(file, by_schema) if by_schema else _verify_program(file, data)
+    click.echo("\n".join(map(printable, lines)))
+    if not ok:
+        raise click.exceptions.Exit(1)
+
+
+def _verify_buffers(file: str, by_schema: Reading) -> tuple[bool, list[str]]:
+    from pyschema.inspection.buffers.verified import verify
+
+    with reading(file) as content:
+        try:
+            verdict = verify(content, by_schema)
+        except DecodeError as error:
+            if any(sign in error.reason for sign in _SIGNS_OF_A_LIMIT):
+                raise
+            return False, [fault_text(file, error)]
+    lines = [f"{input_name(file)}: ok" + (f", {verdict.buffers:,} buffers" if verdict.buffers > 1 else "")]
+    if verdict.has_unknown_fields:
+        lines.append("not checked: fields or union members that this schema lacks; pass the newer schema")
+    if verdict.trailing_bytes:
+        lines.append(f"not checked: {counted(verdict.trailing_bytes, 'byte')} after the buffer")
+    return True, lines
+
+
+def _verify_program(file: str, data: tuple[str, ...]) -> tuple[bool, list[str]]:
     verdict = executorch.verify_file(file, data)
     lines = []
     for path, problems in verdict.problems.items():
@@ -44,6 +83,4 @@ def command(file: str, data: tuple[str, ...]) -> None:
         lines.append(
             f"{name!r} returns a list, so it runs from C++ but not from ExecuTorch's Python bindings"
         )
-    click.echo("\n".join(map(printable, lines)))
-    if not verdict.ok:
-        raise click.exceptions.Exit(1)
+    return verdict.ok, lines

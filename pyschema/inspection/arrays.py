@@ -89,6 +89,16 @@ def change_between(
     return change if change.changed else None
 
 
+def first_change(a: Array, b: Array, tolerance: Tolerance) -> int:
+    """The index of the first element that differs between two flat arrays, which must have such a one."""
+    start, step = 0, _CHUNK
+    while step:
+        while not change_between(a[start : start + step], b[start : start + step], tolerance):
+            start += step
+        step //= 16
+    return start
+
+
 def statistics_of(array: Array) -> Statistics:
     found, total, extremes = Statistics(), 0.0, []
     with np.errstate(all="ignore"):

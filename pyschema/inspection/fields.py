@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from math import copysign
 from typing import Any, NamedTuple
 
 from pyschema import UnknownMember, has_unknown_fields, is_absent
+from pyschema.inspection.tolerance import Tolerance
 
 _PLAIN = frozenset({int, bool, str, type(None)})
 _MOST_ITEMS_SHOWN = 16
@@ -34,7 +34,7 @@ class FieldChange(NamedTuple):
     def detail(self) -> str:
         old, new = self.old, self.new
         if isinstance(old, str | bytes) and isinstance(new, str | bytes):
-            old, new = _from_first_change(old, new)
+            old, new = from_first_change(old, new)
         return f"{value_text(old)} -> {value_text(new)}"
 
 
@@ -130,7 +130,7 @@ def _same_leaf(old: Any, new: Any) -> bool:
     if old is new:
         return True
     if isinstance(old, float) and isinstance(new, float):
-        return (old == new and copysign(1, old) == copysign(1, new)) or (old != old and new != new)
+        return Tolerance().admits(old, new)
     if hasattr(old, "dtype") or hasattr(new, "dtype"):
         return is_absent(old) == is_absent(new) and memoryview(old).tobytes() == memoryview(new).tobytes()
     return bool(old == new) and is_absent(old) == is_absent(new)
@@ -140,7 +140,7 @@ def _path_text(path: _Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
-def _from_first_change(old: Any, new: Any) -> tuple[Any, Any]:
+def from_first_change(old: Any, new: Any) -> tuple[Any, Any]:
     """Two long texts without most of what they start with alike, so that a short excerpt shows the change."""
     if max(len(old), len(new)) <= _LONGEST_TEXT:
         return old, new

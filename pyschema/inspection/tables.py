@@ -12,7 +12,7 @@ _WIDEST_PADDING = 72
 """A cell that is wider pushes its own row to the right, instead of widening every row."""
 
 
-class Column(NamedTuple):
+class TextColumn(NamedTuple):
     heading: str
     is_numeric: bool
     cells: Sequence[str]
@@ -26,10 +26,12 @@ class Table(NamedTuple):
     rows: Sequence[tuple[str, ...]]
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[TextColumn]:
         """The columns that have anything in them."""
         cells = zip(self.headings, zip(*self.rows, strict=True), strict=True)
-        return [Column(name.lstrip(">"), name.startswith(">"), texts) for name, texts in cells if any(texts)]
+        return [
+            TextColumn(name.lstrip(">"), name.startswith(">"), texts) for name, texts in cells if any(texts)
+        ]
 
 
 class Section(NamedTuple):
@@ -81,7 +83,7 @@ def section_lines(sections: Iterable[Section], bold: Callable[[str], str] = str)
                 yield f"    {'  '.join(cells)}".rstrip()
 
 
-def _aligned(column: Column) -> list[str]:
+def _aligned(column: TextColumn) -> list[str]:
     cells = [column.heading, *map(printable, column.cells)]
     widths = list(map(len if all(map(str.isascii, cells)) else _terminal_width, cells))
     width = min(max(widths), _WIDEST_PADDING)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import copysign, inf, isfinite, isnan
 from typing import NamedTuple
 
 from pyschema.errors import Error
@@ -13,6 +13,14 @@ class Tolerance(NamedTuple):
 
     absolute: float = 0.0
     relative: float = 0.0
+
+    def admits(self, old: float, new: float) -> bool:
+        """Whether two floats count as equal. NaN equals NaN. Without a tolerance, -0.0 differs from 0.0."""
+        if not (isfinite(old) and isfinite(new)):
+            return old == new or (isnan(old) and isnan(new))
+        if not (self.absolute or self.relative):
+            return old == new and copysign(1, old) == copysign(1, new)
+        return abs(old - new) <= self.absolute + self.relative * abs(old)
 
 
 def checked_tolerance(absolute: float, relative: float) -> Tolerance:

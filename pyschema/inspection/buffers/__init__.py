@@ -1,0 +1,1 @@
+"""`verify`, `inspect` and `diff` for a file of any schema."""
