@@ -56,7 +56,7 @@ def command(
     as_json: bool,
     by_schema: Reading | None,
 ) -> None:
-    """Compare programs, data files, checkpoints, traces or any FlatBuffers.
+    """Compare programs, weights, traces or any FlatBuffers.
 
     Compares everything but where the files keep their bytes, inside delegates too. For traces, finds the
     first value that diverges. With --schema, lists the changed paths; tolerances then apply to floats. Exits

@@ -43,7 +43,7 @@ def command(
     ticks_per_second: float,
     by_schema: Reading | None,
 ) -> None:
-    """Show what is in a .pte, .bpte, .ptd or .etdp file, or in any FlatBuffer.
+    """Look inside a .pte, .bpte, .ptd, .etdp or any FlatBuffer.
 
     The kind is told by content. With --schema, shows where the bytes go by type and field. The tables are
     printed unless a file is written instead.
