@@ -213,7 +213,9 @@ class Schema:
     identifier: str | None = None
     extension: str | None = None
     files: tuple[File, ...] = field(default=(), compare=False)
-    """The entry comes last. Empty unless the schema was read from .fbs text."""
+    """The entry comes last. Empty unless the schema was read by our front end."""
+    is_binary: bool = field(default=False, compare=False)
+    """Whether it was read from a .bfbs, which is then its only file."""
 
 
 def short_name(qualified: str) -> str:

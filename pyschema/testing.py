@@ -26,7 +26,7 @@ def assert_no_drift(path: StrPath = ".", *mirrors: StrPath, include: Iterable[St
     __tracebackhide__ = True
     if mirrors:
         report = check_mirror(Path(path), [str(each) for each in mirrors], [Path(each) for each in include])
-    elif Path(path).suffix == ".fbs":
+    elif Path(path).suffix in (".fbs", ".bfbs"):
         raise TypeError("assert_no_drift() needs the mirror to check a schema against")
     else:
         report = check_project(path)

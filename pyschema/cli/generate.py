@@ -24,7 +24,7 @@ _MOST_LISTED = 12
     "--lang",
     metavar="L,...",
     multiple=True,
-    help="python for the mirrors (the default), or flatc's cpp, ts, rust, go, java and others.",
+    help="python for the mirrors (the default), bfbs for a binary schema, or flatc's cpp, ts and others.",
 )
 def command(
     schemas: tuple[str, ...], output: str | None, include: tuple[str, ...], lang: tuple[str, ...]

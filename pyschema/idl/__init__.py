@@ -1,8 +1,8 @@
-"""The schema language: .fbs text to the model.
+"""The schema language: .fbs text, or a binary schema, to the model.
 
 `sources` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`. `name_binding`
 binds the uses of types to their declarations. `declarations`, `records`, `enums` and `fields` check the rules
-as they build the model.
+as they build the model. `binary` makes the same syntax of a .bfbs.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from pyschema.idl import syntax
 from pyschema.idl.declarations import build_schema
 from pyschema.idl.faults import Faults
 from pyschema.idl.name_binding import bind_names
-from pyschema.idl.sources import load_files, read_file
+from pyschema.idl.sources import is_binary, load_files, read_entry, read_file
 from pyschema.model import Schema
 
 __all__ = ["Parsed", "parse_schema", "parse_with_syntax"]
@@ -44,8 +44,14 @@ def parse_with_syntax(
 ) -> Parsed:
     """As `parse_schema`, for a caller that also asks how things are written."""
     folders = [include] if isinstance(include, str | os.PathLike) else include
+    entry = os.fspath(path)
+    data = read_entry(entry, read)
+    if is_binary(entry, data):
+        from pyschema.idl.binary.reader import read_binary
+
+        return Parsed(*read_binary(entry, data))
     faults = Faults()
-    files = load_files(os.fspath(path), [os.fspath(folder) for folder in folders], read, faults)
+    files = load_files(entry, data, [os.fspath(folder) for folder in folders], read, faults)
     bind_names(files, faults)
     schema = build_schema(files, faults)
     faults.raise_if_any()

@@ -22,14 +22,22 @@ def read_file(path: str) -> bytes:
         return stream.read(limits.FILE_BYTES + 1)
 
 
-def load_files(
-    entry: str, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults
-) -> list[File]:
-    """The entry and all that it includes, each once and after its own includes."""
+def read_entry(entry: str, read: Callable[[str], bytes]) -> bytes:
     try:
-        data = read(entry)
+        return read(entry)
     except OSError as error:
         raise SchemaError([Diagnostic(Position(entry), error.strerror or "no such file")]) from error
+
+
+def is_binary(path: str, data: bytes) -> bool:
+    """Whether a file is a binary schema, by its name or by its identifier. Text never holds a NUL."""
+    return path.lower().endswith(".bfbs") or (b"BFBS" in (data[4:8], data[8:12]) and b"\0" in data)
+
+
+def load_files(
+    entry: str, data: bytes, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults
+) -> list[File]:
+    """The entry, whose content is `data`, and all that it includes, each once and after its own includes."""
     loader = _Loader([*folders, os.path.dirname(entry)], read, faults)
     loader.load(entry, entry, data, 0)
     return loader.files

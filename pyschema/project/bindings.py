@@ -1,4 +1,4 @@
-"""Other languages' bindings, which flatc writes."""
+"""Other languages' bindings, which flatc writes, and binary schemas."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.flatc import FlatcError, find_flatc, run_flatc
-from pyschema.project.config import Language, Project
+from pyschema.idl import parse_with_syntax
+from pyschema.idl.binary.writer import write_binary
+from pyschema.project.config import BINARY_SCHEMA, Language, Project
 from pyschema.project.ledger import Entry, Files, Ledger, read_entry
 from pyschema.project.output import Plan
 
@@ -43,7 +45,10 @@ def plan_language(project: Project, name: str, language: Language, entries: Sequ
 
 def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> list[Files]:
     """An entry whose files clash with an earlier one's, as two versions of a schema do, gets a subfolder."""
-    find_flatc()  # So that its absence is not blamed on a schema.
+    if language != BINARY_SCHEMA:
+        find_flatc()  # So that its absence is not blamed on a schema.
+    elif flags:
+        raise Error(f"{BINARY_SCHEMA} takes no `flags`: it always holds the comments and all attributes")
     run = cache(partial(_run, (f"--{language.removeprefix('flatc-')}", *flags)))
     everything: Files = {}
     needs = []
@@ -51,7 +56,10 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> l
         if language == "jsonschema" and not entry.schema.root:
             raise Error(f"{entry.path} has no root_type, and a JSON schema describes a root; add one")
         try:
-            files = _entry_files(run, entry, "--gen-all" in flags or language in _ALL_AT_ONCE)
+            if language == BINARY_SCHEMA:
+                files = {f"{entry.path.stem}.bfbs": _binary_schema(entry)}
+            else:
+                files = _entry_files(run, entry, "--gen-all" in flags or language in _ALL_AT_ONCE)
         except FlatcError as error:
             raise Error(f"flatc cannot generate {language} from {entry.path}:\n{error}") from None
         subfolder = ""
@@ -61,12 +69,22 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> l
     return [{name: everything[name] for name in names} for names in needs]
 
 
+def _binary_schema(entry: Entry) -> bytes:
+    return write_binary(*parse_with_syntax(entry.path, entry.include))
+
+
 def _entry_files(run: Callable[..., Files], entry: Entry, all_at_once: bool) -> Files:
     """flatc writes code only for the file that it is given, so each included file gets a run of its own.
 
     That fails for one that uses types which it does not include, or that has the name of another. Then
     `--gen-all` puts everything into the entry's code.
     """
+    if entry.schema.is_binary:
+        # flatc copies each stored line of a comment into code, so it gets a copy with no line ends in them.
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch, f"{entry.path.stem}.bfbs")
+            copy.write_bytes(_binary_schema(entry))
+            return run(copy)
     search = [word for folder in (*entry.include, entry.path.parent) for word in ("-I", folder.absolute())]
     files: Files = {}
     with suppress(FlatcError):

@@ -18,7 +18,11 @@ from pyschema.wording import suggestion
 MIRRORS = "python"
 """The language that stands for pyschema's own output. flatc's Python output is `flatc-python`."""
 
+BINARY_SCHEMA = "bfbs"
+"""The language that stands for the schema itself in binary, which pyschema writes without flatc."""
+
 _LANGUAGES = (
+    BINARY_SCHEMA,
     *(MIRRORS, "cpp", "csharp", "dart", "flatc-python", "go", "java", "jsonschema", "kotlin", "kotlin-kmp"),
     *("lobster", "lua", "nim", "php", "rust", "swift", "ts"),
 )

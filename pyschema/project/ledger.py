@@ -174,8 +174,8 @@ class Ledger:
 
 
 def _mark(content: bytes) -> str:
-    """The line that says that a file is generated. JSON has none, and is known by its digest."""
-    header = next(filter(_is_header, _lines(content)[:3]), None)
+    """The line that says that a file is generated. JSON and binary files are known by their digest."""
+    header = None if b"\0" in content else next(filter(_is_header, _lines(content)[:3]), None)
     return header or f"sha256:{hashlib.sha256(as_written(content)).hexdigest()}"
 
 

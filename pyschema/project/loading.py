@@ -73,23 +73,26 @@ class LoadedMirror(Mapping[str, Any]):
 
 
 def load(
-    path: StrPath,
+    path: StrPath | bytes | bytearray | memoryview,
     include: Iterable[StrPath] = (),
     *,
     forms: Mapping[str, Form] | None = None,
     arrays: bool = False,
     default_vectors: DefaultVectors = "absent",
 ) -> LoadedMirror:
-    """Make the classes of a .fbs file. The same schema gives the same classes; a changed one, new ones.
+    """Make the classes of a schema. The same schema gives the same classes; a changed one, new ones.
 
     Args:
-        path: The schema.
+        path: A .fbs or .bfbs file, or the bytes of a .bfbs.
         include: Folders to search for the files that it includes.
         forms: Python forms for vector fields, as in `[tool.pyschema.forms]`.
         arrays: Make a numpy array of every other vector of numbers, except `[ubyte]`.
         default_vectors: Whether a vector that a constructor does not mention is left out, or written empty.
     """
-    schema = parse_schema(path, include)
+    if isinstance(path, bytes | bytearray | memoryview):
+        schema = parse_schema("schema.bfbs", read=lambda _: bytes(path))
+    else:
+        schema = parse_schema(path, include)
     texts, (entry,) = emit([schema], forms=forms, arrays=arrays, default_vectors=default_vectors)
     modules = import_sources(texts)
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}

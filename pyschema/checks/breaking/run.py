@@ -32,6 +32,11 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
         for file in after.files[:-1]
         if file_identity(file.path) in old_includes
     ]
+    if before.is_binary != after.is_binary:
+        report.notes.append(
+            "a binary schema has no order of declaration, and flatc leaves out of it the defaults of strings "
+            "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
+        )
     found = [*breaking_changes(before, after), *service_changes(before, after, {})]
     return _conclude(report, found, project, level, [before, after])
 

@@ -11,7 +11,7 @@ from pyschema.checks.compare import differences
 from pyschema.checks.drift.exchange.round_trips import Exchange
 from pyschema.checks.drift.handwritten.class_source import fields_of, members_of
 from pyschema.checks.drift.handwritten.scopes import Scope, Sources
-from pyschema.checks.findings import Finding, finding, locate
+from pyschema.checks.findings import Finding, finding, locate, shown
 from pyschema.errors import Position
 from pyschema.flatc import reflect
 from pyschema.model import Element, parts_of
@@ -47,7 +47,8 @@ class ImportedMirror:
 
     def findings(self) -> Iterator[Finding]:
         """Bytes are exchanged only with classes that agree with the schema, since samples must fit them."""
-        reflected = reflect(self.entry.path, self.include)
+        is_binary = self.entry.schema.is_binary
+        reflected = self.entry.schema if is_binary else reflect(self.entry.path, self.include)
         if not all(path.is_file() for path in self.paths.values()):
             return  # The check of stale files has reported it.
         texts = {
@@ -67,7 +68,9 @@ class ImportedMirror:
         found = differences(reflected, imported, reflected=True)
         found = [each for each in found if reflected.root or each.fact not in _STATEMENTS]
         for each in found:
-            message = each.describe("flatc's reading of the schema", "the mirror")
+            message = each.describe(
+                "the schema" if is_binary else "flatc's reading of the schema", "the mirror"
+            )
             if each.fact in _STATEMENTS:
                 at = (
                     self.places(reflected.root or "", None)[0],
@@ -80,7 +83,9 @@ class ImportedMirror:
                 yield finding(
                     "classes-differ", each.subject, message, *self.places(*each.subject.rsplit(".", 1))
                 )
-        if found:
+        if is_binary:
+            self.notes.append(f"{shown(self.entry.path)} is binary, so no bytes were exchanged with flatc")
+        if found or is_binary:
             return
 
         exchange = Exchange(self.entry.schema, self.include, self.classes)

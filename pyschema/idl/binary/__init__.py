@@ -1,0 +1,1 @@
+"""Binary schemas (.bfbs): `tables` is their format, `reader` makes syntax of one and `writer` writes one."""

@@ -1,0 +1,201 @@
+"""The model as a binary schema, with what `flatc --schema --bfbs-builtins --bfbs-comments` puts into one."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import flatbuffers
+
+from pyschema import model
+from pyschema.idl import syntax
+from pyschema.idl.binary import tables
+from pyschema.idl.binary.tables import BaseType, Features
+from pyschema.idl.fields import is_union
+
+_OFFSET_SIZE = 4
+
+
+def write_binary(schema: model.Schema, files: Sequence[syntax.File]) -> bytes:
+    """The bytes of a .bfbs. `files` supplies the services, which the model lacks."""
+    writer = _Writer(schema)
+    statements = (statement for file in files for statement in file.statements)
+    services = (each for each in statements if isinstance(each, syntax.Declaration))
+    objects = list(map(writer.record, writer.records))
+    stored = tables.Schema(
+        objects=objects,
+        enums=list(map(writer.enum, writer.enums)),
+        file_ident=schema.identifier or "",
+        file_ext=schema.extension or "",
+        root_table=tables.Object(schema.root, []) if schema.root else None,
+        services=[_service(each, objects, writer.indices) for each in services if each.kind == "rpc_service"],
+        advanced_features=writer.features,
+    )
+    data = bytearray(stored.to_bytes())
+    if schema.root:
+        _point_at_root(data, writer.indices[schema.root])
+    return bytes(data)
+
+
+def _point_at_root(data: bytearray, index: int) -> None:
+    """Make `root_table` an offset to one of the objects, since flatc finds the root by its address."""
+    top = flatbuffers.table.Table(data, int.from_bytes(data[:4], "little"))
+    objects_entry, root_entry = 4, 12
+    place = top.Pos + top.Offset(root_entry)
+    target = top.Indirect(top.Vector(top.Offset(objects_entry)) + _OFFSET_SIZE * index)
+    data[place : place + _OFFSET_SIZE] = (target - place).to_bytes(_OFFSET_SIZE, "little")
+
+
+def _service(
+    service: syntax.Declaration, objects: list[tables.Object], indices: Mapping[str, int]
+) -> tables.Service:
+    def reference(use: Any) -> tables.Object:
+        return objects[indices[use.target.name]]
+
+    def attributes(part: syntax.Declaration | syntax.Item) -> list[tables.KeyValue]:
+        return _pairs({name: attribute.text for name, attribute in part.attributes.items()})
+
+    calls = [
+        tables.Call(it.name, reference(it.inner), reference(it.type), attributes(it)) for it in service.items
+    ]
+    return tables.Service(service.name, calls, attributes(service), _lines(service.doc))
+
+
+class _Writer:
+    def __init__(self, schema: model.Schema) -> None:
+        self._declarations = schema.declarations
+        ordered = [schema.declarations[name] for name in sorted(schema.declarations)]
+        self.records = [each for each in ordered if isinstance(each, model.Table | model.Struct)]
+        self.enums = [each for each in ordered if isinstance(each, model.Enum | model.Union)]
+        self.indices = {each.name: index for index, each in enumerate(self.records)}
+        self.indices |= {each.name: index for index, each in enumerate(self.enums)}
+        self.features = Features(0)
+        """Those of the declarations that have been written so far."""
+
+    def enum(self, enum: model.Enum | model.Union) -> tables.Enum:
+        values = [tables.EnumVal("NONE", 0, tables.Type(base_size=1, element_size=1))] * isinstance(
+            enum, model.Union
+        )
+        for member in sorted(enum.members, key=lambda member: member.value):
+            held = self._type(member.type) if member.type else tables.Type(base_size=1, element_size=1)
+            if member.type and not (isinstance(member.type, model.Named) and member.type.kind == "table"):
+                self.features |= Features.ADVANCED_UNIONS
+            doc, attributes = _lines(member.doc), _pairs(member.attributes)
+            values.append(tables.EnumVal(member.name, _signed(member.value), held, doc, attributes))
+        is_plain_union = isinstance(enum, model.Union) and enum.underlying is model.Scalar.UINT8
+        base = BaseType.TAG if is_plain_union else BaseType[enum.underlying.name]
+        return tables.Enum(
+            enum.name,
+            values,
+            isinstance(enum, model.Union),
+            underlying_type=tables.Type(
+                base, BaseType.NONE, self.indices[enum.name], 0, enum.underlying.size, 1
+            ),
+            attributes=_pairs(enum.attributes, bit_flags=isinstance(enum, model.Enum) and enum.bit_flags),
+            documentation=_lines(enum.doc),
+        )
+
+    def record(self, record: model.Table | model.Struct) -> tables.Object:
+        doc = _lines(record.doc)
+        if isinstance(record, model.Table):
+            fields = [each for field in record.fields for each in self._table_fields(field)]
+            return tables.Object(record.name, fields, False, 1, 0, _pairs(record.attributes), doc)
+        fields = list(map(self._field, record.fields))
+        ends = [*(field.offset for field in record.fields[1:]), record.size]
+        for stored, field, end in zip(fields, record.fields, ends, strict=True):
+            stored.offset = field.offset % (1 << 16)
+            stored.padding = end - field.offset - model.inline_size(field.type, self._declarations)[0]
+        attributes = _pairs(record.attributes, force_align=record.force_align)
+        return tables.Object(record.name, fields, True, record.alignment, record.size, attributes, doc)
+
+    def _table_fields(self, field: model.Field) -> Iterator[tables.Field]:
+        """The field, and the hidden one for its tags if it is a union."""
+        stored, default = self._field(field), field.default
+        stored.optional = default is None and not field.required
+        if isinstance(default, float):
+            stored.default_real = default
+        elif isinstance(default, int):
+            stored.default_integer = _signed(default)
+        elif default is not None:
+            self.features |= Features.DEFAULT_VECTORS_AND_STRINGS
+        elif stored.type.base_type in tables.SCALARS:
+            self.features |= Features.OPTIONAL_SCALARS
+        yield stored
+        if is_union(field.type):
+            tag = tables.Field(f"{field.name}_type", self._type(field.type), field.id - 1, stored.offset - 2)
+            tag.deprecated = field.deprecated
+            if isinstance(field.type, model.Vector):
+                self.features |= Features.ADVANCED_UNIONS
+                tag.type.element, tag.type.element_size = BaseType.TAG, 1
+                tag.required = field.required
+            else:
+                tag.type.base_type, tag.type.base_size = BaseType.TAG, 1
+            yield tag
+
+    def _field(self, field: model.Field) -> tables.Field:
+        stored = self._type(field.type)
+        if field.vector64:
+            stored.base_type, stored.base_size = BaseType.VECTOR64, 2 * _OFFSET_SIZE
+        default = {tables.STRING_DEFAULT: field.default} if isinstance(field.default, str) else {}
+        attributes = _pairs(
+            {**field.attributes, **default},
+            deprecated=field.deprecated,
+            required=field.required,
+            key=field.key,
+            force_align=field.force_align,
+            offset64=field.offset64 and not field.vector64,
+            vector64=field.vector64,
+            nested_flatbuffer=field.nested,
+            flexbuffer=field.flexbuffer,
+            hash=field.hash,
+        )
+        return tables.Field(
+            field.name,
+            stored,
+            field.id,
+            4 + 2 * field.id,
+            deprecated=field.deprecated,
+            required=field.required,
+            key=field.key,
+            attributes=attributes,
+            documentation=_lines(field.doc),
+            offset64=field.offset64,
+        )
+
+    def _type(self, type_: model.Type) -> tables.Type:
+        if isinstance(type_, model.Vector | model.Array):
+            element = self._type(type_.element)
+            stored = tables.Type(BaseType.VECTOR, element.base_type, element.index, 0, 4, element.base_size)
+            if isinstance(type_, model.Array):
+                self.features |= Features.ARRAYS
+                stored.base_type, stored.fixed_length = BaseType.ARRAY, type_.length
+            elif isinstance(type_.element, model.Named) and type_.element.kind == "struct":
+                stored.element_size = model.inline_size(type_.element, self._declarations)[0]
+            return stored
+        index, size = -1, _OFFSET_SIZE
+        if isinstance(type_, model.Named):
+            index, declaration = self.indices[type_.name], self._declarations[type_.name]
+            base = BaseType.UNION if type_.kind == "union" else BaseType.OBJECT
+            if isinstance(declaration, model.Enum):
+                base, size = BaseType[declaration.underlying.name], declaration.underlying.size
+        elif isinstance(type_, model.Scalar):
+            base, size = BaseType[type_.name], type_.size
+        else:
+            base = BaseType.STRING
+        return tables.Type(base, BaseType.NONE, index, 0, size, 1)
+
+
+def _pairs(attributes: Mapping[str, str], **built_in: object) -> list[tables.KeyValue]:
+    """An attribute without a value is stored with "0"."""
+    stated = {name: "0" if value is True else str(value) for name, value in built_in.items() if value}
+    return [tables.KeyValue(name, value) for name, value in {**attributes, **stated}.items()]
+
+
+def _lines(doc: str) -> list[str]:
+    text = doc.encode(errors="replace").decode()
+    return [line and f" {line}" for line in text.splitlines()]
+
+
+def _signed(number: int) -> int:
+    return ctypes.c_int64(number).value
