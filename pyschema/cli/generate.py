@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
+from pyschema.emit import DefaultVectors
 from pyschema.errors import printable
 from pyschema.project.config import MIRRORS, Config, Language, Project, language_name, require_project
 from pyschema.project.generating import generate
@@ -26,13 +28,25 @@ _MOST_LISTED = 12
     multiple=True,
     help="python for the mirrors (the default), bfbs for a binary schema, or flatc's cpp, ts and others.",
 )
+@click.option("--arrays/--no-arrays", default=None, help="Make vectors of numbers numpy arrays, or lists.")
+@click.option(
+    "--default-vectors",
+    type=click.Choice(["absent", "empty"], case_sensitive=False),
+    help="Leave out a vector that a constructor does not mention (the default), or write it empty.",
+)
 def command(
-    schemas: tuple[str, ...], output: str | None, include: tuple[str, ...], lang: tuple[str, ...]
+    schemas: tuple[str, ...],
+    output: str | None,
+    include: tuple[str, ...],
+    lang: tuple[str, ...],
+    arrays: bool | None,
+    default_vectors: DefaultVectors | None,
 ) -> None:
     """Write Python mirrors, and bindings for other languages.
 
     Without a SCHEMA, [tool.pyschema] in the nearest pyproject.toml says what to write and where.
     A file that pyschema did not write is never overwritten or removed.
+    The folder remembers --arrays and --default-vectors for later runs.
 
     \b
     Examples:
@@ -41,6 +55,13 @@ def command(
       pyschema generate monster.fbs -o generated --lang cpp,ts
     """
     languages = list(dict.fromkeys(language_name(name) for names in lang for name in names.split(",")))
+    if (arrays, default_vectors) != (None, None):
+        if not schemas:
+            raise click.UsageError(
+                "--arrays and --default-vectors need a SCHEMA; without one, set them in [tool.pyschema]"
+            )
+        if languages and MIRRORS not in languages:
+            raise click.UsageError("--arrays and --default-vectors are for the mirrors; add python to --lang")
     if not schemas:
         if output is not None or include:
             raise click.UsageError("-o and -I need a SCHEMA; without one, [tool.pyschema] gives the folders")
@@ -49,7 +70,8 @@ def command(
         raise click.UsageError("say where to write with -o DIR")
     else:
         bindings = {name: Language(output) for name in languages if name != MIRRORS}
-        project = Project(Config(list(schemas), list(include), output, languages=bindings))
+        config = Config(list(schemas), list(include), output, languages=bindings)
+        project = Project(replace(config, arrays=arrays, default_vectors=default_vectors))
 
     report = [line for changes in generate(project, languages) for line in _report(changes)]
     click.echo("\n".join(map(printable, report)) or "everything is up to date")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyschema import model
-from pyschema.emit.forms import DefaultVectors, Form, Forms
+from pyschema.emit.forms import DefaultVectors, Form, Forms, Style
 from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
 from pyschema.emit.module import ModuleWriter, Types, is_generated
 from pyschema.emit.names import module_name
@@ -20,9 +20,11 @@ __all__ = [
     "Mirrored",
     "OptionError",
     "Package",
+    "Style",
     "emit",
     "is_generated",
     "module_name",
+    "modules_of",
 ]
 
 DEFAULT_COMMAND = "pyschema generate"
@@ -55,9 +57,10 @@ def emit(
     forms: Mapping[str, Form] | None = None,
     arrays: bool = False,
     default_vectors: DefaultVectors = "absent",
+    styles: Mapping[str, Style] | None = None,
     command: str = DEFAULT_COMMAND,
 ) -> Package:
-    """Mirror schemas that were read from .fbs text. A file that several of them include gets one module.
+    """Mirror schemas. A file that several of them include gets one module.
 
     Args:
         schemas: The entries.
@@ -65,11 +68,12 @@ def emit(
         forms: Python forms, by the end of a vector field's qualified name.
         arrays: Make a numpy array of each vector of numbers that has no form of its own, except `[ubyte]`.
         default_vectors: Whether a vector that a constructor does not mention is left out, or written empty.
+        styles: By module name, what holds there in place of `arrays` and `default_vectors`.
         command: What each module's header tells people to run.
     """
     layout = Layout(schemas, modules or {})
     declarations = (each for source in layout.sources for each in source.declarations)
-    chosen = Forms(forms or {}, declarations, arrays, default_vectors)
+    chosen = Forms(forms or {}, declarations, Style(arrays, default_vectors), styles or {})
     groups = [Symbols(sources) for sources in layout.groups]
     types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
     taken = {source.module.lower() for source in layout.sources}
@@ -107,6 +111,11 @@ def emit(
         }
         entries.append(Mirrored(tuple(dict.fromkeys(names)), classes))
     return Package(texts, entries)
+
+
+def modules_of(schemas: Sequence[model.Schema]) -> list[list[str]]:
+    """For each schema, the default names of its files' modules. Its own comes last."""
+    return [[source.module for source in sources] for sources in Layout(schemas, {}).entries]
 
 
 def _foreign_root(source: Source, types: Types) -> dict[Symbol, Origin]:

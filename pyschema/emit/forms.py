@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pyschema import model
-from pyschema.emit.layout import OptionError
+from pyschema.emit.layout import OptionError, Source
 
 Form: TypeAlias = Literal["list", "bytes", "array"]
 DefaultVectors: TypeAlias = Literal["absent", "empty"]
 """What a vector is when a constructor does not mention it."""
 
 _NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "array": "a vector of numbers or bools"}
+
+
+@dataclass(frozen=True)
+class Style:
+    """How one module holds the vectors that have no form of their own."""
+
+    arrays: bool = False
+    default_vectors: DefaultVectors = "absent"
 
 
 class Forms:
@@ -22,13 +31,14 @@ class Forms:
         self,
         chosen: Mapping[str, Form],
         declarations: Iterable[model.Declaration],
-        arrays: bool,
-        default_vectors: DefaultVectors,
+        usual: Style,
+        styles: Mapping[str, Style],
     ) -> None:
-        if default_vectors not in ("absent", "empty"):
-            raise OptionError(f"default_vectors: expected `absent` or `empty`, found `{default_vectors}`")
-        self._chosen, self._arrays = chosen, arrays
-        self.default_vectors = default_vectors
+        if usual.default_vectors not in ("absent", "empty"):
+            raise OptionError(
+                f"default_vectors: expected `absent` or `empty`, found `{usual.default_vectors}`"
+            )
+        self._chosen, self._usual, self._styles = chosen, usual, styles
         matched = set()
         for table in declarations:
             for field in table.fields if chosen and isinstance(table, model.Table) else ():
@@ -44,12 +54,15 @@ class Forms:
             if key not in matched:
                 raise OptionError(f"forms: no table has a vector field that `{key}` names")
 
-    def chosen_for(self, table: model.Declaration, field: model.Field) -> Form | None:
+    def style_of(self, source: Source) -> Style:
+        return self._styles.get(source.module, self._usual)
+
+    def chosen_for(self, table: model.Declaration, field: model.Field, style: Style) -> Form | None:
         keys = self._keys(table, field)
         if keys:
             return self._chosen[keys[0]]
         is_numbers = isinstance(field.type, model.Vector) and _can_hold("array", field)
-        return "array" if self._arrays and is_numbers and not _can_hold("bytes", field) else None
+        return "array" if style.arrays and is_numbers and not _can_hold("bytes", field) else None
 
     def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
         if not isinstance(field.type, model.Vector):

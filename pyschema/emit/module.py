@@ -165,10 +165,9 @@ class ModuleWriter:
 
     def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
         is_table = isinstance(record, model.Table)
-        forms = [self._forms.chosen_for(record, field) for field in record.fields]
-        writer = FieldWriter(
-            self._scope, partial(self._find, symbol.source), is_table, self._forms.default_vectors
-        )
+        style = self._forms.style_of(symbol.source)
+        forms = [self._forms.chosen_for(record, field, style) for field in record.fields]
+        writer = FieldWriter(self._scope, partial(self._find, symbol.source), is_table, style.default_vectors)
         with self._scope.inside_class(self._attrs[symbol]):
             fields = zip(record.fields, self._attrs[symbol], forms, strict=True)
             body = [line for field, attr, form in fields for line in writer.lines(field, attr, form)]

@@ -61,10 +61,10 @@ class Config:
     """Module names, by the name of the .fbs file or the end of its path."""
     forms: dict[str, Form] = field(default_factory=dict)
     """Python forms of vectors, by `field`, `Table.field` or `namespace.Table.field`."""
-    default_vectors: DefaultVectors = "absent"
-    """What a vector is when a mirror's constructor does not mention it."""
-    arrays: bool = False
-    """Whether vectors of numbers are numpy arrays, unless `forms` says otherwise."""
+    default_vectors: DefaultVectors | None = None
+    """What a vector is when a mirror's constructor does not mention it. None keeps what a run chose."""
+    arrays: bool | None = None
+    """Whether vectors of numbers are numpy arrays, unless `forms` says otherwise. None is as above."""
     languages: dict[str, Language] = field(default_factory=dict)
     command: str = DEFAULT_COMMAND
     """What messages and generated files tell people to run."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyschema import model
-from pyschema.emit import Mirrored, OptionError, Package, emit, is_generated
+from pyschema.emit import Mirrored, OptionError, Package, Style, emit, is_generated, modules_of
 from pyschema.errors import Error
 from pyschema.project.config import MIRRORS, Project
 from pyschema.project.ledger import Entry, Files, Ledger, read_entry
@@ -86,8 +86,8 @@ def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
         raise Error(f"{project.where} has no `output`, so there are no generated mirrors")
     ledger = Ledger(folder, MIRRORS)
     if project.file is None:
-        plan, entries = ledger.plan_entries(entries, partial(_produce, project))
-        package = _emit(project, entries)
+        plan, entries = ledger.plan_entries(entries, partial(_produce, project, ledger))
+        package = _emit(project, entries, ledger.styles)
     else:
         package = _emit(project, entries)
         plan = _plan_configured(project, ledger, folder, package)
@@ -112,7 +112,7 @@ def _plan_configured(project: Project, ledger: Ledger, folder: Path, package: Pa
     return Plan(folder, files, sorted(present - files.keys() - ledger.paths), frozenset())
 
 
-def _emit(project: Project, entries: Sequence[Entry]) -> Package:
+def _emit(project: Project, entries: Sequence[Entry], styles: Mapping[str, Style] | None = None) -> Package:
     config = project.config
     schemas = [entry.schema for entry in entries]
     try:
@@ -120,16 +120,34 @@ def _emit(project: Project, entries: Sequence[Entry]) -> Package:
             schemas,
             modules=config.modules,
             forms=config.forms,
-            arrays=config.arrays,
-            default_vectors=config.default_vectors,
+            arrays=bool(config.arrays),
+            default_vectors=config.default_vectors or "absent",
+            styles=styles,
             command=config.command,
         )
     except OptionError as error:
         raise Error(f"{project.where}.{error}") from None
 
 
-def _produce(project: Project, entries: Sequence[Entry]) -> list[Files]:
-    texts, mirrored = _emit(project, entries)
+def _styles(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> dict[str, Style]:
+    """The options of a command line hold for the schemas that it names, with the files that they include.
+
+    In all else a mirror stays as it was made, and a new one follows the schema that includes it.
+    """
+    given = {"arrays": project.config.arrays, "default_vectors": project.config.default_vectors}
+    changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    named = set(project.schemas)
+    styles: dict[str, Style] = {}
+    for entry, modules in zip(entries, modules_of([entry.schema for entry in entries]), strict=True):
+        for module in modules:
+            style = styles.get(module) or ledger.style_of(module) or ledger.style_of(modules[-1]) or Style()
+            styles[module] = replace(style, **changes) if entry.path in named else style
+    return styles
+
+
+def _produce(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> list[Files]:
+    ledger.styles = _styles(project, ledger, entries)
+    texts, mirrored = _emit(project, entries, ledger.styles)
     return [{f"{name}.py": texts[name].encode() for name in entry.modules} for entry in mirrored]
 
 

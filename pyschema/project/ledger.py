@@ -10,12 +10,12 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from pyschema import model
-from pyschema.emit import module_name
+from pyschema.emit import Style, module_name
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.config import Project, find_project
@@ -52,14 +52,19 @@ class Record:
     include: list[str]
     files: dict[str, str]
     """The header line or digest of each file. A file that no longer has it counts as the user's."""
+    styles: dict[str, Style] = field(default_factory=dict)
+    """By module, the options that its mirror was made with, unless they are the defaults."""
 
 
 class Ledger:
     def __init__(self, folder: Path, language: str) -> None:
         self._folder = folder
         self._path = folder / f".pyschema-{language}.json"
+        self._made_with: dict[str, Style] = {}
         self._records = self._read() if self._path.exists() else {}
         """What was generated from each schema, by the schema's path from the folder."""
+        self.styles: dict[str, Style] = {}
+        """The options of the mirrors that are being generated, by module, for the plan to list."""
 
     def _read(self) -> dict[str, Record]:
         try:
@@ -70,6 +75,8 @@ class Ledger:
                 f"{self._path} is damaged; restore it, or delete it and the files that it lists"
             ) from None
         for record in records.values():
+            modules = (name.removesuffix(".py") for name in record.files)
+            self._made_with |= {module: record.styles.get(module, Style()) for module in modules}
             record.files = {name: line for name, line in record.files.items() if self._still_has(name, line)}
         return {schema: record for schema, record in records.items() if record.files}
 
@@ -84,6 +91,10 @@ class Ledger:
     def paths(self) -> frozenset[Path]:
         """The files that are listed and still there."""
         return frozenset(self._folder / name for record in self._records.values() for name in record.files)
+
+    def style_of(self, module: str) -> Style | None:
+        """The options that a listed mirror was made with, even if its file is missing now."""
+        return self._made_with.get(module)
 
     def named_runs(self) -> Iterator[tuple[Path, list[Path], list[Path]]]:
         """Each schema that was named on a command line, with its include folders and its files."""
@@ -156,10 +167,15 @@ class Ledger:
         records = {schema: record for schema, record in self._records.items() if schema not in dropped}
         contents: dict[Path, bytes] = {}
         for schema, (include, files) in fresh.items():
-            records[schema] = Record(include, {name: _mark(files[name]) for name in sorted(files)})
+            styles = {
+                module: style
+                for module, style in sorted(self.styles.items())
+                if f"{module}.py" in files and style != Style()
+            }
+            records[schema] = Record(include, {name: _mark(files[name]) for name in sorted(files)}, styles)
             contents.update((self._folder / name, content) for name, content in files.items())
         listed = {self._folder / name for record in records.values() for name in record.files}
-        text = json.dumps({schema: asdict(record) for schema, record in records.items()}, indent=2)
+        text = json.dumps({schema: _as_json(record) for schema, record in records.items()}, indent=2)
         contents[self._path] = f"{text}\n".encode()
         return Plan(self._folder, contents, sorted(self.paths - listed), self.paths | {self._path})
 
@@ -171,6 +187,10 @@ class Ledger:
 
     def _located(self, relative: str) -> Path:
         return Path(os.path.normpath(self._folder.resolve() / relative))
+
+
+def _as_json(record: Record) -> dict[str, object]:
+    return {key: value for key, value in asdict(record).items() if value or key != "styles"}
 
 
 def _mark(content: bytes) -> str:

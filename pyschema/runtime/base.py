@@ -54,6 +54,14 @@ class Record:
     def __repr__(self) -> str:
         return modules.reprs.record_repr(self)
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> Any:
+        return modules.pydantic.core_schema_of(cls)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: object, handler: Any) -> Any:
+        return handler(modules.json_shapes.shape_of(cls))
+
     def to_dict(self, encode_json: bool = False, *, limits: Limits | None = None) -> dict[str, Any]:
         """The value as plain dicts, lists, strings and numbers, shaped like its JSON. Raises `EncodeError`.
 

@@ -19,8 +19,10 @@ _HOMES = {
     "flex_verify": ".flex_verify",
     "json_decode": ".json.decode",
     "json_encode": ".json.encode",
+    "json_shapes": "..json_shapes",
     "orjson": "orjson",
     "planner": ".plan.planner",
+    "pydantic": ".interop.pydantic",
     "reprs": ".reprs",
     "view": ".binary.view",
 }

@@ -46,7 +46,7 @@ def test_keys_are_read_as_people_type_them(tmp_path):
 
 def test_the_settings_for_vectors(tmp_path):
     plain, chosen = (read(tmp_path, body).config for body in ("", 'default_vectors = "empty"\narrays = true'))
-    assert (plain.default_vectors, plain.arrays) == ("absent", False)
+    assert (plain.default_vectors, plain.arrays) == (None, None)
     assert (chosen.default_vectors, chosen.arrays) == ("empty", True)
 
 

@@ -92,6 +92,6 @@ def test_buffers_cross_both_ways(exchange, tmp_path):
     assert exported
     for path in exported:
         program = pte.Program.from_bytes(path.read_bytes())
-        ours.write_bytes(program.to_bytes())
+        ours.write_bytes(program.to_bytes(drop_trailing=True))
         run(*exchange, "copy", ours, theirs)
         assert comparable(pte.Program.from_bytes(theirs.read_bytes())) == comparable(program), path.name

@@ -1,0 +1,38 @@
+"""What pydantic does with a mirror: it reads, checks and writes it as our JSON codec does."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from pydantic_core import PydanticCustomError, ValidationError, core_schema
+
+from pyschema.errors import DataError
+
+
+def core_schema_of(cls: Any) -> core_schema.CoreSchema:
+    writer = core_schema.plain_serializer_function_ser_schema(partial(_serialize, cls))
+    return core_schema.no_info_plain_validator_function(partial(_validate, cls), serialization=writer)
+
+
+def _validate(cls: Any, value: Any) -> Any:
+    try:
+        if not isinstance(value, cls):
+            return cls.from_dict(value)
+        value.to_dict()  # A constructor checks nothing.
+        return value
+    except DataError as error:
+        steps = re.findall(r"\[(\d+)\]|([^.\[]+)", error.path)[1:]
+        place = tuple(int(index) if index else name for index, name in steps)
+        kind = PydanticCustomError("flatbuffers", "{reason}", {"reason": error.reason})
+        # FastAPI repeats the input in its answer, which would fail for a NaN or a lone surrogate.
+        raise ValidationError.from_exception_data(
+            cls.__name__, [{"type": kind, "loc": place, "input": None}]
+        ) from None
+
+
+def _serialize(cls: Any, value: Any) -> Any:
+    if not isinstance(value, cls):  # In a union, pydantic tries each member until one does not raise.
+        raise TypeError(f"expected {cls.__name__}, found {type(value).__name__}")
+    return value.to_dict()

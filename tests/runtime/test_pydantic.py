@@ -1,0 +1,89 @@
+"""Mirrors inside pydantic's models and FastAPI's routes."""
+
+import subprocess
+import sys
+
+import pydantic
+import pytest
+
+from pyschema.schema import Program
+from tests.support import ROOT, load_text, need_module
+
+mirror = load_text("""
+    table Float { v: float; } table Double { v: double; } table Byte { v: byte; } table Long { v: long; }
+    union Number { Float, Double, Byte, Long, Word: string }
+    enum Mark : ubyte (bit_flags) { New, Used }
+    struct Spot { at: [float:2]; }
+    /// One measurement.
+    table Reading { number: Number; more: [Number]; raw: [ubyte]; count: ulong; mark: Mark; spot: Spot;
+                    parts: [Reading]; inner: [ubyte] (nested_flatbuffer: "Long"); }
+    root_type Reading;
+""")
+Reading, Double, Long = mirror.root, mirror["Double"], mirror["Long"]
+SAMPLE = Reading(
+    number=Double(0.1),
+    more=[Long(5), None, mirror["Word"]("hi")],
+    raw=b"\xff\0",
+    count=2**64 - 1,
+    mark=mirror["Mark"](3),
+    spot=mirror["Spot"]([1.0, float("inf")]),
+    parts=[Reading(number=Long(5))],
+    inner=Long(1),
+)
+
+
+class Message(pydantic.BaseModel):
+    reading: Reading
+    either: Long | Double | str | None = None
+
+
+@pytest.mark.parametrize("either", [None, "text", Long(5), Double(0.5)])
+def test_a_trip_keeps_classes_and_bytes(either):
+    message = Message(reading=SAMPLE, either=either)
+    assert Message.model_validate_json(message.model_dump_json()) == message
+    assert Message.model_validate(message.model_dump()) == message
+    assert message.model_dump()["reading"] == SAMPLE.to_dict()
+
+
+@pytest.mark.parametrize("bad", [{"parts": [{"count": -1}]}, Reading(parts=[Reading(count=-1)])])
+def test_a_fault_is_located(bad):
+    with pytest.raises(pydantic.ValidationError, match="out of range") as caught:
+        Message(reading=bad)
+    assert caught.value.errors()[0]["loc"] == ("reading", "parts", 0, "count")
+
+
+@pytest.mark.parametrize("mode", ["validation", "serialization"])
+def test_the_json_schema_describes_our_json(mode):
+    reading = Message.model_json_schema(mode=mode)["$defs"]["Reading"]
+    assert reading["description"] == "One measurement."
+    assert reading["properties"].keys() == SAMPLE.to_dict().keys()
+    assert reading["properties"]["count"]["maximum"] == 2**64 - 1
+    assert reading["properties"]["parts"]["items"] == {"$ref": "#/$defs/Reading"}
+    assert "execution_plan" in pydantic.TypeAdapter(Program).json_schema(mode=mode)["properties"]
+
+
+def test_a_mirror_does_not_import_pydantic():
+    code = (
+        "import sys, pyschema.schema as s; s.Program().to_json(); assert 'pydantic_core' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+@pytest.mark.witness
+def test_a_fastapi_service():
+    app = need_module("fastapi").FastAPI()
+
+    @app.post("/echo")
+    def echo(reading: Reading) -> Reading:
+        return Reading.from_bytes(reading.to_bytes())
+
+    client = need_module("fastapi.testclient").TestClient(app)
+    assert Reading.from_json(client.post("/echo", json=SAMPLE.to_dict()).content) == SAMPLE
+    refused = client.post("/echo", json={"count": -1})
+    assert (refused.status_code, refused.json()["detail"][0]["loc"]) == (422, ["body", "count"])
+    for body in ('{"count": NaN}', '{"\\ud800": 1}', '{"mark": "\\ud800"}', "[]", '{"spot": {}}', "7"):
+        headers = {"content-type": "application/json"}
+        assert client.post("/echo", content=body, headers=headers).status_code == 422
+    assert (
+        "number_type" in client.get("/openapi.json").json()["components"]["schemas"]["Reading"]["properties"]
+    )
