@@ -29,7 +29,7 @@ from mypyc.build import mypycify
 from setuptools import setup
 
 options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports", "--no-site-packages"]
-modules = mypycify(options + sys.argv[1:], opt_level="2", debug_level="0", group_name="pyschema.runtime._hot")
+modules = mypycify(options + sys.argv[1:], opt_level="3", debug_level="0", group_name="pyschema.runtime._hot")
 setup(name="hot", packages=[], ext_modules=modules, script_args=["build_ext", "-j2", "--build-lib", "built"])
 """
 

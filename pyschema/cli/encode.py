@@ -51,7 +51,7 @@ def command(
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
         with reading(json) as text:
-            for data in documents(text, size_prefixed):
+            for data in documents(text, size_prefixed, limits):
                 table = cls.from_dict(
                     data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits
                 )

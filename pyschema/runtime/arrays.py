@@ -13,8 +13,6 @@ from pyschema.runtime.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.markers import Absent
 from pyschema.runtime.plan.faults import masked, too_large
 
-_WORTH_A_VIEW = 4096
-
 
 class AbsentArray(Absent, np.ndarray[Any, Any]):
     __slots__ = ()
@@ -39,6 +37,7 @@ class CheckedArray(np.ndarray[Any, Any]):
 
 _SCALARS = {scalar.value: scalar for scalar in Scalar}
 DTYPES = {scalar.code: np.dtype(scalar.value) for scalar in Scalar}
+PLAIN_ARRAY = np.ndarray
 frombuffer = np.frombuffer
 
 
@@ -53,14 +52,6 @@ def as_bools(raw: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 def pack_array(scalar: Scalar, value: Any, is_bytes_field: bool) -> bytes | memoryview:
     """The bytes of an array's values as `scalar`. Values that do not fit are refused, never wrapped."""
-    if type(value) is not np.ndarray or value.ndim != 1 or value.dtype is not DTYPES[scalar.code]:
-        value = _checked(scalar, value, is_bytes_field)
-    if value.nbytes < _WORTH_A_VIEW:
-        return value.tobytes()  # type: ignore[no-any-return]
-    return np.ascontiguousarray(value).view(np.uint8).data
-
-
-def _checked(scalar: Scalar, value: Any, is_bytes_field: bool) -> NDArray[Any]:
     _refuse_masked(value)
     array = np.asarray(value)
     hint = "; for its raw bytes, pass array.tobytes()" if scalar is Scalar.UINT8 else ""
@@ -73,7 +64,7 @@ def _checked(scalar: Scalar, value: Any, is_bytes_field: bool) -> NDArray[Any]:
         )
     if array.size * scalar.size > MAX_BUFFER_SIZE:
         raise too_large()
-    return _converted(scalar, array, hint)
+    return np.ascontiguousarray(_converted(scalar, array, hint)).view(np.uint8).data if array.size else b""
 
 
 def _refuse_masked(value: object) -> None:

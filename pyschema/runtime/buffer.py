@@ -42,7 +42,8 @@ _UNLIMITED: Final = 1 << 60
 class _Page:
     def __init__(self, start: i64, data: bytes) -> None:
         self.start = start
-        self.data = data
+        self.end: i64 = start + len(data)
+        self.data: Final = data
 
 
 _NO_PAGE: Final = _Page(-1, b"")
@@ -50,7 +51,7 @@ _NO_PAGE: Final = _Page(-1, b"")
 
 @final
 class Buffer:
-    """Numbers are read through a window of `bytes`. For a `bytes` input that is the whole input.
+    """Compiled code reads numbers only from `bytes`, so such an input is read directly.
 
     Any other input is copied a page at a time into a small cache, so a mapped file is never copied whole.
     A lazy buffer, which serves views, keeps no pages: its input may be edited, and threads may share it.
@@ -65,9 +66,9 @@ class Buffer:
         limits: Limits | None,
         is_lazy: bool,
     ) -> None:
-        self.window = data
-        self.window_start: i64 = 0
-        self.window_end: i64 = len(data)
+        self.data: Final = data
+        self.is_bytes = source is None
+        self.page = _NO_PAGE
         self.source = source
         self.pages: list[_Page] | None = None
         self.start = start
@@ -76,7 +77,7 @@ class Buffer:
         """The end of the furthest thing that has been read."""
         self.furthest = start
         """Where that thing starts."""
-        self.limits = limits
+        self.limits: Final = limits
         self.is_lazy = is_lazy
         self.is_size_prefixed = False
         self.allows_non_utf8 = False
@@ -103,8 +104,7 @@ class Buffer:
 
     def part(self, start: i64, end: i64, is_lazy: bool) -> Buffer:
         """A buffer of some of these bytes, with the same settings and with budgets of its own."""
-        data = self.window if self.source is None else b""
-        part = Buffer(data, self.source, start, end, self.limits, is_lazy)
+        part = Buffer(self.data, self.source, start, end, self.limits, is_lazy)
         part.is_size_prefixed = self.is_size_prefixed and start == self.start
         part.allows_non_utf8 = self.allows_non_utf8
         part.skips_bulk = self.skips_bulk
@@ -122,55 +122,66 @@ class Buffer:
 
     # Numbers and bytes, at positions that `need` has checked.
 
-    def _locate(self, position: i64, size: i64) -> tuple[bytes, i64]:
-        if position >= self.window_start and position + size <= self.window_end:
-            return self.window, position - self.window_start
-        return self._fetch(position, size)
-
     def _fetch(self, position: i64, size: i64) -> tuple[bytes, i64]:
-        source = self.source
-        assert source is not None
-        start = position >> _PAGE_BITS << _PAGE_BITS
-        if self.is_lazy or position + size > start + _PAGE_SIZE + _PAGE_OVERLAP:
-            return source[position : position + size].tobytes(), 0
+        """Bytes that hold this part of the input, and its index in them."""
+        page = self.page
+        if position < page.start or position + size > page.end:
+            source = self.source
+            assert source is not None
+            if self.is_lazy or (position & _PAGE_SIZE - 1) + size > _PAGE_SIZE + _PAGE_OVERLAP:
+                return source[position : position + size].tobytes(), 0
+            page = self.page = self._page_at(source, position >> _PAGE_BITS)
+        return page.data, position - page.start
+
+    def _page_at(self, source: memoryview, number: i64) -> _Page:
         pages = self.pages
         if pages is None:
             pages = self.pages = [_NO_PAGE] * min(_MOST_PAGES, (len(source) >> _PAGE_BITS) + 1)
-        slot = position >> _PAGE_BITS & _MOST_PAGES - 1
-        page = pages[slot]
-        if page.start != start:
-            page = pages[slot] = _Page(start, source[start : start + _PAGE_SIZE + _PAGE_OVERLAP].tobytes())
-        self.window = page.data
-        self.window_start = start
-        self.window_end = start + len(page.data)
-        return page.data, position - start
+        slot, start = number & _MOST_PAGES - 1, number << _PAGE_BITS
+        if pages[slot].start != start:
+            pages[slot] = _Page(start, source[start : start + _PAGE_SIZE + _PAGE_OVERLAP].tobytes())
+        return pages[slot]
 
     def uint8(self, position: i64) -> i64:
-        data, index = self._locate(position, 1)
+        if self.is_bytes:
+            return self.data[position]
+        data, index = self._fetch(position, 1)
         return data[index]
 
     def uint16(self, position: i64) -> i64:
-        data, index = self._locate(position, 2)
+        if self.is_bytes:
+            return int(read_u16_le(self.data, position))
+        data, index = self._fetch(position, 2)
         return int(read_u16_le(data, index))
 
     def uint32(self, position: i64) -> i64:
-        data, index = self._locate(position, 4)
+        if self.is_bytes:
+            return int(read_u32_le(self.data, position))
+        data, index = self._fetch(position, 4)
         return int(read_u32_le(data, index))
 
     def int32(self, position: i64) -> i64:
-        data, index = self._locate(position, 4)
+        if self.is_bytes:
+            return int(read_i32_le(self.data, position))
+        data, index = self._fetch(position, 4)
         return int(read_i32_le(data, index))
 
     def int64(self, position: i64) -> i64:
-        data, index = self._locate(position, 8)
+        if self.is_bytes:
+            return read_i64_le(self.data, position)
+        data, index = self._fetch(position, 8)
         return read_i64_le(data, index)
 
     def float32(self, position: i64) -> float:
-        data, index = self._locate(position, 4)
+        if self.is_bytes:
+            return read_f32_le(self.data, position)
+        data, index = self._fetch(position, 4)
         return read_f32_le(data, index)
 
     def float64(self, position: i64) -> float:
-        data, index = self._locate(position, 8)
+        if self.is_bytes:
+            return read_f64_le(self.data, position)
+        data, index = self._fetch(position, 8)
         return read_f64_le(data, index)
 
     def is_zero_from(self, position: i64) -> bool:
@@ -179,13 +190,15 @@ class Buffer:
         return position == self.end
 
     def copy(self, position: i64, size: i64) -> bytes:
-        data, index = self._locate(position, size)
+        if self.is_bytes:
+            return self.data[position : position + size]
+        data, index = self._fetch(position, size)
         return data if len(data) == size else data[index : index + size]
 
     def memory(self, position: i64, size: i64) -> memoryview:
         """Some of the input, without a copy."""
         source = self.source
-        return (memoryview(self.window) if source is None else source)[position : position + size]
+        return (memoryview(self.data) if source is None else source)[position : position + size]
 
     # Bounds and budgets.
 

@@ -4,8 +4,9 @@ from typing import Final, NamedTuple
 
 MAX_BUFFER_SIZE: Final = 2**31 - 2
 """The largest buffer that FlatBuffers' 32-bit offsets allow."""
-MAX_DEPTH: Final = 1000
-"""Tables never nest deeper, whatever `Limits.depth` says, because compiled code recurses on the C stack."""
+MAX_DEPTH: Final = 500
+"""Tables never nest deeper, whatever `Limits.depth` says, because compiled code recurses on the C stack.
+This many levels fit a thread's stack of 512 KiB."""
 DEFAULT_DEPTH: Final = 128
 BASE_TABLES: Final = 1_000_000
 BASE_BYTES: Final = 256 << 20
@@ -19,7 +20,7 @@ class Limits(NamedTuple):
     """
 
     depth: int = DEFAULT_DEPTH
-    """Tables nested in one another. More than 1,000 counts as 1,000."""
+    """Tables nested in one another. More than 500 counts as 500."""
     tables: int | None = None
     """Tables read, a shared one each time. By default 1,000,000 plus one for every 4 bytes of buffer."""
     decoded_bytes: int | None = None

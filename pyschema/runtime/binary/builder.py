@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 BULK_FROM: Final = 2048
 """Vectors of this many bytes go at the end of the buffer, so that they are copied only once."""
+_TINY: Final = 16
 _SHARED_FROM: Final = 64
 """Strings this long go at the end too, where all who have an equal one can point to one copy."""
 
@@ -27,24 +28,24 @@ class _Bulk:
     """A vector or string that waits for the end of the buffer."""
 
     def __init__(self, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64) -> None:
-        self.data = data
+        self.data: Final = data
         self.count = count
         self.length_size = length_size
         self.alignment = alignment
-        self.places: list[int] = []
+        self.places: Final[list[int]] = []
 
 
 @final
 class Builder:
     def __init__(self, drop_unknown: bool, drop_trailing: bool, alignments: dict[Kind, int] | None) -> None:
-        self.out = BytesWriter()
+        self.out: Final = BytesWriter()
         self.drop_unknown = drop_unknown
         self.drop_trailing = drop_trailing
-        self.alignments = alignments
+        self.alignments: Final = alignments
         """What the caller asked for some vectors."""
         self.widest: i64 = 4
         """The largest alignment of anything written."""
-        self.vtables: dict[bytes, int] = {}
+        self.vtables: Final[dict[bytes, int]] = {}
         self.bulk: list[_Bulk] | None = None
         self.bulk_size: i64 = 0
         self.long_strings: dict[str, _Bulk] | None = None
@@ -65,11 +66,7 @@ class Builder:
 
     def put(self, place: i64, number: i64) -> None:
         """Overwrite 32 bits. The upper half of a 64-bit offset stays 0."""
-        out = self.out
-        out[place] = int(number & 255)
-        out[place + 1] = int(number >> 8 & 255)
-        out[place + 2] = int(number >> 16 & 255)
-        out[place + 3] = int(number >> 24 & 255)
+        _overwrite(self.out, place, number)
 
     def target_of(self, place: i64) -> i64:
         """Where an offset that has been filled in leads."""
@@ -77,14 +74,26 @@ class Builder:
         return place + int.from_bytes(bytes([out[place + index] for index in range(4)]), "little")
 
     def string(self, place: i64, text: object) -> None:
-        if isinstance(text, str) and len(text) >= _SHARED_FROM:
+        if not isinstance(text, str):
+            raise faults.wrong_type("a str", text)
+        self._text(self.out, place, text)
+
+    def _text(self, out: BytesWriter, place: i64, text: str) -> None:
+        size: i64 = len(text)
+        if size >= _SHARED_FROM:
             self._long_string(text).places.append(place)
             return
-        data = as_utf8(text)
-        self.put(place, self.align(4, 0) - place)
-        write_u32_le(self.out, len(data))
-        self.out.write(data)
-        self.out.append(0)
+        _overwrite(out, place, self.align(4, 0) - place)
+        if size <= _TINY and text.isascii():  # Quicker than making a `bytes` of it.
+            write_u32_le(out, int(size))
+            for index in range(size):
+                out.append(ord(text[index]))
+        else:
+            data = as_utf8(text)
+            size = len(data)
+            write_u32_le(out, int(size))
+            out.write(data)
+        pad(out, 4 - (size & 3))
 
     def _long_string(self, text: str) -> _Bulk:
         strings = self.long_strings
@@ -167,3 +176,10 @@ def _write_length(out: BytesWriter, count: i64, length_size: i64) -> None:
         write_i64_le(out, count)
     else:
         write_u32_le(out, int(count))
+
+
+def _overwrite(out: BytesWriter, place: i64, number: i64) -> None:
+    out[place] = int(number & 255)
+    out[place + 1] = int(number >> 8 & 255)
+    out[place + 2] = int(number >> 16 & 255)
+    out[place + 3] = int(number >> 24 & 255)

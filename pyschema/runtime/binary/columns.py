@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import BytesWriter, write_i64_le
 
@@ -24,12 +24,12 @@ class ColumnReader:
     """Gathers the last of `fields`. Those before it lead through single tables."""
 
     def __init__(self, fields: list[Field]) -> None:
-        self.fields = fields
-        self.numbers = BytesWriter()
+        self.fields: Final = fields
+        self.numbers: Final = BytesWriter()
         """As they are stored."""
-        self.strings: list[str] = []
-        self.rows = BytesWriter()
-        self.lengths = BytesWriter()
+        self.strings: Final[list[str]] = []
+        self.rows: Final = BytesWriter()
+        self.lengths: Final = BytesWriter()
         """Both as 64-bit integers."""
         self.has_unknown_fields = False
 

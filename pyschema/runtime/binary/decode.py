@@ -170,7 +170,7 @@ def read_vector(buffer: Buffer, kind: Vector, start: i64, count: i64, depth: i64
         buffer.spend_on_bulk(count * element.size, start)
         array = array_at(buffer, element, start, count)
         # Only `bytes` cannot change, so any other input is copied from.
-        return array if buffer.source is None else array.copy()
+        return array if buffer.is_bytes else array.copy()
     buffer.spend(count * element.cost, start)
     if element.is_inline:
         items = load_run(buffer, element, start, count)
@@ -192,7 +192,7 @@ def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
     """A vector's numbers as a numpy array over the input."""
     assert isinstance(element, Number)
     arrays = modules.arrays
-    source = buffer.window if buffer.source is None else buffer.source
+    source = buffer.data if buffer.is_bytes else buffer.source
     if isinstance(element, Boolean):
         return arrays.as_bools(arrays.frombuffer(source, "B", count, start))
     return arrays.frombuffer(source, arrays.DTYPES[element.code], count, start)

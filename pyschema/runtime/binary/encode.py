@@ -248,8 +248,7 @@ def _write_structs(
 
 def _start_offsets(builder: Builder, kind: Vector, count: i64, place: i64) -> i64:
     start = builder.start_vector(place, kind, count, builder.content_alignment(kind, count))
-    for _ in range(count):
-        write_u32_le(builder.out, 0)
+    pad(builder.out, 4 * count)
     return start
 
 

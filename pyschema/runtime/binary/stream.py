@@ -48,11 +48,11 @@ class Messages:
         allow_non_utf8: bool,
         limits: Limits | None,
     ) -> None:
-        self.roots = roots
+        self.roots: Final = roots
         self.max_size = max_size
         self.check_identifier = check_identifier
         self.allow_non_utf8 = allow_non_utf8
-        self.limits = limits
+        self.limits: Final = limits
         self.count: i64 = 0
         self.position: i64 = 0
         """Of the next message in the stream."""

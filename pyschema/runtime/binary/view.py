@@ -58,7 +58,7 @@ class RecordState(Lazy):
         self, buffer: Buffer, holder: Lazy | None, step: object, plan: RecordPlan, place: i64, depth: i64
     ) -> None:
         super().__init__(buffer, holder, step)
-        self.plan = plan
+        self.plan: Final = plan
         self.place = place
         """Of the offset that leads to a table; of a struct itself."""
         self.depth = depth
@@ -156,7 +156,7 @@ class _FieldGetter:
     """The descriptor of one field in a view's class."""
 
     def __init__(self, field: Field) -> None:
-        self.field = field
+        self.field: Final = field
 
     def __get__(self, instance: object, owner: object) -> object:
         if instance is None:
@@ -184,9 +184,9 @@ class VectorView(Lazy):
         depth: i64,
     ) -> None:
         super().__init__(buffer, holder, step)
-        self.kind = kind
+        self.kind: Final = kind
         """A vector; or, in a writable view of a struct, a fixed array."""
-        self.element = element
+        self.element: Final = element
         self.start = start
         self.length = length
         self.depth = depth

@@ -47,14 +47,14 @@ def from_json(
 ) -> object:
     was_paused = collector.pause()
     try:
-        return from_dict(plan, _parse(Parser(text), True), skip_unknown, allow_non_utf8, limits)
+        return from_dict(plan, _parse(Parser(text, limits), True), skip_unknown, allow_non_utf8, limits)
     finally:
         collector.resume(was_paused)
 
 
-def documents(text: object, may_be_several: bool) -> Iterator[object]:
+def documents(text: object, may_be_several: bool, limits: Limits | None) -> Iterator[object]:
     """The JSON values that stand one after another in a text."""
-    parser = Parser(text)
+    parser = Parser(text, limits)
     yield _parse(parser, not may_be_several)
     while not parser.is_at_end():
         yield _parse(parser, False)
@@ -144,10 +144,7 @@ class _Decoder:
 
     def value(self, field: Field, kind: Kind, value: object, depth: i64) -> object:
         if isinstance(kind, Integer):
-            cls = type(value)  # Once it is known to be an int, compiled code cannot tell it from a bool.
-            if cls is int and isinstance(value, int) and kind.holds(value):
-                return value
-            return scalars.read_integer(field, kind, value)
+            return value if kind.holds_as_it_is(value) else scalars.read_integer(field, kind, value)
         if isinstance(kind, Text):
             if isinstance(value, str) and type(value) is str and value.isascii():
                 return value
@@ -196,16 +193,12 @@ class _Decoder:
         return _in_form(kind, out.getvalue())
 
     def elements(self, field: Field, element: Kind, value: object, depth: i64) -> list[object]:
-        if not isinstance(value, list):
-            is_bytes = isinstance(element, Number) and element.code == "B"
-            value = (
-                list(value)
-                if is_bytes and isinstance(value, (bytes, bytearray))
-                else scalars.read_list(value)
-            )
+        given: list[object] = value if isinstance(value, list) else _as_list(element, value)
+        if isinstance(element, Integer) and element.holds_all(given):
+            return given[:]
         items: list[object] = []
         try:
-            for item in value:
+            for item in given:
                 items.append(self.value(field, element, item, depth))
         except DecodeError as error:
             raise error.inside(len(items)) from None
@@ -257,6 +250,12 @@ class _Decoder:
         if case is not None and not case.may_lack_value:
             raise DecodeError(LACKS_STRUCT)
         return None if case is None else TagOnly(case.tag)
+
+
+def _as_list(element: Kind, value: object) -> list[object]:
+    if isinstance(value, (bytes, bytearray)) and isinstance(element, Number) and element.code == "B":
+        return list(value)
+    return scalars.read_list(value)
 
 
 def _or_none(value: object) -> object:

@@ -88,7 +88,7 @@ class _Encoder:
         budget = None if limits is None else limits[2]
         self.room: i64 = defaults.BASE_BYTES if budget is None else defaults.allowed_amount(budget)
         self.room_grows = budget is None
-        self.long_values: dict[int, object] = {}
+        self.long_values: Final[dict[int, object]] = {}
         """The long strings and bytes that have been met, by their `id`."""
         self.keeps_bytes = keeps_bytes
         """Whether `bytes` stay as they are, for a printer to spell out."""
@@ -151,8 +151,7 @@ class _Encoder:
 
     def value(self, kind: Kind, value: object, depth: i64) -> object:
         if isinstance(kind, Integer):
-            number = kind.check(value, "an integer")
-            return value if type(value) is int else _plain_int(number)
+            return value if kind.holds_as_it_is(value) else _plain_int(kind.check(value, "an integer"))
         if isinstance(kind, Text):
             return self.text(value)
         if isinstance(kind, Enumeration):
@@ -211,6 +210,8 @@ class _Encoder:
         if not isinstance(value, list) and isinstance(element, Number):
             packed = pack_numbers(element, value, False)
             value = load_run(open_buffer(packed, None, False), element, 0, len(packed) // element.size)
+        if isinstance(element, Integer) and isinstance(value, list) and element.holds_all(value):
+            return value[:]
         written: list[object] = []
         try:
             for item in as_list(value, "a list"):

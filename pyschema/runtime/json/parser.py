@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Final, final
 from pyschema.runtime.json import syntax
 from pyschema.runtime.json.floats import POWERS_OF_TEN
 from pyschema.runtime.json.scalars import Word
-from pyschema.runtime.limits import MAX_DEPTH
+from pyschema.runtime.limits import DEFAULT_DEPTH, Limits, allowed_depth, too_deep
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-MAX_NESTING: Final = 2 * MAX_DEPTH + 200
-"""Of objects and lists: enough for tables in vectors to the greatest depth, and a FlexBuffer in the last."""
+_EXTRA_NESTING: Final = 200
+"""Beside an object and a list for each table: room for structs or a FlexBuffer in the last."""
 
 _END: Final = -1
 _LINE_END: Final = 10
@@ -48,10 +48,12 @@ _REGISTER_DIGITS: Final = 18
 
 @final
 class Parser:
-    def __init__(self, text: object) -> None:
-        self.data: bytes = syntax.as_bytes(text)
+    def __init__(self, text: object, limits: Limits | None) -> None:
+        self.deepest: i64 = 2 * (DEFAULT_DEPTH if limits is None else allowed_depth(limits)) + _EXTRA_NESTING
+        self.data: Final[bytes] = syntax.as_bytes(text)
+        self.size: i64 = len(self.data)
         self.position: i64 = 0
-        self.recent = [""] * _RECENT_TEXTS
+        self.recent: Final = [""] * _RECENT_TEXTS
         """Keys and names come again and again, so the last one with each hash is kept."""
 
     def is_at_end(self) -> bool:
@@ -70,7 +72,7 @@ class Parser:
         return syntax.unexpected(self.data, self.position, expected)
 
     def _byte(self, position: i64) -> i64:
-        return self.data[position] if position < len(self.data) else _END
+        return self.data[position] if position < self.size else _END
 
     def _next(self) -> i64:
         """Pass over spaces and comments, and return the byte after them."""
@@ -101,8 +103,8 @@ class Parser:
             number = self._number()
             if number is not None:
                 return number
-        if level > MAX_NESTING:
-            raise syntax.fault(self.data, self.position, f"the text nests more than {MAX_NESTING} deep")
+        if level > self.deepest:
+            raise syntax.fault(self.data, self.position, too_deep((self.deepest - _EXTRA_NESTING) // 2))
         if byte == _OPEN_OBJECT:
             return self._object(level + 1)
         return self._list(level + 1) if byte == _OPEN_LIST else self._word(level + 1)
@@ -176,16 +178,15 @@ class Parser:
         return self._ascii(start, end, mixed) if is_plain else syntax.string_at(self.data, start - 1, end + 1)
 
     def _ascii(self, start: i64, end: i64, mixed: i64) -> str:
-        data = self.data
         slot = (mixed ^ mixed >> 8) & _RECENT_TEXTS - 1
         text = self.recent[slot]
         index: i64 = 0
         if len(text) == end - start:
-            while index < end - start and ord(text[index]) == data[start + index]:
+            while index < end - start and ord(text[index]) == self.data[start + index]:
                 index += 1
             if index == end - start:
                 return text
-        text = data[start:end].decode()
+        text = self.data[start:end].decode()
         if end - start <= _SHORT_TEXT:
             self.recent[slot] = text
         return text

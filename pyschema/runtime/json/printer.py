@@ -58,18 +58,18 @@ class Printer:
         write: Callable[[bytes], object] | None,
     ) -> None:
         between_items, after_key = separators or ((",", ":") if indent is None else (", ", ": "))
-        self.out = BytesWriter()
-        self.write = write
+        self.out: Final = BytesWriter()
+        self.write: Final = write
         self.sort_keys = sort_keys
         self.ensure_ascii = ensure_ascii
         self.has_lines = indent is not None
-        self.step = (" " * indent if isinstance(indent, int) else indent or "").encode()
-        self.within_line: bytes = between_items.encode()
-        self.comma = self.within_line.rstrip() if self.has_lines else self.within_line
-        self.after_key: bytes = after_key.encode()
-        self.line_starts = [b"\n" if self.has_lines else b""]
+        self.step: Final = (" " * indent if isinstance(indent, int) else indent or "").encode()
+        self.within_line: Final[bytes] = between_items.encode()
+        self.comma: Final = self.within_line.rstrip() if self.has_lines else self.within_line
+        self.after_key: Final[bytes] = after_key.encode()
+        self.line_starts: Final = [b"\n" if self.has_lines else b""]
         """For each level."""
-        self.labels: dict[object, bytes] = {}
+        self.labels: Final[dict[object, bytes]] = {}
 
     def print(self, data: object) -> None:
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, write_i64_le
 
 from pyschema.errors import DataError, DecodeError
 from pyschema.runtime import collector
@@ -42,9 +42,9 @@ class Lazy:
     """A table, struct or vector that a view has found in a buffer, and not yet read."""
 
     def __init__(self, buffer: Buffer, holder: Lazy | None, step: object) -> None:
-        self.buffer = buffer
-        self.holder = holder
-        self.step = step
+        self.buffer: Final = buffer
+        self.holder: Final = holder
+        self.step: Final = step
         """The field name or index that leads here from the holder."""
 
     def read(self, buffer: Buffer) -> object:
@@ -75,8 +75,9 @@ class Lazy:
 
 
 def pad(out: BytesWriter, count: i64) -> None:
-    if count > 32:
-        out.write(bytes(count))
-        return
-    for _ in range(count):
-        out.append(0)
+    """Append zeros, eight at a time."""
+    if count:
+        end: i64 = len(out) + count
+        while len(out) < end:
+            write_i64_le(out, 0)
+        out.truncate(end)

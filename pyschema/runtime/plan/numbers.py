@@ -31,8 +31,8 @@ _LISTED_MEMBERS: Final = 256
 class Number(Kind):
     def __init__(self, scalar: Scalar) -> None:
         super().__init__(scalar.size, scalar.size, min(8 * scalar.size, 40), True)
-        self.scalar = scalar
-        self.code: str = scalar.code
+        self.scalar: Final = scalar
+        self.code: Final[str] = scalar.code
 
     def is_stored_as(self, value: object, default: object) -> bool:
         """Whether a value would be stored just as this default is, so that a table can leave it out."""
@@ -44,10 +44,10 @@ class Integer(Number):
     def __init__(self, scalar: Scalar) -> None:
         super().__init__(scalar)
         low, high = scalar.bounds
-        self.low = low
-        self.high = high
-        self.small_low = max(low, -_SMALL)
-        self.small_high = min(high, _SMALL)
+        self.low: Final = low
+        self.high: Final = high
+        self.small_low: i64 = max(low, -_SMALL)
+        self.small_high: i64 = min(high, _SMALL)
         self.is_signed = low < 0
 
     def read(self, buffer: Buffer, position: i64) -> int:
@@ -64,33 +64,50 @@ class Integer(Number):
         return self.read(buffer, position)
 
     def holds(self, number: int) -> bool:
-        return self.small_low <= number <= self.small_high or self.low <= number <= self.high
+        if -_SMALL < number < _SMALL:
+            small: i64 = number
+            return self.small_low <= small <= self.small_high
+        return self.low <= number <= self.high
+
+    def holds_as_it_is(self, value: object) -> bool:
+        """Whether a value is a plain int, rather than a bool or an enum's member, and fits."""
+        is_plain = type(value) is int
+        return is_plain and isinstance(value, int) and self.holds(value)
+
+    def holds_all(self, items: list[object]) -> bool:
+        for item in items:
+            if not self.holds_as_it_is(item):
+                return False
+        return True
 
     def check(self, value: object, expected: str | type) -> int:
         """The value as an integer within this type's range."""
         number = value if isinstance(value, int) else _as_index(value, expected)
         if not self.holds(number):
-            raise EncodeError(
-                f"{_brief(number)} is out of range for {self.scalar} ({self.low} to {self.high})"
-            )
+            raise self._out_of_range(number)
         return number
 
+    def _out_of_range(self, number: int) -> EncodeError:
+        return EncodeError(f"{_brief(number)} is out of range for {self.scalar} ({self.low} to {self.high})")
+
     def write(self, out: BytesWriter, number: int) -> None:
+        bits: i64 = number - _TWO_TO_THE_64 if number > _SMALL and number >> 63 else number
         size = self.size
         if size == 4:
-            write_u32_le(out, number & 0xFFFFFFFF)
+            write_u32_le(out, int(bits & 0xFFFFFFFF))
+        elif size == 8:
+            write_i64_le(out, bits)
         elif size == 1:
-            out.append(number & 0xFF)
-        elif size == 2:
-            write_u16_le(out, number & 0xFFFF)
+            out.append(int(bits & 0xFF))
         else:
-            write_i64_le(out, number - _TWO_TO_THE_64 if number > _SMALL and number >> 63 else number)
+            write_u16_le(out, int(bits & 0xFFFF))
 
     def store(self, out: BytesWriter, value: object) -> None:
         self.write(out, self.check(value, "an integer"))
 
     def is_stored_as(self, value: object, default: object) -> bool:
-        return isinstance(default, int) and self.check(value, "an integer") == default
+        assert isinstance(default, int)
+        return (value if isinstance(value, int) else _as_index(value, "an integer")) == default
 
 
 @final
@@ -167,15 +184,15 @@ class Real(Number):
 class Enumeration(Number):
     def __init__(self, cls: type, declaration: model.Enum, members: dict[int, object]) -> None:
         super().__init__(declaration.underlying)
-        self.cls = cls
-        self.declaration = declaration
-        self.integer = Integer(declaration.underlying)
-        self.members = members
+        self.cls: Final = cls
+        self.declaration: Final = declaration
+        self.integer: Final = Integer(declaration.underlying)
+        self.members: Final = members
         """By number."""
-        self.listed: list[object] = [members.get(number) for number in range(_LISTED_MEMBERS)]
+        self.listed: Final[list[object]] = [members.get(number) for number in range(_LISTED_MEMBERS)]
         """The members that have small numbers, where an index finds them sooner than a key."""
-        self.numbers: dict[str, int] = {member.name: member.value for member in declaration.members}
-        self.names: dict[int, str] = {member.value: member.name for member in reversed(declaration.members)}
+        self.numbers: Final[dict[str, int]] = {member.name: member.value for member in declaration.members}
+        self.names: Final = {member.value: member.name for member in reversed(declaration.members)}
 
     def member(self, number: int) -> object:
         member = self.listed[number] if 0 <= number < _LISTED_MEMBERS else self.members.get(number)
@@ -186,8 +203,7 @@ class Enumeration(Number):
 
     def check(self, value: object) -> int:
         """Take a member, or any number of the underlying type, but no member of another schema enum."""
-        cls = type(value)
-        if cls is not self.cls and hasattr(cls, "__wire__") and cls.__name__ != self.cls.__name__:
+        if type(value) is not self.cls and _is_other_enum(type(value), self.cls):
             raise faults.wrong_type(self.cls, value)
         return self.integer.check(value, self.cls)
 
@@ -195,7 +211,13 @@ class Enumeration(Number):
         self.integer.write(out, self.check(value))
 
     def is_stored_as(self, value: object, default: object) -> bool:
-        return self.check(value) == self.check(default)
+        assert isinstance(default, int)
+        return self.check(value) == default
+
+
+def _is_other_enum(found: type, expected: type) -> bool:
+    """Two mirrors of one schema's enum have the same name, and are taken for each other."""
+    return hasattr(found, "__wire__") and found.__name__ != expected.__name__
 
 
 def _as_index(value: Any, expected: str | type) -> int:

@@ -5,19 +5,19 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Sized
 from threading import RLock
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import BytesWriter
 
 from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.buffer import Buffer
-from pyschema.runtime.markers import AbsentList, AbsentStr, is_absent
+from pyschema.runtime.markers import Absent, AbsentList, AbsentStr, is_absent
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, pad
 from pyschema.runtime.plan.numbers import Number
 from pyschema.runtime.plan.text import Text
-from pyschema.runtime.plan.vectors import NestedBuffer, Vector
+from pyschema.runtime.plan.vectors import ArrayVector, NestedBuffer, Vector
 from pyschema.runtime.views import RecordView, materialize
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 TAG_SUFFIX: Final = "_type"
 
 _NEW: Final[Callable[..., object]] = object.__new__
+_ABSENT: Final[type] = Absent
 _ABSENT_LIST: Final[type] = AbsentList
 _resolving: Final = RLock()
 
@@ -45,18 +46,22 @@ class Field:
         union_kind: Kind | None,
         is_tag: bool = False,
     ) -> None:
-        self.declaration = declaration
-        self.name = sys.intern(declaration.name)
-        self.attr = sys.intern(attr)
-        self.kind = kind
-        self.default = default
+        if isinstance(kind, ArrayVector) and make_absent is not None:
+            # An empty array that does not own its memory cannot change, so tables can share it.
+            absent_array: Any = make_absent()
+            default, make_absent = (None if absent_array is None else absent_array[:]), None
+        self.declaration: Final = declaration
+        self.name: Final = sys.intern(declaration.name)
+        self.attr: Final = sys.intern(attr)
+        self.kind: Final = kind
+        self.default: Final = default
         """What the field reads as when it is absent, unless `make_absent` makes a new value each time."""
-        self.make_absent = make_absent
+        self.make_absent: Final = make_absent
         self.owner: RecordPlan | None = None
-        self.tag = tag
-        self.union_kind = union_kind
+        self.tag: Final = tag
+        self.union_kind: Final = union_kind
         """Set on both fields of a single union: the value's and the tag's."""
-        self.path_name = self.name.removesuffix(TAG_SUFFIX) if is_tag else self.name
+        self.path_name: Final = self.name.removesuffix(TAG_SUFFIX) if is_tag else self.name
         self.is_required = declaration.required and not declaration.deprecated
         self.entry: i64 = 4 + 2 * declaration.id
         """Its place in a vtable."""
@@ -65,12 +70,13 @@ class Field:
         # Four bytes is enough for wider values: some writers give no more, and a cut-off size prefix takes
         # the rest away.
         self.misaligned_bits: i64 = min(int(kind.alignment), 4) - 1
-        self.bit = 1 << declaration.id
+        self.bit: Final = 1 << declaration.id
         """Stands for the field in a set of fields."""
         self.has_number_default = isinstance(kind, Number) and default is not None
         self.has_absent_marker = isinstance(default, AbsentStr) or (
             isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
         )
+        self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
 
     def absent(self) -> object:
@@ -104,6 +110,8 @@ class Field:
             return not self.has_number_default
         if not self.has_absent_marker:
             return False
+        if value is self.absent_marker:
+            return True
         if self.holds_bytes_of_buffer:  # Verifiers refuse an empty FlexBuffer or nested buffer.
             is_empty = isinstance(value, Sized) and not isinstance(value, str) and len(value) == 0
             return is_empty and self.omits(None)
@@ -112,6 +120,8 @@ class Field:
             return False
         if cls is _ABSENT_LIST and isinstance(value, list):
             return len(value) == 0 and not isinstance(self.kind, Text)
+        if not isinstance(value, _ABSENT):
+            return False
         if isinstance(value, str) or isinstance(
             self.kind, Text
         ):  # An absent string stands for its own field's default only.
@@ -126,15 +136,15 @@ class RecordPlan(Kind):
         self, cls: type, base: type, schema_name: str, size: i64, alignment: i64, is_inline: bool
     ) -> None:
         super().__init__(size, alignment, POINTER_COST, is_inline)
-        self.cls = cls
-        self.base = base
-        self.name = cls.__name__
-        self.schema_name = schema_name
-        self.new_arguments: tuple[object, ...] = (cls,)
-        self.fields: list[Field] = []
+        self.cls: Final = cls
+        self.base: Final = base
+        self.name: Final = cls.__name__
+        self.schema_name: Final = schema_name
+        self.new_arguments: Final[tuple[object, ...]] = (cls,)
+        self.fields: Final[list[Field]] = []
         """In the order of their ids."""
         self.key: Field | None = None
-        self.view_classes: dict[bool, tuple[object, ...]] = {}
+        self.view_classes: Final[dict[bool, tuple[object, ...]]] = {}
         """By whether the table has unknown fields: the class of its views, alone in a tuple."""
 
     def new(self) -> object:
@@ -197,17 +207,17 @@ class TablePlan(RecordPlan):
         make_fields: Callable[[], list[Field]],
     ) -> None:
         super().__init__(cls, base, schema_name, 4, 4, False)
-        self.identifier = identifier
+        self.identifier: Final = identifier
         self.identifier_number: i64 = int.from_bytes(identifier, "little")
-        self.make_fields = make_fields
+        self.make_fields: Final = make_fields
         self.is_resolved = False
         self.table_cost: i64 = 0
         self.vtable_size: i64 = 4
         """Of a vtable that lists every field."""
-        self.packing_order: list[Field] = []
+        self.packing_order: Final[list[Field]] = []
         """The fields and tags, widest first, which leaves no gaps."""
-        self.offset_fields: list[Field] = []
-        self.vtables: dict[int, bytes] = {}
+        self.offset_fields: Final[list[Field]] = []
+        self.vtables: Final[dict[int, bytes]] = {}
         """The vtable to write for each set of fields that has been met."""
         self.widest_alignment: i64 = 0
         """Of anything that a buffer with this root can hold; 0 until it is asked for."""

@@ -24,10 +24,10 @@ class Case:
     """One member of a union: a table, a struct or a string."""
 
     def __init__(self, tag: int, name: str, cls: type, kind: Kind) -> None:
-        self.tag = tag
-        self.name = name
-        self.cls = cls
-        self.kind = kind
+        self.tag: Final = tag
+        self.name: Final = name
+        self.cls: Final = cls
+        self.kind: Final = kind
         self.may_lack_value = not isinstance(kind, StructPlan)
         """Verifiers let a table or string be missing behind its tag, but not a struct."""
 
@@ -42,15 +42,15 @@ class Case:
 class UnionPlan(Kind):
     def __init__(self, declaration: model.Union, cases: list[Case]) -> None:
         super().__init__(4, 4, POINTER_COST + OBJECT_COST, False)
-        self.declaration = declaration
-        self.integer = Integer(declaration.underlying)
-        self.cases = cases
-        self.by_tag = {case.tag: case for case in reversed(cases)}
-        self.listed: list[Case | None] = [self.by_tag.get(tag) for tag in range(_LISTED_TAGS)]
+        self.declaration: Final = declaration
+        self.integer: Final = Integer(declaration.underlying)
+        self.cases: Final = cases
+        self.by_tag: Final = {case.tag: case for case in reversed(cases)}
+        self.listed: Final[list[Case | None]] = [self.by_tag.get(tag) for tag in range(_LISTED_TAGS)]
         """The cases that have small tags, where an index finds them sooner than a key."""
-        self.by_name = {case.name: case for case in cases}
-        self.by_class = {case.cls: case for case in cases}
-        self.numbers = {NO_MEMBER: 0, **{case.name: case.tag for case in cases}}
+        self.by_name: Final = {case.name: case for case in cases}
+        self.by_class: Final = {case.cls: case for case in cases}
+        self.numbers: Final = {NO_MEMBER: 0, **{case.name: case.tag for case in cases}}
 
     def case_of_tag(self, tag: int) -> Case | None:
         return self.listed[tag] if 0 <= tag < _LISTED_TAGS else self.by_tag.get(tag)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _FLEXBUFFER_ALIGNMENT: Final = 8
 _LARGEST_STRUCT_ALIGNMENT: Final = 32
+_SHORT_ARRAY_BYTES: Final = 4096
+_MODULES: Final = modules
 _LONG_RUN: Final = 64
 """From this many numbers on, `memoryview.tolist` is quicker than a loop."""
 
@@ -31,7 +33,7 @@ class Vector(Kind):
     def __init__(self, element: Kind, field: model.Field) -> None:
         size = 8 if field.offset64 else 4
         super().__init__(size, size, POINTER_COST + OBJECT_COST, False)
-        self.element = element
+        self.element: Final = element
         self.is_far = field.offset64
         self.length_size: i64 = 8 if field.vector64 else 4
         self.is_flexbuffer = field.flexbuffer
@@ -77,7 +79,7 @@ class NestedBuffer(Vector):
 
     def __init__(self, element: Kind, field: model.Field, root: Kind) -> None:
         super().__init__(element, field)
-        self.root = root
+        self.root: Final = root
 
 
 def make_vector(form: str, element: Kind, field: model.Field) -> Vector:
@@ -95,7 +97,7 @@ def make_vector(form: str, element: Kind, field: model.Field) -> Vector:
 class FixedArray(Kind):
     def __init__(self, element: Kind, length: i64) -> None:
         super().__init__(element.size * length, element.alignment, element.cost * length, True)
-        self.element = element
+        self.element: Final = element
         self.length = length
 
     def load(self, buffer: Buffer, position: i64) -> object:
@@ -149,6 +151,15 @@ def as_list(value: Any, expected: str) -> list[object]:
     return list(value)
 
 
+def _is_short_array_of(element: Number, value: Any) -> bool:
+    """Whether this is a plain numpy array that needs no converting, and is quicker to copy than to view."""
+    if not hasattr(value, "dtype"):
+        return False
+    arrays = _MODULES.arrays
+    has_type = type(value) is arrays.PLAIN_ARRAY and value.dtype is arrays.DTYPES[element.code]
+    return has_type and value.ndim == 1 and len(value) * element.size < _SHORT_ARRAY_BYTES
+
+
 def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes | memoryview:
     """Any sequence or array of numbers as it is stored, converted by value."""
     if not isinstance(value, list):
@@ -159,6 +170,8 @@ def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes 
                 view = memoryview(value)
                 if view.format in ("B", "c") and view.c_contiguous:
                     return view.cast("B") if view.nbytes else b""
+        if _is_short_array_of(element, value):
+            return value.tobytes()  # type: ignore[attr-defined, no-any-return]
         if hasattr(value, "itemsize") or hasattr(value, "__array__"):
             packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, value, is_bytes_field)
             return packed
