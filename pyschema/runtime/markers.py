@@ -127,11 +127,14 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
         "__module__": plain.__module__,
         "__qualname__": plain.__qualname__ + suffix,
         "__eq__": Record.__eq__,
+        "__hash__": plain.__hash__,
         "__stands_for__": plain,
         "__unknown_fields__": unknown_fields,
         "__trailing_bytes__": trailing_bytes,
     }
-    return known.setdefault(marks, type(plain.__name__, (Incomplete, plain), body))
+    # An instance with a `__dict__` can only change to a class whose first base has one too.
+    bases = (plain, Incomplete) if plain.__dictoffset__ else (Incomplete, plain)
+    return known.setdefault(marks, type(plain.__name__, bases, body))
 
 
 def mark(table: object, *, unknown_fields: bool = False, trailing_bytes: int = 0) -> None:

@@ -103,7 +103,7 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
             item = read_field(buffer, field, table, vtable, vtable_size, depth - 1)
         except DecodeError as error:
             raise error.inside(field.name) from None
-        object.__setattr__(value, field.attr, item)
+        field.put(value, item)
     return value
 
 

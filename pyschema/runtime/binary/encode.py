@@ -68,7 +68,7 @@ def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, d
     present = 0
     for field in plan.resolved().packing_order:
         try:
-            item = getattr(value, field.attr)
+            item = field.value_in(value)
             kind = field.kind
             if field.union_kind is not None:
                 item = _tag_or_offset(builder, field, item)
@@ -95,7 +95,7 @@ def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, d
     for field in plan.offset_fields:
         if present & field.bit:
             try:
-                _write_field(builder, field, getattr(value, field.attr), table, vtable, depth - 1)
+                _write_field(builder, field, field.value_in(value), table, vtable, depth - 1)
             except EncodeError as error:
                 raise faults.passing(error, field.name, value) from None
 

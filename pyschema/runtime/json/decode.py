@@ -123,7 +123,7 @@ class _Decoder:
             except DecodeError as error:
                 self.check_keys(plan, data)  # A misspelt key explains a missing field.
                 raise error.inside(field.name) from None
-            object.__setattr__(record, field.attr, item)
+            field.put(record, item)
         if keys_read != len(data):
             self.check_keys(plan, data)
             _apply_notes(plan, record, data)
@@ -323,13 +323,11 @@ def _apply_notes(plan: RecordPlan, record: object, data: dict[object, object]) -
         kind, note = field.kind, noted.get(field.name)
         if not note or not isinstance(kind, Vector) or data.get(field.name) is None:
             continue
-        value = getattr(record, field.attr)
+        value: Any = field.value_in(record)
         if note == notes.KEEP_ORDER and keys.key_field(kind.element) is not None:
-            object.__setattr__(record, field.attr, UnsortedList(value))
+            field.put(record, UnsortedList(value))
         elif field.holds_bytes_of_buffer:
-            object.__setattr__(
-                record, field.attr, _in_form(kind, embedded.restore(field, bytes(value), note))
-            )
+            field.put(record, _in_form(kind, embedded.restore(field, bytes(value), note)))
     if data.get(UNKNOWN_KEY, True) is not True:
         raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
     if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or notes.trailing_bytes(noted)):

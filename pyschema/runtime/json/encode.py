@@ -134,8 +134,8 @@ class _Encoder:
             depth -= 1
         # In any order but that of the ids, flatc may read a union's value by the tag of another.
         for field in plan.fields:
-            item = getattr(value, field.attr)
             try:
+                item = field.value_in(value)
                 if is_table and field.omits(item):
                     continue
                 kind = field.kind

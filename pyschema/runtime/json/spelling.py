@@ -43,13 +43,18 @@ def qualified_number(field: Field, word: str) -> int:
 def find_type(field: Field, name: str) -> Kind | None:
     """The plan of the type that `name` means in a field's namespace or, failing that, in just one other."""
     assert field.owner is not None
-    types, namespace = _types_near(field.owner), field.owner.schema_name
+    types = field.owner.bound_types or _types_near(field.owner)
+    namespace = field.owner.schema_name
     while namespace:
         namespace = namespace.rpartition(".")[0]
         if found := types.get(f"{namespace}.{name}".lstrip(".")):
-            return plan_of(found)
-    others = [cls for full, cls in types.items() if full.endswith(f".{name}")]
-    return plan_of(others[0]) if len(others) == 1 else None
+            return _as_plan(found)
+    others = [each for full, each in types.items() if full.endswith(f".{name}")]
+    return _as_plan(others[0]) if len(others) == 1 else None
+
+
+def _as_plan(found: Kind | type) -> Kind:
+    return found if isinstance(found, Kind) else plan_of(found)
 
 
 @lru_cache(maxsize=256)

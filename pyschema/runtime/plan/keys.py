@@ -29,7 +29,7 @@ def comparable(kind: Kind, key: Any) -> Any:
             return math.inf  # A NaN would derail the sort.
         return struct.unpack("f", struct.pack("f", number))[0] if kind.size == 4 else number
     if isinstance(kind, StructPlan):
-        return tuple([comparable(field.kind, getattr(key, field.attr)) for field in kind.fields])
+        return tuple([comparable(field.kind, field.value_in(key)) for field in kind.fields])
     if isinstance(kind, FixedArray):
         return tuple([comparable(kind.element, item) for item in key])
     if isinstance(kind, Text) and isinstance(key, str) and not key.isascii():
@@ -39,7 +39,7 @@ def comparable(kind: Kind, key: Any) -> Any:
 
 
 def key_of(field: Field, item: object) -> Any:
-    key = getattr(item, field.attr)
+    key = field.value_in(item)
     if key is not None:
         return comparable(field.kind, key)
     # Only a deprecated key can be missing.

@@ -78,6 +78,18 @@ class Field:
         )
         self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
+        self.getter: Callable[[object], object] | None = None
+        self.setter: Callable[[object, object], None] | None = None
+        """These two stand in for the attribute, where a bound class holds the value in another form."""
+
+    def value_in(self, record: object) -> object:
+        return getattr(record, self.attr) if self.getter is None else self.getter(record)
+
+    def put(self, record: object, value: object) -> None:
+        if self.setter is None:
+            object.__setattr__(record, self.attr, value)
+        else:
+            self.setter(record, value)
 
     def absent(self) -> object:
         make = self.make_absent
@@ -144,6 +156,8 @@ class RecordPlan(Kind):
         self.fields: Final[list[Field]] = []
         """In the order of their ids."""
         self.key: Field | None = None
+        self.bound_types: dict[str, Kind] | None = None
+        """For a bound class, the plans of its schema by qualified name. A mirror's are in its module."""
         self.view_classes: Final[dict[bool, tuple[object, ...]]] = {}
         """By whether the table has unknown fields: the class of its views, alone in a tuple."""
 
@@ -178,7 +192,7 @@ class StructPlan(RecordPlan):
     def load(self, buffer: Buffer, position: i64) -> object:
         value = self.new()
         for field in self.fields:
-            object.__setattr__(value, field.attr, field.kind.load(buffer, position + field.offset))
+            field.put(value, field.kind.load(buffer, position + field.offset))
         return value
 
     def store(self, out: BytesWriter, value: object) -> None:
@@ -188,7 +202,7 @@ class StructPlan(RecordPlan):
         for field in self.fields:
             pad(out, start + field.offset - len(out))
             try:
-                field.kind.store(out, getattr(value, field.attr))
+                field.kind.store(out, field.value_in(value))
             except EncodeError as error:
                 raise error.inside(field.name) from None
         pad(out, start + self.size - len(out))

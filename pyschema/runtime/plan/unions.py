@@ -33,6 +33,8 @@ class Case:
 
     def make_text(self, text: str) -> object:
         """A string member in the class of its tag."""
+        if self.cls is str:
+            return text
         if not is_non_utf8(text):
             return self.cls(text)
         return non_utf8_member(self.cls, text)
