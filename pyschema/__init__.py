@@ -4,6 +4,7 @@ from pyschema.lazy import export_lazily
 
 TYPE_CHECKING = False  # Importing typing would lengthen the moment in which Ctrl-C prints a traceback.
 if TYPE_CHECKING:
+    from pyschema.binding.codec import Codec, bind
     from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
     from pyschema.project.loading import LoadedMirror, load
     from pyschema.runtime.base import Struct, Table
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pyschema.runtime.views import materialize
 
 __all__ = [
+    "Codec",
     "Column",
     "DecodeError",
     "EncodeError",
@@ -30,6 +32,7 @@ __all__ = [
     "UnknownMember",
     "absent",
     "aread_stream",
+    "bind",
     "buffer_end",
     "file_identifier",
     "from_columns",
@@ -46,6 +49,7 @@ __all__ = [
 
 # Every mirror imports this package, so each name is imported when it is first asked for.
 _NAMES_BY_HOME = {
+    "binding.codec": ["Codec", "bind"],
     "errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
     "project.loading": ["LoadedMirror", "load"],
     "runtime.base": ["Struct", "Table"],

@@ -6,7 +6,6 @@ import dataclasses
 import enum
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from pyschema import model
 from pyschema.model import Scalar
@@ -25,9 +24,6 @@ _NUMBERS: dict[Scalar, Number] = {
     scalar: Real(scalar) if scalar.is_float else Integer(scalar) if scalar.is_integer else Boolean(scalar)
     for scalar in Scalar
 }
-
-KindOf = Callable[[Any], Kind]
-"""Gives the kind for the `target` of a binding."""
 
 
 def plan_of(cls: type) -> Kind:
@@ -50,38 +46,42 @@ def _plan_mirror_class(cls: type) -> Kind:
     if issubclass(cls, enum.Enum):
         description = describe(cls)
         if isinstance(description.declaration, model.Union):
-            return union_plan(description, plan_of)
+            return _union_plan(description)
         assert isinstance(description.declaration, model.Enum)
         return Enumeration(cls, description.declaration, {m._value_: m for m in cls.__members__.values()})
     if issubclass(cls, Struct):
         declaration = describe(cls).declaration
         assert isinstance(declaration, model.Struct)
-        return StructPlan(cls, declared_class(cls), declaration, fields_of(describe(cls), plan_of))
+        return StructPlan(cls, declared_class(cls), declaration, _fields_of(describe(cls)))
     identifier = (facts_of(cls).identifier or "").encode()
     name = reference_to(cls).name
-    return TablePlan(cls, declared_class(cls), name, identifier, lambda: fields_of(describe(cls), plan_of))
+    return TablePlan(cls, declared_class(cls), name, identifier, lambda: _fields_of(describe(cls)))
 
 
-def union_plan(description: Description, kind_of: KindOf) -> UnionPlan:
+def _union_plan(description: Description) -> UnionPlan:
     declaration, bindings = description
     assert isinstance(declaration, model.Union)
     cases = [
-        Case(member.value, member.name, cls, Text(False) if issubclass(cls, str) else kind_of(cls))
+        Case(member.value, member.name, cls, Text(False) if issubclass(cls, str) else plan_of(cls))
         for member, (_, _, cls) in zip(declaration.members, bindings, strict=True)
     ]
     return UnionPlan(declaration, cases)
 
 
-def fields_of(description: Description, kind_of: KindOf) -> list[Field]:
+def _fields_of(description: Description) -> list[Field]:
     """The fields of a table or struct, in the order of their ids."""
     declaration, bindings = description
     assert isinstance(declaration, model.Table | model.Struct)
     pairs = sorted(zip(declaration.fields, bindings, strict=True), key=lambda pair: pair[0].id)
-    return [_field(field, binding, kind_of) for field, binding in pairs]
+    return [
+        field_of(field, binding, None if binding.target is None else plan_of(binding.target))
+        for field, binding in pairs
+    ]
 
 
-def _field(field: model.Field, binding: Binding, kind_of: KindOf) -> Field:
-    element = _element_kind(field, binding, kind_of)
+def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is_none: bool = False) -> Field:
+    """One field. `named` is the kind of the table, struct, enum or union that it holds, if it holds one."""
+    element = _plain_kind(field) if named is None else named
     kind = _holder_kind(field, binding, element)
     tag, union = None, kind if isinstance(kind, UnionPlan) else None
     if isinstance(element, UnionPlan):
@@ -91,13 +91,13 @@ def _field(field: model.Field, binding: Binding, kind_of: KindOf) -> Field:
         tags = element.integer
         tag_kind = tags if kind is element else make_vector("list", tags, hidden)
         tag = Field(hidden, binding.attr, tag_kind, None, None, None, union, is_tag=True)
+    if absent_is_none:
+        return Field(field, binding.attr, kind, None, None, tag, union)
     default, make_absent = _default(field, kind), _absent_maker(field, binding, kind)
     return Field(field, binding.attr, kind, default, make_absent, tag, union)
 
 
-def _element_kind(field: model.Field, binding: Binding, kind_of: KindOf) -> Kind:
-    if binding.target is not None:
-        return kind_of(binding.target)
+def _plain_kind(field: model.Field) -> Kind:
     element = model.element_of(field.type)
     return _NUMBERS[element] if isinstance(element, Scalar) else Text(field.offset64)
 

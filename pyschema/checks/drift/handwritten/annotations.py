@@ -29,6 +29,8 @@ class Plain:
 
     name: str
     width: Scalar | None = None
+    spelled: str = field(default="", compare=False)
+    """The type's own name, such as `bytearray`."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Many:
     element: Shape
     places: tuple[Shape, ...] = ()
     """Each element of a tuple of fixed length."""
+    spelled: str = field(default="", compare=False)
+    """The container's own name, such as `List`, `tuple` or `ndarray`."""
 
 
 @dataclass(frozen=True)
@@ -102,11 +106,11 @@ def library_name(node: ast.expr, scope: Scope) -> str | None:
 
 def _library(name: str) -> Shape:
     if name in _SEQUENCES | _ARRAYS:
-        return Shape((Many(ANY),))
+        return Shape((Many(ANY, spelled=name),))
     if name in ("Never", "NoReturn"):
         return Shape()
     if name in _PLAIN:
-        return ANY if _PLAIN[name] == "Any" else Shape((Plain(_PLAIN[name]),))
+        return ANY if _PLAIN[name] == "Any" else Shape((Plain(_PLAIN[name], spelled=name),))
     width = _WIDTHS.get(name)
     return Shape((Plain(python_type(width), width) if width else Plain(name),))
 
@@ -123,9 +127,9 @@ def _applied(head: ast.expr, arguments: list[ast.expr], scope: Scope, inside: tu
         return shape_of(head, scope, inside)
     first = shape_of(arguments[0], scope, inside)
     if name in ("tuple", "Tuple") and getattr(arguments[-1], "value", None) is not ...:
-        return Shape((Many(first, tuple(shape_of(each, scope, inside) for each in arguments)),))
+        return Shape((Many(first, tuple(shape_of(each, scope, inside) for each in arguments), name),))
     if name not in _WRAPPERS:
-        return Shape((Many(first),))
+        return Shape((Many(first, spelled=name or ""),))
     stated = [
         each.value for each in arguments[1:] if isinstance(each, ast.Constant) and each.value in _WIDTHS
     ]

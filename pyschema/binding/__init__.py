@@ -1,0 +1,1 @@
+"""`pyschema.bind`: the codecs of mirrors, for dataclasses that are kept by hand."""

@@ -1,0 +1,109 @@
+"""The getters and setters of the fields that a bound class does not hold as a mirror would."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from pyschema.binding.conversions import Conversion
+from pyschema.errors import EncodeError
+from pyschema.runtime.markers import TagOnly, UnknownMember, mark
+from pyschema.runtime.plan.records import Field
+from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
+
+
+def convert(field: Field, conversion: Conversion | None, takes_none: bool) -> None:
+    """Pass a field's values through a conversion. If it `takes_none`, that is written as its default."""
+    attr, for_none = field.attr, field.default if takes_none else None
+
+    def get(record: object) -> object:
+        value = getattr(record, attr)
+        if value is None:
+            return for_none
+        return value if conversion is None else conversion.to_codec(value)
+
+    _set_getter(field, get)
+    if conversion is not None:
+        from_codec = conversion.from_codec
+        field.setter = lambda record, value: object.__setattr__(
+            record, attr, None if value is None else from_codec(value)
+        )
+
+
+def leave_out(field: Field) -> None:
+    """For a deprecated field that the class lacks. A table that stores it is marked, as for a newer field."""
+
+    def note_loss(record: object, value: object) -> None:
+        if value is not None:
+            mark(record, unknown_fields=True)
+
+    _set_getter(field, lambda record: None)
+    field.setter = note_loss
+
+
+def fill_in(field: Field, defaults: Mapping[str, Callable[[], object]]) -> None:
+    """Whenever this field is read, give their defaults to the attributes that are no field of the schema."""
+
+    def fill(record: object, value: object) -> None:
+        for attr, make in defaults.items():
+            object.__setattr__(record, attr, make())
+
+    _after_setting(field, fill)
+
+
+def keep_tag(field: Field, union: UnionPlan, attr: str, spelled_as: Any) -> None:
+    """Keep an attribute that holds a union's tag in step with its value.
+
+    The tag is `spelled_as` a member of an enum, a `str` or an `int`.
+    """
+    numbers = union.numbers
+    spellings: dict[int, object] = {number: name for name, number in numbers.items()}
+    if issubclass(spelled_as, enum.Enum):
+        members = spelled_as.__members__
+        by_value = {member.value: member for member in members.values()}
+        spellings = {tag: members.get(name, by_value.get(tag, tag)) for name, tag in numbers.items()}
+    elif spelled_as is not str:
+        spellings = {}
+    get_value = field.getter or (lambda record: getattr(record, field.attr))
+
+    def tag_of(value: object) -> object:
+        case = union.case_of_value(value)
+        number = case.tag if case else value.tag if isinstance(value, TagOnly | UnknownMember) else 0
+        return spellings.get(number, number)
+
+    def tags_of(value: Any) -> object:
+        if field.kind is union:
+            return tag_of(value)
+        return None if value is None else [tag_of(item) for item in value]
+
+    def get(record: object) -> object:
+        value, stated = get_value(record), getattr(record, attr)
+        stated = list(stated) if isinstance(stated, tuple) else stated
+        if stated not in (None, [], NO_MEMBER, tag_of(None)) and stated != tags_of(value):
+            raise EncodeError(f"{attr} is {stated!r}, but the value is that of {tags_of(value)!r}")
+        return value
+
+    _set_getter(field, get)
+    _after_setting(field, lambda record, value: object.__setattr__(record, attr, tags_of(value)))
+
+
+def _set_getter(field: Field, getter: Callable[[object], object]) -> None:
+    field.getter = getter
+    if field.tag is not None:
+        field.tag.getter = getter
+
+
+def _after_setting(field: Field, action: Callable[[object, object], None]) -> None:
+    set_value = field.setter or partial(_set_attribute, field.attr)
+
+    def set_and_act(record: object, value: object) -> None:
+        set_value(record, value)
+        action(record, value)
+
+    field.setter = set_and_act
+
+
+def _set_attribute(attr: str, record: object, value: object) -> None:
+    object.__setattr__(record, attr, value)
