@@ -19,6 +19,7 @@ from scripts.bench.measure import Row, timed
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _tiny_tensors(Path(folder))
+        yield _model_sized(Path(folder))
         yield from _gigabyte(Path(folder))
 
 
@@ -38,6 +39,21 @@ def _tiny_tensors(folder: Path) -> Iterator[Row]:
     times = timed(read_all, lambda: load_file(theirs))
     yield Row(f"{work}: read all", "safetensors", times[0], times[1], 2)
     yield _read_one(work, ours, theirs, "model.layers.12345.weight", 2)
+
+
+def _model_sized(folder: Path) -> Row:
+    """A transformer's weights have a few shapes, and a tensor is small beside the whole file."""
+    shapes = [(768, 768), (768, 768), (1408, 768), (768, 1408), (768,)]
+    arrays = {
+        f"model.layers.{n}.weight": np.random.default_rng(n).random(shapes[n % 5], "f4") for n in range(150)
+    }
+    ours, theirs = folder / "model.ptd", folder / "model.safetensors"
+    save_data(ours, arrays)
+    save_file(arrays, theirs)
+    row = _read_one(".ptd of 400 MB in 150 tensors", ours, theirs, "model.layers.75.weight", 1)
+    ours.unlink()
+    theirs.unlink()
+    return row
 
 
 def _gigabyte(folder: Path) -> Iterator[Row]:

@@ -40,7 +40,7 @@ def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
         header = DataHeader.read(buffer)
         base = header.segment_base_offset
         data = buffer[base : base + header.segment_data_size]
-        root, legacy = _open_root(buffer[: header.flatbuffer_end], len(data))
+        root, legacy = _open_root(bytes(buffer[: header.flatbuffer_end]), len(data))
         check_version(root.version)
         for name in ("tensors", "segments") if legacy else ("segments", "named_data"):
             if is_absent(getattr(root, name)):
@@ -71,7 +71,7 @@ def has_newer_fields(index: Index) -> bool:
     return has_unknown_fields(root, deep=False) or any(column.has_unknown_fields for column in columns)
 
 
-def _open_root(flatbuffer: memoryview, data_size: int) -> tuple[Any, bool]:
+def _open_root(flatbuffer: bytes, data_size: int) -> tuple[Any, bool]:
     """A view of the root table, and whether it has the 0.6 layout.
 
     Both layouts have the same identifier and version. The old root has more fields, but so might a later one.
