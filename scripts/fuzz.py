@@ -34,7 +34,7 @@ with atheris.instrument_imports(include=["pyschema"]):
     from pyschema import executorch as et
     from pyschema.checks.drift.exchange.samples import Sampler
     from pyschema.checks.drift.exchange.witness import Witness
-    from pyschema.executorch.report.tables import sections_of
+    from pyschema.executorch.report.sections import sections_of
     from pyschema.inspection.json_text import json_text
     from pyschema.inspection.tables import section_lines
     from pyschema.project import loading

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from pyschema.cli._converting import BUFFER_OPTIONS, FILE, SCHEMA_OPTIONS, root_class, with_options
+from pyschema.cli._schema_input import BUFFER_OPTIONS, FILE, SCHEMA_OPTIONS, root_class, with_options
 from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:

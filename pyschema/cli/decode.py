@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pyschema.cli._converting import (
+from pyschema.cli._schema_input import (
     BUFFER_OPTIONS,
     DROP_UNKNOWN,
     FILE,

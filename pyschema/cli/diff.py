@@ -8,7 +8,7 @@ import click
 
 from pyschema import executorch
 from pyschema.cli._any_schema import schema_option
-from pyschema.cli._converting import STANDARD_STREAM, reading
+from pyschema.cli._schema_input import STANDARD_STREAM, reading
 from pyschema.cli._writing import CHECKPOINT, FILE
 from pyschema.executorch.diff.scope import PARTS
 from pyschema.inspection.differences import Comparison, comparison_lines

@@ -2,7 +2,7 @@
 
 import click
 
-from pyschema.cli._converting import (
+from pyschema.cli._schema_input import (
     DROP_UNKNOWN,
     FILE,
     SCHEMA_OPTIONS,

@@ -8,8 +8,8 @@ import click
 
 from pyschema import executorch
 from pyschema.cli._any_schema import schema_option
-from pyschema.cli._converting import input_name, reading
-from pyschema.cli._showing import write_texts
+from pyschema.cli._schema_input import input_name, reading
+from pyschema.cli._text_outputs import write_texts
 from pyschema.cli._writing import FILE
 from pyschema.inspection.json_text import json_text
 from pyschema.inspection.tables import Section, section_lines
@@ -58,7 +58,7 @@ def command(
     if by_schema:
         _inspect_buffers(file, by_schema, as_json, html)
         return
-    from pyschema.executorch.report.tables import sections_of
+    from pyschema.executorch.report.sections import sections_of
 
     found = executorch.inspect_file(
         file, debug_buffer, instructions=instructions, program=program, method=method

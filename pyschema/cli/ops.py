@@ -3,10 +3,10 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._showing import write_texts
+from pyschema.cli._text_outputs import write_texts
 from pyschema.cli._writing import FILE, report
 from pyschema.executorch.ops.functions import missing_kernels, read_functions
-from pyschema.executorch.ops.sources import misspelled_kernels, read_kernels, unchecked_names
+from pyschema.executorch.ops.misspelled_kernels import misspelled_kernels, read_kernels, unchecked_names
 
 
 @click.command("ops")

@@ -8,7 +8,7 @@ import click
 
 from pyschema import executorch
 from pyschema.cli._any_schema import schema_option
-from pyschema.cli._converting import fault_text, input_name, reading
+from pyschema.cli._schema_input import fault_text, input_name, reading
 from pyschema.cli._writing import FILE
 from pyschema.errors import DecodeError, printable
 from pyschema.wording import counted

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from pyschema.executorch.ops.selection import select_operators
     from pyschema.executorch.program.builder import MethodBuilder, ProgramBuilder, Value
     from pyschema.executorch.program.file import ProgramFile, open_program
+    from pyschema.executorch.report.any_file import inspect_file
     from pyschema.executorch.report.html import html_page
-    from pyschema.executorch.report.summary import inspect_file
     from pyschema.executorch.sequence import TensorSequence
     from pyschema.executorch.trace.chrome import chrome_trace
     from pyschema.executorch.trace.file import Trace, open_etdump
@@ -88,7 +88,7 @@ _HOMES = {
     "open_etdump": "trace.file",
     "timing_table": "trace.timing",
     "chrome_trace": "trace.chrome",
-    "inspect_file": "report.summary",
+    "inspect_file": "report.any_file",
     "html_page": "report.html",
     "diff_files": "diff.files",
     "first_divergence": "diff.traces",

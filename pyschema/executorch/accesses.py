@@ -65,7 +65,7 @@ class Access:
 
 def accesses_of(plan: s.ExecutionPlan) -> list[Access]:
     """One `Access` for each instruction, in stored order. Indices that are out of range do no harm."""
-    reader = _Reader(plan)
+    reader = _AccessFinder(plan)
     accesses = [
         Access(number, step, instruction.instr_args)
         for number, chain in enumerate(plan.chains)
@@ -86,7 +86,7 @@ def _style_of(operator: str) -> _Style:
     return _Style.IN_PLACE if operator.partition(".")[0].endswith("_") else _Style.STOCK
 
 
-class _Reader:
+class _AccessFinder:
     def __init__(self, plan: s.ExecutionPlan) -> None:
         names = map(operator_name, plan.operators)
         self.operators = {index: (name, _style_of(name)) for index, name in enumerate(names)}

@@ -67,7 +67,7 @@ def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str
     return values
 
 
-class Kind(Enum):
+class FileKind(Enum):
     """The kinds of file. The value is how a message calls one."""
 
     PROGRAM = "a program (.pte)"
@@ -77,20 +77,20 @@ class Kind(Enum):
     NPZ = "a zip archive (.npz)"
 
 
-def kind_of(buffer: memoryview, *wanted: Kind) -> Kind:
+def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
     """Tell a file's kind by its content. Raises `DecodeError` unless it is one of `wanted`."""
     head = bytes(buffer[:48])
     kind = None
     if head[4:8] in (b"ET12", b"BP08"):  # The second is a program bundled with its test cases.
-        kind = Kind.PROGRAM
+        kind = FileKind.PROGRAM
     elif head[4:8] == b"FT01":
-        kind = Kind.DATA
+        kind = FileKind.DATA
     elif b"ED00" in (head[4:8], head[8:12]):
-        kind = Kind.TRACE
+        kind = FileKind.TRACE
     elif head[:4] in (b"PK\x03\x04", b"PK\x05\x06"):
-        kind = Kind.NPZ
+        kind = FileKind.NPZ
     elif head[4:9] == b"\0\0\0\0{":
-        kind = Kind.SAFETENSORS
+        kind = FileKind.SAFETENSORS
     if kind is not None and kind in wanted:
         return kind
     if kind is not None:
@@ -106,14 +106,14 @@ def kind_of(buffer: memoryview, *wanted: Kind) -> Kind:
     raise DecodeError(f"expected {' or '.join(kind.value for kind in wanted)}, found {found}")
 
 
-def file_kind(path: StrPath) -> Kind:
+def file_kind(path: StrPath) -> FileKind:
     """Whether a file is a program, a data file or a trace, by its content."""
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
         raise Error(
             f"{os.fspath(path)} is a pipe or device, and it must be read twice; save it to a file first"
         )
     with in_file(path):
-        return kind_of(map_file(path), Kind.PROGRAM, Kind.DATA, Kind.TRACE)
+        return kind_of(map_file(path), FileKind.PROGRAM, FileKind.DATA, FileKind.TRACE)
 
 
 def check_version(version: int) -> None:

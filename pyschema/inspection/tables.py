@@ -18,7 +18,7 @@ class TextColumn(NamedTuple):
     cells: Sequence[str]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Rows of text. A heading that starts with `>` is of a column of numbers, which is aligned right."""
 
     title: str
@@ -39,12 +39,12 @@ class Section(NamedTuple):
 
     title: str
     summary: str
-    tables: list[Table]
+    tables: list[TextTable]
     subject: object = None
     notes: Sequence[str] = ()
 
     @property
-    def filled_tables(self) -> list[Table]:
+    def filled_tables(self) -> list[TextTable]:
         return [table for table in self.tables if table.rows]
 
 
@@ -63,11 +63,11 @@ def share_text(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole > 0 else ""
 
 
-def space_table(space: Mapping[str, int]) -> Table:
+def space_table(space: Mapping[str, int]) -> TextTable:
     """The parts of a file, given with their sizes."""
     whole = sum(space.values())
     rows = [(name, number_text(size), share_text(size, whole)) for name, size in space.items()]
-    return Table("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
+    return TextTable("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
 
 
 def section_lines(sections: Iterable[Section], bold: Callable[[str], str] = str) -> Iterator[str]:

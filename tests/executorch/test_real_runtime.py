@@ -17,7 +17,7 @@ from pyschema.executorch import (
     split,
     upgrade,
 )
-from pyschema.executorch.data.weights import read_weights
+from pyschema.executorch.data.any_format import read_weights
 from pyschema.executorch.writing import save_images
 from tests.support import CORPUS, ROOT, corpus_files, need_module
 from tests.support.executorch_runtime import assert_recorded_outputs, load, run

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from pyschema.errors import DecodeError, Error
 from pyschema.executorch.container import at, by_key, in_file
 from pyschema.executorch.contents import Entry, same_entries
-from pyschema.executorch.data.weights import Weights, read_weights
+from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.files import StrPath
 
 Checkpoint: TypeAlias = "StrPath | Mapping[str, Any] | Iterable[StrPath | Mapping[str, Any]]"

@@ -6,10 +6,10 @@ import json
 import os
 
 from pyschema.errors import DataError, EncodeError, Error
-from pyschema.executorch.container import Kind, at
+from pyschema.executorch.container import FileKind, at
+from pyschema.executorch.data.any_format import DIM_ORDERS, SUFFIXES, Weights, metadata_note
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.safetensors_file import safetensors_image
-from pyschema.executorch.data.weights import DIM_ORDERS, SUFFIXES, Weights, metadata_note
 from pyschema.executorch.dtypes import Array, scalar_type_of
 from pyschema.executorch.writing import Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
@@ -29,9 +29,9 @@ def convert(source: Checkpoint, target: StrPath, *, progress: Progress | None = 
     try:
         for key, reason in weights.unusable.items():
             raise EncodeError(reason, key)
-        if kind is Kind.DATA:
+        if kind is FileKind.DATA:
             save_images([(target, weights.image())], progress)
-        elif kind is Kind.SAFETENSORS:
+        elif kind is FileKind.SAFETENSORS:
             save_images([(target, safetensors_image(*_as_arrays(weights, kind)))], progress)
         else:
             from pyschema.executorch.data.npz_file import save_npz
@@ -43,7 +43,7 @@ def convert(source: Checkpoint, target: StrPath, *, progress: Progress | None = 
     return len(weights.entries)
 
 
-def _as_arrays(weights: Weights, kind: Kind) -> tuple[dict[str, Array], dict[str, str]]:
+def _as_arrays(weights: Weights, kind: FileKind) -> tuple[dict[str, Array], dict[str, str]]:
     """The tensors in their logical order, and metadata that remembers any other stored order."""
     arrays, orders = {}, {}
     for key, entry in weights.entries.items():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
     from pyschema.executorch.contents import Entry
-    from pyschema.executorch.data.source import Index
+    from pyschema.executorch.data.key_index import Index
 
 
 class MissingKey(Error, KeyError):
@@ -41,7 +41,7 @@ def open_data(*paths: StrPath) -> NamedDataMap:
     """
     if not paths:  # A program without data files needs no numpy.
         return NamedDataMap()
-    from pyschema.executorch.data.index import read_index
+    from pyschema.executorch.data.flat_tensor_file import read_index
 
     return NamedDataMap([read_index(path) for path in paths])
 

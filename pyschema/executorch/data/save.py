@@ -20,7 +20,7 @@ from pyschema.executorch.contents import (
     raw_bytes,
     size_of,
 )
-from pyschema.executorch.data.index import encode_index, has_newer_fields
+from pyschema.executorch.data.flat_tensor_file import encode_index, has_newer_fields
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout

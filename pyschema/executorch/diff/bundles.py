@@ -7,8 +7,8 @@ from dataclasses import replace
 from pyschema import bundled_program_schema as bundled
 from pyschema import materialize
 from pyschema.executorch.container import at, in_file
-from pyschema.executorch.diff.scope import Scope
-from pyschema.executorch.diff.weights import Weight, fitted, value_difference
+from pyschema.executorch.diff.scope import DiffScope
+from pyschema.executorch.diff.weights import StoredWeight, fitted, value_difference
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.wording import counted
@@ -16,7 +16,7 @@ from pyschema.wording import counted
 _Suites = dict[str, bundled.BundledMethodTestSuite]
 
 
-def compare_bundles(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
+def compare_bundles(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     """Compare all that lies around the programs. A .pte file counts as a bundle without test cases."""
     old, new = _root(a), _root(b)
     walk = scope.walk(["BundledProgram.method_test_suites"])
@@ -53,7 +53,7 @@ def _compare_suites(
     name: str,
     a: tuple[ProgramFile, bundled.BundledMethodTestSuite],
     b: tuple[ProgramFile, bundled.BundledMethodTestSuite],
-    scope: Scope,
+    scope: DiffScope,
 ) -> None:
     group = f"{name}: test cases"
     scope.add_changes(name, scope.walk(["Tensor.data"]).changes(a[1], b[1]), group)
@@ -71,9 +71,9 @@ def _compare_suites(
                         scope.found.add(label, *outcome, group=group)
 
 
-def _weight(label: str, pte: ProgramFile, tensor: bundled.Tensor) -> Weight:
+def _weight(label: str, pte: ProgramFile, tensor: bundled.Tensor) -> StoredWeight:
     layout = TensorLayout.of(tensor)
-    weight = Weight(label, None, layout, fitted(memoryview(tensor.data), layout))
+    weight = StoredWeight(label, None, layout, fitted(memoryview(tensor.data), layout))
     if weight.is_numeric:
         with in_file(pte.path), at(label):
             weight.array()  # A tensor with too few bytes is an error of this file.

@@ -13,10 +13,10 @@ from math import prod
 import numpy as np
 
 from pyschema.executorch.diff.delegate_graphs import delegate_graph
-from pyschema.executorch.diff.graph import Graph
 from pyschema.executorch.diff.method_graph import method_graphs
-from pyschema.executorch.diff.scope import MISSING_WEIGHTS, Scope
-from pyschema.executorch.diff.weights import Weight, compare_types, compare_weights, value_difference
+from pyschema.executorch.diff.scope import MISSING_WEIGHTS, DiffScope
+from pyschema.executorch.diff.step_graph import Graph
+from pyschema.executorch.diff.weights import StoredWeight, compare_types, compare_weights, value_difference
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.memory_trace import state_values
 from pyschema.executorch.methods import supplied_state
@@ -36,12 +36,12 @@ _PACKINGS = (1, 2, 4, 8)
 
 
 def compare_with_checkpoint(
-    pte: ProgramFile, checkpoint: Mapping[str, Weight], scope: Scope, *, is_program_first: bool
+    pte: ProgramFile, checkpoint: Mapping[str, StoredWeight], scope: DiffScope, *, is_program_first: bool
 ) -> None:
     _Matcher(pte, checkpoint, scope, is_program_first).run()
 
 
-def _weights_of(pte: ProgramFile) -> list[Weight]:
+def _weights_of(pte: ProgramFile) -> list[StoredWeight]:
     """The weights of all methods and delegates, each once."""
     graphs: list[Graph] = []
     for name, method in method_graphs(pte).items():
@@ -49,7 +49,7 @@ def _weights_of(pte: ProgramFile) -> list[Weight]:
         for number, delegate in enumerate(method.plan.delegates):
             if readable_description(pte, delegate).unchecked is None:
                 graphs.append(delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate))
-    weights: dict[Hashable, Weight] = {}
+    weights: dict[Hashable, StoredWeight] = {}
     for graph in graphs:
         for parts in graph.weights.values():
             if weight := parts.get("elements"):
@@ -68,7 +68,7 @@ def _blank_state(pte: ProgramFile) -> set[Hashable]:
     return forms
 
 
-def _size(weight: Weight) -> int:
+def _size(weight: StoredWeight) -> int:
     return prod(weight.layout.sizes) if weight.layout else 0
 
 
@@ -81,15 +81,15 @@ def _sample(array: Array) -> Array:
 class _ByValue:
     """Weights of one size, found by a few of their elements so that not every pair has to be read."""
 
-    def __init__(self, weights: list[Weight]) -> None:
+    def __init__(self, weights: list[StoredWeight]) -> None:
         self.weights = weights
         self.shapes = {weight.array().shape for weight in weights}
         self.samples = np.array([_sample(weight.array()) for weight in weights])
-        self.exact: dict[bytes, list[Weight]] = defaultdict(list)
+        self.exact: dict[bytes, list[StoredWeight]] = defaultdict(list)
         for weight, sample in zip(weights, self.samples, strict=True):
             self.exact[sample.tobytes()].append(weight)
 
-    def like(self, array: Array, scope: Scope) -> list[Weight]:
+    def like(self, array: Array, scope: DiffScope) -> list[StoredWeight]:
         sample = _sample(array)
         if not any(scope.tolerance):
             return self.exact.get(sample.tobytes(), [])
@@ -102,7 +102,11 @@ class _ByValue:
 
 class _Matcher:
     def __init__(
-        self, pte: ProgramFile, checkpoint: Mapping[str, Weight], scope: Scope, is_program_first: bool
+        self,
+        pte: ProgramFile,
+        checkpoint: Mapping[str, StoredWeight],
+        scope: DiffScope,
+        is_program_first: bool,
     ) -> None:
         self.pte = pte
         self.checkpoint = checkpoint
@@ -139,7 +143,7 @@ class _Matcher:
             tensors = counted(found_by_value, "tensor")
             self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
 
-    def _claim_equals(self, tensor: Weight) -> bool:
+    def _claim_equals(self, tensor: StoredWeight) -> bool:
         equals = list(self._equals(tensor))
         for weight in equals:
             self.spare.pop(id(weight), None)
@@ -148,7 +152,7 @@ class _Matcher:
             self.found.add(tensor.label, f"{old} -> {new}")
         return bool(equals)
 
-    def _equals(self, tensor: Weight) -> Iterator[Weight]:
+    def _equals(self, tensor: StoredWeight) -> Iterator[StoredWeight]:
         if not tensor.is_numeric:
             return
         if not _size(tensor):
@@ -167,7 +171,7 @@ class _Matcher:
                     if change_between(old, new, self.scope.tolerance) is None:
                         yield weight
 
-    def _without_caches(self, missing: list[Weight]) -> list[Weight]:
+    def _without_caches(self, missing: list[StoredWeight]) -> list[StoredWeight]:
         """A checkpoint may hold a KV cache as zeros, for which the exporter keeps only the room."""
         blank = _blank_state(self.pte) if missing else set()
         caches = {
@@ -182,9 +186,9 @@ class _Matcher:
             )
         return [tensor for tensor in missing if tensor.label not in caches]
 
-    def _explain(self, missing: list[Weight]) -> None:
+    def _explain(self, missing: list[StoredWeight]) -> None:
         """Report the checkpoint's tensors that were not found, and the program's that are left over."""
-        spare: dict[int, list[Weight]] = defaultdict(list)
+        spare: dict[int, list[StoredWeight]] = defaultdict(list)
         for weight in self.spare.values():
             spare[_size(weight)].append(weight)
         sizes = Counter(map(_size, missing))
@@ -218,10 +222,10 @@ class _Matcher:
             first, count = constants[0], counted(len(constants), "constant")
             self.found.note(f"left out: {count} not marked as trained, such as {first.label} ({first})")
 
-    def _gap(self, tensor: Weight, reason: str) -> None:
+    def _gap(self, tensor: StoredWeight, reason: str) -> None:
         self.scope.cannot_compare(MISSING_WEIGHTS, tensor.label, reason)
 
-    def _report_missing(self, tensor: Weight, rivals: list[Weight], is_alone: bool) -> None:
+    def _report_missing(self, tensor: StoredWeight, rivals: list[StoredWeight], is_alone: bool) -> None:
         if not rivals:
             self.found.add(tensor.label, f"only in the checkpoint ({tensor})")
             return
@@ -234,9 +238,9 @@ class _Matcher:
             self.found.add(tensor.label, detail)
 
 
-def _is_integer(weight: Weight) -> bool:
+def _is_integer(weight: StoredWeight) -> bool:
     return weight.is_quantized or (weight.is_numeric and weight.data is not None and not _is_float(weight))
 
 
-def _is_float(weight: Weight) -> bool:
+def _is_float(weight: StoredWeight) -> bool:
     return weight.is_numeric and weight.array().dtype.kind not in "biu"

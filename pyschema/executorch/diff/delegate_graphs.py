@@ -11,8 +11,8 @@ from pyschema import xnnpack_schema as xnn
 from pyschema.errors import DecodeError
 from pyschema.executorch.container import in_file
 from pyschema.executorch.delegates.description import DelegateDescription, DelegateTensor, StoredBytes
-from pyschema.executorch.diff.graph import Graph, Node, Step
-from pyschema.executorch.diff.weights import Weight, fitted
+from pyschema.executorch.diff.step_graph import Graph, Node, Step
+from pyschema.executorch.diff.weights import StoredWeight, fitted
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import tensor_uses
@@ -48,9 +48,9 @@ class DelegateGraph(Graph):
         return self._positions.get(tensor_id, -1)
 
     @cached_property
-    def weights(self) -> dict[int, dict[str, Weight]]:
+    def weights(self) -> dict[int, dict[str, StoredWeight]]:
         uses = tensor_uses(self.description)
-        weights: dict[int, dict[str, Weight]] = {}
+        weights: dict[int, dict[str, StoredWeight]] = {}
         for position, tensor in self.tensors.items():
             quantization, use = tensor.quantization, uses.get(tensor.id, f"tensor {tensor.id}")
             if tensor.data:
@@ -66,7 +66,7 @@ class DelegateGraph(Graph):
                 weights.setdefault(position, {})["scales"] = weight._replace(is_scale=True)
         return weights
 
-    def _weight(self, use: str, stored: StoredBytes, layout: TensorLayout | None) -> Weight:
+    def _weight(self, use: str, stored: StoredBytes, layout: TensorLayout | None) -> StoredWeight:
         data = self.pte.delegate_bytes(stored)
         if data is not None and layout and len(data) < layout.nbytes:
             with in_file(self.pte.path):
@@ -74,7 +74,7 @@ class DelegateGraph(Graph):
                     f"{layout} needs {layout.nbytes} bytes, but has {len(data)}", stored.key or ""
                 )
         data = None if data is None else fitted(data, layout)
-        return Weight(f"{self.label}: {use}", None, layout, data, key=stored.key, place=stored.key)
+        return StoredWeight(f"{self.label}: {use}", None, layout, data, key=stored.key, place=stored.key)
 
 
 def _id_fields() -> list[str]:

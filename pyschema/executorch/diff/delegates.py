@@ -7,10 +7,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from pyschema import schema as s
-from pyschema.executorch.diff.graphs import compare_graph_weights, compare_structure
+from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
 from pyschema.executorch.diff.method_graph import MethodGraph
-from pyschema.executorch.diff.pairing import Pairing
-from pyschema.executorch.diff.scope import Scope
+from pyschema.executorch.diff.pairing import GraphPairing
+from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.weights import byte_difference, same_bytes
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import delegate_report, readable_description
@@ -27,7 +27,7 @@ class _Delegate(NamedTuple):
         return f"{self.table.id}: {operators}" if operators else str(self.table.id)
 
 
-def compare_delegates(a: MethodGraph, b: MethodGraph, pairing: Pairing | None, scope: Scope) -> None:
+def compare_delegates(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | None, scope: DiffScope) -> None:
     for ours, theirs in _delegate_pairs(a, b, pairing):
         old = None if ours is None else _Delegate(a.pte, a.plan.delegates[ours])
         new = None if theirs is None else _Delegate(b.pte, b.plan.delegates[theirs])
@@ -43,7 +43,7 @@ def compare_delegates(a: MethodGraph, b: MethodGraph, pairing: Pairing | None, s
             _compare_payloads(f"{subject} ({old.table.id})", a.label, old, new, scope)
 
 
-def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: Pairing | None) -> Iterator[Pair]:
+def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | None) -> Iterator[Pair]:
     """Delegates are counterparts if the calls of them are. Those that are never called go by order."""
     old, new = list(range(len(a.plan.delegates))), list(range(len(b.plan.delegates)))
     if pairing is None:
@@ -66,7 +66,7 @@ def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: Pairing | None) -> 
     yield from ((None, theirs) for theirs in unpaired)
 
 
-def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, scope: Scope) -> None:
+def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, scope: DiffScope) -> None:
     old, new = ({spec.key: bytes(spec.value) for spec in side.compile_specs} for side in (a, b))
     for key in old | new:
         if old.get(key) != new.get(key):
@@ -76,7 +76,7 @@ def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, s
     scope.add_changes(subject, scope.walk(reported).changes(a, b))
 
 
-def _compare_payloads(subject: str, method: str, a: _Delegate, b: _Delegate, scope: Scope) -> None:
+def _compare_payloads(subject: str, method: str, a: _Delegate, b: _Delegate, scope: DiffScope) -> None:
     old, new = a.pte.delegate_payload(a.table), b.pte.delegate_payload(b.table)
     if reason := readable_description(*a).unchecked or readable_description(*b).unchecked:
         if not same_bytes(old, new):

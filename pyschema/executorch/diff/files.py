@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, file_kind, in_file, kind_of
+from pyschema.executorch.container import FileKind, file_kind, in_file, kind_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
-from pyschema.executorch.diff.scope import WEIGHTS, Scope
+from pyschema.executorch.diff.scope import WEIGHTS, DiffScope
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
@@ -44,17 +44,17 @@ def diff_files(
             `debug-info` or `test-cases`.
         outputs_only: Compare two traces by the outputs of their methods alone.
     """
-    scope = Scope(checked_tolerance(atol, rtol), [ignore] if isinstance(ignore, str) else ignore)
+    scope = DiffScope(checked_tolerance(atol, rtol), [ignore] if isinstance(ignore, str) else ignore)
     paths, kinds = (a, b), (_kind(a), _kind(b))
-    if kinds.count(Kind.TRACE) == 1:
+    if kinds.count(FileKind.TRACE) == 1:
         raise Error(f"cannot compare {os.fspath(a)}, {kinds[0].value}, with {os.fspath(b)}, {kinds[1].value}")
     for path, kind, files, debug_buffer in zip(paths, kinds, data, debug_buffers, strict=True):
-        if files and kind is not Kind.PROGRAM:
+        if files and kind is not FileKind.PROGRAM:
             raise Error(f"data files go with programs, and {os.fspath(path)} is {kind.value}")
-        if (debug_buffer or outputs_only) and kind is not Kind.TRACE:
+        if (debug_buffer or outputs_only) and kind is not FileKind.TRACE:
             what = "debug buffers go" if debug_buffer else "--outputs-only goes"
             raise Error(f"{what} with traces, and {os.fspath(path)} is {kind.value}")
-    if Kind.TRACE in kinds:
+    if FileKind.TRACE in kinds:
         from pyschema.executorch.diff.traces import compare_traces
         from pyschema.executorch.trace.file import open_etdump
 
@@ -64,7 +64,7 @@ def diff_files(
             )
         traces = open_etdump(a, debug_buffers[0]), open_etdump(b, debug_buffers[1])
         return compare_traces(*traces, scope.tolerance, outputs_only)
-    if kinds == (Kind.PROGRAM, Kind.PROGRAM):
+    if kinds == (FileKind.PROGRAM, FileKind.PROGRAM):
         with _open_program(a, data[0], scope) as first, _open_program(b, data[1], scope) as second:
             compare_programs(first, second, scope)
     else:
@@ -72,36 +72,36 @@ def diff_files(
     return scope.found
 
 
-def _kind(path: StrPath) -> Kind:
+def _kind(path: StrPath) -> FileKind:
     """Shards count as a .safetensors file."""
     if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
-        return Kind.SAFETENSORS
+        return FileKind.SAFETENSORS
     if not os.path.isfile(path):
         return file_kind(path)  # It says what is wrong with the path.
     with in_file(path):
-        return kind_of(map_file(path), *Kind)
+        return kind_of(map_file(path), *FileKind)
 
 
 def _compare_weight_files(
-    paths: Sequence[StrPath], kinds: Sequence[Kind], data: Sequence[Sequence[StrPath]], scope: Scope
+    paths: Sequence[StrPath], kinds: Sequence[FileKind], data: Sequence[Sequence[StrPath]], scope: DiffScope
 ) -> None:
     from pyschema.executorch.diff.keyed_files import compare_keyed_files, read_keyed_file
 
-    if Kind.PROGRAM not in kinds:
+    if FileKind.PROGRAM not in kinds:
         compare_keyed_files(read_keyed_file(paths[0]), read_keyed_file(paths[1]), scope)
         return
     from pyschema.executorch.diff.checkpoints import compare_with_checkpoint
 
     if WEIGHTS in scope.ignored:
         raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
-    program, other = (0, 1) if kinds[0] is Kind.PROGRAM else (1, 0)
+    program, other = (0, 1) if kinds[0] is FileKind.PROGRAM else (1, 0)
     checkpoint = read_keyed_file(paths[other])
     with _open_program(paths[program], data[program], scope) as pte:
         compare_with_checkpoint(pte, checkpoint.weights, scope, is_program_first=program == 0)
     checkpoint.report_unusable(scope)
 
 
-def _open_program(path: StrPath, data: Sequence[StrPath], scope: Scope) -> ProgramFile:
+def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:
     pte = ProgramFile(path, data)
     keys = external_keys(pte)
     if data and keys and not any(key in pte.data for key in keys):

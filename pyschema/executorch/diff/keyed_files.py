@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyschema.executorch.container import Kind, kind_of
+from pyschema.executorch.container import FileKind, kind_of
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
-from pyschema.executorch.data.index import has_newer_fields, read_index
-from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, Scope
-from pyschema.executorch.diff.weights import Weight, compare_by_key, fitted, same_bytes
+from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
+from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, DiffScope
+from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted, same_bytes
 from pyschema.files import StrPath
 from pyschema.inspection.fields import FieldChange
 from pyschema.mapping import map_file
 
 
 class KeyedFile(NamedTuple):
-    files: dict[str, Kind]
+    files: dict[str, FileKind]
     """The file, or each shard."""
-    weights: dict[str, Weight]
+    weights: dict[str, StoredWeight]
     metadata: dict[str, str]
     unusable: dict[str, str]
     """The keys that could not be read, with the reasons."""
 
-    def report_unusable(self, scope: Scope) -> None:
+    def report_unusable(self, scope: DiffScope) -> None:
         for key, reason in self.unusable.items():
             scope.cannot_compare(MISSING_WEIGHTS, key, f"{reason}; save it as another type")
 
@@ -32,14 +32,16 @@ def read_keyed_file(path: StrPath) -> KeyedFile:
     weights = {}
     for key, entry in read.entries.items():
         if isinstance(entry.content, bytes | memoryview):
-            weights[key] = Weight(key, key, entry.layout, fitted(memoryview(entry.content), entry.layout))
+            weights[key] = StoredWeight(
+                key, key, entry.layout, fitted(memoryview(entry.content), entry.layout)
+            )
         else:
-            weights[key] = Weight(key, key, entry.layout, entry.array())
-    files = {file: kind_of(map_file(file), *Kind) for file in read.files if not is_index_or_folder(file)}
+            weights[key] = StoredWeight(key, key, entry.layout, entry.array())
+    files = {file: kind_of(map_file(file), *FileKind) for file in read.files if not is_index_or_folder(file)}
     return KeyedFile(files, weights, read.metadata, read.unusable)
 
 
-def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: Scope) -> None:
+def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: DiffScope) -> None:
     """Metadata and the order of dimensions are compared only between files of one format."""
     is_one_format = set(a.files.values()) == set(b.files.values())
     unusable = a.unusable | b.unusable
@@ -53,6 +55,6 @@ def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: Scope) -> None:
                 scope.found.add(f"metadata {name}", FieldChange("", "", ours, theirs).detail)
     for side, other in ((a, b), (b, a)):
         for path, kind in side.files.items():
-            is_newer = kind is Kind.DATA and has_newer_fields(read_index(path))
+            is_newer = kind is FileKind.DATA and has_newer_fields(read_index(path))
             if is_newer and not any(same_bytes(map_file(path), map_file(twin)) for twin in other.files):
                 scope.meet_unknown(f"a part of {path}")

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 from pyschema import has_unknown_fields
 from pyschema import schema as s
 from pyschema.executorch.container import at, in_file
-from pyschema.executorch.diff.graph import Graph, Node, Step
-from pyschema.executorch.diff.weights import Weight
+from pyschema.executorch.diff.step_graph import Graph, Node, Step
+from pyschema.executorch.diff.weights import StoredWeight
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import TENSOR_LISTS, describe_values, item_at, values_of
@@ -89,7 +89,7 @@ class MethodGraph(Graph):
         ]
 
     @cached_property
-    def weights(self) -> dict[int, dict[str, Weight]]:
+    def weights(self) -> dict[int, dict[str, StoredWeight]]:
         return {
             index: {"elements": self._weight(index, tensor)}
             for index, tensor in enumerate(values_of(self.plan))
@@ -98,12 +98,12 @@ class MethodGraph(Graph):
             and storage_of(tensor) in _STORED
         }
 
-    def _weight(self, index: int, tensor: s.Tensor) -> Weight:
+    def _weight(self, index: int, tensor: s.Tensor) -> StoredWeight:
         storage, name, data = storage_of(tensor), name_of(tensor), None
         if tensor.scalar_type in ITEM_SIZES and (storage in EMBEDDED or name in self.pte.data):
             with in_file(self.pte.path), at(f"{self.label}: values[{index}]"):
                 data = self.pte.tensor_bytes(tensor)
-        weight = Weight("", name, TensorLayout.of(tensor), data, is_parameter=tensor.requires_grad)
+        weight = StoredWeight("", name, TensorLayout.of(tensor), data, is_parameter=tensor.requires_grad)
         if name and storage in EXTERNAL:
             return weight._replace(label=name, key=name, place=name)
         label = f"{self.label}: {name or f'constant {index}'}"

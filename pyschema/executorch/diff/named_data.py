@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyschema.executorch.diff.scope import Scope
-from pyschema.executorch.diff.weights import Weight, compare_by_key, weight_by_key
+from pyschema.executorch.diff.scope import DiffScope
+from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, weight_by_key
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.report.delegates import readable_description
 
 
-def compare_named_data(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
+def compare_named_data(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     """Compare by key what is no weight of a method or of a delegate that could be read."""
     old, new = _key_use(a), _key_use(b)
     is_opaque = old.is_opaque or new.is_opaque
@@ -56,7 +56,7 @@ def _key_use(pte: ProgramFile) -> _KeyUse:
     return _KeyUse(weights, candidates, is_opaque, is_opaque and not (pte.data.files or len(pte.own_data)))
 
 
-def _blobs(pte: ProgramFile, use: _KeyUse, keys: list[str]) -> dict[str, Weight]:
+def _blobs(pte: ProgramFile, use: _KeyUse, keys: list[str]) -> dict[str, StoredWeight]:
     """Those of `keys` that a program has, or that it may have in a file which is not at hand."""
     return {
         key: weight_by_key(pte.named_data, key)

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from pyschema.executorch.diff.graph import Graph
-from pyschema.executorch.diff.weights import Weight
+from pyschema.executorch.diff.step_graph import Graph
+from pyschema.executorch.diff.weights import StoredWeight
 from pyschema.inspection.sequences import Pair, line_up
 
 
@@ -19,7 +19,7 @@ class Rewiring(NamedTuple):
     new: int
 
 
-class Pairing:
+class GraphPairing:
     """Inputs are paired by position, weights by name or content, and other values by where they are used.
 
     Attributes:
@@ -37,7 +37,7 @@ class Pairing:
         self.rewired: dict[Pair, list[Rewiring]] = {}
         self.rewired_ends = self._link_ends("input", old.inputs, new.inputs)
         self._pair_weights(lambda weight: weight.name)
-        self._pair_weights(Weight.sample, only_unique=True)
+        self._pair_weights(StoredWeight.sample, only_unique=True)
         self._pair_weights(lambda weight: weight.key, only_unique=True)
         self.steps = line_up(
             _step_keys(old, {ours: ours for ours in self.values}),
@@ -92,7 +92,7 @@ class Pairing:
         members = enumerate(zip(old.members, new.members, strict=True))
         return [each for at, pair in members for each in self._link(f"{role}, member {at}", *pair, True)]
 
-    def _pair_weights(self, mark_of: Callable[[Weight], Hashable], only_unique: bool = False) -> None:
+    def _pair_weights(self, mark_of: Callable[[StoredWeight], Hashable], only_unique: bool = False) -> None:
         """Pair, in order, the weights that have no counterparts yet and that have equal marks."""
 
         def marks(graph: Graph, paired: Iterable[int]) -> dict[int, Hashable]:

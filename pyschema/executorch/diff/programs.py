@@ -9,16 +9,16 @@ from functools import cache
 from pyschema import schema as s
 from pyschema.executorch.accesses import accesses_of
 from pyschema.executorch.diff.delegates import compare_delegates
-from pyschema.executorch.diff.graphs import compare_graph_weights, compare_structure
+from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
 from pyschema.executorch.diff.method_graph import MethodGraph, method_graphs
 from pyschema.executorch.diff.named_data import compare_named_data
-from pyschema.executorch.diff.scope import TEST_CASES, Scope
+from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
 from pyschema.executorch.diff.weights import same_bytes
 from pyschema.executorch.memory_trace import MemoryTrace
 from pyschema.executorch.program.file import ProgramFile
 
 
-def compare_programs(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
+def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     """Compare all that two programs compute and hold, but not where their files keep it."""
     is_same_program = cache(lambda: same_bytes(a.buffer, b.buffer))
     _compare_roots(a.program, b.program, scope, is_same_program)
@@ -45,7 +45,7 @@ def compare_programs(a: ProgramFile, b: ProgramFile, scope: Scope) -> None:
         compare_bundles(a, b, scope)
 
 
-def _compare_roots(a: s.Program, b: s.Program, scope: Scope, is_same_program: Callable[[], bool]) -> None:
+def _compare_roots(a: s.Program, b: s.Program, scope: DiffScope, is_same_program: Callable[[], bool]) -> None:
     """Compare all but the methods. The entries of named data are paired by key."""
     walk = scope.walk(["Program.named_data"])
     scope.add_changes("program", walk.changes(replace(a, execution_plan=[]), replace(b, execution_plan=[])))
@@ -56,7 +56,7 @@ def _compare_roots(a: s.Program, b: s.Program, scope: Scope, is_same_program: Ca
         scope.meet_unknown("program", walk.unknown)
 
 
-def _report_overlaps(a: MethodGraph, b: MethodGraph, scope: Scope) -> None:
+def _report_overlaps(a: MethodGraph, b: MethodGraph, scope: DiffScope) -> None:
     """Say if a change of the memory plan is one that destroys a tensor in just one of the programs."""
     old, new = (list(MemoryTrace(side.plan, accesses_of(side.plan)).clashes.values()) for side in (a, b))
     if old and new:

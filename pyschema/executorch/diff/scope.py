@@ -68,7 +68,7 @@ PART_OF_FIELD = {
 
 
 @dataclass(slots=True)
-class Scope:
+class DiffScope:
     """One comparison: what counts as equal, and what has been found so far."""
 
     tolerance: Tolerance

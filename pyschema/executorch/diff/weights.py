@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from pyschema.executorch.data.map import NamedDataMap
-from pyschema.executorch.diff.scope import MISSING_WEIGHTS, WEIGHTS, Scope
+from pyschema.executorch.diff.scope import MISSING_WEIGHTS, WEIGHTS, DiffScope
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.inspection.differences import Change
@@ -19,7 +19,7 @@ _MOST_RESIDENT = 32 << 20
 _SAMPLE = 64
 
 
-class Weight(NamedTuple):
+class StoredWeight(NamedTuple):
     """A tensor, or a blob if it has no layout.
 
     Attributes:
@@ -74,11 +74,11 @@ def fitted(data: memoryview, layout: TensorLayout | None) -> memoryview:
     return data[: layout.nbytes] if layout and layout.scalar_type in ITEM_SIZES else data
 
 
-def weight_by_key(data: NamedDataMap, key: str) -> Weight:
+def weight_by_key(data: NamedDataMap, key: str) -> StoredWeight:
     if key not in data:
-        return Weight(key, key, None, None, key)
+        return StoredWeight(key, key, None, None, key)
     layout = data.get_tensor_layout(key)
-    return Weight(key, key, layout, fitted(data.get_data(key), layout), key)
+    return StoredWeight(key, key, layout, fitted(data.get_data(key), layout), key)
 
 
 def same_bytes(a: bytes | memoryview, b: bytes | memoryview) -> bool:
@@ -101,7 +101,7 @@ def _release_pages(*contents: object) -> None:
 
 
 def compare_by_key(
-    a: Mapping[str, Weight], b: Mapping[str, Weight], scope: Scope, with_order: bool = True
+    a: Mapping[str, StoredWeight], b: Mapping[str, StoredWeight], scope: DiffScope, with_order: bool = True
 ) -> None:
     for key in {**a, **b}:
         old, new = a.get(key), b.get(key)
@@ -110,14 +110,14 @@ def compare_by_key(
         compare_weights(old, new, scope)
 
 
-def compare_types(a: Weight, b: Weight, scope: Scope, with_order: bool) -> None:
+def compare_types(a: StoredWeight, b: StoredWeight, scope: DiffScope, with_order: bool) -> None:
     """Compare the dtypes and shapes, and the order of the dimensions if `with_order` is set."""
     old, new = (side.layout if with_order or side.layout is None else side.layout[:2] for side in (a, b))
     if old != new:
         scope.found.add(a.label, f"{a} -> {b}")
 
 
-def compare_weights(a: Weight | None, b: Weight | None, scope: Scope) -> None:
+def compare_weights(a: StoredWeight | None, b: StoredWeight | None, scope: DiffScope) -> None:
     """Compare the names and the values. A change of type is for the caller to report."""
     found = scope.found
     if a is None or b is None:
@@ -143,7 +143,9 @@ def compare_weights(a: Weight | None, b: Weight | None, scope: Scope) -> None:
         )
 
 
-def value_difference(a: Weight, b: Weight, tolerance: Tolerance) -> tuple[str, Change | None] | None:
+def value_difference(
+    a: StoredWeight, b: StoredWeight, tolerance: Tolerance
+) -> tuple[str, Change | None] | None:
     """How the values differ, in words and in numbers. None if they do not, or if their types rule it out."""
     old, new = a.data, b.data
     are_bytes = False

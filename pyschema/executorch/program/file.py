@@ -16,9 +16,17 @@ from pyschema.executorch.alignment import (
     common_alignment,
     segment_alignments,
 )
-from pyschema.executorch.container import Kind, ProgramHeader, at, check_version, in_file, kind_of, segment_of
+from pyschema.executorch.container import (
+    FileKind,
+    ProgramHeader,
+    at,
+    check_version,
+    in_file,
+    kind_of,
+    segment_of,
+)
+from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.data.map import NamedDataMap, open_data
-from pyschema.executorch.data.source import Index
 from pyschema.executorch.delegates import backends
 from pyschema.executorch.delegates.description import DelegateDescription, StoredBytes, keys_of
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
@@ -84,7 +92,7 @@ class ProgramFile:
         with in_file(path):
             if bytes(self.buffer[4:8]) == b"BP08":
                 self._unbundle()
-            kind_of(self.buffer, Kind.PROGRAM)
+            kind_of(self.buffer, FileKind.PROGRAM)
             self.header = ProgramHeader.read(self.buffer)
             self.program_size = self.header.program_size if self.header else len(self.buffer)
             self.segment_base = (self.header and self.header.segment_base_offset) or len(self.buffer)

@@ -15,7 +15,7 @@ from pyschema.executorch.program.file import ProgramFile
 
 
 @dataclass(slots=True)
-class Quantization:
+class QuantizationReport:
     """How a weight's integers stand for real numbers. `scales_size` is in bytes."""
 
     description: str
@@ -38,7 +38,7 @@ class DelegateWeight:
     shape: tuple[int, ...]
     size: int
     key: str | None
-    quantization: Quantization | None
+    quantization: QuantizationReport | None
 
     @property
     def description(self) -> str:
@@ -147,7 +147,7 @@ def _weight(tensor: DelegateTensor, use: str) -> DelegateWeight:
         tensor.id, use, tensor.dtype, tensor.shape, tensor.data.size, tensor.data.key, None
     )
     if found := tensor.quantization:
-        weight.quantization = Quantization(
+        weight.quantization = QuantizationReport(
             description=str(found),
             scheme=found.scheme,
             scale=found.scale,

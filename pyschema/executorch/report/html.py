@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
+from pyschema.executorch.report.any_file import Report
 from pyschema.executorch.report.data import DataReport
-from pyschema.executorch.report.pictures import memory_picture, timeline_picture
-from pyschema.executorch.report.program import Method, ProgramReport
-from pyschema.executorch.report.summary import Report
-from pyschema.executorch.report.tables import sections_of
+from pyschema.executorch.report.memory_and_timeline import memory_picture, timeline_picture
+from pyschema.executorch.report.program import MethodReport, ProgramReport
+from pyschema.executorch.report.sections import sections_of
 from pyschema.inspection.page import render_page
 from pyschema.inspection.pictures import Picture, size_picture
 from pyschema.inspection.tables import Section
@@ -26,7 +26,7 @@ def _pictures(section: Section) -> list[Picture]:
     match section.subject:
         case ProgramReport(space=space) | DataReport(space=space):
             return [size_picture(space)]
-        case Method(planned_buffers=buffers, num_instructions=instructions):
+        case MethodReport(planned_buffers=buffers, num_instructions=instructions):
             return [memory_picture(buffer, instructions) for buffer in buffers if buffer.blocks]
         case list(runs):
             timed = [(number, run) for number, run in runs if run.timeline]

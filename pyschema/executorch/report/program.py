@@ -33,7 +33,7 @@ from pyschema.executorch.report.space import program_space
 
 
 @dataclass(slots=True)
-class Value:
+class ValueReport:
     """One of a method's values. The fields from `dtype` on are for tensors."""
 
     index: int
@@ -57,7 +57,7 @@ class TensorList:
 
 
 @dataclass(slots=True)
-class Method:
+class MethodReport:
     """One method of a program.
 
     Attributes:
@@ -72,15 +72,15 @@ class Method:
     name: str
     num_values: int
     num_instructions: int
-    inputs: list[Value]
-    outputs: list[Value]
+    inputs: list[ValueReport]
+    outputs: list[ValueReport]
     operators: dict[str, int]
     fallback: dict[str, int]
     delegates: list[Delegate]
-    constants: list[Value]
-    external_tensors: list[Value]
-    state: list[Value]
-    supplied_state: list[Value]
+    constants: list[ValueReport]
+    external_tensors: list[ValueReport]
+    state: list[ValueReport]
+    supplied_state: list[ValueReport]
     tensor_lists: list[TensorList]
     planned_buffers: list[PlannedBuffer]
     instructions: list[Instruction] | None
@@ -109,7 +109,7 @@ class ProgramReport:
     file: str
     size: int
     space: dict[str, int]
-    methods: list[Method]
+    methods: list[MethodReport]
     named_data: dict[str, int | None]
     external_keys: list[str]
     test_cases: list[BundledTest] | None
@@ -154,14 +154,14 @@ def external_keys(pte: ProgramFile) -> list[str]:
     return list(dict.fromkeys(keys))
 
 
-def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) -> Method:
+def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) -> MethodReport:
     values, descriptions, instructions = values_of(plan), describe_values(plan), instructions_of(plan)
 
-    def value_at(index: int) -> Value:
+    def value_at(index: int) -> ValueReport:
         value = item_at(values, index)
         if value is None:
-            return Value(index, "missing", "?")
-        found = Value(index, type(value).__name__, descriptions[index])
+            return ValueReport(index, "missing", "?")
+        found = ValueReport(index, type(value).__name__, descriptions[index])
         if isinstance(value, s.Tensor):
             found.dtype, found.shape, found.dim_order = (
                 dtype_name(value.scalar_type),
@@ -191,7 +191,7 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
     kernels = {
         name: calls for name, calls in operators.items() if calls and name != COPY and not is_primitive(name)
     }
-    return Method(
+    return MethodReport(
         name=plan.name or "",
         num_values=len(values),
         num_instructions=len(instructions),

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pyschema.inspection.tables import Section, Table, number_text, size_text, space_table
+from pyschema.inspection.tables import Section, TextTable, number_text, size_text, space_table
 from pyschema.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.delegates import Delegate
     from pyschema.executorch.report.instructions import Instruction
-    from pyschema.executorch.report.program import Method, ProgramReport, Value
+    from pyschema.executorch.report.program import MethodReport, ProgramReport, ValueReport
 
 NO_SOURCE_LINES = "no lines of source are recorded; export with ExecutorchBackendConfig(emit_stacktrace=True)"
 
@@ -35,18 +35,18 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     ]
     tables = [
         space_table(report.space),
-        Table("Needed from data files", ("Key", "Type", ">Bytes", "Use"), external),
-        Table(
+        TextTable("Needed from data files", ("Key", "Type", ">Bytes", "Use"), external),
+        TextTable(
             "Named data",
             ("Key", "Type", ">Bytes"),
             [(key, types.get(key, ""), number_text(size)) for key, size in report.named_data.items()],
         ),
-        Table(
+        TextTable(
             "Constant methods",
             ("Method", "Returns"),
             [(method.name, ", ".join(value.description for value in method.outputs)) for method in constant],
         ),
-        Table(
+        TextTable(
             "Test cases",
             ("Method", "Inputs", "Expected outputs"),
             [
@@ -64,7 +64,7 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     yield from (_method(method) for method in report.methods if not _is_constant(method))
 
 
-def _is_constant(method: Method) -> bool:
+def _is_constant(method: MethodReport) -> bool:
     return not (method.num_instructions or method.inputs or method.delegates)
 
 
@@ -78,12 +78,12 @@ def _types_by_key(delegates: Sequence[Delegate]) -> dict[str | None, str]:
     return types
 
 
-def _external_row(key: str, tensor: Value) -> tuple[str, ...]:
+def _external_row(key: str, tensor: ValueReport) -> tuple[str, ...]:
     use = "constant" if tensor.storage == "external" else "state"
     return key, tensor.description, number_text(tensor.size), use
 
 
-def _method(method: Method) -> Section:
+def _method(method: MethodReport) -> Section:
     tables = [
         _ends_table(method),
         *_memory_tables(method),
@@ -101,27 +101,27 @@ def _method(method: Method) -> Section:
     notes = []
     if method.instructions:
         rows = [row for each in method.instructions for row in _instruction_rows(each, method.delegates)]
-        tables.append(Table("Instructions", (">#", "Source", "Operator", "Results", "Arguments"), rows))
+        tables.append(TextTable("Instructions", (">#", "Source", "Operator", "Results", "Arguments"), rows))
         notes += [] if any(each.source for each in method.instructions) else [NO_SOURCE_LINES]
     return Section(f"Method {method.name}", summary, tables, method, notes)
 
 
-def _ends_table(method: Method) -> Table:
+def _ends_table(method: MethodReport) -> TextTable:
     rows = [
         (f"{role} {position}", str(value.index), _type(value))
         for role, values in (("input", method.inputs), ("output", method.outputs))
         for position, value in enumerate(values)
     ]
-    return Table("Inputs and outputs", ("Role", ">Value", "Type"), rows)
+    return TextTable("Inputs and outputs", ("Role", ">Value", "Type"), rows)
 
 
-def _type(value: Value) -> str:
+def _type(value: ValueReport) -> str:
     return value.description if value.dtype else f"{value.kind} {value.description}"
 
 
-def _memory_tables(method: Method) -> Iterator[Table]:
+def _memory_tables(method: MethodReport) -> Iterator[TextTable]:
     buffers = method.planned_buffers
-    yield Table(
+    yield TextTable(
         "Planned memory",
         (">Buffer", ">Bytes", ">Peak in use", ">Tensors"),
         [
@@ -132,12 +132,12 @@ def _memory_tables(method: Method) -> Iterator[Table]:
     state: dict[tuple[str, int | None, str], list[int]] = defaultdict(list)
     for value in method.state:  # A model has many caches of one shape.
         state[value.description, value.size, value.name or ""].append(value.index)
-    yield Table(
+    yield TextTable(
         "Planned state, kept from one run to the next",
         ("Values", "Type", ">Bytes each", "Name"),
         [(_some(values), text, number_text(size), name) for (text, size, name), values in state.items()],
     )
-    yield Table(
+    yield TextTable(
         "State that the application must supply",
         (">Value", "Type", ">Bytes", "Name"),
         [
@@ -147,8 +147,8 @@ def _memory_tables(method: Method) -> Iterator[Table]:
     )
 
 
-def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[Table]:
-    yield Table(
+def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
+    yield TextTable(
         "Delegates",
         (">#", "Backend", ">Calls", ">Bytes", "Stored", "Compile specs", "Operators"),
         [
@@ -161,12 +161,12 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[Table]:
         ],
     )
     totals = Counter((each.id, step.operator) for each in delegates for step in each.steps)
-    yield Table(
+    yield TextTable(
         "Operators in all delegates",
         ("Backend", "Operator", ">Uses"),
         [(*names, number_text(count)) for names, count in totals.most_common()] if len(delegates) > 1 else [],
     )
-    yield Table(
+    yield TextTable(
         "Weights in delegates",
         (">Delegate", "Use", "Type", "Quantisation", ">Bytes", "Key"),
         [
@@ -187,18 +187,20 @@ def _short_key(key: str) -> str:
     return f"{key[:_KEY_START]}..." if len(key) == 64 and key.isalnum() else key
 
 
-def _kernel_tables(method: Method) -> Iterator[Table]:
+def _kernel_tables(method: MethodReport) -> Iterator[TextTable]:
     fallback = method.fallback
     others = {name: calls for name, calls in method.operators.items() if name not in fallback}
     titles = "Operators that fell back to kernels", "Other operators" if method.delegates else "Operators"
     for title, operators in zip(titles, (fallback, others), strict=True):
-        yield Table(title, ("Operator", ">Calls"), [(name, number_text(n)) for name, n in operators.items()])
+        yield TextTable(
+            title, ("Operator", ">Calls"), [(name, number_text(n)) for name, n in operators.items()]
+        )
 
 
-def _tensor_tables(method: Method) -> Iterator[Table]:
+def _tensor_tables(method: MethodReport) -> Iterator[TextTable]:
     largest = sorted(method.constants, key=lambda value: -(value.size or 0))[:_LARGEST_CONSTANTS]
     cut = f" (the largest of {len(method.constants):,})" if len(largest) < len(method.constants) else ""
-    yield Table(
+    yield TextTable(
         f"Stored tensors{cut}",
         (">Value", "Type", ">Bytes", "Use", "Name"),
         [
@@ -209,7 +211,7 @@ def _tensor_tables(method: Method) -> Iterator[Table]:
     lists: dict[str, list[int]] = defaultdict(list)
     for tensors in method.tensor_lists:
         lists[tensors.description].append(tensors.index)
-    yield Table(
+    yield TextTable(
         "Tensor lists", ("Values", "Members"), [(_some(found), text) for text, found in lists.items()]
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pyschema.executorch.report.program_tables import NO_SOURCE_LINES
-from pyschema.inspection.tables import Section, Table, number_text, share_text, size_text
+from pyschema.inspection.tables import Section, TextTable, number_text, share_text, size_text
 from pyschema.wording import counted
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _SLOWEST = 10
 def trace_sections(report: TraceReport) -> Iterator[Section]:
     runs = list(enumerate(report.runs))
     tables = [
-        Table(
+        TextTable(
             "Runs",
             (">Run", "Name", ">Ticks", ">Events", ">Values"),
             [
@@ -32,7 +32,7 @@ def trace_sections(report: TraceReport) -> Iterator[Section]:
                 for number, run in runs
             ],
         ),
-        Table(
+        TextTable(
             "Allocations",
             (">Run", "Allocator", ">Bytes"),
             [
@@ -54,7 +54,7 @@ def trace_sections(report: TraceReport) -> Iterator[Section]:
     for name, timings in report.timings.items():
         named = by_name[name]
         whole = sum(run.duration for _, run in named)
-        time = Table(
+        time = TextTable(
             "Time in ticks (Self leaves out the events inside)",
             ("Event", ">Calls", ">Self", ">Share", ">Total", ">Mean"),
             [
@@ -70,7 +70,7 @@ def trace_sections(report: TraceReport) -> Iterator[Section]:
                 for row in timings
             ],
         )
-        values = Table(
+        values = TextTable(
             "Values",
             (">Run", "From", "Value", ">Min", ">Max", ">Mean", "Note"),
             [
@@ -118,9 +118,11 @@ def _profile(profile: MethodProfile) -> Section:
         for line in profile.lines
     ]
     tables = [
-        Table("Ticks by line of source", ("Source", ">Instructions", ">Total", ">Share", "Code"), lines),
-        Table("Slowest instructions", headings, [next(_timed_rows(row, whole)) for row in slowest]),
-        Table("Ticks by instruction", headings, [cells for row in rows for cells in _timed_rows(row, whole)]),
+        TextTable("Ticks by line of source", ("Source", ">Instructions", ">Total", ">Share", "Code"), lines),
+        TextTable("Slowest instructions", headings, [next(_timed_rows(row, whole)) for row in slowest]),
+        TextTable(
+            "Ticks by instruction", headings, [cells for row in rows for cells in _timed_rows(row, whole)]
+        ),
     ]
     summary = f"{counted(len(profile.runs), 'run')}, {whole:,} ticks in its instructions"
     notes = [] if any(row.instruction.source for row in rows) else [NO_SOURCE_LINES]

@@ -9,7 +9,7 @@ from typing import Self
 
 from pyschema import etdump_schema as s
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import FormatError, Kind, at, in_file, kind_of
+from pyschema.executorch.container import FileKind, FormatError, at, in_file, kind_of
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import item_at
 from pyschema.executorch.trace.events import Allocation, DebugEvent, LoggedTensor, ProfileEvent, Run
@@ -56,7 +56,7 @@ def open_etdump(path: StrPath, debug_buffer: StrPath | None = None) -> Trace:
     """
     buffer = map_file(path)
     with in_file(path):
-        kind_of(buffer, Kind.TRACE)
+        kind_of(buffer, FileKind.TRACE)
         size_prefixed = bytes(buffer[4:8]) != b"ED00"
         elements = None if debug_buffer is None else map_file(debug_buffer)
         if elements is not None and any(mark in bytes(elements[4:12]) for mark in _NOT_A_DEBUG_BUFFER):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyschema
 from pyschema.executorch.container import SMALLEST_FILE
-from pyschema.executorch.data.source import Index
+from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.methods import segments_loaded_later
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.verify.flatbuffer import misaligned_numbers

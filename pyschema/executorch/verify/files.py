@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FormatError, Kind, file_kind
+from pyschema.executorch.container import FileKind, FormatError, file_kind
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.methods import LISTS, item_at, supplied_state
 from pyschema.executorch.program.file import ProgramFile
@@ -48,11 +48,11 @@ def verify_file(path: StrPath, data: Sequence[StrPath] = ()) -> Verdict:
     Damage is a problem in the verdict. A file of another kind raises `Error`.
     """
     data = [data] if isinstance(data, str | os.PathLike) else data
-    is_program = file_kind(path) is Kind.PROGRAM
+    is_program = file_kind(path) is FileKind.PROGRAM
     data_paths = data if is_program else [path, *data]
     for data_path in data_paths:
-        if (kind := file_kind(data_path)) is not Kind.DATA:
-            wanted = "a program or a data file" if data_path is path else Kind.DATA.value
+        if (kind := file_kind(data_path)) is not FileKind.DATA:
+            wanted = "a program or a data file" if data_path is path else FileKind.DATA.value
             raise Error(f"{os.fspath(data_path)}: expected {wanted}, found {kind.value}")
     verdict = Verdict()
     try:

@@ -19,7 +19,7 @@ from pyschema.executorch.delegates import backends
 from pyschema.executorch.delegates.description import StoredBytes
 from pyschema.executorch.program.draft import Draft, Segment
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.weights.places import Place
+from pyschema.executorch.weights.places import TensorPlace
 from pyschema.executorch.writing import Image
 from pyschema.schema import BackendDelegate, BackendDelegateInlineData, DataLocation
 
@@ -27,7 +27,7 @@ from pyschema.schema import BackendDelegate, BackendDelegateInlineData, DataLoca
 def update_delegates(
     pte: ProgramFile,
     draft: Draft,
-    changes: Mapping[Place, Entry],
+    changes: Mapping[TensorPlace, Entry],
     stores: Sequence[dict[str, Entry]],
     tensor_keys: Set[str],
 ) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pyschema.executorch.alignment import TENSOR_ALIGNMENT, common_alignment
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.names import Weight
+from pyschema.executorch.program.tensor_names import EmbeddedTensor
 from pyschema.executorch.program.tensors import Storage, locate, storage_of, stored_tensors
 
 PAGE = 4096
@@ -31,7 +31,7 @@ def constant_alignment(pte: ProgramFile) -> int:
     return max(common_alignment(positions), TENSOR_ALIGNMENT)
 
 
-def as_embedded(weights: Iterable[Weight], alignment: int = TENSOR_ALIGNMENT) -> list[Embedded]:
+def as_embedded(weights: Iterable[EmbeddedTensor], alignment: int = TENSOR_ALIGNMENT) -> list[Embedded]:
     """Each use of `weights`. State is copied when a method loads, so `alignment` is for constants only."""
     return [
         Embedded(tensor, weight.data, alignment if weight.storage is Storage.CONSTANT else TENSOR_ALIGNMENT)

@@ -31,7 +31,7 @@ from pyschema.executorch.weights.arrangements import (
     may_be_exported_as,
     squeezed,
 )
-from pyschema.executorch.weights.places import Place
+from pyschema.executorch.weights.places import TensorPlace
 
 _FLOAT32 = np.dtype(np.float32)
 _SAMPLE = 256
@@ -39,7 +39,7 @@ _FEWEST_RANDOM_VALUES = 4
 _MOST_TYPED_DIGITS = 5
 
 
-class Source(NamedTuple):
+class CheckpointSource(NamedTuple):
     """A key of the checkpoint, and the order in which a place has its elements."""
 
     key: str
@@ -47,9 +47,9 @@ class Source(NamedTuple):
 
 
 class Match(NamedTuple):
-    equal: Sequence[Source]
+    equal: Sequence[CheckpointSource]
     """All that have the place's values, and may be what it holds."""
-    certain: Sequence[Source]
+    certain: Sequence[CheckpointSource]
     """What it is known to hold, if anything. Several keys are tied, or else equal and not told apart."""
     is_distinctive: bool
     """Whether its values would not be equal to another tensor's by chance."""
@@ -59,18 +59,18 @@ class Match(NamedTuple):
 class _Group:
     """Places of one shape that have the same values, and the sources that have them too."""
 
-    sources: list[Source]
+    sources: list[CheckpointSource]
     is_distinctive: bool
     is_random: bool
-    places: list[Place] = field(default_factory=list)
-    by_key: dict[str, list[Source]] = field(default_factory=dict)
+    places: list[TensorPlace] = field(default_factory=list)
+    by_key: dict[str, list[CheckpointSource]] = field(default_factory=dict)
 
 
-def match(places: Sequence[Place], checkpoint: Mapping[str, Entry]) -> dict[Place, Match]:
+def match(places: Sequence[TensorPlace], checkpoint: Mapping[str, Entry]) -> dict[TensorPlace, Match]:
     """The places that have the name or the values of one of a checkpoint's tensors."""
     arrays = {key: entry.array() for key, entry in checkpoint.items() if entry.layout is not None}
-    known: dict[Place, list[Source]] = {
-        place: [Source(place.name, Arrangement.plain(arrays[place.name].shape))]
+    known: dict[TensorPlace, list[CheckpointSource]] = {
+        place: [CheckpointSource(place.name, Arrangement.plain(arrays[place.name].shape))]
         for place in places
         if place.name in arrays
     }
@@ -90,7 +90,7 @@ def match(places: Sequence[Place], checkpoint: Mapping[str, Entry]) -> dict[Plac
     homes = _kernel_homes(known)
 
     @cache
-    def homeless(group: _Group, method: int | None) -> list[Source]:
+    def homeless(group: _Group, method: int | None) -> list[CheckpointSource]:
         """A method's kernels read a parameter from one value, so a second like it is something else."""
         place = group.places[0]
         return [
@@ -107,14 +107,14 @@ def match(places: Sequence[Place], checkpoint: Mapping[str, Entry]) -> dict[Plac
     return matches
 
 
-def _groups(places: Sequence[Place], arrays: Mapping[str, Array]) -> list[_Group]:
+def _groups(places: Sequence[TensorPlace], arrays: Mapping[str, Array]) -> list[_Group]:
     """Sort the places by their values. Only tensors whose size and samples agree are read whole."""
     places = [place for place in places if _size(place)]
     forms = list(_forms(places, arrays))
     present = [place for place in places if place.data is not None]
     contents = [content for *_, content in forms]
     numbers = distinct(contents + [_values(place) for place in present])[1]
-    number_of: dict[Place, int | None] = dict(zip(present, numbers[len(forms) :], strict=True))
+    number_of: dict[TensorPlace, int | None] = dict(zip(present, numbers[len(forms) :], strict=True))
     if absent := [place for place in places if place.data is None and place.delegate]:
         # Without its data file a delegate's weight is still known by its key, which is its hash.
         sizes = set(map(_size, absent))
@@ -139,7 +139,7 @@ def _groups(places: Sequence[Place], arrays: Mapping[str, Array]) -> list[_Group
     return [group for group in groups.values() if group.sources]
 
 
-def _size(place: Place) -> int:
+def _size(place: TensorPlace) -> int:
     """The bytes of a place, or 0 if they cannot be compared."""
     stored = None if place.data is None else size_of(place.data)
     if place.layout is None:
@@ -147,15 +147,15 @@ def _size(place: Place) -> int:
     return place.layout.nbytes if stored is None or stored >= place.layout.nbytes else 0
 
 
-def _values(place: Place) -> Content:
+def _values(place: TensorPlace) -> Content:
     array = place.array()
     assert place.data is not None
     return place.data if array is None else array
 
 
 def _forms(
-    places: Sequence[Place], arrays: Mapping[str, Array]
-) -> Iterator[tuple[Source, np.dtype[Any], Content]]:
+    places: Sequence[TensorPlace], arrays: Mapping[str, Array]
+) -> Iterator[tuple[CheckpointSource, np.dtype[Any], Content]]:
     """Each tensor of the checkpoint in each order and dtype in which one of the places could have it."""
     shapes: dict[int, set[Shape]] = defaultdict(set)
     dtypes: dict[int, set[np.dtype[Any]]] = defaultdict(set)
@@ -168,10 +168,10 @@ def _forms(
         for dtype in sorted(dtypes[array.size] | in_blobs, key=str):
             if may_be_exported_as(array.dtype, dtype):
                 for each in arrangements(array.shape, shapes[array.size]):
-                    yield Source(key, each), dtype, in_dtype(each.apply(array), dtype)
+                    yield CheckpointSource(key, each), dtype, in_dtype(each.apply(array), dtype)
 
 
-def _group(place: Place, sources: list[Source], arrays: Mapping[str, Array]) -> _Group:
+def _group(place: TensorPlace, sources: list[CheckpointSource], arrays: Mapping[str, Array]) -> _Group:
     """The group of a place, from the sources that have its bytes."""
     if not sources:
         return _Group([], False, False)
@@ -205,11 +205,11 @@ def _character(array: Array) -> tuple[bool, bool]:
     return bool((sample != sample[0]).any() or (array != array.flat[0]).any()), False
 
 
-def _is_as_it_is(place: Place, source: Source) -> bool:
+def _is_as_it_is(place: TensorPlace, source: CheckpointSource) -> bool:
     return bool(place.layout and source.arrangement == Arrangement.plain(place.layout.sizes))
 
 
-def _kernel_homes(known: Mapping[Place, Sequence[Source]]) -> dict[int | None, set[str]]:
+def _kernel_homes(known: Mapping[TensorPlace, Sequence[CheckpointSource]]) -> dict[int | None, set[str]]:
     """For each method, the keys that its kernels are known to read."""
     homes: dict[int | None, set[str]] = defaultdict(set)
     for place, sources in known.items():
@@ -218,10 +218,10 @@ def _kernel_homes(known: Mapping[Place, Sequence[Source]]) -> dict[int | None, s
     return homes
 
 
-def _unrivalled(group: _Group, named: Mapping[int | None, set[str]]) -> list[Place]:
+def _unrivalled(group: _Group, named: Mapping[int | None, set[str]]) -> list[TensorPlace]:
     """The places of a distinctive group, but for those that may be a literal or a frozen copy."""
 
-    def has_rivals(place: Place) -> bool:
+    def has_rivals(place: TensorPlace) -> bool:
         # Each delegate and each view has a copy of its own, so many places with random values prove nothing.
         return not group.is_random or (not place.is_packed and _is_as_it_is(place, group.sources[0]))
 
@@ -232,7 +232,9 @@ def _unrivalled(group: _Group, named: Mapping[int | None, set[str]]) -> list[Pla
     ]
 
 
-def _follow_layers(group_of: Mapping[Place, _Group], known: dict[Place, list[Source]]) -> None:
+def _follow_layers(
+    group_of: Mapping[TensorPlace, _Group], known: dict[TensorPlace, list[CheckpointSource]]
+) -> None:
     """Narrow down each place by the other parameters of its layers: `fc.weight` goes with `fc.bias`."""
     for place, group in group_of.items():
         if len(known.get(place, ())) == 1:
@@ -255,12 +257,15 @@ def _for_role(key: str, role: str, wanted: str) -> str | None:
 
 
 def _only_of_their_role(
-    group: _Group, group_of: Mapping[Place, _Group], known: Mapping[Place, Sequence[Source]], taken: set[str]
-) -> dict[Place, list[Source]]:
+    group: _Group,
+    group_of: Mapping[TensorPlace, _Group],
+    known: Mapping[TensorPlace, Sequence[CheckpointSource]],
+    taken: set[str],
+) -> dict[TensorPlace, list[CheckpointSource]]:
     """The parameters of layers for which one key is left, such as the weight of a model's only fresh norm."""
     if group.is_distinctive:
         return {}
-    left: dict[tuple[int | None, str], list[Place]] = defaultdict(list)
+    left: dict[tuple[int | None, str], list[TensorPlace]] = defaultdict(list)
     for place in group.places:
         if place not in known and place.layers:
             left[place.method, place.layers[0][0]].append(place)

@@ -9,12 +9,12 @@ from pyschema.errors import Error
 from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT
 from pyschema.executorch.container import in_file
 from pyschema.executorch.contents import Entry, same_bytes, size_of
+from pyschema.executorch.data.any_format import read_note
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.data.weights import read_note
 from pyschema.executorch.methods import tensor_size
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import embedded_weights, external_tensor_keys
+from pyschema.executorch.program.tensor_names import embedded_weights, external_tensor_keys
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.weights.embedding import (
     CONSTANT_ALIGNMENT,

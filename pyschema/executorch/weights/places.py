@@ -15,7 +15,7 @@ from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import instructions_of, item_at, planned_offset
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights
+from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
 from pyschema.files import StrPath
 from pyschema.schema import BackendDelegate, DelegateCall, ExecutionPlan, KernelCall, Tensor
@@ -38,7 +38,7 @@ _MADE_UP = re.compile(r".*\.value_\d+(\.\d+)?|_(prop_|lifted_)?tensor_constant\d
 
 
 @dataclass(eq=False, slots=True)
-class Place:
+class TensorPlace:
     """One tensor of one method or delegate, or a key that the program is not known to use."""
 
     label: str
@@ -55,7 +55,7 @@ class Place:
     tensor: Tensor | None = None
     delegate: BackendDelegate | None = None
     weight: DelegateTensor | None = None
-    layers: list[tuple[str, dict[str, Place]]] = field(default_factory=list, repr=False)
+    layers: list[tuple[str, dict[str, TensorPlace]]] = field(default_factory=list, repr=False)
     """For each layer that it is a parameter of, its role there and all of the layer's parameters by role."""
 
     @property
@@ -73,11 +73,11 @@ def is_made_up(name: str | None) -> bool:
     return name is None or _MADE_UP.fullmatch(name) is not None
 
 
-def places_of(pte: ProgramFile, weights: Sequence[Weight] | None = None) -> list[Place]:
+def places_of(pte: ProgramFile, weights: Sequence[EmbeddedTensor] | None = None) -> list[TensorPlace]:
     """The places of a program and of its data files. `weights` are its `embedded_weights`, if at hand."""
     weights = embedded_weights(pte) if weights is None else weights
     embedded = {id(tensor): weight for weight in weights for tensor in weight.tensors}
-    places: list[Place] = []
+    places: list[TensorPlace] = []
     used: set[str] = set()
     for method, plan in enumerate(pte.program.execution_plan):
         by_value = dict(_kernel_places(pte, method, embedded))
@@ -91,18 +91,18 @@ def places_of(pte: ProgramFile, weights: Sequence[Weight] | None = None) -> list
     return places + places_in(rest)
 
 
-def places_in(entries: Mapping[str, Entry]) -> list[Place]:
+def places_in(entries: Mapping[str, Entry]) -> list[TensorPlace]:
     """A place for each key of a data file."""
     return [
-        Place(repr(key), key, layout, content, layout and key)
+        TensorPlace(repr(key), key, layout, content, layout and key)
         for key, (layout, content, _) in entries.items()
         if layout is None or layout.scalar_type in ITEM_SIZES
     ]
 
 
-def neighbours_of(data: StrPath, keys: Container[str]) -> list[Place]:
+def neighbours_of(data: StrPath, keys: Container[str]) -> list[TensorPlace]:
     """The unnamed tensors that lie outside a data file, of the programs in its folder that use its `keys`."""
-    found: list[Place] = []
+    found: list[TensorPlace] = []
     for path in sorted(filter(Path.is_file, Path(data).parent.glob("*.[pP][tT][eE]"))):
         with suppress(Error, OSError):  # A file that cannot be read is no user of the data.
             pte = open_to_rewrite(path)
@@ -116,8 +116,8 @@ def neighbours_of(data: StrPath, keys: Container[str]) -> list[Place]:
 
 
 def _kernel_places(
-    pte: ProgramFile, method: int, embedded: Mapping[int, Weight]
-) -> Iterator[tuple[int, Place]]:
+    pte: ProgramFile, method: int, embedded: Mapping[int, EmbeddedTensor]
+) -> Iterator[tuple[int, TensorPlace]]:
     """The stored tensors among a method's values, after their numbers."""
     for index, value in enumerate(pte.program.execution_plan[method].values):
         if not isinstance(tensor := value.val, Tensor):
@@ -126,14 +126,14 @@ def _kernel_places(
         if weight := embedded.get(id(tensor)):
             yield (
                 index,
-                Place(repr(weight.name), weight.name, weight.layout, weight.data, name, method, tensor),
+                TensorPlace(repr(weight.name), weight.name, weight.layout, weight.data, name, method, tensor),
             )
         elif name and storage_of(tensor) in EXTERNAL and tensor.scalar_type in ITEM_SIZES:
             data = pte.tensor_bytes(tensor) if name in pte.data else None
-            yield index, Place(repr(name), name, TensorLayout.of(tensor), data, name, method, tensor)
+            yield index, TensorPlace(repr(name), name, TensorLayout.of(tensor), data, name, method, tensor)
 
 
-def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, Place]) -> None:
+def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, TensorPlace]) -> None:
     """Follow each weight to its layer. A linear one is transposed first, and its bias may be added later."""
     # A view is another value in the same memory, so planned tensors are followed by their addresses.
     addresses = {
@@ -141,10 +141,10 @@ def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, Place]) -> N
         for index, value in enumerate(plan.values)
         if isinstance(value.val, Tensor) and (info := value.val.allocation_info) and index not in by_value
     }
-    copies: dict[object, Place] = {}
-    products: dict[object, Place] = {}
+    copies: dict[object, TensorPlace] = {}
+    products: dict[object, TensorPlace] = {}
 
-    def parameter(index: int) -> Place | None:
+    def parameter(index: int) -> TensorPlace | None:
         return by_value.get(index) or copies.get(addresses.get(index, index))
 
     for call in instructions_of(plan):
@@ -173,18 +173,18 @@ def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, Place]) -> N
                 held[addresses.get(result, result)] = place
 
 
-def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[Place]:
+def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[TensorPlace]:
     plan = pte.program.execution_plan[method]
     delegate = plan.delegates[number]
     description = pte.describe_delegate(delegate)
-    by_constant: dict[int | None, Place] = {}
-    by_id: dict[int, Place] = {}
+    by_constant: dict[int | None, TensorPlace] = {}
+    by_id: dict[int, TensorPlace] = {}
     for weight in description.weights:
         assert weight.data is not None
         if weight.data.number not in by_constant:
             label = f"{weight} in delegate {number} of {plan.name}"
             data = pte.delegate_bytes(weight.data)
-            by_constant[weight.data.number] = Place(
+            by_constant[weight.data.number] = TensorPlace(
                 label, weight.data.key, weight.layout, data, None, method, None, delegate, weight
             )
         by_id[weight.id] = by_constant[weight.data.number]
@@ -196,7 +196,7 @@ def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[Place]:
     return list(by_constant.values())
 
 
-def _add_layer(operands: Mapping[str, Place | None]) -> None:
+def _add_layer(operands: Mapping[str, TensorPlace | None]) -> None:
     layer = {role: place for role, place in operands.items() if place is not None}
     for role, place in layer.items():
         place.layers.append((role, layer))

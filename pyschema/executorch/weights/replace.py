@@ -8,18 +8,23 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, in_file, kind_of
+from pyschema.executorch.container import FileKind, in_file, kind_of
 from pyschema.executorch.contents import Entry
+from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights, external_tensor_keys
+from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights, external_tensor_keys
 from pyschema.executorch.program.tensors import name_of
 from pyschema.executorch.weights.delegated import update_delegates
 from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
 from pyschema.executorch.weights.places import neighbours_of, places_in, places_of
-from pyschema.executorch.weights.plan import Permissions, Plan, Target, plan_replacement
+from pyschema.executorch.weights.replacement_plan import (
+    Permissions,
+    ReplacementPlan,
+    Target,
+    plan_replacement,
+)
 from pyschema.executorch.writing import Image, Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
 from pyschema.mapping import map_file
@@ -81,9 +86,9 @@ def replace_weights(
     _check_outputs([source, *data], [output, *data_output], old, new)
     allowed = Permissions(cast, ignore_extra, keep_copies)
     with in_file(source):
-        kind = kind_of(map_file(source), Kind.PROGRAM, Kind.DATA)
+        kind = kind_of(map_file(source), FileKind.PROGRAM, FileKind.DATA)
     unchecked = []
-    if kind is Kind.DATA:
+    if kind is FileKind.DATA:
         if data:
             raise Error(f"{os.fspath(source)} is a data file; --data is for a program")
         file = read_weights(source)
@@ -142,13 +147,13 @@ def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: 
             raise Error(f"{key!r} is external to {pte.path}; give the .ptd file that holds it with --data")
 
 
-def _target(pte: ProgramFile, embedded: list[Weight]) -> Target:
+def _target(pte: ProgramFile, embedded: list[EmbeddedTensor]) -> Target:
     entries = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
     entries |= entries_of(pte.own_data) | entries_of(pte.data)
     return Target(entries, places_of(pte, embedded), pte.delegate_keys(), not pte.unchecked_backends())
 
 
-def _with_aliases(new: Weights, embedded: list[Weight]) -> Weights:
+def _with_aliases(new: Weights, embedded: list[EmbeddedTensor]) -> Weights:
     """Methods may have one name for tensors that are stored apart, and so under different keys."""
     names = {weight.name: name_of(weight.tensors[0]) for weight in embedded}
     aliases = {key: new.entries[name] for key, name in names.items() if name and name in new.entries}
@@ -157,7 +162,9 @@ def _with_aliases(new: Weights, embedded: list[Weight]) -> Weights:
     )
 
 
-def _plan(source: StrPath, target: Target, old: Weights | None, new: Weights, allowed: Permissions) -> Plan:
+def _plan(
+    source: StrPath, target: Target, old: Weights | None, new: Weights, allowed: Permissions
+) -> ReplacementPlan:
     plan = plan_replacement(target, old, new, allowed)
     if faults := plan.faults:
         if len(faults) > _FAULTS_SHOWN:
@@ -167,7 +174,11 @@ def _plan(source: StrPath, target: Target, old: Weights | None, new: Weights, al
 
 
 def _program_images(
-    pte: ProgramFile, weights: list[Weight], plan: Plan, output: StrPath, data_output: list[StrPath]
+    pte: ProgramFile,
+    weights: list[EmbeddedTensor],
+    plan: ReplacementPlan,
+    output: StrPath,
+    data_output: list[StrPath],
 ) -> list[tuple[StrPath, Image]]:
     files = [read_weights(file.path) for file in pte.data.files]
     before = [dict(file.entries) for file in files]

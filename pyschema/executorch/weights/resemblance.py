@@ -9,16 +9,18 @@ import numpy as np
 
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.weights.arrangements import arrangements, is_float
-from pyschema.executorch.weights.places import Place
+from pyschema.executorch.weights.places import TensorPlace
 
 _WINDOW = 256
 _FEWEST_ELEMENTS = 16
 _LEAST_CORRELATION = 0.9  # Unrelated runs of 16 random values reach this twice in a million.
 
 
-def lookalikes(places: Iterable[Place], arrays: Mapping[str, Array]) -> Iterator[tuple[Place, str]]:
+def lookalikes(
+    places: Iterable[TensorPlace], arrays: Mapping[str, Array]
+) -> Iterator[tuple[TensorPlace, str]]:
     """Each place whose values rise and fall with those of a tensor, with that tensor's key."""
-    stored: dict[int, list[tuple[Place, Array]]] = defaultdict(list)
+    stored: dict[int, list[tuple[TensorPlace, Array]]] = defaultdict(list)
     sizes = {array.size for array in arrays.values() if array.size >= _FEWEST_ELEMENTS}
     for place in places:
         for size, window in _readings(place, sizes):
@@ -40,7 +42,7 @@ def _span(size: int) -> slice:
     return slice(start, start + _WINDOW)
 
 
-def _readings(place: Place, sizes: set[int]) -> Iterator[tuple[int, Array]]:
+def _readings(place: TensorPlace, sizes: set[int]) -> Iterator[tuple[int, Array]]:
     """Each number of elements in `sizes` that a place may have, with some of those elements."""
     if not isinstance(place.data, bytes | memoryview) or (
         place.layout and place.layout.nbytes > len(place.data)

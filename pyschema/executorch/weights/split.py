@@ -10,19 +10,19 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.container import Kind, kind_of
+from pyschema.executorch.container import FileKind, kind_of
 from pyschema.executorch.contents import Entry, same_entries
+from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.data.weights import Weights, read_weights
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import Weight, embedded_weights, viewed_key
+from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights, viewed_key
 from pyschema.executorch.program.tensors import Storage
+from pyschema.executorch.weights.checkpoint_names import recover_names
 from pyschema.executorch.weights.embedding import CONSTANT_ALIGNMENT, PAGE, as_embedded, constant_alignment
 from pyschema.executorch.weights.matching import Match, match
 from pyschema.executorch.weights.merge import refuse_clash
-from pyschema.executorch.weights.naming import recover_names
-from pyschema.executorch.weights.places import Place, places_of
+from pyschema.executorch.weights.places import TensorPlace, places_of
 from pyschema.executorch.writing import Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
 from pyschema.mapping import map_file
@@ -82,7 +82,7 @@ def split(
         weights = embedded_weights(pte, needed)
         constants = [weight for weight in weights if weight.storage is Storage.CONSTANT]
         recovered = ambiguous = 0
-        matches: dict[Place, Match] = {}
+        matches: dict[TensorPlace, Match] = {}
         if checkpoint is not None:
             # Delegates' weights are needed to tell a literal from a parameter, and to send them by name.
             matches = match(_places(pte, weights, kept), checkpoint.entries)
@@ -130,7 +130,7 @@ def _data_in_use(pte: ProgramFile, path: str, needed: list[str]) -> Weights:
 def _is_data_file(path: str) -> bool:
     """Whether there is a .ptd file at `path`, be it sound or not."""
     with suppress(DecodeError):
-        return os.path.isfile(path) and kind_of(map_file(path), Kind.DATA) is Kind.DATA
+        return os.path.isfile(path) and kind_of(map_file(path), FileKind.DATA) is FileKind.DATA
     return False
 
 
@@ -143,7 +143,7 @@ def _pooled(files: Mapping[str, Weights]) -> dict[str, Entry]:
     return pool
 
 
-def _places(pte: ProgramFile, weights: list[Weight], kept: Mapping[str, Entry]) -> list[Place]:
+def _places(pte: ProgramFile, weights: list[EmbeddedTensor], kept: Mapping[str, Entry]) -> list[TensorPlace]:
     places = places_of(pte, weights)
     for place in places:
         if place.data is None and place.delegate and (entry := kept.get(place.key or "")):
@@ -151,7 +151,7 @@ def _places(pte: ProgramFile, weights: list[Weight], kept: Mapping[str, Entry]) 
     return places
 
 
-def _keep_apart(constants: Sequence[Weight], kept: Mapping[str, Entry], taken: Sequence[str]) -> None:
+def _keep_apart(constants: Sequence[EmbeddedTensor], kept: Mapping[str, Entry], taken: Sequence[str]) -> None:
     """See that no constant takes a key that has another value in a data file that is kept."""
     used = {*kept, *taken, *(weight.name for weight in constants)}
     for weight in constants:
@@ -170,7 +170,9 @@ def _keep_apart(constants: Sequence[Weight], kept: Mapping[str, Entry], taken: S
         used.add(weight.name)
 
 
-def _send(files: Mapping[str, Weights], routes: Mapping[str, str], matches: Mapping[Place, Match]) -> None:
+def _send(
+    files: Mapping[str, Weights], routes: Mapping[str, str], matches: Mapping[TensorPlace, Match]
+) -> None:
     """Move each key that matches a pattern to that pattern's file."""
     if not routes:
         return

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pyschema.executorch.container import Kind, in_file, kind_of
+from pyschema.executorch.container import FileKind, in_file, kind_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import data_image
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.names import embedded_weights
+from pyschema.executorch.program.tensor_names import embedded_weights
 from pyschema.executorch.program.tensors import uses_constant_buffer
 from pyschema.executorch.weights.embedding import UPGRADED, as_embedded, constant_alignment
 from pyschema.executorch.writing import Image, Progress, save_images
@@ -18,8 +18,8 @@ def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = Non
     """Write a .pte or .ptd file in today's layout. One that has it is copied, and False is returned."""
     image, buffer = None, map_file(source)
     with in_file(source):
-        kind = kind_of(buffer, Kind.PROGRAM, Kind.DATA)
-    if kind is Kind.DATA:
+        kind = kind_of(buffer, FileKind.PROGRAM, FileKind.DATA)
+    if kind is FileKind.DATA:
         with open_data(source) as data:
             if data.files[0].legacy:
                 image = data_image(data, spare=UPGRADED if any(map(data.get_tensor_layout, data)) else b"")

@@ -7,7 +7,7 @@ from collections import Counter
 
 from pyschema.inspection.buffers.space import FieldSpace, SpaceReport
 from pyschema.inspection.pictures import COLOURS, size_picture
-from pyschema.inspection.tables import Section, Table, number_text, share_text, size_text, space_table
+from pyschema.inspection.tables import Section, TextTable, number_text, share_text, size_text, space_table
 from pyschema.model import short_name
 from pyschema.wording import counted
 
@@ -40,8 +40,8 @@ def space_section(report: SpaceReport) -> Section:
     ]
     tables = [
         space_table(_filled_parts(report)),
-        Table("By type", ("Table", ">Count", ">Bytes", ">Share"), types),
-        Table("By field", ("Field", "Type", ">Count", ">Bytes", ">Share", ">Shared bytes"), fields),
+        TextTable("By type", ("Table", ">Count", ">Bytes", ">Share"), types),
+        TextTable("By field", ("Field", "Type", ">Count", ">Bytes", ">Share", ">Shared bytes"), fields),
     ]
     return Section(report.file, summary, tables, notes=notes)
 

@@ -36,7 +36,7 @@ class VerifiedBuffer(NamedTuple):
 
 
 @dataclass(slots=True)
-class Verdict:
+class BufferVerdict:
     """How many sound buffers a file has, and what is in it that the schema does not describe."""
 
     buffers: int = 0
@@ -44,9 +44,9 @@ class Verdict:
     trailing_bytes: int = 0
 
 
-def verify(data: bytes | memoryview, reading: Reading) -> Verdict:
+def verify(data: bytes | memoryview, reading: Reading) -> BufferVerdict:
     """Raises `DecodeError` at the first fault."""
-    verdict = Verdict()
+    verdict = BufferVerdict()
     may_nest = any(isinstance(kind, NestedBuffer) for kind in kinds_within(reading.root))
     for buffer, root in _read_without_bulk(data, reading):
         verdict.buffers += 1

@@ -2,8 +2,8 @@ import pytest
 
 import pyschema
 from pyschema.executorch.ops.functions import missing_kernels, read_functions
+from pyschema.executorch.ops.misspelled_kernels import misspelled_kernels, read_kernels
 from pyschema.executorch.ops.selection import SelectedOperator, Selection
-from pyschema.executorch.ops.sources import misspelled_kernels, read_kernels
 from pyschema.executorch.ops.spellings import spellings
 from tests.support import run_cli
 from tests.support.weights import SAMPLES

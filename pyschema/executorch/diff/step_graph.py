@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
-from pyschema.executorch.diff.weights import Weight
+from pyschema.executorch.diff.weights import StoredWeight
 
 
 class Step(NamedTuple):
@@ -62,7 +62,7 @@ class Graph(ABC):
 
     @cached_property
     @abstractmethod
-    def weights(self) -> dict[int, dict[str, Weight]]:
+    def weights(self) -> dict[int, dict[str, StoredWeight]]:
         """The stored arrays of each value that has any: its `elements`, its `scales`, or both."""
 
     def node(self, index: int) -> Node:

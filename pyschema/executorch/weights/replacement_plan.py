@@ -10,13 +10,13 @@ from math import prod
 from typing import NamedTuple
 
 from pyschema.executorch.contents import Converted, Entry, distinct, same_bytes, size_of
-from pyschema.executorch.data.weights import Weights
+from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.program.names import viewed_key
+from pyschema.executorch.program.tensor_names import viewed_key
 from pyschema.executorch.weights.arrangements import cast_fault, in_dtype, is_float
-from pyschema.executorch.weights.matching import Match, Source, match
-from pyschema.executorch.weights.places import Place, is_made_up
+from pyschema.executorch.weights.matching import CheckpointSource, Match, match
+from pyschema.executorch.weights.places import TensorPlace, is_made_up
 from pyschema.executorch.weights.resemblance import lookalikes
 
 # How XNNPACK and Vulkan name a weight or its scales. A data file alone has no other sign of them.
@@ -30,12 +30,12 @@ class Target(NamedTuple):
 
     entries: Mapping[str, Entry]
     """All that can be replaced by key."""
-    places: Sequence[Place]
+    places: Sequence[TensorPlace]
     fixed_sizes: Mapping[str, int] = {}
     """The keys that delegates ask for, with their sizes."""
     is_wholly_known: bool = True
     """False if a delegate may have weights that are not among the places."""
-    neighbours: Sequence[Place] = ()
+    neighbours: Sequence[TensorPlace] = ()
     """For a data file, what the programs that use it store elsewhere. Those are not written."""
 
 
@@ -48,18 +48,20 @@ class Permissions(NamedTuple):
 
 
 @dataclass
-class Plan:
+class ReplacementPlan:
     """The changes to make. They must not be made if there are `faults`."""
 
     by_key: dict[str, Entry] = field(default_factory=dict)
-    by_place: dict[Place, Entry] = field(default_factory=dict)
+    by_place: dict[TensorPlace, Entry] = field(default_factory=dict)
     replaced: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
-def plan_replacement(target: Target, old: Weights | None, new: Weights, allowed: Permissions) -> Plan:
+def plan_replacement(
+    target: Target, old: Weights | None, new: Weights, allowed: Permissions
+) -> ReplacementPlan:
     """Place each new value by its key, and by the old value of that key if `old` is given."""
     planner = _Planner(target, old.entries if old else {}, new, allowed)
     planner.place_by_key()
@@ -73,8 +75,8 @@ def plan_replacement(target: Target, old: Weights | None, new: Weights, allowed:
 class _Planner:
     def __init__(self, target: Target, old: Mapping[str, Entry], new: Weights, allowed: Permissions) -> None:
         self.target, self.old, self.new, self.allowed = target, old, new, allowed
-        self.plan = Plan()
-        self.matches: dict[Place, Match] = {}
+        self.plan = ReplacementPlan()
+        self.matches: dict[TensorPlace, Match] = {}
         self.changed: dict[str, Array] = {}
         """The keys whose new value differs from that in the old weights, with the old value."""
         self.placed: dict[str, None] = {}
@@ -83,7 +85,7 @@ class _Planner:
         """For a key, why a place that has or may have its old value cannot get the new one."""
         self.unfit: dict[str, str] = {}
         """For a key, why its new value can go nowhere."""
-        self._converted: dict[tuple[Source, TensorLayout], Entry] = {}
+        self._converted: dict[tuple[CheckpointSource, TensorLayout], Entry] = {}
 
     def place_by_key(self) -> None:
         entries, by_key = self.target.entries, self.plan.by_key
@@ -161,7 +163,7 @@ class _Planner:
         for place, key in lookalikes(self._unexplained(), self.changed):
             self.obstacles.setdefault(key, _looks_derived(place))
 
-    def _update(self, place: Place, found: Match, changed_keys: list[str]) -> None:
+    def _update(self, place: TensorPlace, found: Match, changed_keys: list[str]) -> None:
         """Give a place its new value. `changed_keys` are those whose old value it has."""
         keys = list(dict.fromkeys(source.key for source in found.certain))
         lacking = [key for key in keys if key not in self.new.entries]
@@ -180,7 +182,7 @@ class _Planner:
         for key in changed_keys:
             self.obstacles.setdefault(key, obstacle)
 
-    def _new_value(self, place: Place, sources: Sequence[Source]) -> Entry | None:
+    def _new_value(self, place: TensorPlace, sources: Sequence[CheckpointSource]) -> Entry | None:
         """What all of `sources` agree on for a place. None if they differ, or if it cannot be written."""
         if (
             (layout := place.layout) is None
@@ -197,7 +199,7 @@ class _Planner:
 
     def _update_shared_keys(self) -> None:
         """A tensor in a data file has one value for all the methods that read it."""
-        users: dict[str, list[Place]] = defaultdict(list)
+        users: dict[str, list[TensorPlace]] = defaultdict(list)
         for place in self.target.places:
             if place.name is not None and place.name == place.key and place.key in self.target.entries:
                 users[place.key].append(place)
@@ -211,7 +213,7 @@ class _Planner:
                 source = self.matches[updated[0]].certain[0].key
                 self.unfit[source] = f"{source!r} is stored as {key!r}, which other tensors share"
 
-    def _unexplained(self) -> list[Place]:
+    def _unexplained(self) -> list[TensorPlace]:
         return [
             place
             for place in self.target.places
@@ -236,7 +238,7 @@ class _Planner:
             self.target.neighbours, before, "run replace on that program, with --data and --names"
         )
 
-    def _find_copies(self, places: Sequence[Place], before: Mapping[str, Entry], advice: str) -> None:
+    def _find_copies(self, places: Sequence[TensorPlace], before: Mapping[str, Entry], advice: str) -> None:
         if not (places and before):
             return
         copies = [
@@ -289,7 +291,7 @@ class _Planner:
         placed = {value for key, value in values.items() if key in self.placed}
         return {key for key, value in values.items() if value in placed}
 
-    def _is_unused(self, key: str, unexplained: Sequence[Place]) -> bool:
+    def _is_unused(self, key: str, unexplained: Sequence[TensorPlace]) -> bool:
         """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
         if key.endswith(_NEVER_EXPORTED):
             return True
@@ -340,7 +342,7 @@ def _agree(entries: Sequence[Entry]) -> bool:
     return len(distinct([entry.stored for entry in entries])[0]) == 1
 
 
-def _unwritable(place: Place) -> str | None:
+def _unwritable(place: TensorPlace) -> str | None:
     if place.layout is None and place.weight is None:
         return (
             f"is in the blob {place.label}, which only a program's XNNPACK or Vulkan delegate can rename; "
@@ -351,7 +353,7 @@ def _unwritable(place: Place) -> str | None:
     return None
 
 
-def _doubt(place: Place, found: Match) -> str:
+def _doubt(place: TensorPlace, found: Match) -> str:
     keys = dict.fromkeys(source.key for source in found.certain or found.equal)
     if len(keys) > 1:
         return f"has no certain place: {place.label} has the old value of each of {_some(keys)}"
@@ -360,7 +362,7 @@ def _doubt(place: Place, found: Match) -> str:
     return f"has the old value of {place.label}, but so might a literal in the model's code"
 
 
-def _looks_derived(place: Place) -> str:
+def _looks_derived(place: TensorPlace) -> str:
     return f"seems to be quantized or fused into {place.label}, which would go stale: {_EXPORT_AGAIN}"
 
 

@@ -10,15 +10,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
-from pyschema.executorch.diff.graph import Graph
-from pyschema.executorch.diff.pairing import Pairing, Rewiring
-from pyschema.executorch.diff.scope import PART_OF_FIELD, Scope
-from pyschema.executorch.diff.weights import Weight, compare_weights
+from pyschema.executorch.diff.pairing import GraphPairing, Rewiring
+from pyschema.executorch.diff.scope import PART_OF_FIELD, DiffScope
+from pyschema.executorch.diff.step_graph import Graph
+from pyschema.executorch.diff.weights import StoredWeight, compare_weights
 from pyschema.inspection.fields import FieldChange
 from pyschema.wording import counted
 
 
-def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[], bool]) -> Pairing | None:
+def compare_structure(
+    a: Graph, b: Graph, scope: DiffScope, is_same_data: Callable[[], bool]
+) -> GraphPairing | None:
     """Compare all but the weights. Returns None if the graphs' steps and values are numbered alike.
 
     `is_same_data` says whether both were read from equal bytes, in which case nothing unknown can differ.
@@ -27,10 +29,10 @@ def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[
     changes = walk.changes(a.root, b.root)
     if walk.unknown and not is_same_data():
         scope.meet_unknown(a.label, walk.unknown)
-    writer = _Writer(a, b, scope)
+    writer = _ChangeDescriber(a, b, scope)
     pairing = None
     if structural := [change for change in changes if change.field not in PART_OF_FIELD]:
-        pairing, before = Pairing(a, b), len(scope.found.differences)
+        pairing, before = GraphPairing(a, b), len(scope.found.differences)
         writer.explain(pairing)
         if len(scope.found.differences) == before and not _has_lone_weights(pairing):
             scope.add_changes(a.label, structural, group=f"{a.label}: fields")
@@ -41,7 +43,9 @@ def compare_structure(a: Graph, b: Graph, scope: Scope, is_same_data: Callable[[
     return pairing
 
 
-def compare_graph_weights(a: Graph, b: Graph, pairing: Pairing | None, scope: Scope, method: str) -> None:
+def compare_graph_weights(
+    a: Graph, b: Graph, pairing: GraphPairing | None, scope: DiffScope, method: str
+) -> None:
     """Compare each weight with its counterpart. One that methods share is reported in the first of them."""
     for old, new in _weight_pairs(a, b, pairing):
         if old and new and old.place is not None and new.place is not None:
@@ -52,8 +56,8 @@ def compare_graph_weights(a: Graph, b: Graph, pairing: Pairing | None, scope: Sc
 
 
 def _weight_pairs(
-    a: Graph, b: Graph, pairing: Pairing | None
-) -> Iterator[tuple[Weight | None, Weight | None]]:
+    a: Graph, b: Graph, pairing: GraphPairing | None
+) -> Iterator[tuple[StoredWeight | None, StoredWeight | None]]:
     unpaired = dict(b.weights)
     for index, old in a.weights.items():
         new = unpaired.pop(pairing.values.get(index, -1) if pairing else index, {})
@@ -61,14 +65,14 @@ def _weight_pairs(
     yield from ((None, weight) for new in unpaired.values() for weight in new.values())
 
 
-def _has_lone_weights(pairing: Pairing) -> bool:
+def _has_lone_weights(pairing: GraphPairing) -> bool:
     return any(None in pair for pair in _weight_pairs(pairing.old, pairing.new, pairing))
 
 
-class _Writer:
+class _ChangeDescriber:
     """Puts the differences between two graphs into words."""
 
-    def __init__(self, a: Graph, b: Graph, scope: Scope) -> None:
+    def __init__(self, a: Graph, b: Graph, scope: DiffScope) -> None:
         self.a = a
         self.b = b
         self.found = scope.found
@@ -76,7 +80,7 @@ class _Writer:
         self.walk.searches_ignored = False
         self.aside: dict[str, list[str]] = defaultdict(list)
 
-    def explain(self, pairing: Pairing) -> None:
+    def explain(self, pairing: GraphPairing) -> None:
         self._fields(None, self.a.root, self.b.root, "fields")
         ends = self._ends(pairing)
         self._operator_counts()
@@ -118,7 +122,7 @@ class _Writer:
             elif not (is_described and change.field in self.a.described):
                 self._add(place, change.detail, group)
 
-    def _ends(self, pairing: Pairing) -> set[tuple[int | None, int | None]]:
+    def _ends(self, pairing: GraphPairing) -> set[tuple[int | None, int | None]]:
         """Report the inputs and outputs, and return the pairs of values whose descriptions that covered."""
         a, b = self.a, self.b
         covered = set()
@@ -138,7 +142,7 @@ class _Writer:
         for name in old | new:
             self.found.compare(f"{self.a.label}: calls of {name}", old[name], new[name])
 
-    def _step(self, pairing: Pairing, ours: int | None, theirs: int | None) -> None:
+    def _step(self, pairing: GraphPairing, ours: int | None, theirs: int | None) -> None:
         a, b, noun = self.a, self.b, self.a.step_noun
         group = f"{noun}s"
         if ours is None or theirs is None:

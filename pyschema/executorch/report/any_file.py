@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from pyschema.errors import Error
-from pyschema.executorch.container import Kind, file_kind
+from pyschema.executorch.container import FileKind, file_kind
 from pyschema.files import StrPath
 
 if TYPE_CHECKING:
@@ -37,16 +37,16 @@ def inspect_file(
     needs_trace = (
         "a debug buffer" if debug_buffer is not None else "--program" if program is not None else None
     )
-    if needs_trace and kind is not Kind.TRACE:
+    if needs_trace and kind is not FileKind.TRACE:
         raise Error(f"{needs_trace} goes with a trace, and {os.fspath(path)} is {kind.value}")
-    if (instructions or method is not None) and kind is not Kind.PROGRAM and program is None:
-        hint = "; give the trace's program with --program" if kind is Kind.TRACE else ""
+    if (instructions or method is not None) and kind is not FileKind.PROGRAM and program is None:
+        hint = "; give the trace's program with --program" if kind is FileKind.TRACE else ""
         raise Error(
             f"only a program has methods and instructions, and {os.fspath(path)} is {kind.value}{hint}"
         )
-    if kind is Kind.TRACE:
+    if kind is FileKind.TRACE:
         return _inspect_trace(path, debug_buffer, program, method)
-    if kind is Kind.DATA:
+    if kind is FileKind.DATA:
         from pyschema.executorch.data.map import open_data
         from pyschema.executorch.report.data import data_report
 

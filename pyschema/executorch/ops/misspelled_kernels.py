@@ -27,7 +27,7 @@ _CONSEQUENCE = "so its dtypes are compiled out"
 _STOCK_NAMESPACES = ("aten::", "dim_order_ops::")
 
 
-class Source(NamedTuple):
+class KernelSource(NamedTuple):
     """A C++ file whose switches ask the header."""
 
     path: Path
@@ -38,7 +38,7 @@ class Source(NamedTuple):
         return {spelling.name for spelling in self.spellings if spelling.name is not None}
 
 
-def read_kernels(*folders: StrPath) -> list[Source]:
+def read_kernels(*folders: StrPath) -> list[KernelSource]:
     """The C++ sources below some folders that ask the header, and the names that they ask by."""
     includes, sources = Includes(), {}
     for folder in folders:
@@ -57,12 +57,12 @@ def read_kernels(*folders: StrPath) -> list[Source]:
             asks = includes.asks_header(path)
             # If the includes cannot be followed, a file that looks like a kernel is taken to ask.
             if asks or (asks is None and (path.name.startswith("op_") or "ET_SWITCH_" in text)):
-                sources[path.resolve()] = Source(path, list(spellings(text)))
+                sources[path.resolve()] = KernelSource(path, list(spellings(text)))
     return list(sources.values())
 
 
 def misspelled_kernels(
-    selection: Selection, sources: list[Source], functions: Functions | None = None
+    selection: Selection, sources: list[KernelSource], functions: Functions | None = None
 ) -> list[str]:
     """One sentence for each name in the sources that disagrees with the YAML.
 
@@ -74,7 +74,7 @@ def misspelled_kernels(
     return list(_undeclared(sources, functions, selection))
 
 
-def unchecked_names(sources: list[Source]) -> list[str]:
+def unchecked_names(sources: list[KernelSource]) -> list[str]:
     """One sentence for each switch whose name only a compiler could work out."""
     return [
         f"{source.path}:{spelling.line}: not checked: the source does not spell out this switch's name"
@@ -84,7 +84,7 @@ def unchecked_names(sources: list[Source]) -> list[str]:
     ]
 
 
-def _undeclared(sources: list[Source], functions: Functions, selection: Selection) -> Iterator[str]:
+def _undeclared(sources: list[KernelSource], functions: Functions, selection: Selection) -> Iterator[str]:
     declared = set(map(name_in_kernel, functions))
     selected = set(map(name_in_kernel, selection.operators))
     served: dict[str | None, set[str]] = defaultdict(set)
@@ -105,7 +105,7 @@ def _undeclared(sources: list[Source], functions: Functions, selection: Selectio
                 yield f'{path}:{line}: "{name}" is not in the YAML, {_CONSEQUENCE}{nearest(name, declared)}'
 
 
-def _unlike_selection(sources: list[Source], selection: Selection) -> Iterator[str]:
+def _unlike_selection(sources: list[KernelSource], selection: Selection) -> Iterator[str]:
     for operator in selection.operators:
         name = name_in_kernel(operator)
         candidates = [source for source in sources if source.names and _is_named_after(source.path, operator)]

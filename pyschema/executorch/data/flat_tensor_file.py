@@ -12,8 +12,16 @@ import numpy as np
 from pyschema import flat_tensor_schema as current
 from pyschema import from_columns, has_unknown_fields, is_absent, read_columns
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import DataHeader, Kind, at, check_version, in_file, kind_of, segment_of
-from pyschema.executorch.data.source import Index
+from pyschema.executorch.container import (
+    DataHeader,
+    FileKind,
+    at,
+    check_version,
+    in_file,
+    kind_of,
+    segment_of,
+)
+from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import MAX_RANK, TensorLayout
 from pyschema.files import StrPath
@@ -36,7 +44,7 @@ def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
     """Read a .ptd file's keys, and check that each has all of its bytes."""
     buffer = map_file(path) if buffer is None else buffer
     with in_file(path):
-        kind_of(buffer, Kind.DATA)
+        kind_of(buffer, FileKind.DATA)
         header = DataHeader.read(buffer)
         base = header.segment_base_offset
         data = buffer[base : base + header.segment_data_size]

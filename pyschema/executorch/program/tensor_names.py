@@ -29,7 +29,7 @@ _SAMPLED = 64
 
 
 @dataclass
-class Weight:
+class EmbeddedTensor:
     """One embedded tensor, with every value that stands for it in the program's methods."""
 
     name: str
@@ -41,7 +41,7 @@ class Weight:
     tensors: list[Tensor] = field(default_factory=list)
 
 
-def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight]:
+def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[EmbeddedTensor]:
     """The constants and initial state, under names that differ from each other and from `taken`.
 
     A tensor without a name is called after its first use, as in `forward.value_3`, so a retrained export of
@@ -51,7 +51,7 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
     stand beside the same other weight in each method.
     """
     program, stored = pte.program, stored_tensors(pte.program)
-    weights: dict[object, Weight] = {}
+    weights: dict[object, EmbeddedTensor] = {}
     uses: Counter[object] = Counter()
     anchors = _anchors(pte, stored) if len(program.execution_plan) > 1 else {}
     for plan_index, value_index, tensor in stored:
@@ -67,7 +67,7 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Weight
             data = pte.tensor_bytes(tensor)
             assert data is not None
             position = f"{program.execution_plan[plan_index].name}.value_{value_index}"
-            weights[key] = Weight(name or position, storage, layout, data, not name)
+            weights[key] = EmbeddedTensor(name or position, storage, layout, data, not name)
         weights[key].tensors.append(tensor)
     used = {*taken, *external_tensor_keys(pte), *pte.own_data}
     repeats: Counter[str] = Counter()

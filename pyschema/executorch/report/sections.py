@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from pyschema.executorch.report.any_file import Report
 from pyschema.executorch.report.program_tables import program_sections
-from pyschema.executorch.report.summary import Report
 from pyschema.executorch.report.trace_tables import trace_sections
-from pyschema.inspection.tables import Section, Table, number_text, size_text, space_table
+from pyschema.inspection.tables import Section, TextTable, number_text, size_text, space_table
 from pyschema.wording import counted
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def sections_of(report: Report) -> list[Section]:
 
 def _data_sections(report: DataReport) -> Iterator[Section]:
     rows = [(key.key, key.description, number_text(key.size), key.same_as or "") for key in report.keys]
-    keys = Table("Keys", ("Key", "Type", ">Bytes", "Same bytes as"), rows)
+    keys = TextTable("Keys", ("Key", "Type", ">Bytes", "Same bytes as"), rows)
     summary = f"data file, {size_text(report.size)}, {counted(len(rows), 'key')}"
     if report.layout != "current":
         summary += f", in the layout of ExecuTorch {report.layout}"

@@ -13,9 +13,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.executorch.container import Kind, in_file, kind_of
+from pyschema.executorch.container import FileKind, in_file, kind_of
 from pyschema.executorch.contents import Entry
-from pyschema.executorch.data.index import read_index
+from pyschema.executorch.data.flat_tensor_file import read_index
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.data.safetensors_file import METADATA, read_safetensors
 from pyschema.executorch.data.save import data_image, entries_of
@@ -24,7 +24,7 @@ from pyschema.executorch.writing import Image
 from pyschema.files import StrPath
 from pyschema.mapping import map_file
 
-SUFFIXES = {".ptd": Kind.DATA, ".safetensors": Kind.SAFETENSORS, ".npz": Kind.NPZ}
+SUFFIXES = {".ptd": FileKind.DATA, ".safetensors": FileKind.SAFETENSORS, ".npz": FileKind.NPZ}
 DIM_ORDERS = "executorch.dim_order"
 _NOTE_START = f'{{"{METADATA}":'.encode()
 
@@ -54,10 +54,10 @@ def read_weights(path: StrPath) -> Weights:
     buffer, files = map_file(path), (os.fspath(path),)
     with in_file(path):
         kind = kind_of(buffer, *SUFFIXES.values())
-        if kind is Kind.DATA:
+        if kind is FileKind.DATA:
             index = read_index(path, buffer)
             return Weights(entries_of(NamedDataMap([index])), read_note(index.spare), {}, files)
-        if kind is Kind.SAFETENSORS:
+        if kind is FileKind.SAFETENSORS:
             found, metadata = read_safetensors(path, buffer)
         else:
             from pyschema.executorch.data.npz_file import read_npz

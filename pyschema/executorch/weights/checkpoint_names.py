@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pyschema.executorch.contents import Entry
-from pyschema.executorch.program.names import Weight, view_key
+from pyschema.executorch.program.tensor_names import EmbeddedTensor, view_key
 from pyschema.executorch.program.tensors import Storage
 from pyschema.executorch.weights.matching import Match
-from pyschema.executorch.weights.places import Place
+from pyschema.executorch.weights.places import TensorPlace
 
 
 def recover_names(
-    weights: Sequence[Weight],
-    matches: Mapping[Place, Match],
+    weights: Sequence[EmbeddedTensor],
+    matches: Mapping[TensorPlace, Match],
     checkpoint: Mapping[str, Entry],
     taken: Iterable[str],
 ) -> tuple[int, int]:
@@ -27,7 +27,7 @@ def recover_names(
     used = {*taken, *(weight.name for weight in weights)}
     unnamed = [weight for weight in weights if weight.made_up and weight.storage is Storage.CONSTANT]
     found = [weight for weight in unnamed if id(weight.tensors[0]) in by_tensor]
-    claims: dict[tuple[str, ...], list[Weight]] = defaultdict(list)
+    claims: dict[tuple[str, ...], list[EmbeddedTensor]] = defaultdict(list)
     for weight in found:
         keys = _certain_keys([by_tensor.get(id(tensor)) for tensor in weight.tensors])
         if keys and checkpoint[keys[0]].array().dtype.name == weight.layout.dtype.name:
