@@ -1,4 +1,4 @@
-"""What the commands that look inside files share."""
+"""Writing the pages and other texts that a command produces, all of them or none."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack

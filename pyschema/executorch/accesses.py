@@ -56,7 +56,7 @@ class Access:
     unclear: Sequence[int] = ()
     """Tensors that may be inputs, outputs or working memory: only the backend or the kernel knows."""
     alias: tuple[int, int] | None = None
-    """A value, and the one whose memory it has from here on."""
+    """Two value numbers. From this instruction on, the first value uses the memory of the second."""
 
     @property
     def path(self) -> str:
@@ -119,7 +119,10 @@ class _AccessFinder:
         self.blank.difference_update(access.reads, access.writes, access.unclear, access.alias or ())
 
     def kernel(self, access: Access, call: s.KernelCall) -> None:
-        """A kernel's last argument is its result. An output is an argument too, so it is there twice."""
+        """What a kernel call reads and writes.
+
+        Its last argument is its result, which repeats an earlier argument.
+        """
         access.operator, style = self.operators.get(call.op_index, ("", _Style.CUSTOM))
         first, result = call.args[0], call.args[-1]
         arguments = self.members(call.args[:-1])
@@ -147,7 +150,10 @@ class _AccessFinder:
             access.updates, access.alias = [first], (result, first)
 
     def delegate(self, access: Access, arguments: list[int]) -> None:
-        """A delegate's inputs come before its outputs, but nothing says how many there are of each."""
+        """What a delegate call reads and writes.
+
+        Its inputs come before its outputs, but their number is not stored.
+        """
         *others, last = arguments
         inputs = max((at + 1 for at, index in enumerate(others) if index not in self.blank), default=0)
         access.is_custom, access.reads = True, others[:inputs]

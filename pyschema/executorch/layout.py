@@ -1,4 +1,7 @@
-"""How a tensor's elements lie in its bytes."""
+"""How a tensor's elements lie in its bytes.
+
+Stored pickles of `TensorLayout` name this module, so it keeps its name.
+"""
 
 from __future__ import annotations
 

@@ -126,16 +126,19 @@ class MemoryTrace:
         self._origins: dict[int, int] = {}
         """For a tensor in memory that no instruction has filled, the first tensor that was met there."""
         self._kept: set[int] = set()
-        """Origins that are certain to be needed by the next run."""
+        """The tensors among `_origins` whose contents the next run is certain to need."""
         self._read_first: set[int] = set()
-        """Origins that an instruction read before anything had written them."""
+        """The tensors among `_origins` that an instruction read before anything had written them."""
         self._only_copied_to: set[int] = set()
         """Tensors in new memory that were filled by a copy, and that nothing has read since."""
         self._under_rows: dict[int, list[_Write]] = {}
         """For a tensor that a loop fills row by row, what was in its place before the first row."""
         self._custom_uses: Counter[int] = Counter()
         self._other_branches: list[tuple[int, int, int]] = []
-        """Up to a step, the writes between two times belong to a branch that was not taken."""
+        """Each is a step and two times.
+
+        Until that step, the writes between those times are of a branch that was not taken.
+        """
 
         loaded: set[tuple[_Region, object]] = set()
         for index, source in self._place_tensors(plan).items():
@@ -254,7 +257,10 @@ class MemoryTrace:
         return self._memory.within(self._regions[index])
 
     def _meet(self, index: int) -> None:
-        """A tensor that nothing has written is a view of the last one written around it, or else state."""
+        """Handle the first use of a tensor that nothing has written.
+
+        It is a view of the last tensor that was written around it, or else it is state.
+        """
         region, writes = self._regions[index], self._writes_in(index)
         around = [
             write
@@ -289,7 +295,7 @@ class MemoryTrace:
         return any(after < write.time <= until for _, after, until in self._other_branches)
 
     def _update(self, index: int, access: Access) -> None:
-        """Change a tensor without harm to those that share its bytes."""
+        """Record a change in place, which the tensors that share these bytes are meant to see."""
         if index not in self._filled:
             self._meet(index)
         self._write(index, access, harmful=False)

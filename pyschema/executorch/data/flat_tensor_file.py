@@ -193,7 +193,9 @@ def _distinct_layouts(types: Any, sizes: Any, orders: Any) -> tuple[list[TensorL
 
 
 def _padded(column: Any, dtype: type) -> tuple[Array, Array]:
-    """A column of short vectors as a row of their lengths, and a row for each position in them."""
+    """Turn a column of short vectors into one row of lengths, and one row for each index, padded
+    with zeros.
+    """
     count, rank = len(column.lengths), int(column.lengths.max())
     values = column.values.astype(dtype)
     if len(values) < count * rank:

@@ -1,4 +1,4 @@
-"""One file's share of a named data map."""
+"""Where the bytes of each key lie in one file of a named data map."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ class StoredBytes(NamedTuple):
     """Bytes that a payload either holds itself or asks for by key."""
 
     size: int
-    """As the payload states it."""
+    """The number of bytes, as the payload states it."""
     key: str | None = None
     inline: memoryview | None = None
     """The bytes within the payload, if they have no key."""
@@ -54,7 +54,7 @@ class DelegateTensor(NamedTuple):
     dtype: str
     """Such as "float32", "int8" or "int4"."""
     shape: tuple[int, ...]
-    """As the backend has it. XNNPACK puts the channels of images and filters last."""
+    """The shape in the backend's order. XNNPACK puts the channels of images and filters last."""
     layout: TensorLayout | None
     """How to read its bytes as an array, in which a byte holds two int4. None for an unknown dtype."""
     quantization: Quantization | None = None
@@ -66,7 +66,7 @@ class DelegateTensor(NamedTuple):
 
 class DelegateOperator(NamedTuple):
     name: str
-    """The backend's own, such as "FullyConnected" or "aten.add.Tensor"."""
+    """The backend's name for the operator, such as "FullyConnected" or "aten.add.Tensor"."""
     tensors: dict[str, int]
     """The id of each tensor that it reads or writes, by role, such as "filter" or "args[1]"."""
     debug_handle: int
@@ -80,7 +80,7 @@ class DelegateDescription:
     unchecked: str | None = None
     """Why the payload could not be read, such as "unknown backend"."""
     operators: list[DelegateOperator] = field(default_factory=list)
-    """In the order in which they run."""
+    """The operators, in the order in which they run."""
     tensors: list[DelegateTensor] = field(default_factory=list)
     inputs: list[int] = field(default_factory=list)
     outputs: list[int] = field(default_factory=list)

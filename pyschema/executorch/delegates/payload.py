@@ -25,7 +25,7 @@ class Payload(NamedTuple):
     graph: memoryview
     """The FlatBuffer."""
     constants: memoryview | None
-    """What follows it. None if the payload has no header."""
+    """The bytes after the FlatBuffer, or None if the payload has no header."""
 
     @classmethod
     def read(cls, payload: memoryview, magic: bytes, identifiers: Sequence[bytes]) -> Payload:

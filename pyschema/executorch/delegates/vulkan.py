@@ -51,7 +51,7 @@ def read(data: memoryview) -> tuple[vk.VkGraph, Payload]:
 
 
 def set_key(graph: vk.VkGraph, number: int, key: str, size: int) -> None:
-    """Make a constant that has a key ask for another."""
+    """Change the key by which a constant is looked up."""
     graph.constants[number].named_key, graph.constants[number].length = key, size
 
 

@@ -58,7 +58,7 @@ def read(data: memoryview) -> tuple[xnn.XNNGraph, Payload]:
 
 
 def set_key(graph: xnn.XNNGraph, number: int, key: str, size: int) -> None:
-    """Make a constant that has a key ask for another."""
+    """Change the key by which a constant is looked up."""
     graph.constant_data[number].named_key, graph.constant_data[number].size = key, size
 
 

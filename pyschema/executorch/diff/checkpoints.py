@@ -172,7 +172,9 @@ class _Matcher:
                         yield weight
 
     def _without_caches(self, missing: list[StoredWeight]) -> list[StoredWeight]:
-        """A checkpoint may hold a KV cache as zeros, for which the exporter keeps only the room."""
+        """Leave out a KV cache that the checkpoint holds as zeros, since the program stores no
+        bytes for it.
+        """
         blank = _blank_state(self.pte) if missing else set()
         caches = {
             tensor.label

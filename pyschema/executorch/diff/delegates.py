@@ -44,7 +44,10 @@ def compare_delegates(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | No
 
 
 def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | None) -> Iterator[Pair]:
-    """Delegates are counterparts if the calls of them are. Those that are never called go by order."""
+    """Pair two methods' delegates by the calls that were paired.
+
+    Those that are never called are paired in order.
+    """
     old, new = list(range(len(a.plan.delegates))), list(range(len(b.plan.delegates)))
     if pairing is None:
         yield from zip_longest(old, new)

@@ -73,7 +73,7 @@ def diff_files(
 
 
 def _kind(path: StrPath) -> FileKind:
-    """Shards count as a .safetensors file."""
+    """The kind of the file at `path`. An index or a folder of shards counts as a .safetensors file."""
     if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
         return FileKind.SAFETENSORS
     if not os.path.isfile(path):

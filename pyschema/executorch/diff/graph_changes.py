@@ -123,7 +123,7 @@ class _ChangeDescriber:
                 self._add(place, change.detail, group)
 
     def _ends(self, pairing: GraphPairing) -> set[tuple[int | None, int | None]]:
-        """Report the inputs and outputs, and return the pairs of values whose descriptions that covered."""
+        """Report changes of inputs and outputs. Returns the pairs of values that need no further report."""
         a, b = self.a, self.b
         covered = set()
         for role, old, new in (("input", a.inputs, b.inputs), ("output", a.outputs, b.outputs)):

@@ -42,7 +42,7 @@ def read_keyed_file(path: StrPath) -> KeyedFile:
 
 
 def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: DiffScope) -> None:
-    """Metadata and the order of dimensions are compared only between files of one format."""
+    """Compare two files key by key. Metadata and dim orders count only if both files have one format."""
     is_one_format = set(a.files.values()) == set(b.files.values())
     unusable = a.unusable | b.unusable
     old, new = ({key: each for key, each in side.weights.items() if key not in unusable} for side in (a, b))

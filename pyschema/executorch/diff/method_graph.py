@@ -25,7 +25,10 @@ _PLAIN = s.ExtraTensorInfo()
 
 
 def _without_key(tensor: s.Tensor) -> s.Tensor:
-    """A stored tensor gains a name when it moves to a data file. Names are compared with the weights."""
+    """Leave out the name that a tensor gains when it moves to a data file.
+
+    It is compared with the weights.
+    """
     if (info := tensor.extra_tensor_info) is None or storage_of(tensor) not in _STORED:
         return tensor
     info = replace(info, fully_qualified_name=None, location=_PLAIN.location, mutable_data_segments_idx=0)

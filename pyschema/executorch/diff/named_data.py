@@ -12,7 +12,7 @@ from pyschema.executorch.report.delegates import readable_description
 
 
 def compare_named_data(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
-    """Compare by key what is no weight of a method or of a delegate that could be read."""
+    """Compare by key the blobs that were not already compared as weights of a method or a delegate."""
     old, new = _key_use(a), _key_use(b)
     is_opaque = old.is_opaque or new.is_opaque
     compared = old.weights | new.weights

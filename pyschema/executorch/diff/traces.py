@@ -1,4 +1,4 @@
-"""Where the values of two traces first part."""
+"""Finding the first value in which two traces differ."""
 
 from __future__ import annotations
 

@@ -90,7 +90,7 @@ def _entries(path: StrPath) -> list[Any]:
 
 
 def _kernels(entry: dict[str, Any]) -> list[Kernel]:
-    """An entry may list `kernels`, name one under `dispatch` as PyTorch does, or name none."""
+    """The kernels of an entry, which may list `kernels`, name one under `dispatch`, or name none."""
     if not entry.get("kernels"):
         return [Kernel(_function((entry.get("dispatch") or {}).get("CPU")))]
     kernels = []

@@ -21,7 +21,7 @@ _KEY_VERSION = "v1"
 
 
 class _Argument(NamedTuple):
-    """All about a value that bears on the choice of a kernel and of its dtypes."""
+    """The facts about a value that decide which kernel and which dtypes a call needs."""
 
     key_part: str = ""
     dtypes: tuple[int, ...] = ()

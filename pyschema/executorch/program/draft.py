@@ -45,7 +45,10 @@ class Embedded(NamedTuple):
 
 @dataclass
 class Draft:
-    """`segments[i]` is the content of `program.segments[i]`, whose offset and size are set on writing."""
+    """A program that is being changed.
+
+    `segments[i]` is the content of `program.segments[i]`, whose offset and size are set on writing.
+    """
 
     program: Program
     segments: list[Segment] = field(default_factory=list)

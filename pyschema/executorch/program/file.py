@@ -366,7 +366,10 @@ class ProgramFile:
         )
 
     def _segment_alignment(self) -> int:
-        """The alignment that segments have by design, which only more than the usual padding shows."""
+        """The alignment that the writer gave the segments.
+
+        It can be inferred only from unusually long padding.
+        """
         spans = sorted(
             (self.segment_base + each.offset, each.size) for each in self.program.segments if each.size
         )

@@ -81,7 +81,10 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Embedd
 
 
 def _anchors(pte: ProgramFile, stored: list[tuple[int, int, Tensor]]) -> dict[int, int]:
-    """For each uniform constant, by identity, the buffer of the varied one before it, or else after it."""
+    """Map the `id` of each constant whose elements are all alike to the buffer of the nearest constant whose elements differ.
+
+    An earlier one is preferred.
+    """
     anchors = {}
     for _, rows in groupby(stored, key=itemgetter(0)):
         tensors = [

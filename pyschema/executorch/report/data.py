@@ -25,7 +25,7 @@ class Key:
 
 @dataclass(slots=True)
 class DataReport:
-    """`layout` is `current`, or `0.6` for a file that needs `pyschema upgrade`."""
+    """What is in a data file. `layout` is `current`, or `0.6` for a file that needs `pyschema upgrade`."""
 
     kind: str = field(default="data", init=False)
     file: str

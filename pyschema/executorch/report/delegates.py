@@ -84,7 +84,7 @@ class Delegate:
 
 
 def readable_description(pte: ProgramFile, delegate: s.BackendDelegate) -> DelegateDescription:
-    """A delegate's description, in which a damaged payload is one more reason for knowing nothing."""
+    """A delegate's description. A damaged payload gives one that is `unchecked`, instead of an error."""
     try:
         return pte.describe_delegate(delegate)
     except DecodeError as error:

@@ -49,7 +49,7 @@ class Instruction:
 
 
 def list_instructions(plan: s.ExecutionPlan, delegate_outputs: Mapping[int, int]) -> list[Instruction]:
-    """`delegate_outputs` has the number of outputs of each delegate for which that is known."""
+    """List a method's instructions. `delegate_outputs` has each delegate's number of outputs, if known."""
     lister = _Lister(plan, delegate_outputs)
     listing = []
     for number, chain in enumerate(plan.chains):
@@ -122,7 +122,10 @@ class _Lister:
         return listed
 
     def _split_kernel_arguments(self, operands: list[int]) -> tuple[list[int], list[int]]:
-        """The last operand is what a kernel returns. Its `out` tensors also stand just before that."""
+        """Separate a kernel's arguments from its results.
+
+        The last operand is what it returns, and its `out` tensors also stand just before that.
+        """
         *arguments, returned = operands
         value = item_at(self.values, returned)
         results = list(value.items) if isinstance(value, TENSOR_LISTS) else [returned]

@@ -81,7 +81,7 @@ def state_blocks(buffer: PlannedBuffer) -> list[Block]:
 
 
 def _members(indices: Sequence[int], values: Sequence[object]) -> list[int]:
-    """The indices, and those that any tensor lists among them hold."""
+    """The given value numbers, followed by the members of any tensor lists among them."""
     lists = (value for index in indices if isinstance(value := item_at(values, index), TENSOR_LISTS))
     return [*indices, *(item for value in lists for item in value.items)]
 

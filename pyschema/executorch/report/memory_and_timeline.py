@@ -74,6 +74,6 @@ def timeline_picture(number: int, run: RunReport) -> Picture:
 
 
 def _event_colour(name: str) -> str:
-    """The runtime's own frames are grey, and a kernel has the same colour wherever it runs."""
+    """The colour of an event: grey for the runtime's own, and always the same one for a given kernel."""
     is_frame = name.endswith("_CALL") or name.startswith(("Method::", "Program::"))
     return "idle" if is_frame else f"c{crc32(name.encode()) % COLOURS}"

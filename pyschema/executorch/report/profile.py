@@ -42,7 +42,10 @@ class TimedLine:
 
 @dataclass(slots=True)
 class MethodProfile:
-    """`runs` are the numbers of the runs that executed the method. `lines` has the slowest first."""
+    """Where one method's time went.
+
+    `runs` numbers the runs that executed it, and `lines` has the slowest first.
+    """
 
     method: str
     runs: list[int]
@@ -101,7 +104,7 @@ def _profile(pte: ProgramFile, plan: s.ExecutionPlan, runs: dict[int, Run]) -> M
 
 
 def _add_times(run: Run, rows: dict[tuple[int, int], TimedInstruction]) -> None:
-    """An instruction's time is that of the event around it. A trace without such events may time kernels."""
+    """Add each instruction's time, from the event around it, or from its kernel's event if there is none."""
     framed = {
         (event.chain_index, event.instruction_id)
         for event in run.profile_events

@@ -183,7 +183,7 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
 
 
 def _short_key(key: str) -> str:
-    """The start of a hash is enough to find it in the tables of keys."""
+    """Shorten a key that is a hash. Its start is enough to find it in the tables of keys."""
     return f"{key[:_KEY_START]}..." if len(key) == 64 and key.isalnum() else key
 
 

@@ -36,7 +36,7 @@ def program_space(pte: ProgramFile) -> dict[str, int]:
 
 
 def data_space(file: Index, layouts: Iterable[object]) -> dict[str, int]:
-    """`layouts` has an item for each key, which is None for a blob."""
+    """The size of each part of a data file. `layouts` has an item for each key, which is None for a blob."""
     claims = [(0, file.header.flatbuffer_end if file.header else 0, "index")]
     for start, size, layout in zip(file.starts, file.sizes, layouts, strict=True):
         claims.append((int(start), int(size), "blobs" if layout is None else "tensors"))

@@ -38,7 +38,10 @@ class LoggedValue:
 
 @dataclass(slots=True)
 class RunReport:
-    """`duration` is the ticks that its events cover, and `allocations` the bytes from each allocator."""
+    """One run of a trace.
+
+    `duration` is the ticks that its events cover, and `allocations` has the bytes from each allocator.
+    """
 
     name: str
     duration: int
@@ -51,7 +54,10 @@ class RunReport:
 
 @dataclass(slots=True)
 class TraceReport:
-    """`timings` has one table for all runs of each name. `profiles` is empty unless the program was given."""
+    """What is in a trace.
+
+    `timings` has one table for all runs of each name. `profiles` is empty unless the program was given.
+    """
 
     kind: str = field(default="trace", init=False)
     file: str

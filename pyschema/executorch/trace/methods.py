@@ -55,7 +55,7 @@ def _short_name(operator: str) -> str:
 
 
 def _foreign_tensor(logged: DebugEvent, plan: s.ExecutionPlan) -> LoggedTensor | None:
-    """A logged tensor that is like none of the values at its place in the method."""
+    """Find a logged tensor that matches none of the values which the method has at that instruction."""
     call = _call_at(plan, logged.chain_index, logged.instruction_id)
     if logged.is_method_output:
         indices = plan.outputs

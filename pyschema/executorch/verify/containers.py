@@ -56,6 +56,6 @@ def _too_short(buffer: memoryview) -> Problems:
 
 
 def _empty_segment(number: int, offset: int, room: int) -> Problems:
-    """pyschema reads an empty segment wherever it starts, but the runtime's loaders check the offset."""
+    """Check the offset of an empty segment. pyschema ignores it, but the runtime's loaders do not."""
     if offset > room:
         yield Problem(f"segments[{number}].offset", f"{offset} lies past the segment data ({room} bytes)")

@@ -15,7 +15,10 @@ from pyschema.executorch.verify.values import Values
 
 
 def dataflow_problems(values: Values) -> Problems:
-    """The method must have no other problem, since each wrong index would lead to several of these."""
+    """The problems in how a method's instructions use memory.
+
+    Call this only for a method without other problems, since one wrong index would lead to several reports.
+    """
     accesses = accesses_of(values.plan)
     yield from _written_constants(values, accesses)
     yield from _null_pointers(values, accesses)
@@ -27,7 +30,7 @@ def dataflow_problems(values: Values) -> Problems:
 
 
 def _written_constants(values: Values, accesses: Sequence[Access]) -> Problems:
-    """Constants lie in memory that may be mapped read-only, so a kernel that writes to one crashes."""
+    """Report writes to constants. They may be mapped read-only, so the kernel would crash."""
     if not values.read_only:
         return
     constants = {index: index for index in values.read_only}
@@ -67,7 +70,7 @@ def _null_pointers(values: Values, accesses: Sequence[Access]) -> Problems:
 
 
 def _freed_for_good(values: Values, accesses: Sequence[Access]) -> Problems:
-    """Planned and stored tensors get their memory once, when the method is loaded."""
+    """Report the freeing of a planned or stored tensor, which gets memory only when the method is loaded."""
     for access in accesses:
         if isinstance(access.call, s.FreeCall):
             index = access.call.value_index
@@ -82,7 +85,7 @@ def _freed_for_good(values: Values, accesses: Sequence[Access]) -> Problems:
 
 
 def _shared_scratch(accesses: Sequence[Access]) -> Problems:
-    """The runtime keeps scratch memory with the delegate, not with the call."""
+    """Report a delegate with scratch memory that is called twice, since the runtime keeps one area for it."""
     calls = [access.call for access in accesses if isinstance(access.call, s.DelegateCall)]
     counts = Counter(call.delegate_index for call in calls)
     for index in sorted({call.delegate_index for call in calls if call.scratch}):
@@ -92,7 +95,7 @@ def _shared_scratch(accesses: Sequence[Access]) -> Problems:
 
 
 def _endless_loops(plan: s.ExecutionPlan, accesses: Sequence[Access]) -> Problems:
-    """Jumps back from which no way leads on. The runtime gives up after ten million instructions."""
+    """Report loops that have no exit. The runtime gives up after ten million instructions."""
     always_false = constant_false_values(plan, accesses)
     previous = -1
     for position, access in enumerate(accesses):

@@ -80,7 +80,10 @@ class _Tables(NamedTuple):
     positions: list[int]
 
     def field(self, name: str) -> list[int]:
-        """Where the field is, in those tables that store it. No union may come before it."""
+        """The position of a field in each table that stores it.
+
+        This works only for fields before any union.
+        """
         slot = [each.name for each in fields(self.kind)].index(name)
         return [table + offset for table, (offset,) in self._offsets(slot) if offset]
 

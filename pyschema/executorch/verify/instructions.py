@@ -12,7 +12,7 @@ from pyschema.scalar_type import ScalarType
 
 
 def instruction_problems(call: object, chain: s.Chain, values: Values) -> Problems:
-    """Paths start below the instruction's `instr_args`."""
+    """The problems of one instruction, with paths that are relative to its `instr_args`."""
     if isinstance(call, s.KernelCall):
         return _kernel_call(call, values)
     if isinstance(call, s.DelegateCall):

@@ -14,12 +14,12 @@ from pyschema.executorch.verify.problem import Problem, Problems, under
 
 
 class KeyCheck:
-    """`problems` does the work, and fills in what it could not check."""
+    """Looks up the keys of a program. Running `problems` also records what could not be checked."""
 
     def __init__(self, pte: ProgramFile) -> None:
         self.pte = pte
         self.unchecked: dict[str, None] = {}
-        """In order, the keys that only a data file can have, if none was given."""
+        """The keys that could not be checked because no data file was given, in order."""
         self.unchecked_backends: dict[str, str] = {}
         self._files = ", ".join(file.path for file in pte.data.files)
         self._own_sizes = {
@@ -38,7 +38,7 @@ class KeyCheck:
             yield from under(place.removeprefix("Program."), self._delegate(place, delegate))
 
     def _tensor(self, key: str, tensor: s.Tensor) -> Problems:
-        """The runtime looks for a tensor in the data files alone."""
+        """Check an external tensor. The runtime looks for it only in the data files."""
         if not self._files:
             self.unchecked[key] = None
         elif key not in self.pte.data:
@@ -66,7 +66,7 @@ class KeyCheck:
         return False
 
     def _blob(self, key: str, wanted: int) -> Problems:
-        """A backend finds its bytes in the data files, or else in the program."""
+        """Check a delegate's key. A backend looks for it in the data files, and then in the program."""
         size = len(self.pte.data.get_data(key)) if key in self.pte.data else self._own_sizes.get(key)
         if size is None and not self._files:
             self.unchecked[key] = None

@@ -26,7 +26,7 @@ _LARGEST_BUFFER = 1 << 48
 
 
 def method_problems(program: s.Program, plan: s.ExecutionPlan) -> list[Problem]:
-    """Paths start below the method."""
+    """The problems of one method, with paths that are relative to that method."""
     problems = list(_tables(program, plan))
     if is_absent(plan.values):
         return problems  # Every index would be reported as well.

@@ -31,7 +31,7 @@ def under(place: str, problems: Iterable[Problem]) -> list[Problem]:
 
 
 def present(table: object, *fields: str) -> Problems:
-    """The runtime tells an absent vector from an empty one, and reads many of them without asking."""
+    """Report absent fields. The runtime reads many vectors without checking that they are stored."""
     for field in fields:
         value = getattr(table, field)
         if is_absent(value):
@@ -40,7 +40,7 @@ def present(table: object, *fields: str) -> Problems:
 
 
 def whole_name(path: str, name: str | None) -> Problems:
-    """The runtime passes names around as C strings."""
+    """Report a name with a NUL in it, which the runtime would cut short because it uses C strings."""
     if name and "\0" in name:
         yield Problem(path, f"{name!r} has a NUL in it, and the runtime reads it only up to there")
 

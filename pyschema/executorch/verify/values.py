@@ -25,7 +25,7 @@ from pyschema.executorch.verify.problem import (
 
 
 class Values:
-    """The values of one method. Paths start below the method."""
+    """Checks the values of one method. The paths of its problems are relative to that method."""
 
     def __init__(self, program: s.Program, plan: s.ExecutionPlan) -> None:
         self.program = program
@@ -56,7 +56,10 @@ class Values:
                 yield from in_range(f"{path}[{position}]", index, self.items, "values")
 
     def reference(self, path: str, index: int, *kinds: type) -> Problems:
-        """`index` must lead to a value of one of `kinds`. A value of no kind has been reported already."""
+        """Check that `index` leads to a value of one of `kinds`.
+
+        A value without a kind is reported elsewhere.
+        """
         yield from in_range(path, index, self.items, "values")
         value = item_at(self.items, index)
         if value is not None and not isinstance(value, (*kinds, TagOnly, UnknownMember)):

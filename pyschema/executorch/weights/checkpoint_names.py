@@ -49,7 +49,7 @@ def recover_names(
 
 
 def _certain_keys(uses: Sequence[Match | None]) -> tuple[str, ...]:
-    """The keys that all of a constant's uses, one in each method, are known to stand for."""
+    """The checkpoint's keys that a constant is known to hold in every method that uses it."""
     first, *others = {
         tuple(source.key for source in use.certain if source.arrangement.is_plain) if use else ()
         for use in uses

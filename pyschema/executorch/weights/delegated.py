@@ -74,7 +74,7 @@ def update_delegates(
 def _refuse_overlap(
     pte: ProgramFile, path: str, constants: Sequence[StoredBytes], changed: Sequence[StoredBytes]
 ) -> None:
-    """Bytes inside a payload are replaced where they lie, so no other constant may have any of them."""
+    """Refuse constants that overlap in a payload, since replacing one in place would change the other."""
     for stored in changed:
         if (start := stored.offset) is None:
             raise Error(f"{pte.path}: {path} has the layout of ExecuTorch 0.1: export the model again")

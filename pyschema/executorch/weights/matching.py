@@ -48,9 +48,12 @@ class CheckpointSource(NamedTuple):
 
 class Match(NamedTuple):
     equal: Sequence[CheckpointSource]
-    """All that have the place's values, and may be what it holds."""
+    """The checkpoint's tensors that have the same values as the place, any of which it may hold."""
     certain: Sequence[CheckpointSource]
-    """What it is known to hold, if anything. Several keys are tied, or else equal and not told apart."""
+    """The tensors that the place is known to hold.
+
+    There are several if they are tied, or cannot be told apart.
+    """
     is_distinctive: bool
     """Whether its values would not be equal to another tensor's by chance."""
 
@@ -91,7 +94,11 @@ def match(places: Sequence[TensorPlace], checkpoint: Mapping[str, Entry]) -> dic
 
     @cache
     def homeless(group: _Group, method: int | None) -> list[CheckpointSource]:
-        """A method's kernels read a parameter from one value, so a second like it is something else."""
+        """The sources that a place may still hold.
+
+        A method's kernels read a parameter from one value only, so a second value with the same contents is
+        something else.
+        """
         place = group.places[0]
         return [
             each for each in group.sources if not (each.key in homes[method] and _is_as_it_is(place, each))
@@ -172,7 +179,7 @@ def _forms(
 
 
 def _group(place: TensorPlace, sources: list[CheckpointSource], arrays: Mapping[str, Array]) -> _Group:
-    """The group of a place, from the sources that have its bytes."""
+    """Make the group for a place, given the checkpoint's tensors whose bytes equal its own."""
     if not sources:
         return _Group([], False, False)
     is_distinctive, is_random = _character(arrays[sources[0].key])
@@ -189,7 +196,9 @@ def _group(place: TensorPlace, sources: list[CheckpointSource], arrays: Mapping[
 
 
 def _character(array: Array) -> tuple[bool, bool]:
-    """Whether values are distinctive, and whether they are also unlike any that code would spell out."""
+    """Whether values are unlikely to be equal by chance, and whether they are also unlikely to be a
+    literal in the model's code.
+    """
     if array.size == 1:
         if array.dtype.name not in ("float32", "float64"):
             return False, False
@@ -219,7 +228,7 @@ def _kernel_homes(known: Mapping[TensorPlace, Sequence[CheckpointSource]]) -> di
 
 
 def _unrivalled(group: _Group, named: Mapping[int | None, set[str]]) -> list[TensorPlace]:
-    """The places of a distinctive group, but for those that may be a literal or a frozen copy."""
+    """The places of a group with distinctive values, except those that may be a literal or a frozen copy."""
 
     def has_rivals(place: TensorPlace) -> bool:
         # Each delegate and each view has a copy of its own, so many places with random values prove nothing.

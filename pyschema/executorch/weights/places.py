@@ -42,7 +42,7 @@ class TensorPlace:
     """One tensor of one method or delegate, or a key that the program is not known to use."""
 
     label: str
-    """What a message calls it."""
+    """How messages refer to this place."""
     key: str | None
     """The key under which it is stored, or would be after `split`. None for bytes inside a payload."""
     layout: TensorLayout | None

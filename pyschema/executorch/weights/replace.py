@@ -154,7 +154,7 @@ def _target(pte: ProgramFile, embedded: list[EmbeddedTensor]) -> Target:
 
 
 def _with_aliases(new: Weights, embedded: list[EmbeddedTensor]) -> Weights:
-    """Methods may have one name for tensors that are stored apart, and so under different keys."""
+    """Allow for methods that use one name for tensors which are stored apart, under different keys."""
     names = {weight.name: name_of(weight.tensors[0]) for weight in embedded}
     aliases = {key: new.entries[name] for key, name in names.items() if name and name in new.entries}
     return new._replace(

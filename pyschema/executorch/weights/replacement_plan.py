@@ -26,10 +26,10 @@ _NEVER_EXPORTED = "num_batches_tracked"  # A batch norm counts with it, but only
 
 
 class Target(NamedTuple):
-    """What is to get new weights."""
+    """The program or data file that is to get new weights."""
 
     entries: Mapping[str, Entry]
-    """All that can be replaced by key."""
+    """The tensors and blobs that can be replaced by key."""
     places: Sequence[TensorPlace]
     fixed_sizes: Mapping[str, int] = {}
     """The keys that delegates ask for, with their sizes."""
@@ -198,7 +198,7 @@ class _Planner:
         return entries[0] if len(entries) == 1 or _agree(entries) else None
 
     def _update_shared_keys(self) -> None:
-        """A tensor in a data file has one value for all the methods that read it."""
+        """Update the tensors in data files, each of which has one value for all the methods that read it."""
         users: dict[str, list[TensorPlace]] = defaultdict(list)
         for place in self.target.places:
             if place.name is not None and place.name == place.key and place.key in self.target.entries:

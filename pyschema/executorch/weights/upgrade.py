@@ -37,6 +37,9 @@ def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = Non
 
 
 def _has_only_empty_constants(pte: ProgramFile) -> bool:
-    """The exporter gives those a segment without bytes, which the runtime takes for a missing one."""
+    """Whether all constants are empty.
+
+    The exporter then writes a segment without bytes, which the runtime takes for a missing one.
+    """
     table = pte.program.constant_segment
     return table is not None and len(table.offsets) > 1 and not pte.segment(table.segment_index)
