@@ -172,9 +172,7 @@ class _Matcher:
                         yield weight
 
     def _without_caches(self, missing: list[StoredWeight]) -> list[StoredWeight]:
-        """Leave out a KV cache that the checkpoint holds as zeros, since the program stores no
-        bytes for it.
-        """
+        """Leave out a KV cache that the checkpoint holds as zeros, since the program does not store it."""
         blank = _blank_state(self.pte) if missing else set()
         caches = {
             tensor.label

@@ -81,9 +81,9 @@ def embedded_weights(pte: ProgramFile, taken: Iterable[str] = ()) -> list[Embedd
 
 
 def _anchors(pte: ProgramFile, stored: list[tuple[int, int, Tensor]]) -> dict[int, int]:
-    """Map the `id` of each constant whose elements are all alike to the buffer of the nearest constant whose elements differ.
+    """Tell apart constants whose elements are all alike, by a neighbour whose elements differ.
 
-    An earlier one is preferred.
+    The result maps each one's `id` to the buffer of the last such neighbour before it, or else the next.
     """
     anchors = {}
     for _, rows in groupby(stored, key=itemgetter(0)):
