@@ -84,7 +84,7 @@ def test_a_child_forked_while_a_thread_reads_has_its_collector():
     assert run_script(script) == ["True"]
 
 
-@pytest.mark.parametrize(("stack_size", "depth"), [(512 << 10, 128), (1 << 20, 10**9)])
+@pytest.mark.parametrize(("stack_size", "depth"), [(256 << 10, 128), (512 << 10, 10**9)])
 def test_no_limit_lets_depth_overflow_the_stack(stack_size, depth):
     script = f"""if True:
         import struct, sys, threading

@@ -5,16 +5,21 @@ import io
 import json
 import mmap
 import re
+import runpy
 import sys
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 
 import pyschema
 from pyschema import DecodeError, EncodeError, Limits, TagOnly, UnknownMember
-from pyschema.runtime import Int32, Wire
+from pyschema.runtime import Int32, Wire, binary
+from pyschema.runtime.compiled import why_not_compiled
+from pyschema.runtime.json.printer import dumps
 from pyschema.runtime.limits import MAX_BUFFER_SIZE
 from tests.support import load_text
 from tests.support.rows import (
@@ -182,9 +187,56 @@ SHARED = {
 )
 def test_what_is_shared_is_charged_at_each_use(rule, way):
     unshared = one_row(repeats=50, count=1)
-    rows_alone = next(size for size in range(0, 10**6, 5000) if is_read(way, unshared, size))
+    rows_alone = bisect_left(range(10**6), True, key=lambda budget: is_read(way, unshared, budget))
     assert not is_read(way, SHARED[rule], rows_alone + 15_000)
     assert is_read(way, SHARED[rule], 10**8)
+
+
+@pytest.mark.parametrize("way", ["bytes", "mapped", "materialize"])
+@pytest.mark.parametrize(
+    ("data", "more"),
+    [
+        (one_row(LONG, name=HERE), 4000),
+        (one_row(LONG, raw=HERE), 4000),
+        (one_row(sized(b"x" * 100) + bytes(4), part_type=3, part=HERE), 100),
+        (one_row(ints(0, 0), part_type=2, part=HERE), 50),
+        (one_row(ints(PAYLOAD - VTABLE), next=HERE), 1000),
+        (patched(one_row(bytes(4000)), VTABLE, b"\xa0\x0f"), 3900),
+    ],
+    ids=["string", "bytes", "union's string", "union's struct", "wide table", "long vtable"],
+)
+def test_the_first_use_is_charged_too(data, more, way):
+    row_alone = bisect_left(range(10**4), True, key=lambda budget: is_read(way, PLAIN, budget))
+    assert not is_read(way, data, row_alone + more - 1)
+
+
+def test_a_column_of_short_strings_is_charged():
+    assert not is_read("columns", one_row(sized(b"") + bytes(4), repeats=50, name=HERE), 1000)
+
+
+@pytest.mark.parametrize(
+    "payload", [ints(1, 4, 0, 0), ints(-8, 0) + b"\6\0\x08\0\4\0\0\0"], ids=["vector of strings", "table"]
+)
+def test_looking_for_the_end_of_newer_data_is_charged(payload):
+    without = one_row(payload + b"data", unknown=1)
+    budget = bisect_left(range(10**4), True, key=lambda budget: is_read("bytes", without, budget))
+    assert not is_read("bytes", one_row(payload + b"data", unknown=HERE), budget)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        Rows().to_bytes(),
+        one_row(ints(2, 7, 7), ints=HERE),
+        one_row(sized(b"abcd") + bytes(4), name=HERE),
+        one_row(ints(7, 7), part_type=2, part=HERE),
+        one_row(count=1, unknown=2**63),
+        one_row(b"\4\0\4\0" + ints(4), next=20),
+    ],
+    ids=["vtable", "vector", "string", "struct", "newer field", "table"],
+)
+def test_a_buffer_ends_after_the_last_thing_in_it(data):
+    assert pyschema.buffer_end(Rows, data + b"more data") == len(data)
 
 
 def is_read(way, data, budget):
@@ -230,7 +282,7 @@ def test_a_bad_start_is_refused(read, data, size_prefixed, reason):
     ("data", "reason"),
     [
         (b"\1\0", "2 of the 4 bytes of its size prefix"),
-        (sized(PLAIN)[:-1], "says 120 bytes, but 119 follow"),
+        (sized(PLAIN)[:-1], "is cut off: its size prefix says 120 bytes, but 119 follow"),
         (sized(PLAIN[:8]), "has a size prefix of 8 bytes, too few"),
         (sized(PLAIN * 2), "more than the 200 allowed"),
         (sized(patched(PLAIN, 4, b"ELSE")), "'ROWS' or 'MORE', found 'ELSE'"),
@@ -273,6 +325,7 @@ BAD_NUMBERS = {
     "float for an integer": ({"count": 1.0}, ".count", "expected an integer"),
     "None for a number": ({"count": None}, ".count", "found None"),
     "masked": ({"count": np.ma.array(1, mask=True)}, ".count", "masked"),
+    "masked float": ({"exact": np.ma.masked}, ".exact", "masked elements"),
     "bool": ({"on": 2}, ".on", "expected a bool"),
     "float32 too large": ({"ratio": 1e39}, ".ratio", "out of range for float32"),
     "double too large": ({"exact": 10**400}, ".exact", "out of range for float64"),
@@ -366,6 +419,15 @@ def test_a_buffer_over_two_gibibytes_is_refused_where_it_gets_too_large(way):
     )
 
 
+@pytest.mark.parametrize(("last", "path"), [({"ints": [1] * 400}, "ints"), ({"rest": [{}] * 150}, "rest")])
+def test_small_things_count_towards_the_largest_size(last, path):
+    T = load_text("table T { first: [ubyte]; ints: [int]; rest: [T]; }")["T"]
+    table = T.from_dict(last)
+    table.first = np.zeros(MAX_BUFFER_SIZE - 1000, np.uint8)
+    with pytest.raises(EncodeError, match=rf"^T\.{path}.*2 GiB"):
+        table.to_bytes()
+
+
 def test_padding_counts_towards_the_largest_size():
     holder = load_text("table T { a: [ubyte]; }")["T"](np.zeros(MAX_BUFFER_SIZE - 2**20, np.uint8))
     with pytest.raises(EncodeError, match="2 GiB"):
@@ -394,6 +456,41 @@ def test_an_alignment_that_only_a_class_can_declare_is_refused():
 
     with pytest.raises(EncodeError, match="12, is not a power of two"):
         Odd([1]).to_bytes()
+
+
+def flexbuffer(levels, width, innermost):
+    """Vectors that each hold the one before `width` times. The root holds them all, the innermost first."""
+    builder = flexbuffers.Builder()
+    with builder.Vector():
+        builder.Add(innermost)
+        for _ in range(levels):
+            last = builder.LastValue
+            with builder.Vector():
+                for _ in range(width):
+                    builder.ReuseValue(last)
+    return bytes(builder.Finish())
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        flexbuffer(14, 2, 1),
+        flexbuffer(1, 900, "x" * 9000),
+        flexbuffer(70, 1, 1),
+        flexbuffers.Dumps({"$blob": "AA=="}),
+    ],
+    ids=["shared vectors", "shared text", "depth by sharing", "reserved key"],
+)
+def test_a_flexbuffer_that_json_cannot_spell_is_kept_as_bytes(data):
+    text = Row(flex=bytes(data)).to_json()
+    assert list(json.loads(text)["flex"]) == ["$flexbuffer"]
+    assert Row.from_json(text).flex == data
+
+
+def test_a_big_endian_machine_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "byteorder", "big")
+    with pytest.raises(pyschema.Error, match="little-endian"):
+        runpy.run_path(binary.__file__)
 
 
 # Assignments in place.
@@ -468,12 +565,13 @@ BAD_DATA = {
     "struct's field": ({"pair": {"small": 1}}, ".pair.cells", "required field is missing"),
     "fixed array": ({"pair": {"small": 1, "cells": [1]}}, ".pair.cells", "expected 2 elements"),
     "integer too large": ({"count": 2**31}, ".count", "out of range"),
-    "float for an integer": ({"count": 1.5}, ".count", "expected an integer"),
+    "float for an integer": ({"count": 1.5}, ".count", "expected an integer, found the number"),
+    "bool for an integer": ({"count": True}, ".count", "expected an integer, found true"),
     "name for an integer": ({"count": "Warm"}, ".count", "expected an integer"),
     "bool for a float": ({"exact": True}, ".exact", "expected a number"),
-    "text for a float": ({"exact": "many"}, ".exact", "many"),
+    "text for a float": ({"exact": "many"}, ".exact", "found `many`"),
     "float for a bool": ({"on": 0.5}, ".on", "expected true or false"),
-    "text for a bool": ({"on": "perhaps"}, ".on", "perhaps"),
+    "text for a bool": ({"on": "perhaps"}, ".on", "found `perhaps`"),
     "enum's member": ({"tint": "Hot"}, ".tint", "Tint has no member `Hot`"),
     "no string": ({"name": 1}, ".name", "expected a string"),
     "surrogate": ({"name": "\ud800"}, ".name", "surrogate without its pair"),
@@ -541,7 +639,7 @@ def test_what_only_a_dict_can_hold_is_refused(row, path, reason):
         (r'{a: "\q"}', "column 5: "),
         ("{a: rad(1}", "expected `)`"),
         ("{a: nope(1)}", "column 5: "),
-        ("[" * 5000, "nest"),
+        ("[" * 5000, "column 458: tables nest more than 128 deep"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -550,19 +648,24 @@ def test_bad_text_is_refused(text, reason):
         Rows.from_json(text)
 
 
-def test_the_text_has_a_depth_limit_of_its_own():
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(20_000)
-    try:
-        with pytest.raises(DecodeError, match="the text nests more than"):
-            Rows.from_json("[" * 5000)
-    finally:
-        sys.setrecursionlimit(before)
-
-
 @pytest.mark.parametrize("way", ["bytes", "materialize"])
 def test_depth_beyond_pythons_stack_is_an_error(way):
     """The source meets the recursion limit first, and compiled code the cap on depth."""
     links = b"".join(ints(PAYLOAD - VTABLE + 12 * n, 0, 4) for n in range(2000))
     with pytest.raises(DecodeError, match="recursion"):
         READERS[way](one_row(links, next=HERE), Limits(depth=10**6))
+
+
+@pytest.mark.parametrize("start", ["[", "{next:"])
+def test_text_beyond_pythons_stack_is_an_error(start):
+    with pytest.raises(DecodeError, match="recursion"):
+        Rows.from_json(start * 5000, limits=Limits(depth=10**6))
+
+
+@pytest.mark.skipif(not why_not_compiled, reason="compiled code has no recursion limit")
+def test_printing_beyond_pythons_stack_is_an_error():
+    nested = []
+    for _ in range(sys.getrecursionlimit()):
+        nested = [nested]
+    with pytest.raises(EncodeError, match="recursion limit"):
+        dumps(nested, None, None, False, True)
