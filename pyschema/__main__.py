@@ -3,11 +3,14 @@
 Little is imported at the top, so that Ctrl-C is quiet from the start.
 """
 
+import gc
 import os
 import sys
 
 _EXIT_SIGNALLED = 128
 _EXIT_INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""A command makes many objects and few cycles."""
 
 
 def run() -> None:
@@ -16,12 +19,14 @@ def run() -> None:
     try:
         _exit_on_signals(received)
         _fill_closed_streams()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from pyschema.cli import main
 
         main(prog_name="pyschema")
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)
     finally:
+        gc.freeze()  # The collections that Python runs on its way out would find nothing that matters.
         if received:  # A library that was being imported may have turned the exit into an error of its own.
             sys.exit(_EXIT_SIGNALLED + received[0])
 

@@ -37,7 +37,6 @@ class CheckedArray(np.ndarray[Any, Any]):
 
 _SCALARS = {scalar.value: scalar for scalar in Scalar}
 DTYPES = {scalar.code: np.dtype(scalar.value) for scalar in Scalar}
-PLAIN_ARRAY = np.ndarray
 frombuffer = np.frombuffer
 
 

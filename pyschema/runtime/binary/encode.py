@@ -20,7 +20,15 @@ from pyschema.runtime.plan.reach import widest_alignment
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import BytesVector, NestedBuffer, Vector, as_list, pack_numbers, store_run
+from pyschema.runtime.plan.vectors import (
+    ArrayVector,
+    BytesVector,
+    NestedBuffer,
+    Vector,
+    as_list,
+    pack_numbers,
+    store_run,
+)
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
@@ -224,7 +232,9 @@ def _write_numbers(builder: Builder, kind: Vector, element: Number, value: objec
     if isinstance(value, list) and len(value) * element.size < BULK_FROM and not kind.is_flexbuffer:
         _write_run(builder, kind, element, value, place)
         return
-    data = pack_numbers(element, value, isinstance(kind, BytesVector))
+    data: bytes | memoryview | None = kind.ready_bytes(value) if isinstance(kind, ArrayVector) else None
+    if data is None:
+        data = pack_numbers(element, value, isinstance(kind, BytesVector))
     if kind.is_flexbuffer:
         kind.check_flexbuffer(data)
     builder.packed_vector(place, kind, data, 1)

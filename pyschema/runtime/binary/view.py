@@ -296,10 +296,10 @@ def _open_table(
 
 
 def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
-    arguments = state.plan.view_classes.get(has_unknown_fields)
-    if arguments is None:
-        made = (_view_class(state.plan, has_unknown_fields),)
-        arguments = state.plan.view_classes.setdefault(has_unknown_fields, made)
+    index: i64 = 1 if has_unknown_fields else 0
+    arguments = state.plan.view_classes[index]
+    if not arguments:
+        arguments = state.plan.view_classes[index] = (_view_class(state.plan, has_unknown_fields),)
     instance = _NEW(*arguments)
     object.__setattr__(instance, _STATE, state)
     return instance

@@ -17,6 +17,7 @@ from pyschema.runtime.buffer import open_buffer
 from pyschema.runtime.json import embedded, floats, notes, scalars
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.json.parser import Parser
+from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import TagOnly, UnknownMember, UnsortedList, mark
 from pyschema.runtime.plan import faults, keys
@@ -167,7 +168,6 @@ class _Decoder:
         return self.record(kind, value, depth)
 
     def vector(self, field: Field, kind: Vector, value: object, depth: i64) -> object:
-        element = kind.element
         if isinstance(kind, NestedBuffer):
             return (
                 field.absent()
@@ -178,6 +178,13 @@ class _Decoder:
             built = embedded.build(field, value, partial(self.record, depth=depth))
             if built is not None:
                 return _in_form(kind, built)
+        result: Any = self.plain_vector(field, kind, value, depth)
+        if kind.is_flexbuffer and len(result):
+            modules.flex_verify.verify_flexbuffer(bytes(result))
+        return result
+
+    def plain_vector(self, field: Field, kind: Vector, value: object, depth: i64) -> object:
+        element = kind.element
         if isinstance(kind, BytesVector) and not isinstance(value, list) and hasattr(value, "itemsize"):
             assert isinstance(element, Number)
             try:

@@ -212,9 +212,10 @@ class _Encoder:
             value = load_run(open_buffer(packed, None, False), element, 0, len(packed) // element.size)
         if isinstance(element, Integer) and isinstance(value, list) and element.holds_all(value):
             return value[:]
+        items = as_list(value, "a list")
         written: list[object] = []
         try:
-            for item in as_list(value, "a list"):
+            for item in items:
                 written.append(self.value(element, item, depth))
         except EncodeError as error:
             raise error.inside(len(written)) from None

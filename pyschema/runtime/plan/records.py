@@ -158,8 +158,8 @@ class RecordPlan(Kind):
         self.key: Field | None = None
         self.bound_types: dict[str, Kind] | None = None
         """For a bound class, the plans of its schema by qualified name. A mirror's are in its module."""
-        self.view_classes: Final[dict[bool, tuple[object, ...]]] = {}
-        """By whether the table has unknown fields: the class of its views, alone in a tuple."""
+        self.view_classes: Final[list[tuple[object, ...]]] = [(), ()]
+        """The class of its views, alone in a tuple once it is made; then that for one with unknown fields."""
 
     def new(self) -> object:
         """An instance without values, made without running `__init__`."""
@@ -246,14 +246,10 @@ class TablePlan(RecordPlan):
             if self.is_resolved:
                 return
             self.table_cost = self.set_fields(self.make_fields())
-            for field in self.fields:
-                self.vtable_size = field.entry + 2
-                self.packing_order.append(field)
-                if field.tag is not None:
-                    self.packing_order.append(field.tag)
-                if not field.kind.is_inline:
-                    self.offset_fields.append(field)
-            self.packing_order.sort(key=_narrowness)
+            slots = [slot for field in self.fields for slot in (field, field.tag) if slot is not None]
+            self.vtable_size = self.fields[-1].entry + 2 if self.fields else 4
+            self.packing_order.extend(sorted(slots, key=_narrowness))
+            self.offset_fields.extend([field for field in self.fields if not field.kind.is_inline])
             self.is_resolved = True
 
 

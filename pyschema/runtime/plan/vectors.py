@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _FLEXBUFFER_ALIGNMENT: Final = 8
 _LARGEST_STRUCT_ALIGNMENT: Final = 32
 _SHORT_ARRAY_BYTES: Final = 4096
-_MODULES: Final = modules
 _LONG_RUN: Final = 64
 """From this many numbers on, `memoryview.tolist` is quicker than a loop."""
 
@@ -71,6 +70,19 @@ class BytesVector(Vector):
 @final
 class ArrayVector(Vector):
     """Numbers held as a numpy array."""
+
+    def __init__(self, element: Kind, field: model.Field) -> None:
+        super().__init__(element, field)
+        assert isinstance(element, Number)
+        self.dtype: Final[object] = modules.arrays.DTYPES[element.code]
+        self.array_class: Final[object] = modules.arrays.np.ndarray
+
+    def ready_bytes(self, value: Any) -> bytes | None:
+        """The bytes of a plain array that needs no converting, and is quicker to copy than to view."""
+        if type(value) is not self.array_class or value.dtype is not self.dtype or value.ndim != 1:
+            return None
+        data: bytes | None = value.tobytes() if len(value) * self.element.size < _SHORT_ARRAY_BYTES else None
+        return data
 
 
 @final
@@ -151,15 +163,6 @@ def as_list(value: Any, expected: str) -> list[object]:
     return list(value)
 
 
-def _is_short_array_of(element: Number, value: Any) -> bool:
-    """Whether this is a plain numpy array that needs no converting, and is quicker to copy than to view."""
-    if not hasattr(value, "dtype"):
-        return False
-    arrays = _MODULES.arrays
-    has_type = type(value) is arrays.PLAIN_ARRAY and value.dtype is arrays.DTYPES[element.code]
-    return has_type and value.ndim == 1 and len(value) * element.size < _SHORT_ARRAY_BYTES
-
-
 def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes | memoryview:
     """Any sequence or array of numbers as it is stored, converted by value."""
     if not isinstance(value, list):
@@ -170,8 +173,6 @@ def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes 
                 view = memoryview(value)
                 if view.format in ("B", "c") and view.c_contiguous:
                     return view.cast("B") if view.nbytes else b""
-        if _is_short_array_of(element, value):
-            return value.tobytes()  # type: ignore[attr-defined, no-any-return]
         if hasattr(value, "itemsize") or hasattr(value, "__array__"):
             packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, value, is_bytes_field)
             return packed
