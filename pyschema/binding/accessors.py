@@ -14,7 +14,7 @@ from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
 
 
-def convert(field: Field, conversion: Conversion | None, takes_none: bool) -> None:
+def convert(field: Field, cls: type[object], conversion: Conversion | None, takes_none: bool) -> None:
     """Pass a field's values through a conversion. If it `takes_none`, that is written as its default."""
     attr, for_none = field.attr, field.default if takes_none else None
 
@@ -25,11 +25,16 @@ def convert(field: Field, conversion: Conversion | None, takes_none: bool) -> No
         return value if conversion is None else conversion.to_codec(value)
 
     _set_getter(field, get)
-    if conversion is not None:
-        from_codec = conversion.from_codec
-        field.setter = lambda record, value: object.__setattr__(
-            record, attr, None if value is None else from_codec(value)
-        )
+    if conversion is None:
+        return
+    from_codec = conversion.from_codec
+    # The builtin is quicker, but a frozen class refuses it.
+    set_attribute = setattr if cls.__setattr__ is object.__setattr__ else object.__setattr__
+
+    def put(record: object, value: object) -> None:
+        set_attribute(record, attr, None if value is None else from_codec(value))
+
+    field.setter = put
 
 
 def leave_out(field: Field) -> None:

@@ -14,7 +14,7 @@ from pyschema.binding.conversions import Conversion
 from pyschema.binding.pairs import Pairs
 from pyschema.checks.declarations import kind_of
 from pyschema.checks.drift.handwritten.annotations import ANY, Many, Option, Plain, Shape
-from pyschema.checks.drift.handwritten.class_source import fields_of, is_enum
+from pyschema.checks.drift.handwritten.class_source import PyField, fields_of, is_enum
 from pyschema.checks.drift.handwritten.scopes import Scope
 from pyschema.errors import Position
 from pyschema.model import Scalar, short_name
@@ -107,9 +107,7 @@ class _Planner:
                 field = self.plain_field(each)
                 accessors.leave_out(field)
             else:
-                theirs = annotated[attributes[each.name]]
-                is_in_table = isinstance(declaration, model.Table)
-                field = self.field(each, theirs.name, theirs.shape, theirs.position, is_in_table)
+                field = self.field(each, annotated[attributes[each.name]], self.pairs.running(source))
                 if tag := self.pairs.tag_attribute(declaration.name, source, each.name):
                     held.add(tag)
                     self.keep_tag(field, tag, annotated[tag].shape)
@@ -165,7 +163,8 @@ class _Planner:
                 kind = self.record(element.name, None)
         return field_of(declared, Binding(declared.name, _form(declared, None)), kind)
 
-    def field(self, declared: model.Field, attr: str, shape: Shape, at: Position, is_in_table: bool) -> Field:
+    def field(self, declared: model.Field, theirs: PyField, cls: type) -> Field:
+        attr, shape, at = theirs.name, theirs.shape, theirs.position
         if declared.nested and (root := self.nested_root(declared.nested, shape)):
             return field_of(declared, Binding(attr), root)
         is_many = isinstance(declared.type, model.Vector | model.Array)
@@ -184,9 +183,9 @@ class _Planner:
         if is_many:
             conversion = conversion and conversions.each_element(conversion)
             conversion = conversions.chained(conversion, _container_conversion(field.kind, container))
-        takes_none = is_in_table and may_be_none and field.has_number_default
+        takes_none = may_be_none and field.has_number_default
         if conversion or takes_none:
-            accessors.convert(field, conversion, takes_none)
+            accessors.convert(field, cls, conversion, takes_none)
         return field
 
     def nested_root(self, name: str, shape: Shape) -> RecordPlan | None:
