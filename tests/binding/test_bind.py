@@ -12,7 +12,7 @@ import pytest
 import pyschema
 from pyschema import DecodeError, EncodeError, Error
 from tests.binding import zoo_by_hand as hand
-from tests.support import ROOT, load_text
+from tests.support import ROOT, load_text, run_cli
 
 ZOO = ROOT / "tests" / "support" / "zoo.fbs"
 FULL = """{
@@ -76,6 +76,14 @@ def test_values_have_the_types_of_their_annotations(codec):
     assert list(map(type, item.parts)) == [hand.Leaf, str, hand.Pair, hand.Twin, hand.Empty]
     assert (item.ints, item.next.ints, item.next.names) == ([], None, [])
     assert item._cache == {} and item._cache is not item.next._cache
+
+
+def test_a_binary_schema_binds_as_its_text_does(codec, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert run_cli("generate", ZOO, "-o", "out", "--lang", "bfbs").exit_code == 0
+    path = tmp_path / "out" / "zoo.bfbs"
+    for binary in (pyschema.bind(path, hand), pyschema.bind(path.read_bytes(), hand)):
+        assert binary.to_bytes(binary.from_json(FULL)) == codec.to_bytes(codec.from_json(FULL))
 
 
 def test_none_for_a_number_is_its_default(codec):
