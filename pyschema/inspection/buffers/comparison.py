@@ -141,7 +141,8 @@ class _Comparer:
         prefix, inner = f"{pair.path}." if pair.path else "", []
         for attr, field, group in self._fields[plan]:
             ours, theirs = getattr(old, attr), getattr(new, attr)
-            is_plain = type(ours) is int or type(ours) is str
+            # Most fields are plain and equal, and are passed over here. `==` cannot tell 0.0 from -0.0.
+            is_plain = type(ours) is int or type(ours) is str or (type(ours) is float and ours != 0)
             if not (ours is theirs or (is_plain and ours == theirs and field.tag is None)):
                 inner.append(_Pair(field.kind, ours, theirs, prefix + field.name, group))
         return inner
