@@ -9,7 +9,18 @@ from importlib import import_module
 
 from scripts.bench.measure import ROOT, Row
 
-MODULES = ("binary", "text", "bound", "data_files", "processes", "commands", "gate", "delegated", "weights")
+MODULES = (
+    "binary",
+    "text",
+    "bound",
+    "data_files",
+    "any_buffer",
+    "processes",
+    "commands",
+    "gate",
+    "delegated",
+    "weights",
+)
 
 
 def _amount(number: float, unit: str) -> str:
