@@ -187,7 +187,7 @@ SHARED = {
 )
 def test_what_is_shared_is_charged_at_each_use(rule, way):
     unshared = one_row(repeats=50, count=1)
-    rows_alone = bisect_left(range(10**6), True, key=lambda budget: is_read(way, unshared, budget))
+    rows_alone = least_budget(way, unshared)
     assert not is_read(way, SHARED[rule], rows_alone + 15_000)
     assert is_read(way, SHARED[rule], 10**8)
 
@@ -206,12 +206,13 @@ def test_what_is_shared_is_charged_at_each_use(rule, way):
     ids=["string", "bytes", "union's string", "union's struct", "wide table", "long vtable"],
 )
 def test_the_first_use_is_charged_too(data, more, way):
-    row_alone = bisect_left(range(10**4), True, key=lambda budget: is_read(way, PLAIN, budget))
+    row_alone = least_budget(way, PLAIN)
     assert not is_read(way, data, row_alone + more - 1)
 
 
 def test_a_column_of_short_strings_is_charged():
-    assert not is_read("columns", one_row(sized(b"") + bytes(4), repeats=50, name=HERE), 1000)
+    rows_alone = least_budget("columns", one_row(repeats=50))
+    assert not is_read("columns", one_row(sized(b"") + bytes(4), repeats=50, name=HERE), rows_alone + 1000)
 
 
 @pytest.mark.parametrize(
@@ -219,7 +220,7 @@ def test_a_column_of_short_strings_is_charged():
 )
 def test_looking_for_the_end_of_newer_data_is_charged(payload):
     without = one_row(payload + b"data", unknown=1)
-    budget = bisect_left(range(10**4), True, key=lambda budget: is_read("bytes", without, budget))
+    budget = least_budget("bytes", without)
     assert not is_read("bytes", one_row(payload + b"data", unknown=HERE), budget)
 
 
@@ -237,6 +238,10 @@ def test_looking_for_the_end_of_newer_data_is_charged(payload):
 )
 def test_a_buffer_ends_after_the_last_thing_in_it(data):
     assert pyschema.buffer_end(Rows, data + b"more data") == len(data)
+
+
+def least_budget(way, data):
+    return bisect_left(range(10**6), True, key=lambda budget: is_read(way, data, budget))
 
 
 def is_read(way, data, budget):
