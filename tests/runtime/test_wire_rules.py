@@ -348,6 +348,7 @@ BAD_NUMBERS = {
     "FlexBuffer": ({"flex": b"\x09\x14\1"}, ".flex", "no FlexBuffer"),
 }
 BAD_VALUES = BAD_NUMBERS | {
+    "string for a vector": ({"names": "ab"}, ".names", "expected a list"),
     "no string": ({"name": b"a"}, ".name", "expected a str"),
     "surrogate": ({"name": "\ud800"}, ".name", "lone surrogate"),
     "string of a vector": ({"names": ["a", None]}, ".names[1]", "expected a str"),
@@ -623,6 +624,7 @@ def test_data_is_read_up_to_the_depth_limit(way):
     ("row", "path", "reason"),
     [
         ({"raw": np.array([1])}, ".raw", "ambiguous as bytes"),
+        ({"flex": b"\x09\x14\1"}, ".flex", "FlexBuffer"),
         ({"flex": {1, 2}}, ".flex", "expected a JSON value"),
     ],
 )
