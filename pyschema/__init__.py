@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
     from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
     from pyschema.runtime.unknown import has_unknown_fields
-    from pyschema.runtime.views import materialize
+    from pyschema.static_types import materialize
 
 __all__ = [
     "Codec",

@@ -9,6 +9,7 @@ from pydantic_core.core_schema import CoreSchema
 
 from pyschema import model
 from pyschema.runtime.classes import Binding, declared_class, describe
+from pyschema.runtime.interop.pydantic import name_of
 
 _NOT_FINITE = ["nan", "-nan", "inf", "-inf"]
 
@@ -29,7 +30,7 @@ class _Shapes:
     def reference(self, cls: type) -> CoreSchema:
         cls = declared_class(cls)
         if cls not in self._references:
-            self._references[cls] = f"{cls.__module__}.{cls.__name__}:{id(cls)}"
+            self._references[cls] = name_of(cls)
             self.reached.append(cls)
         return shapes.definition_reference_schema(self._references[cls])
 

@@ -11,6 +11,7 @@ from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
 from pyschema.emit.module import ModuleWriter, Types, is_generated
 from pyschema.emit.names import module_name
 from pyschema.emit.scope import Origin, public_origin
+from pyschema.emit.stub import StubWriter
 from pyschema.emit.symbols import Symbol, Symbols
 
 __all__ = [
@@ -58,6 +59,7 @@ def emit(
     arrays: bool = False,
     default_vectors: DefaultVectors = "absent",
     styles: Mapping[str, Style] | None = None,
+    stubs: bool = False,
     command: str = DEFAULT_COMMAND,
 ) -> Package:
     """Mirror schemas. A file that several of them include gets one module.
@@ -69,6 +71,7 @@ def emit(
         arrays: Make a numpy array of each vector of numbers that has no form of its own, except `[ubyte]`.
         default_vectors: Whether a vector that a constructor does not mention is left out, or written empty.
         styles: By module name, what holds there in place of `arrays` and `default_vectors`.
+        stubs: Give the text of each module's .pyi file in place of its own.
         command: What each module's header tells people to run.
     """
     layout = Layout(schemas, modules or {})
@@ -81,7 +84,10 @@ def emit(
     shared: dict[Source, str] = {}
 
     def write(name: str, origin: str, doc: str, own: Symbols | None, passed_on: dict[Symbol, Origin]) -> None:
-        texts[name] = ModuleWriter(own, passed_on, types, chosen).text(name, origin, doc, command)
+        if stubs:
+            texts[name] = StubWriter(own, passed_on, types, chosen).stub(name)
+        else:
+            texts[name] = ModuleWriter(own, passed_on, types, chosen).text(name, origin, doc, command)
 
     for group in groups:
         first, *others = sorted(group.sources, key=lambda source: source.module)

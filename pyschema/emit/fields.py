@@ -33,6 +33,16 @@ def attributes_of(element: model.Element) -> Group | None:
     return dictionary((name, quoted(value)) for name, value in element.attributes.items())
 
 
+def _shows_default(field: model.Field, form: Form | None) -> bool:
+    return form is None and field.default not in (None, ()) and not field.deprecated
+
+
+def has_no_default(field: model.Field, form: Form | None, in_table: bool) -> bool:
+    """Whether a constructor must be given the field."""
+    is_required = field.required and form is None and not field.deprecated
+    return not in_table or (is_required and not _shows_default(field, form))
+
+
 class FieldWriter:
     """Writes the fields of one table or struct, in order."""
 
@@ -50,22 +60,19 @@ class FieldWriter:
         self._after_default = False
 
     def lines(self, field: model.Field, attr: str, chosen: Form | None) -> list[str]:
-        form, held = self._shape(field, chosen)
+        form, held = self.shape(field, chosen)
         symbol = self._types(held.name) if isinstance(held, model.Named) else None
         is_union = isinstance(symbol, UnionSymbol)
 
-        shows_default = form is None and field.default not in (None, ()) and not field.deprecated
-        has_no_default = not self._in_table or (
-            field.required and form is None and not (shows_default or field.deprecated)
-        )
-        is_optional = field.deprecated or not (form or shows_default or has_no_default)
-        hint = self._hint(held, form, is_union) + " | None" * is_optional
+        shows_default, is_needed = _shows_default(field, form), has_no_default(field, form, self._in_table)
+        is_optional = field.deprecated or not (form or shows_default or is_needed)
+        hint = self.hint(held, form, is_union) + " | None" * is_optional
 
         facts = self._facts(field)
         facts.update(
             name=quoted(field.name) if attr != field.name else None,
             id=str(field.id) if field.id != self._next_id + is_union else None,
-            required="True" if field.required and not has_no_default else None,
+            required="True" if field.required and not is_needed else None,
             default=None if field.default is None or shows_default else self._literal(field.default),
             nested=field.nested and (quoted(field.nested) if form else "True"),
         )
@@ -80,7 +87,7 @@ class FieldWriter:
         value: Expression | None
         if field.deprecated:
             value = call(self._word("field"), default="None", kw_only="True")
-        elif has_no_default:
+        elif is_needed:
             value = call(self._word("field"), kw_only="True") if self._after_default else None
         else:
             value = self._empty(field, held, form) if form else self._default(field, symbol, shows_default)
@@ -91,7 +98,7 @@ class FieldWriter:
         code = statement(target, INDENT) if value is None else assignment(target, value, INDENT)
         return code + docstring(field.doc, INDENT)
 
-    def _shape(self, field: model.Field, chosen: Form | None) -> tuple[Form | None, model.Type]:
+    def shape(self, field: model.Field, chosen: Form | None) -> tuple[Form | None, model.Type]:
         """The form of a sequence (None for a single value), and the type of what the field holds."""
         if not isinstance(field.type, model.Vector | model.Array):
             return None, field.type
@@ -101,7 +108,7 @@ class FieldWriter:
             return None, model.Named("table", field.nested)
         return "bytes", field.type.element
 
-    def _hint(self, held: model.Type, form: Form | None, is_union: bool) -> str:
+    def hint(self, held: model.Type, form: Form | None, is_union: bool) -> str:
         if form == "bytes":
             return self._word("bytes")
         if isinstance(held, model.Named):

@@ -22,12 +22,23 @@ _RUNTIME = "pyschema.runtime"
 _VOCABULARY = {
     name: module
     for module, names in {
-        "builtins": ["bool", "bytes", "list", "str"],
+        "builtins": ["bool", "bytes", "classmethod", "list", "str", "type"],
         "dataclasses": ["dataclass", "field"],
         "enum": ["IntEnum", "IntFlag"],
         "math": ["inf", "nan"],
         "typing": ["Annotated", "Never", "TypeAlias", "Union"],
         _RUNTIME: runtime.__all__,
+        "pyschema.static_types": [
+            "ArrayView",
+            "Buffer",
+            "Bytes",
+            "Held",
+            "Limits",
+            "Memory",
+            "Numbers",
+            "Sequence",
+            "VectorView",
+        ],
     }.items()
     for name in names
 }

@@ -90,7 +90,7 @@ def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
         package = _emit(project, entries, ledger.styles)
     else:
         package = _emit(project, entries)
-        plan = _plan_configured(project, ledger, folder, package)
+        plan = _plan_configured(project, ledger, folder, _files(project, entries, package))
     # In a folder outside the project, a mirror that is not listed may be another project's.
     is_guest = project.file and not project.holds(folder)
     ours = plan.ours if is_guest else plan.ours.union(filter(_is_mirror, plan.files))
@@ -101,18 +101,19 @@ def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
     return MirrorPlan(folder, plan.files, plan.stale, ours, mirrored)
 
 
-def _plan_configured(project: Project, ledger: Ledger, folder: Path, package: Package) -> Plan:
-    texts = {f"{name}.py": text.encode() for name, text in package.texts.items()}
+def _plan_configured(project: Project, ledger: Ledger, folder: Path, texts: Files) -> Plan:
     if not project.holds(folder):
         return ledger.plan_configured(project, texts)
     # The configuration lists all that belongs in its own folder, so the ledger need not.
     ledger.claim(project, texts)
     files = {folder / name: text for name, text in texts.items()}
-    present = set(filter(_is_mirror, folder.glob("*.py")))
+    present = set(filter(_is_mirror, [*folder.glob("*.py"), *folder.glob("*.pyi")]))
     return Plan(folder, files, sorted(present - files.keys() - ledger.paths), frozenset())
 
 
-def _emit(project: Project, entries: Sequence[Entry], styles: Mapping[str, Style] | None = None) -> Package:
+def _emit(
+    project: Project, entries: Sequence[Entry], styles: Mapping[str, Style] | None = None, stubs: bool = False
+) -> Package:
     config = project.config
     schemas = [entry.schema for entry in entries]
     try:
@@ -123,6 +124,7 @@ def _emit(project: Project, entries: Sequence[Entry], styles: Mapping[str, Style
             arrays=bool(config.arrays),
             default_vectors=config.default_vectors or "absent",
             styles=styles,
+            stubs=stubs,
             command=config.command,
         )
     except OptionError as error:
@@ -147,9 +149,26 @@ def _styles(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> dict[
 
 def _produce(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> list[Files]:
     ledger.styles = _styles(project, ledger, entries)
-    texts, mirrored = _emit(project, entries, ledger.styles)
-    return [{f"{name}.py": texts[name].encode() for name in entry.modules} for entry in mirrored]
+    package = _emit(project, entries, ledger.styles)
+    files = _files(project, entries, package, ledger.styles)
+    return [
+        {name: text for name, text in files.items() if Path(name).stem in each.modules}
+        for each in package.entries
+    ]
+
+
+def _files(
+    project: Project, entries: Sequence[Entry], package: Package, styles: Mapping[str, Style] | None = None
+) -> Files:
+    """The mirrors of a package, and their stubs."""
+    files = {f"{name}.py": text.encode() for name, text in package.texts.items()}
+    stubs = _emit(project, entries, styles, stubs=True).texts if project.config.stubs else {}
+    for name, text in stubs.items():
+        path = (project.output or Path()) / f"{name}.pyi"
+        if _is_mirror(path) or not path.exists():  # A stub that the user wrote stands.
+            files[path.name] = text.encode()
+    return files
 
 
 def _is_mirror(path: Path) -> bool:
-    return path.is_file() and is_generated(path.stem, path.read_bytes())
+    return path.is_file() and is_generated(path.name, path.read_bytes())

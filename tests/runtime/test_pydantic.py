@@ -85,5 +85,6 @@ def test_a_fastapi_service():
         headers = {"content-type": "application/json"}
         assert client.post("/echo", content=body, headers=headers).status_code == 422
     assert (
-        "number_type" in client.get("/openapi.json").json()["components"]["schemas"]["Reading"]["properties"]
+        "number_type"
+        in client.get("/openapi.json").json()["components"]["schemas"]["Reading-Input"]["properties"]
     )

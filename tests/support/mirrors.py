@@ -29,6 +29,9 @@ def tree(folder):
 def write_package(folder, schema, **options):
     texts = emit([schema], **options).texts
     write_files(folder, {"__init__.py": "", **{f"{name}.py": text for name, text in texts.items()}})
+    # In a package of their own, since mypy would read them in place of the mirrors.
+    stubs = {f"{name}.pyi": text for name, text in emit([schema], stubs=True, **options).texts.items()}
+    write_files(folder / "only_stubs", {"__init__.py": "", **stubs})
 
 
 def lost_in_mirror(schema, **options):

@@ -14,6 +14,8 @@ from pyschema.project.output import Plan, as_written
 def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
     """A finding for each file that is missing, outdated or left over. `origins` gives each file's schema."""
     for path in plan.outdated():
+        if path.suffix == ".pyi" and not path.exists():
+            continue  # A mirror is whole without its stub.
         line, what = 0, "is missing"
         if path.is_file():
             both = (as_written(content).split(b"\n") for content in (path.read_bytes(), plan.files[path]))

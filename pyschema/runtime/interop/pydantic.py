@@ -13,7 +13,13 @@ from pyschema.errors import DataError
 
 def core_schema_of(cls: Any) -> core_schema.CoreSchema:
     writer = core_schema.plain_serializer_function_ser_schema(partial(_serialize, cls))
-    return core_schema.no_info_plain_validator_function(partial(_validate, cls), serialization=writer)
+    reader = partial(_validate, cls)
+    return core_schema.no_info_plain_validator_function(reader, ref=name_of(cls), serialization=writer)
+
+
+def name_of(cls: type) -> str:
+    """How schemas refer to a class. pydantic leaves the number out of what it shows."""
+    return f"{cls.__module__}.{cls.__name__}:{id(cls)}"
 
 
 def _validate(cls: Any, value: Any) -> Any:
