@@ -146,7 +146,7 @@ class StubWriter(ModuleWriter):
 
 
 def _struct_body(fields: dict[str, _Hints]) -> Block:
-    """mypy takes `Held` for a descriptor only in a field with a default, so the constructor is spelled out."""
+    """mypy takes `Held` for a descriptor only in a field with a default, so `__init__` is spelled out."""
     parameters = ", ".join(f"{attr}: {hints.taken}" for attr, hints in fields.items())
     return [
         *(f"{INDENT}{attr}: {hints.plain} = ..." for attr, hints in fields.items()),

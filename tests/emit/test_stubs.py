@@ -46,7 +46,7 @@ ratings: Sequence[float] = view.ratings
 view.count = 5
 view.ratings[0] = 2
 view.ratings = [1, 2]
-view.raw = b"cd"
+view.raw = bytearray(b"cd")
 view.colors[0] = Color.Blue
 view.spots[0].x = 3
 view.spots[0] = Spot(1, [2, 3])
@@ -57,7 +57,7 @@ Shop(items=view.items, ratings=view.ratings, raw=view.raw).to_bytes()
 assert_type(pyschema.materialize(view), Shop)
 assert_type(pyschema.materialize(view.items), list[Item])
 assert_type(pyschema.materialize(view.best), Item | None)
-assert_type(pyschema.materialize(view.thing), Item | Text | None)
+assert_type(pyschema.materialize(Shop.view(data).thing), Item | Text | None)
 assert_type(pyschema.materialize(view.raw), bytes)
 assert_type(pyschema.materialize(shop), Shop)
 pyschema.materialize(view.ratings).append(1.0)

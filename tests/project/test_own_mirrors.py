@@ -10,7 +10,7 @@ from tests.support import ROOT
 
 def test_they_are_what_regen_writes():
     plan = plan_mirrors(read_project(ROOT / "pyproject.toml"))
-    assert len(plan.files) == 9
+    assert len(plan.files) == 18
     assert (plan.outdated(), plan.stale) == ([], [])
 
 

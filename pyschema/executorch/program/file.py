@@ -100,7 +100,7 @@ class ProgramFile:
             self._segment_data = slice(self.segment_base, None if size is None else self.segment_base + size)
             flatbuffer = self.buffer[: self.program_size]
             if map_constants and (view := Program.view(flatbuffer)).constant_buffer:
-                self.program = replace(
+                self.program: Program = replace(
                     view, constant_buffer=[Buffer(each.storage) for each in view.constant_buffer]
                 )
             else:

@@ -125,7 +125,11 @@ def test_a_mirror_that_cannot_be_imported(shop):
 def test_missing_and_left_over_mirrors(shop):
     Path("shop.fbs").rename("store.fbs")
     edit("pyproject.toml", "shop.fbs", "store.fbs")
-    assert [each["message"] for each in check()] == ["store.py is missing", "shop.py is no longer generated"]
+    assert [each["message"] for each in check()] == [
+        "store.py is missing",
+        "shop.py is no longer generated",
+        "shop.pyi is no longer generated",
+    ]
 
 
 def test_committed_bindings_are_checked(shop):
