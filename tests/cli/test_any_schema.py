@@ -78,13 +78,13 @@ def test_a_limit_is_no_fault_and_can_be_raised(run, tmp_path):
     table, files = pyschema.load(tmp_path / "chain.fbs").root, []
     for x in (1, 2):
         value = table(x=x)
-        for _ in range(600):
+        for _ in range(450):
             value = table(next=value)
-        files.append(value.to_bytes(limits=pyschema.Limits(depth=1000)))
+        files.append(value.to_bytes(limits=pyschema.Limits(depth=500)))
     done = run("verify", files[0], schema=CHAIN)
     assert done.exit_code == 2 and "--max-depth" in done.stderr
-    assert run("inspect", files[0], "--max-depth=1000", schema=CHAIN).exit_code == 0
-    assert run("diff", *files, "--max-depth=1000", schema=CHAIN).stdout.endswith(
+    assert run("inspect", files[0], "--max-depth=500", schema=CHAIN).exit_code == 0
+    assert run("diff", *files, "--max-depth=500", schema=CHAIN).stdout.endswith(
         "next.x: 1 -> 2\n1 difference\n"
     )
 
