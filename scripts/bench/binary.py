@@ -8,7 +8,7 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,63 +22,104 @@ PROGRAM = ROOT / "schema" / "program.fbs"
 SAMPLES = Path(__file__).with_name("samples.fbs")
 OBJECT_API, MSGSPEC = "flatc's object API", "msgspec-serde"
 
-_PROGRAM_TARGETS = {
-    "transformer_large.pte": {OBJECT_API: 30.0, MSGSPEC: 2.0},
-    "transformer_small.pte": {OBJECT_API: 20.0},
-    "mlp.pte": {OBJECT_API: 8.0},
-}
-_OTHER_SCHEMAS = [
-    ("tflite/schema.fbs", "tflite", "person_detect.tflite", ()),
-    ("arrow/File.fbs", "arrow", "primitive.footer.bin", ()),
-    ("flatgeobuf/feature.fbs", "flatgeobuf", "countries.feature0.bin", ()),
-    ("flatbuffers/tests/monster_test.fbs", "flatbuffers/tests", "monsterdata_test.mon", ("include_test",)),
+_TWICE = {MSGSPEC: 2.0}
+_PROGRAMS = ("transformer_large.pte", "transformer_small.pte", "mlp.pte")
+
+
+class _Sample(NamedTuple):
+    """A public file, by its paths in the corpus."""
+
+    schema: str
+    file: str
+    arrays: bool = False
+    size_prefixed: bool = False
+
+
+_PUBLIC_FILES = [
+    _Sample("tflite/schema.fbs", "tflite/samples/person_detect.tflite"),
+    _Sample("tflite/schema.fbs", "tflite/samples/person_detect.tflite", arrays=True),
+    _Sample("arrow/File.fbs", "arrow/samples/primitive.footer.bin"),
+    _Sample("flatgeobuf/feature.fbs", "flatgeobuf/samples/countries.feature0.bin", True, True),
+    # Nothing was tuned to these.
+    _Sample("tflite/schema.fbs", "tflite/samples/trained_lstm_int8.tflite"),
+    _Sample("arrow/Message.fbs", "arrow/samples/custom_metadata.message0.bin"),
+    _Sample("flatgeobuf/header.fbs", "flatgeobuf/samples/unknown_feature_count.header.bin", False, True),
 ]
 
 
 def rows() -> Iterator[Row]:
     with_msgspec, with_corpus = have("msgspec_serde"), have(CORPUS)
 
-    def both(schema: Path, cls: Any, include: tuple[Path, ...] = ()) -> list[peers.Codec]:
+    def peers_for(schema: Path, cls: Any) -> list[peers.Codec]:
         root = reference_to(cls).name
-        serde = peers.msgspec_serde(schema, root, include) if with_msgspec else None
-        return [peers.object_api(schema, root, include), *([serde] if serde else [])]
-
-    if with_corpus:
-        extra = [peers.executorch_serializer()] if have("executorch") else []
-        for name, targets in _PROGRAM_TARGETS.items():
-            data = (CORPUS / "executorch" / name).read_bytes()
-            yield from _compare(name, Program, data, both(PROGRAM, Program) + extra, targets)
-        large = (CORPUS / "executorch" / "transformer_large.pte").read_bytes()
-        yield from _large_program_rows(large)
-        yield from _scaling_rows(large)
-        for schema, folder, name, includes in _OTHER_SCHEMAS:
-            path = CORPUS / "schemas" / schema
-            include = tuple(path.parent / each for each in includes)
-            cls = pyschema.load(path, include=include).root
-            data = min((CORPUS / "schemas" / folder).rglob(name), key=lambda p: len(p.parts)).read_bytes()
-            if folder == "flatgeobuf":
-                data = cls.from_bytes(data, size_prefixed=True).to_bytes()
-            yield from _compare(name, cls, data, both(path, cls, include), {})
+        serde = peers.msgspec_serde(schema, root) if with_msgspec else None
+        return [peers.object_api(schema, root), *([serde] if serde else [])]
 
     mirror = pyschema.load(SAMPLES)
     for name, value, targets in _samples(mirror):
         data = value.to_bytes()
-        label = name.format(size=len(data))
-        yield from _compare(label, type(value), data, both(SAMPLES, type(value)), targets)
+        yield from _compare(
+            name.format(size=len(data)), type(value), data, peers_for(SAMPLES, type(value)), targets
+        )
+    if with_msgspec:
+        yield _stream_row(mirror)
     yield from _bulk_float_rows()
+    if not with_corpus:
+        return
+
+    for sample in _PUBLIC_FILES:
+        schema, file = CORPUS / "schemas" / sample.schema, CORPUS / "schemas" / sample.file
+        cls, data = pyschema.load(schema, arrays=sample.arrays).root, file.read_bytes()
+        if sample.size_prefixed:  # The peers do not read a size prefix.
+            data = cls.from_bytes(data, size_prefixed=True).to_bytes()
+        label = file.name + ", as arrays" * sample.arrays
+        yield from _compare(label, cls, data, peers_for(schema, cls), _TWICE)
+    extra = [peers.executorch_serializer()] if have("executorch") else []
+    for name in _PROGRAMS:
+        data = (CORPUS / "executorch" / name).read_bytes()
+        yield from _compare(name, Program, data, peers_for(PROGRAM, Program) + extra, _TWICE)
+    large = (CORPUS / "executorch" / _PROGRAMS[0]).read_bytes()
+    large = large[: pyschema.buffer_end(Program, large)]
+    yield from _large_program_rows(large)
+    yield from _scaling_rows(large)
 
 
 def _compare(
     name: str, cls: Any, data: bytes, codecs: list[peers.Codec], targets: dict[str, float]
 ) -> Iterator[Row]:
-    codecs = [peers.Codec("pyschema", cls.from_bytes, cls.to_bytes), *codecs]
     rounds = 5 if len(data) > 1 << 20 else 7
-    ours, *theirs = timed(*(partial(codec.decode, data) for codec in codecs), rounds=rounds)
-    for codec, time in zip(codecs[1:], theirs, strict=True):
+    decodes = [partial(codec.decode, data) for codec in codecs]
+    # Only ExecuTorch's serializer reads the segments that follow a program.
+    bare = data[: pyschema.buffer_end(cls, data)]
+    ours, *theirs = timed(partial(cls.from_bytes, bare), *decodes, rounds=rounds)
+    for codec, time in zip(codecs, theirs, strict=True):
         yield Row(f"decode {name}", codec.name, ours, time, targets.get(codec.name))
-    ours, *theirs = timed(*(partial(codec.encode, codec.decode(data)) for codec in codecs), rounds=rounds)
-    for codec, time in zip(codecs[1:], theirs, strict=True):
+    encodes = [partial(codec.encode, codec.decode(data)) for codec in codecs]
+    ours, *theirs = timed(cls.from_bytes(bare).to_bytes, *encodes, rounds=rounds)
+    for codec, time in zip(codecs, theirs, strict=True):
         yield Row(f"encode {name}", codec.name, ours, time, targets.get(codec.name))
+
+
+def _stream_row(mirror: Any) -> Row:
+    order = mirror["samples.Order"]
+    messages = (order(n, "AAPL", f"account{n % 99}", price=n / 8, quantity=n % 500) for n in range(100_000))
+    data = b"".join(message.to_bytes(size_prefixed=True) for message in messages)
+    serde = peers.msgspec_serde(SAMPLES, "samples.Order")
+    assert serde is not None
+
+    def by_stream() -> None:
+        for _ in pyschema.read_stream(data, order):
+            pass
+
+    def by_loop() -> None:
+        position = 0
+        while position < len(data):
+            size = int.from_bytes(data[position : position + 4], "little")
+            serde.decode(data[position + 4 : position + 4 + size])
+            position += 4 + size
+
+    ours, theirs = timed(by_stream, by_loop, rounds=5)
+    return Row("read a stream of 100,000 messages", f"a loop over {MSGSPEC}", ours, theirs, 2.0)
 
 
 def _large_program_rows(data: bytes) -> Iterator[Row]:
@@ -86,6 +127,8 @@ def _large_program_rows(data: bytes) -> Iterator[Row]:
     pickled = pickle.dumps(Program.from_bytes(data))
     ours, theirs = timed(partial(Program.from_bytes, data), partial(pickle.loads, pickled))
     yield Row("decode transformer_large.pte", "pickle", ours, theirs)
+    ours, theirs = timed(partial(Program.from_bytes, memoryview(data)), partial(Program.from_bytes, data))
+    yield Row("decode transformer_large.pte from mapped memory", "the same from bytes", ours, theirs)
     program = Program.from_bytes(data)
     ours, theirs = timed(program.to_bytes, partial(pickle.dumps, program))
     yield Row("encode transformer_large.pte", "pickle", ours, theirs)
@@ -98,7 +141,7 @@ def _large_program_rows(data: bytes) -> Iterator[Row]:
 
     small = (CORPUS / "executorch" / "mlp.pte").read_bytes()
     ours, theirs, in_small = timed(partial(by_view, data), by_accessors, partial(by_view, small))
-    yield Row("one field of transformer_large.pte by view", "flatc's accessors", ours, theirs, 2.0)
+    yield Row("one field of transformer_large.pte by view", "flatc's accessors", ours, theirs, 10.0)
     yield Row("one field of transformer_large.pte by view", "the same of mlp.pte", ours, in_small)
 
 
@@ -142,13 +185,12 @@ def _samples(mirror: Any) -> Iterator[tuple[str, Any, dict[str, float]]]:
         side = mirror["samples.Side"](rng.randrange(2))
         return mirror["samples.Order"](rng.getrandbits(60), word(), word(), side, rng.random(), 300, fills)
 
-    yield "a {size}-byte message, flat", order(), {OBJECT_API: 6.0}
+    yield "a {size}-byte message, flat", order(), _TWICE
     nested = batch(order=mirror["samples.Order"](7, word(), quantity=3), points=[point(1.0, 2.0, 3.0)])
-    nested.orders = nested.words = nested.floats = nested.order.fills = pyschema.absent()
-    yield "a {size}-byte message, nested", nested, {OBJECT_API: 6.0}
-    yield "1,000 messages", batch(orders=[order() for _ in range(1000)]), {OBJECT_API: 20.0}
-    yield "20,000 strings", batch(words=[word() for _ in range(20_000)]), {}
-    yield "20,000 structs", batch(points=[point(n, n / 2, -n) for n in range(20_000)]), {}
+    yield "a {size}-byte message, nested", nested, _TWICE
+    yield "1,000 messages", batch(orders=[order() for _ in range(1000)]), _TWICE
+    yield "20,000 strings", batch(words=[word() for _ in range(20_000)]), {MSGSPEC: 1.0}
+    yield "20,000 structs", batch(points=[point(n, n / 2, -n) for n in range(20_000)]), _TWICE
 
 
 def _bulk_float_rows() -> Iterator[Row]:

@@ -13,7 +13,7 @@ from scripts.bench.measure import CORPUS, ROOT, Row, have, timed
 
 _PROGRAM_COMMANDS = [
     "decode {schema} {pte} -o {out}.json",
-    "encode {schema} {out}.json -o {out}.bin",
+    "encode {schema} {out}.json -o {out}.bin --drop-trailing",
     "inspect {pte}",
     "inspect --json {pte}",
     "inspect --html {out}.html {pte}",

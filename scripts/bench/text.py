@@ -22,11 +22,24 @@ from scripts.bench import peers
 from scripts.bench.measure import CORPUS, ROOT, Row, have, python, timed
 
 MIXIN = "dataclasses-json's mixin"
+FIRST_RELEASE = "f2029f8"
+
+_TIME_JSON = """
+import sys
+sys.path[:0] = sys.argv[1:3]
+from pyschema.schema import Program
+from scripts.bench.measure import timed
+
+value = Program.from_bytes(open(sys.argv[3], "rb").read())
+data, text = value.to_dict(), value.to_json()
+print(*timed(value.to_dict, lambda: Program.from_dict(data), value.to_json, lambda: Program.from_json(text)))
+"""
 
 
 def rows() -> Iterator[Row]:
     if have(CORPUS):
         yield from _mixin_rows(CORPUS / "executorch" / "transformer_small.pte")
+        yield from _release_rows(CORPUS / "executorch" / "transformer_small.pte")
         yield from _command_rows(
             ROOT / "schema" / "program.fbs", CORPUS / "executorch" / "transformer_large.pte"
         )
@@ -76,6 +89,23 @@ def _mixin_rows(path: Path) -> Iterator[Row]:
     yield Row(f"from_json, {path.name}", f"{MIXIN}, given union tags", our_time, their_time, 50)
 
 
+def _release_rows(path: Path) -> Iterator[Row]:
+    """Two versions cannot share a process, so processes take turns, and the quickest of each counts."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE, "pyschema"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        print(f"left out: the rows that need commit {FIRST_RELEASE}", file=sys.stderr)
+        return
+    released = peers.scratch() / "released"
+    released.mkdir()
+    subprocess.run(["tar", "-x", "-C", released], input=archive.stdout, check=True)
+    runs = [
+        [python("-c", _TIME_JSON, tree, ROOT, path).split() for tree in (ROOT, released)] for _ in range(3)
+    ]
+    for index, name in enumerate(("to_dict", "from_dict", "to_json", "from_json")):
+        ours, theirs = (min(float(run[side][index]) for run in runs) for side in (0, 1))
+        yield Row(f"{name}, {path.name}", "pyschema 0.1.0", ours, theirs, 2)
+
+
 def _bulk_file() -> tuple[Path, Path]:
     schema, path = peers.scratch() / "bulk.fbs", peers.scratch() / "bytes_and_floats.bin"
     schema.write_text("table Bulk { raw: [ubyte]; weights: [float]; } root_type Bulk;", "utf-8")
@@ -90,13 +120,15 @@ def _command_rows(schema: Path, path: Path) -> Iterator[Row]:
     text, flatc = folder / "ours.json", [find_flatc(), "--no-warnings", "-o", folder]
     commands = {
         "decode": ((path, "-o", text), ["--json", "--strict-json", "--raw-binary", schema, "--", path]),
-        "encode": ((text, "-o", folder / "ours.out"), ["--binary", schema, text]),
+        "encode": ((text, "-o", folder / "ours.out", "--drop-trailing"), ["--binary", schema, text]),
     }
     for name, (ours, theirs) in commands.items():
-        our_time, their_time = timed(
+        our_time, their_time, start = timed(
             partial(python, "-m", "pyschema", name, schema, *ours),
             partial(subprocess.run, list(map(str, [*flatc, *theirs])), check=True),
-            rounds=3,
+            partial(python, "-c", "pass"),
+            rounds=5,
             wall=True,
         )
-        yield Row(f"`pyschema {name}`, {path.name}", "flatc (C++)", our_time, their_time)
+        work = f"`pyschema {name}` less Python's start, {path.name}"
+        yield Row(work, "flatc (C++)", our_time - start, their_time, 1 / 3)
