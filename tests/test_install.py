@@ -27,6 +27,7 @@ def test_the_wheel_generates_checks_and_inspects(tmp_path):
     venv.create(tmp_path / "env", with_pip=True)
     scripts = tmp_path / "env" / ("Scripts" if sys.platform == "win32" else "bin")
     run(scripts / "python", "-m", "pip", "install", "--quiet", wheel)
+    assert run(scripts / "pyschema", "--version").endswith("(compiled)\n")
     schema = "copy/pyschema/fbs/scalar_type.fbs"
     run(scripts / "pyschema", "generate", schema, "-o", "out")
     run(scripts / "pyschema", "check", schema, "--mirror", "out/scalar_type.py")
