@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyschema.runtime.binary.columns import ColumnReader
+from pyschema.runtime.binary.columns import ColumnReader, TableReader
 from pyschema.runtime.binary.view import VectorView
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Number
@@ -36,32 +36,41 @@ def read_columns(tables: Sequence[object], *paths: str) -> list[Column]:
     """
     vector: object = tables
     if isinstance(vector, VectorView) and isinstance(vector.element, TablePlan):
-        return [_read_column(vector, path) for path in paths]
+        root = TableReader(vector.element.resolved())
+        readers = [_add_column(root, path) for path in paths]
+        root.read(vector)
+        return [_column(*each) for each in readers]
     if len(tables):
         raise TypeError("expected a vector of tables from a view")
     nothing = np.empty(0, np.int64)
     return [Column(nothing, nothing, nothing) for _ in paths]
 
 
-def _read_column(vector: VectorView, path: str) -> Column:
-    fields = _fields_along(vector.element, path)
-    kind = fields[-1].kind
-    is_vector = isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
-    number = kind.element if isinstance(kind, Vector) and is_vector else kind
-    if not isinstance(number, Number) and not isinstance(kind, Text | TablePlan):
+def _add_column(table: TableReader, path: str) -> tuple[TableReader, ColumnReader]:
+    *way, last = _fields_along(table.plan, path)
+    if not isinstance(_number_in(last.kind), Number) and not isinstance(last.kind, Text | TablePlan):
         raise TypeError(f"{path} is not a number, a string, a table or a vector of numbers")
-    reader = ColumnReader(fields)
-    reader.read(vector)
+    for field in way:
+        table = table.branch(field)
+    table.columns.append(ColumnReader(last))
+    return table, table.columns[-1]
 
+
+def _number_in(kind: Kind) -> Kind:
+    return kind.element if isinstance(kind, Vector) and not isinstance(kind, NestedBuffer) else kind
+
+
+def _column(table: TableReader, reader: ColumnReader) -> Column:
+    kind = reader.field.kind
+    number = _number_in(kind)
     values: object = reader.strings if isinstance(kind, Text) else None
     if isinstance(number, Boolean):
         values = np.frombuffer(reader.numbers.getvalue(), np.uint8) != 0
     elif isinstance(number, Number):
         values = np.frombuffer(reader.numbers.getvalue(), number.scalar.value).copy()
-    rows, lengths = (
-        np.frombuffer(each.getvalue(), np.int64).copy() for each in (reader.rows, reader.lengths)
-    )
-    return Column(values, rows, lengths if is_vector else None, reader.has_unknown_fields)
+    rows = np.frombuffer(reader.rows.getvalue(), np.int64).copy()
+    lengths = None if number is kind else np.frombuffer(reader.lengths.getvalue(), np.int64).copy()
+    return Column(values, rows, lengths, table.has_unknown_fields)
 
 
 def _fields_along(kind: Kind, path: str) -> list[Field]:

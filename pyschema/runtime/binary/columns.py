@@ -1,4 +1,4 @@
-"""One field of every table in a vector, read at once and without making the tables."""
+"""Fields of every table in a vector, read in one pass and without making the tables."""
 
 from __future__ import annotations
 
@@ -21,47 +21,20 @@ if TYPE_CHECKING:
 
 @final
 class ColumnReader:
-    """Gathers the last of `fields`. Those before it lead through single tables."""
+    """Gathers the values of one field."""
 
-    def __init__(self, fields: list[Field]) -> None:
-        self.fields: Final = fields
+    def __init__(self, field: Field) -> None:
+        self.field: Final = field
         self.numbers: Final = BytesWriter()
         """As they are stored."""
         self.strings: Final[list[str]] = []
         self.rows: Final = BytesWriter()
         self.lengths: Final = BytesWriter()
         """Both as 64-bit integers."""
-        self.has_unknown_fields = False
 
-    def read(self, vector: VectorView) -> None:
-        plan = vector.element
-        assert isinstance(plan, TablePlan)
-        buffer = vector.buffer.part(vector.buffer.start, vector.buffer.end, False)
-        row: i64 = 0
-        try:
-            for row in range(vector.length):
-                if self._descend(buffer, plan, vector.start + 4 * row, vector.depth, 0):
-                    write_i64_le(self.rows, row)
-        except DecodeError as error:
-            raise vector.located(error.inside(row)) from None
-
-    def _descend(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64, level: i64) -> bool:
-        """Whether the table behind `place` has a value for the column."""
-        table, vtable, vtable_size = buffer.table(place, depth)
-        field = self.fields[level]
-        is_last = level + 1 == len(self.fields)
-        if is_last and vtable_size > plan.vtable_size and not self.has_unknown_fields:
-            self.has_unknown_fields = decode.find_unknown_fields(buffer, plan, table, vtable, vtable_size)
-        try:
-            place = field.locate(buffer, table, vtable, vtable_size)
-            if is_last:
-                return self._take(buffer, field, place, depth - 1)
-            assert isinstance(field.kind, TablePlan)
-            return place != 0 and self._descend(buffer, field.kind, place, depth - 1, level + 1)
-        except DecodeError as error:
-            raise error.inside(field.name) from None
-
-    def _take(self, buffer: Buffer, field: Field, place: i64, depth: i64) -> bool:
+    def take(self, buffer: Buffer, place: i64, depth: i64) -> bool:
+        """Gather the value at `place`, which is 0 for an absent one. Returns whether there is a value."""
+        field = self.field
         kind = field.kind
         if not place:
             if field.has_number_default:
@@ -84,3 +57,52 @@ class ColumnReader:
         else:
             self.numbers.write(buffer.copy(place, kind.size))
         return True
+
+
+@final
+class TableReader:
+    """Gathers columns from a table and from the single tables that it leads to, visiting each once."""
+
+    def __init__(self, plan: TablePlan) -> None:
+        self.plan: Final = plan
+        self.columns: Final[list[ColumnReader]] = []
+        self.branches: Final[list[tuple[Field, TableReader]]] = []
+        self.has_unknown_fields = False
+
+    def branch(self, field: Field) -> TableReader:
+        for known, reader in self.branches:
+            if known is field:
+                return reader
+        assert isinstance(field.kind, TablePlan)
+        reader = TableReader(field.kind)
+        self.branches.append((field, reader))
+        return reader
+
+    def read(self, vector: VectorView) -> None:
+        buffer = vector.buffer.part(vector.buffer.start, vector.buffer.end, False)
+        row: i64 = 0
+        try:
+            for row in range(vector.length):
+                self._read_row(buffer, vector.start + 4 * row, vector.depth, row)
+        except DecodeError as error:
+            raise vector.located(error.inside(row)) from None
+
+    def _read_row(self, buffer: Buffer, place: i64, depth: i64, row: i64) -> None:
+        table, vtable, vtable_size = buffer.table(place, depth)
+        if vtable_size > self.plan.vtable_size and not self.has_unknown_fields:
+            self.has_unknown_fields = decode.find_unknown_fields(
+                buffer, self.plan, table, vtable, vtable_size
+            )
+        for column in self.columns:
+            try:
+                if column.take(buffer, column.field.locate(buffer, table, vtable, vtable_size), depth - 1):
+                    write_i64_le(column.rows, row)
+            except DecodeError as error:
+                raise error.inside(column.field.name) from None
+        for field, reader in self.branches:
+            try:
+                place = field.locate(buffer, table, vtable, vtable_size)
+                if place:
+                    reader._read_row(buffer, place, depth - 1, row)
+            except DecodeError as error:
+                raise error.inside(field.name) from None
