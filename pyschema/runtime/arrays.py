@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
@@ -33,6 +36,20 @@ class CheckedArray(np.ndarray[Any, Any]):
             _refuse_masked(value)
             value = _converted(_SCALARS[self.dtype.name], np.asarray(value), "")
         super().__setitem__(index, value)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def _update(self, operation: Callable[[Any, Any], Any], other: Any) -> Any:
+        """Arithmetic in place, worked out in a type that cannot wrap, and then assigned."""
+        plain = self.view(np.ndarray)
+        result = operation(plain.astype(float if self.dtype.kind == "f" else object), other)
+        self[...] = result.tolist() if result.dtype == object else result
+        return self
+
+    __iadd__ = partialmethod(_update, operator.add)
+    __isub__ = partialmethod(_update, operator.sub)
+    __imul__ = partialmethod(_update, operator.mul)
 
 
 _SCALARS = {scalar.value: scalar for scalar in Scalar}

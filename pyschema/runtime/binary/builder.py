@@ -68,11 +68,6 @@ class Builder:
         """Overwrite 32 bits. The upper half of a 64-bit offset stays 0."""
         _overwrite(self.out, place, number)
 
-    def target_of(self, place: i64) -> i64:
-        """Where an offset that has been filled in leads."""
-        out = self.out
-        return place + int.from_bytes(bytes([out[place + index] for index in range(4)]), "little")
-
     def string(self, place: i64, text: object) -> None:
         if not isinstance(text, str):
             raise faults.wrong_type("a str", text)

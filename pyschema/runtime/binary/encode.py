@@ -271,17 +271,14 @@ def _write_tables(
     items = as_list(value, "a list")
     count: i64 = len(items)
     start = _start_offsets(builder, kind, count, place)
+    order = keys.order_to_write(plan, items) if count > 1 else None
     index: i64 = 0
     try:
-        for index in range(count):
-            _write_table(builder, plan, items[index], start + 4 * index, depth)
+        for rank in range(count):
+            index = rank if order is None else order[rank]
+            _write_table(builder, plan, items[index], start + 4 * rank, depth)
     except EncodeError as error:
         raise error.inside(index) from None
-    order = keys.order_to_write(plan, items) if count > 1 else None
-    if order is not None:
-        tables = [builder.target_of(start + 4 * index) for index in range(count)]
-        for index in range(count):
-            builder.put(start + 4 * index, tables[order[index]] - (start + 4 * index))
 
 
 def _is_columns_of(plan: TablePlan, value: object) -> bool:

@@ -88,6 +88,7 @@ class Messages:
             root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
             value = read_buffer(buffer, root, True, self.check_identifier)
         except DecodeError as error:
+            buffer.release()
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
             raise

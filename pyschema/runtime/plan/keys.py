@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 import struct
 from typing import Any
 
+from pyschema.errors import EncodeError
 from pyschema.runtime.markers import NonUtf8Str, UnsortedList
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.numbers import Real
+from pyschema.runtime.plan.numbers import Number, Real
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text, as_utf8
 from pyschema.runtime.plan.vectors import FixedArray
@@ -28,6 +30,12 @@ def comparable(kind: Kind, key: Any) -> Any:
         if number != number:
             return math.inf  # A NaN would derail the sort.
         return struct.unpack("f", struct.pack("f", number))[0] if kind.size == 4 else number
+    if isinstance(kind, Number):
+        return (
+            key
+            if isinstance(key, (int, float))
+            else operator.index(key.item() if hasattr(key, "item") else key)
+        )
     if isinstance(kind, StructPlan):
         return tuple([comparable(field.kind, field.value_in(key)) for field in kind.fields])
     if isinstance(kind, FixedArray):
@@ -59,7 +67,12 @@ def sorted_indices(field: Field, items: list[object]) -> list[int] | None:
 
 def order_to_write(element: Kind, items: list[object]) -> list[int] | None:
     field = key_field(element)
-    return None if field is None or isinstance(items, UnsortedList) else sorted_indices(field, items)
+    if field is None or isinstance(items, UnsortedList):
+        return None
+    try:
+        return sorted_indices(field, items)
+    except (AttributeError, EncodeError, TypeError):
+        return None  # An element is not valid, and writing it will say which and why.
 
 
 def as_stored(element: Kind, items: list[object]) -> list[object]:
