@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypedDict, TypeVar, overload
 
 from pyschema.runtime.base import Struct, Table
 from pyschema.runtime.limits import Limits
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
         "Buffer",
         "Bytes",
         "Held",
-        "Limits",
         "Memory",
         "Numbers",
         "Sequence",
         "VectorView",
+        "ViewOptions",
         "materialize",
     ]
 
@@ -40,6 +40,15 @@ if TYPE_CHECKING:
     """What a `bytes` field takes."""
     Memory: TypeAlias = memoryview | bytes
     """A `bytes` field of a view. It is an empty `bytes` where the buffer lacks the field."""
+
+    class ViewOptions(TypedDict, total=False):
+        """The keywords of `Table.view`."""
+
+        size_prefixed: bool
+        check_identifier: bool
+        allow_non_utf8: bool
+        writable: bool
+        limits: Limits | None
 
     class Held(Generic[_Read, _Written]):
         """A field that is read as one type, and takes more in a constructor or an assignment."""

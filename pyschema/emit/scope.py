@@ -26,18 +26,18 @@ _VOCABULARY = {
         "dataclasses": ["dataclass", "field"],
         "enum": ["IntEnum", "IntFlag"],
         "math": ["inf", "nan"],
-        "typing": ["Annotated", "Never", "TypeAlias", "Union"],
+        "typing": ["Annotated", "Never", "TypeAlias", "Union", "Unpack"],
         _RUNTIME: runtime.__all__,
         "pyschema.static_types": [
             "ArrayView",
             "Buffer",
             "Bytes",
             "Held",
-            "Limits",
             "Memory",
             "Numbers",
             "Sequence",
             "VectorView",
+            "ViewOptions",
         ],
     }.items()
     for name in names

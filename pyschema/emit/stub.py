@@ -15,8 +15,6 @@ from pyschema.emit.names import escaped, field_names
 from pyschema.emit.source import INDENT, comment
 from pyschema.emit.symbols import Symbol, TagClass, TypeSymbol, UnionSymbol
 
-_VIEW_OPTIONS = ("size_prefixed", "check_identifier", "allow_non_utf8", "writable")
-
 
 class _Hints(NamedTuple):
     plain: str
@@ -32,7 +30,8 @@ class StubWriter(ModuleWriter):
     def stub(self, name: str) -> str:
         body = self._body("", [])
         header = [
-            comment(f"{SIGNATURE.format(f'{name}.pyi')} It is for type checkers; read {name}.py."),
+            comment(f"{SIGNATURE.format(f'{name}.pyi')} Do not edit it."),
+            comment(f"It is for type checkers; people read {name}.py."),
             "# ruff: noqa",
             "# fmt: off",
             '# mypy: disable-error-code="arg-type, assignment, misc, override"',
@@ -135,13 +134,12 @@ class StubWriter(ModuleWriter):
         mypy would fold the two into one, and take an `isinstance` for the tag to be false.
         """
         name, word = _view_name(table), self._word
-        options = "".join(f"{option}: {word('bool')} = ..., " for option in _VIEW_OPTIONS)
+        options = f"**options: {word('Unpack')}[{word('ViewOptions')}]"
         return [
             f"{INDENT}class {name}({fields_owner}.{_fields_name(table)}, {cls}):",
             f"{INDENT * 2}__stands_for__: {word('type')}[{cls}]",
             f"{INDENT}@{word('classmethod')}",
-            f"{INDENT}def view(cls, buffer: {word('Buffer')}, *, {options}"
-            f"limits: {word('Limits')} | None = ...) -> {cls}.{name}: ...",
+            f"{INDENT}def view(cls, buffer: {word('Buffer')}, {options}) -> {cls}.{name}: ...",
         ]
 
 

@@ -1,11 +1,13 @@
 """What mypy makes of users' code, given the stub beside a mirror."""
 
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import pyschema
 from tests.support import ROOT, run_cli
 
 SCHEMA = """
@@ -78,6 +80,7 @@ WRONG = [
     "Shop(items=np.ones(2))",
     "Shop(ratings=['a'])",
     "Item()",
+    "Shop.view(data, writeable=True)",
     "Spot(1, None)",
 ]
 
@@ -90,7 +93,9 @@ def generated(tmp_path, monkeypatch):
 
 
 def test_mypy_takes_what_runs_and_refuses_what_fails():
-    Path("use.py").write_text(RIGHT + "\n".join(WRONG))
+    options = list(inspect.signature(pyschema.Table.view).parameters.values())[1:]
+    every_option = f"Shop.view(data, {', '.join(f'{each.name}={each.default}' for each in options)})"
+    Path("use.py").write_text(RIGHT + "\n".join([*WRONG, every_option]))
     Path("mypy.ini").write_text(f"[mypy]\nmypy_path = {ROOT}\nfollow_imports = silent\n")
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", ROOT / ".mypy_cache" / "mirrors", "."]
     report = subprocess.run(command, capture_output=True, text=True).stdout

@@ -72,6 +72,12 @@ def test_text_and_binary_give_one_model_in_the_corpus(path, tmp_path):
     agree(path, tmp_path, include)
 
 
+def test_flatc_makes_code_from_a_binary_schema(tmp_path):
+    (tmp_path / "zoo.bfbs").write_bytes(ours(ZOO))
+    assert run_cli("generate", tmp_path / "zoo.bfbs", "-o", tmp_path, "--lang", "cpp").exit_code == 0
+    assert "letter_nested_root" in (tmp_path / "zoo_generated.h").read_text()
+
+
 def test_flatc_decodes_with_ours(shop, tmp_path):
     assert run_cli("generate", shop, "-o", "out", "--lang", "bfbs").exit_code == 0
     (tmp_path / "item.bin").write_bytes(pyschema.load(shop).root(name="fig", cents=7).to_bytes())

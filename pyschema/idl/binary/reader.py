@@ -197,7 +197,7 @@ class _Reader:
 
     def _named(self, name: str, namespace: str = "") -> syntax.TypeUse:
         """A table or struct. The root of a nested buffer is stored as it was written, perhaps in short."""
-        for each in [name] * ("." in name) + list(candidates(name, namespace)):
+        for each in candidates(name, namespace):
             if each in self._declared and self._declared[each].kind in ("table", "struct"):
                 return self._use(self._declared[each])
         for record in self._records:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import flatbuffers
@@ -99,7 +100,7 @@ class _Writer:
     def record(self, record: model.Table | model.Struct) -> tables.Object:
         doc = _lines(record.doc)
         if isinstance(record, model.Table):
-            fields = [each for field in record.fields for each in self._table_fields(field)]
+            fields = [each for field in record.fields for each in self._table_fields(field, record)]
             return tables.Object(record.name, fields, False, 1, 0, _pairs(record.attributes), doc)
         fields = list(map(self._field, record.fields))
         ends = [*(field.offset for field in record.fields[1:]), record.size]
@@ -109,8 +110,10 @@ class _Writer:
         attributes = _pairs(record.attributes, force_align=record.force_align)
         return tables.Object(record.name, fields, True, record.alignment, record.size, attributes, doc)
 
-    def _table_fields(self, field: model.Field) -> Iterator[tables.Field]:
+    def _table_fields(self, field: model.Field, table: model.Table) -> Iterator[tables.Field]:
         """The field, and the hidden one for its tags if it is a union."""
+        if field.nested:  # flatc puts the table's namespace in front of this name.
+            field = replace(field, nested=field.nested.removeprefix(f"{model.namespace_of(table.name)}."))
         stored, default = self._field(field), field.default
         stored.optional = default is None and not field.required
         if isinstance(default, float):
@@ -128,7 +131,7 @@ class _Writer:
             if isinstance(field.type, model.Vector):
                 self.features |= Features.ADVANCED_UNIONS
                 tag.type.element, tag.type.element_size = BaseType.TAG, 1
-                tag.required = field.required
+                tag.required, tag.optional = field.required, stored.optional
             else:
                 tag.type.base_type, tag.type.base_size = BaseType.TAG, 1
             yield tag
