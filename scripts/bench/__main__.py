@@ -13,6 +13,7 @@ MODULES = (
     "binary",
     "text",
     "bound",
+    "binary_schemas",
     "data_files",
     "any_buffer",
     "processes",
