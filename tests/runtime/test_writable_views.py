@@ -114,6 +114,10 @@ def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
         ("item.ints[:] = np.array([7, 8, 2**40])", "out of range"),
         ("item.ints[1:][0] = 2**40", "out of range"),
         ("item.ints[:] = np.ma.array([7, 8, 9], mask=[0, 1, 0])", "masked"),
+        ("item.ints += 2**31 - 2", "out of range"),
+        ("item.ints *= 2**30", "out of range"),
+        ("item.ints -= -(2**31) + 2", "out of range"),
+        ("item.ints.fill(1.5)", "does not convert"),
         ("item.floats[0] = 1e39", "out of range"),
         ("item.bools[0] = 2", "out of range"),
         ("item.raw = b'abcd'", "a length cannot change"),
@@ -153,6 +157,12 @@ def test_a_plain_view_never_writes(statement, error, message):
 def test_memory_that_cannot_be_edited_is_refused(data):
     with pytest.raises(pyschema.Error, match="pass a bytearray"):
         z.Item.view(data, writable=True)
+
+
+def test_arithmetic_that_fits_is_done_in_place():
+    data = bytearray(ITEM.to_bytes())
+    run("item.ints += 1; item.ints *= 3; item.ints -= np.array([1, 2, 3])", z.Item.view(data, writable=True))
+    assert z.Item.from_bytes(data).ints == [5, 7, 9]
 
 
 def test_a_flexbuffer_stays_one():
