@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import runpy
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _COMPILE = runpy.run_path(str(Path(__file__).parent / "scripts" / "compile.py"))
+_NOT_FOR_FREE_THREADING = ("orjson", "py-rattler")
+"""They have no wheels for it. The first only speeds up `to_json`, and the second fetches flatc."""
 
 
 class CompileHook(BuildHookInterface):  # type: ignore[misc]
@@ -19,6 +22,10 @@ class CompileHook(BuildHookInterface):  # type: ignore[misc]
         return ["ziglang"] if _COMPILE["needs_zig"]() else []
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            # No environment marker tells free-threaded Python from the other, so the list is cut here.
+            needs = self.metadata.core.dependencies
+            needs[:] = [need for need in needs if not need.startswith(_NOT_FOR_FREE_THREADING)]
         if version == "editable":
             if not _COMPILE["is_up_to_date"]():
                 _COMPILE["report"](_COMPILE["build_in_place"]())

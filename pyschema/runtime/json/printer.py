@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from importlib.util import find_spec
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, Final, final
 
@@ -16,6 +17,8 @@ from pyschema.runtime.plan import faults
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
+_HAS_ORJSON: Final = find_spec("orjson") is not None
+"""It has no build for free-threaded Python."""
 _ROW: Final = 100
 """The most characters of numbers on one line."""
 _PIECE: Final = 1 << 16
@@ -27,7 +30,7 @@ def dumps(
     data: object, indent: int | str | None, separators: Any, sort_keys: bool, ensure_ascii: bool
 ) -> str:
     """Like `json.dumps`, but compact without an indent; and with one, numbers fill their lines."""
-    if indent is None and (separators is None or tuple(separators) == (",", ":")):
+    if _HAS_ORJSON and indent is None and (separators is None or tuple(separators) == (",", ":")):
         orjson = modules.orjson
         try:
             text: str = orjson.dumps(data, list, orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
