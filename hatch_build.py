@@ -11,8 +11,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 _COMPILE = runpy.run_path(str(Path(__file__).parent / "scripts" / "compile.py"))
-_NOT_FOR_FREE_THREADING = ("orjson", "py-rattler")
-"""They have no wheels for it. The first only speeds up `to_json`, and the second fetches flatc."""
+_NOT_FOR_FREE_THREADING = ("orjson", "py-rattler", "safetensors")
+"""They have no wheels for it. They speed up `to_json`, fetch flatc, and read checkpoints."""
 
 
 class CompileHook(BuildHookInterface):  # type: ignore[misc]

@@ -64,6 +64,8 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
         ctx.exit(EXIT_INTERRUPTED)
     except Error as error:
         message = str(error)
+    except ModuleNotFoundError as error:
+        message = f"this needs the package {error.name}, which is not installed"
     except MemoryError:
         message = "there is not enough memory for this input"
     except OSError as error:

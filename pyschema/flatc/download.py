@@ -9,10 +9,10 @@ import os
 import sys
 from pathlib import Path
 
-import rattler
-
 
 async def _install(channel: str, spec: str, prefix: str, downloads: str) -> None:
+    import rattler  # Here, so that its absence on free-threaded Python is reported like any failure.
+
     records = await rattler.solve(
         [channel],
         [spec],
