@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from pyschema import model
 from pyschema.emit.forms import DefaultVectors, Form, Forms, Style
-from pyschema.emit.layout import Layout, OptionError, Source, free_module_name
-from pyschema.emit.module import ModuleWriter, Types, is_generated
-from pyschema.emit.names import module_name
-from pyschema.emit.scope import Origin, public_origin
-from pyschema.emit.stub import StubWriter
+from pyschema.emit.module_map import ModuleMap, OptionError, Source, free_module_name
+from pyschema.emit.module_scope import Origin, public_origin
+from pyschema.emit.module_writer import ModuleWriter, Types, is_generated
+from pyschema.emit.python_names import module_name
+from pyschema.emit.stub_writer import StubWriter
 from pyschema.emit.symbols import Symbol, Symbols
 
 __all__ = [
     "DEFAULT_COMMAND",
     "DefaultVectors",
     "Form",
+    "MirrorPackage",
     "Mirrored",
     "OptionError",
-    "Package",
     "Style",
     "emit",
     "is_generated",
@@ -32,7 +32,7 @@ DEFAULT_COMMAND = "pyschema generate"
 
 
 class Mirrored(NamedTuple):
-    """Where in a package one entry's types are."""
+    """Says where the types of one entry schema are in the package."""
 
     modules: tuple[str, ...]
     """Every module that it needs. Its own comes last."""
@@ -44,7 +44,7 @@ class Mirrored(NamedTuple):
         return self.modules[-1]
 
 
-class Package(NamedTuple):
+class MirrorPackage(NamedTuple):
     texts: Mapping[str, str]
     """By module name."""
     entries: Sequence[Mirrored]
@@ -61,7 +61,7 @@ def emit(
     styles: Mapping[str, Style] | None = None,
     stubs: bool = False,
     command: str = DEFAULT_COMMAND,
-) -> Package:
+) -> MirrorPackage:
     """Mirror schemas. A file that several of them include gets one module.
 
     Args:
@@ -74,12 +74,12 @@ def emit(
         stubs: Give the text of each module's .pyi file in place of its own.
         command: What each module's header tells people to run.
     """
-    layout = Layout(schemas, modules or {})
-    declarations = (each for source in layout.sources for each in source.declarations)
+    module_map = ModuleMap(schemas, modules or {})
+    declarations = (each for source in module_map.sources for each in source.declarations)
     chosen = Forms(forms or {}, declarations, Style(arrays, default_vectors), styles or {})
-    groups = [Symbols(sources) for sources in layout.groups]
+    groups = [Symbols(sources) for sources in module_map.groups]
     types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
-    taken = {source.module.lower() for source in layout.sources}
+    taken = {source.module.lower() for source in module_map.sources}
     texts: dict[str, str] = {}
     shared: dict[Source, str] = {}
 
@@ -108,7 +108,7 @@ def emit(
             write(source.module, source.name, source.file.doc, None, passed_on)
 
     entries = []
-    for sources in layout.entries:
+    for sources in module_map.entries:
         names = [*(shared[each] for each in sources if each in shared), *(each.module for each in sources)]
         classes = {
             name: (each.module, types[each, name].public)
@@ -116,16 +116,16 @@ def emit(
             for name in each.file.declarations
         }
         entries.append(Mirrored(tuple(dict.fromkeys(names)), classes))
-    return Package(texts, entries)
+    return MirrorPackage(texts, entries)
 
 
 def modules_of(schemas: Sequence[model.Schema]) -> list[list[str]]:
-    """For each schema, the default names of its files' modules. Its own comes last."""
-    return [[source.module for source in sources] for sources in Layout(schemas, {}).entries]
+    """List the default module names of each schema's files. The schema's own module comes last."""
+    return [[source.module for source in sources] for sources in ModuleMap(schemas, {}).entries]
 
 
 def _foreign_root(source: Source, types: Types) -> dict[Symbol, Origin]:
-    """A file's root, if another file declares it: it should be found in this file's module too."""
+    """Find a file's root if another file declares it, so that this file's module can export it too."""
     root = source.file.root
     if root is None or root not in source.homes or source.homes[root] is source:
         return {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pyschema import model
-from pyschema.emit.layout import OptionError, Source
+from pyschema.emit.module_map import OptionError, Source
 
 Form: TypeAlias = Literal["list", "bytes", "array"]
 DefaultVectors: TypeAlias = Literal["absent", "empty"]
@@ -25,7 +25,10 @@ class Style:
 
 
 class Forms:
-    """Each choice holds for the fields whose qualified names end with its key. The longest key wins."""
+    """The user's choices of form. Each holds for the fields whose qualified names end with its key.
+
+    Where several keys fit, the longest wins.
+    """
 
     def __init__(
         self,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from pyschema import model
-from pyschema.emit.layout import Source
-from pyschema.emit.names import claim, member_names, reserved_in_module
+from pyschema.emit.module_map import Source
+from pyschema.emit.python_names import claim, member_names, reserved_in_module
 
 
 @dataclass(eq=False)
@@ -18,9 +18,9 @@ class Symbol:
 
     source: Source
     name: str
-    """In the module that defines it."""
+    """Its name in the module that defines it."""
     public: str = field(default="", init=False)
-    """In the module of its source, which is another one if that shares a private module."""
+    """Its name in the module of its .fbs file. That may differ if a private module defines it."""
 
 
 @dataclass(eq=False)
@@ -36,7 +36,7 @@ class EnumSymbol(TypeSymbol):
 
     @cached_property
     def members(self) -> dict[int, str]:
-        """By number, the Python names. To mypy, a name with a leading underscore is not a member's."""
+        """Map numbers to Python names, except those with a leading underscore, which mypy ignores."""
         pairs = list(zip(self.declaration.members, member_names(self.declaration, self.name), strict=True))
         return {member.value: name for member, name in reversed(pairs) if not name.startswith("_")}
 
@@ -46,7 +46,7 @@ class UnionSymbol(TypeSymbol):
     declaration: model.Union
     tags: Symbol
     tag_classes: dict[str, TagClass] = field(default_factory=dict)
-    """By member, for those that the class of what they hold cannot stand for."""
+    """A class for each member that cannot be told by the type that it holds, by the member's name."""
 
 
 @dataclass(eq=False)
@@ -92,7 +92,7 @@ class Symbols:
 
 
 def claim_symbols(wishes: Iterable[tuple[Symbol, str]], taken: set[str]) -> list[str]:
-    """Names in one module. A type whose name has gone to another is spelled with its namespace."""
+    """Choose the names in one module. A type whose name is taken is spelled with its namespace."""
     seen = set(taken)
     names = []
     for symbol, name in wishes:
@@ -113,7 +113,7 @@ def _type_symbol(source: Source, declaration: model.Declaration) -> TypeSymbol:
 
 
 def _main_namespace(sources: Sequence[Source]) -> str:
-    """A root's namespace, or else the commonest. It goes unsaid, and its names win a clash."""
+    """Find the root's namespace, or else the commonest. Its types keep their short names in a clash."""
     names = [name for source in sources for name in source.file.declarations]
     roots = [source.file.root for source in sources if source.file.root in names]
     counts = Counter(model.namespace_of(name) for name in roots or names if name)

@@ -16,7 +16,7 @@ from typing import Any
 
 from pyschema import model
 from pyschema.files import StrPath
-from pyschema.flatc.program import run_flatc
+from pyschema.flatc.executable import run_flatc
 from pyschema.literals import parse_integer
 from pyschema.model import FIELD_ATTRIBUTES, Array, Named, Scalar, String, Vector
 

@@ -1,8 +1,8 @@
 """The schema language: .fbs text, or a binary schema, to the model.
 
-`sources` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`. `name_binding`
-binds the uses of types to their declarations. `declarations`, `records`, `enums` and `fields` check the rules
-as they build the model. `binary` makes the same syntax of a .bfbs.
+`schema_files` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`.
+`name_binding` binds the uses of types to their declarations. `model_builder` builds the model, and the
+`*_rules` modules check it on the way. `binary` makes the same syntax of a .bfbs.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pyschema.files import StrPath
 from pyschema.idl import syntax
-from pyschema.idl.declarations import build_schema
 from pyschema.idl.faults import Faults
+from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import bind_names
-from pyschema.idl.sources import is_binary, load_files, read_entry, read_file
+from pyschema.idl.schema_files import is_binary, load_files, read_entry, read_file
 from pyschema.model import Schema
 
 __all__ = ["Parsed", "parse_schema", "parse_with_syntax"]

@@ -14,7 +14,7 @@ from pyschema.flatc import FlatcError, find_flatc, run_flatc
 from pyschema.idl import parse_with_syntax
 from pyschema.idl.binary.writer import write_binary
 from pyschema.project.config import BINARY_SCHEMA, Language, Project
-from pyschema.project.ledger import Entry, Files, Ledger, read_entry
+from pyschema.project.ledger import EntrySchema, Files, Ledger, read_entry
 from pyschema.project.output import Plan
 
 _EXPORT = re.compile(rb"^export .* from .*;\n", re.MULTILINE)
@@ -34,7 +34,7 @@ def plan_bindings(project: Project, committed_only: bool = False) -> list[Plan]:
     return [plan_language(project, name, language, entries) for name, language in languages.items()]
 
 
-def plan_language(project: Project, name: str, language: Language, entries: Sequence[Entry]) -> Plan:
+def plan_language(project: Project, name: str, language: Language, entries: Sequence[EntrySchema]) -> Plan:
     ledger = Ledger(project.folder / language.output, name)
     produce = partial(_produce, name, language.flags)
     if project.file is None:
@@ -43,8 +43,8 @@ def plan_language(project: Project, name: str, language: Language, entries: Sequ
     return ledger.plan_configured(project, files)
 
 
-def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> list[Files]:
-    """An entry whose files clash with an earlier one's, as two versions of a schema do, gets a subfolder."""
+def _produce(language: str, flags: Sequence[str], entries: Sequence[EntrySchema]) -> list[Files]:
+    """Generate each entry's files. An entry whose files clash with an earlier one's gets a subfolder."""
     if language != BINARY_SCHEMA:
         find_flatc()  # So that its absence is not blamed on a schema.
     elif flags:
@@ -69,11 +69,11 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> l
     return [{name: everything[name] for name in names} for names in needs]
 
 
-def _binary_schema(entry: Entry) -> bytes:
+def _binary_schema(entry: EntrySchema) -> bytes:
     return write_binary(*parse_with_syntax(entry.path, entry.include))
 
 
-def _entry_files(run: Callable[..., Files], entry: Entry, all_at_once: bool) -> Files:
+def _entry_files(run: Callable[..., Files], entry: EntrySchema, all_at_once: bool) -> Files:
     """flatc writes code only for the file that it is given, so each included file gets a run of its own.
 
     That fails for one that uses types which it does not include, or that has the name of another. Then

@@ -113,7 +113,7 @@ class Project:
         ]
 
     def holds(self, folder: Path) -> bool:
-        """Whether this is the nearest project above a folder. Only one can be."""
+        """Whether this project is the nearest one above a folder."""
         nearest = find_project(folder)
         return nearest is not None and nearest.folder.resolve() == self.folder.resolve()
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyschema import model
-from pyschema.emit import Mirrored, OptionError, Package, Style, emit, is_generated, modules_of
+from pyschema.emit import Mirrored, MirrorPackage, OptionError, Style, emit, is_generated, modules_of
 from pyschema.errors import Error
 from pyschema.project.config import MIRRORS, Project
-from pyschema.project.ledger import Entry, Files, Ledger, read_entry
+from pyschema.project.ledger import EntrySchema, Files, Ledger, read_entry
 from pyschema.project.locking import locked
 from pyschema.project.output import Changes, Plan, carry_out
 
@@ -48,7 +48,7 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
         return carry_out(_plan_languages(project, chosen, entries))
 
 
-def _plan_languages(project: Project, languages: Sequence[str], entries: Sequence[Entry]) -> list[Plan]:
+def _plan_languages(project: Project, languages: Sequence[str], entries: Sequence[EntrySchema]) -> list[Plan]:
     plans: list[Plan] = []
     for name in languages:
         if name != MIRRORS:
@@ -65,7 +65,7 @@ def _plan_languages(project: Project, languages: Sequence[str], entries: Sequenc
 
 
 def _refuse_shadows(plans: Sequence[Plan]) -> None:
-    """Python imports a package, such as flatc writes for a namespace, in place of a module of its name."""
+    """Refuse a package of flatc's that has a mirror's name, since Python would import it instead."""
     wanted = {path.absolute() for plan in plans for path in plan.files if path.suffix == ".py"}
     stale = {path.absolute() for plan in plans for path in plan.stale}
     for path in sorted(wanted):
@@ -80,7 +80,7 @@ def plan_mirrors(project: Project) -> MirrorPlan:
     return _plan_mirrors(project, [read_entry(path, project.include) for path in project.schemas])
 
 
-def _plan_mirrors(project: Project, entries: Sequence[Entry]) -> MirrorPlan:
+def _plan_mirrors(project: Project, entries: Sequence[EntrySchema]) -> MirrorPlan:
     folder = project.output
     if folder is None:
         raise Error(f"{project.where} has no `output`, so there are no generated mirrors")
@@ -112,8 +112,11 @@ def _plan_configured(project: Project, ledger: Ledger, folder: Path, texts: File
 
 
 def _emit(
-    project: Project, entries: Sequence[Entry], styles: Mapping[str, Style] | None = None, stubs: bool = False
-) -> Package:
+    project: Project,
+    entries: Sequence[EntrySchema],
+    styles: Mapping[str, Style] | None = None,
+    stubs: bool = False,
+) -> MirrorPackage:
     config = project.config
     schemas = [entry.schema for entry in entries]
     try:
@@ -131,7 +134,7 @@ def _emit(
         raise Error(f"{project.where}.{error}") from None
 
 
-def _styles(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> dict[str, Style]:
+def _styles(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) -> dict[str, Style]:
     """The options of a command line hold for the schemas that it names, with the files that they include.
 
     In all else a mirror stays as it was made, and a new one follows the schema that includes it.
@@ -147,7 +150,7 @@ def _styles(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> dict[
     return styles
 
 
-def _produce(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> list[Files]:
+def _produce(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) -> list[Files]:
     ledger.styles = _styles(project, ledger, entries)
     package = _emit(project, entries, ledger.styles)
     files = _files(project, entries, package, ledger.styles)
@@ -158,7 +161,10 @@ def _produce(project: Project, ledger: Ledger, entries: Sequence[Entry]) -> list
 
 
 def _files(
-    project: Project, entries: Sequence[Entry], package: Package, styles: Mapping[str, Style] | None = None
+    project: Project,
+    entries: Sequence[EntrySchema],
+    package: MirrorPackage,
+    styles: Mapping[str, Style] | None = None,
 ) -> Files:
     """The mirrors of a package, and their stubs."""
     files = {f"{name}.py": text.encode() for name, text in package.texts.items()}

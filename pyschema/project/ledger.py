@@ -29,26 +29,28 @@ A project that writes to a folder outside its own is told from others by its pat
 """
 
 
-class Entry(NamedTuple):
-    """A schema that was asked for."""
+class EntrySchema(NamedTuple):
+    """A schema that the user named, as opposed to one that is only included."""
 
     path: Path
     include: Sequence[Path]
     schema: model.Schema
 
 
-def read_entry(path: Path, include: Sequence[Path]) -> Entry:
-    return Entry(path, include, parse_schema(path, include))
+def read_entry(path: Path, include: Sequence[Path]) -> EntrySchema:
+    return EntrySchema(path, include, parse_schema(path, include))
 
 
 Files: TypeAlias = dict[str, bytes]
 """The content of each file, by its path within the output folder, with forward slashes."""
-Producer: TypeAlias = Callable[[Sequence[Entry]], list[Files]]
+Producer: TypeAlias = Callable[[Sequence[EntrySchema]], list[Files]]
 """Generates entries together, and gives the files that each of them needs."""
 
 
 @dataclass
-class Record:
+class Listing:
+    """What the ledger says about one schema."""
+
     include: list[str]
     files: dict[str, str]
     """The header line or digest of each file. A file that no longer has it counts as the user's."""
@@ -66,10 +68,10 @@ class Ledger:
         self.styles: dict[str, Style] = {}
         """The options of the mirrors that are being generated, by module, for the plan to list."""
 
-    def _read(self) -> dict[str, Record]:
+    def _read(self) -> dict[str, Listing]:
         try:
             listed = json.loads(self._path.read_bytes()).items()
-            records = {schema: read_table(Record, record, schema) for schema, record in listed}
+            records = {schema: read_table(Listing, record, schema) for schema, record in listed}
         except (ValueError, AttributeError, Error):
             raise Error(
                 f"{self._path} is damaged; restore it, or delete it and the files that it lists"
@@ -125,8 +127,10 @@ class Ledger:
     def _key(self, project: Project) -> str:
         return CONFIGURED if project.holds(self._folder) else f"{CONFIGURED} {self._relative(project.folder)}"
 
-    def plan_entries(self, entries: Sequence[Entry], produce: Producer) -> tuple[Plan, list[Entry]]:
-        """The plan, and all the entries in it.
+    def plan_entries(
+        self, entries: Sequence[EntrySchema], produce: Producer
+    ) -> tuple[Plan, list[EntrySchema]]:
+        """Plan the files of `entries`. Return the plan, and all the entries that it covers.
 
         Earlier entries that share files with these are generated again with them, so that they still fit.
         """
@@ -135,7 +139,7 @@ class Ledger:
         wanted = {name for files in outputs for name in files}
         stems = {module_name(Path(file.path).stem) for entry in entries for file in entry.schema.files}
 
-        together: dict[str, Entry] = {}
+        together: dict[str, EntrySchema] = {}
         dropped = []
         for schema, record in self._records.items():
             path = self._located(schema)
@@ -172,7 +176,7 @@ class Ledger:
                 for module, style in sorted(self.styles.items())
                 if f"{module}.py" in files and style != Style()
             }
-            records[schema] = Record(include, {name: _mark(files[name]) for name in sorted(files)}, styles)
+            records[schema] = Listing(include, {name: _mark(files[name]) for name in sorted(files)}, styles)
             contents.update((self._folder / name, content) for name, content in files.items())
         listed = {self._folder / name for record in records.values() for name in record.files}
         text = json.dumps({schema: _as_json(record) for schema, record in records.items()}, indent=2)
@@ -189,7 +193,7 @@ class Ledger:
         return Path(os.path.normpath(self._folder.resolve() / relative))
 
 
-def _as_json(record: Record) -> dict[str, object]:
+def _as_json(record: Listing) -> dict[str, object]:
     return {key: value for key, value in asdict(record).items() if value or key != "styles"}
 
 

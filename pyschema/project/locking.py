@@ -42,7 +42,7 @@ def _lock(folder: Path, stack: ExitStack) -> bool:
 
 
 def _remove_if_empty(folders: Iterable[Path]) -> None:
-    """A run that wrote nothing does not leave the folders that it made for its lock."""
+    """Remove the folders that were made for a lock, if the run wrote nothing into them."""
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()

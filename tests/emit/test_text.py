@@ -8,7 +8,7 @@ import pytest
 
 from pyschema import model
 from pyschema.emit import emit
-from pyschema.emit.source import docstring
+from pyschema.emit.python_text import docstring
 from pyschema.idl import parse_schema
 from tests.support.mirrors import assert_linters_pass, lost_in_mirror, write_files, write_package
 

@@ -11,7 +11,7 @@ from pyschema.checks.findings import Finding, finding
 from pyschema.errors import Position
 from pyschema.files import StrPath
 from pyschema.idl import parse_with_syntax, syntax
-from pyschema.idl.sources import read_file
+from pyschema.idl.schema_files import read_file
 from pyschema.model import Schema
 
 

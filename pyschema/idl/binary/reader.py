@@ -16,8 +16,8 @@ from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.idl import limits, syntax
 from pyschema.idl.binary import tables
 from pyschema.idl.binary.tables import SCALARS, BaseType, Features
-from pyschema.idl.declarations import build_schema
 from pyschema.idl.faults import Faults
+from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import candidates
 from pyschema.literals import quote
 from pyschema.runtime.limits import Limits
@@ -229,7 +229,7 @@ class _Reader:
             declaration.items.append(syntax.Item(_name(value.name), self._at, doc, attributes, held, stated))
 
     def _structs_in_order(self) -> list[syntax.Declaration]:
-        """Each struct after those that it holds."""
+        """Order the structs so that each comes after those that it holds."""
         order: TopologicalSorter[str] = TopologicalSorter()
         for struct in (each for each in self._records if each.kind == "struct"):
             held = (item.type.target for item in struct.items if item.type)
@@ -275,5 +275,5 @@ def _doc(lines: list[str]) -> str:
 
 
 def _integer(stored: int, scalar: model.Scalar) -> int:
-    """The format keeps every integer in an int64, so the upper half of a uint64 is negative."""
+    """Read an integer. The format stores each as an int64, so the upper half of a uint64 is negative."""
     return stored % (1 << 64) if scalar is model.Scalar.UINT64 else stored

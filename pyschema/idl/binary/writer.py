@@ -13,7 +13,7 @@ from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.binary import tables
 from pyschema.idl.binary.tables import BaseType, Features
-from pyschema.idl.fields import is_union
+from pyschema.idl.field_rules import is_union
 
 _OFFSET_SIZE = 4
 

@@ -27,7 +27,7 @@ class Document:
         return b"".join(self._encoded())
 
     def _encoded(self) -> list[bytes]:
-        """Each line keeps the line end that it had. A blank one takes that of the line above."""
+        """Encode the lines, each with the line end that it had. A blank one takes that of the line above."""
         ends = re.findall(rb"\r\n|\r|\n", self.original)
         end = ends[0] if ends else b"\n"
         encoded = []

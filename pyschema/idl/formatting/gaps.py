@@ -35,7 +35,7 @@ class Gap(NamedTuple):
         return any(comment.last_line > comment.line for comment in self.trailing)
 
     def closing(self) -> Gap:
-        """The same before a `}`, which no comment describes, so none stays on its line."""
+        """Adapt this gap to stand before a `}`. No comment describes a brace, so none stays on its line."""
         if not self.leading:
             return self
         return self._replace(lines=[*self.lines, self.leading], leading=())

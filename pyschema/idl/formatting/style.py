@@ -14,7 +14,7 @@ from pyschema.idl.faults import Faults
 from pyschema.idl.formatting.document import Document, Line
 from pyschema.idl.formatting.gaps import EMPTY, Gap, find_gaps
 from pyschema.idl.parser import Parser
-from pyschema.idl.sources import source_text
+from pyschema.idl.schema_files import source_text
 from pyschema.idl.tokens import Comment, Tokens
 from pyschema.literals import parse_string
 
@@ -59,7 +59,7 @@ class _Word(NamedTuple):
 
 
 class _Statement(NamedTuple):
-    """A directive has only a head. A declaration's head ends with its `{`."""
+    """The words of one statement. A directive has only a head, and a declaration's head ends with `{`."""
 
     head: list[_Word]
     items: list[list[_Word]]

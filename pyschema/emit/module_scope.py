@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyschema import runtime
-from pyschema.emit.names import escaped, reserved_in_module
-from pyschema.emit.source import INDENT, fits
+from pyschema.emit.python_names import escaped, reserved_in_module
+from pyschema.emit.python_text import INDENT, fits
 from pyschema.emit.symbols import Symbol, claim_symbols
 
 _RUNTIME = "pyschema.runtime"
@@ -55,7 +55,7 @@ def public_origin(symbol: Symbol) -> Origin:
     return Origin(symbol.source.module, symbol.public)
 
 
-class Scope:
+class ModuleScope:
     def __init__(
         self, own: Sequence[Symbol], foreign: Mapping[Symbol, Origin], fields: Iterable[str]
     ) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 
 from pyschema import model
 from pyschema.emit.forms import DefaultVectors, Form
-from pyschema.emit.scope import Scope
-from pyschema.emit.source import (
+from pyschema.emit.module_scope import ModuleScope
+from pyschema.emit.python_text import (
     INDENT,
     Expression,
     Group,
@@ -48,7 +48,7 @@ class FieldWriter:
 
     def __init__(
         self,
-        scope: Scope,
+        scope: ModuleScope,
         types: Callable[[str], TypeSymbol],
         in_table: bool,
         default_vectors: DefaultVectors,
@@ -122,7 +122,7 @@ class FieldWriter:
         return f"{self._word('list')}[{one}{' | None' * is_union}]" if form else one
 
     def _facts(self, field: model.Field) -> dict[str, Expression | None]:
-        """The arguments of `Wire` in its order, with those that the model alone decides filled in."""
+        """List the arguments of `Wire` in order. Those that the model alone does not decide are None."""
         facts: Mapping[str, model.Default] = {
             **dict.fromkeys(("name", "id", "required")),
             "deprecated": field.deprecated,

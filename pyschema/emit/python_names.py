@@ -34,7 +34,7 @@ def escaped(name: str, reserved: Reserved, taken: Container[str] = ()) -> str:
 
 
 def claim(names: Iterable[str], reserved: Reserved, taken: set[str]) -> list[str]:
-    """A different name for each of `names`, added to `taken`. Those that need no escape are served first."""
+    """Give each of `names` a free name, and add it to `taken`. Those that need no escape come first."""
     wanted = list(names)
     given: dict[int, str] = {}
     for keeping in (True, False):
@@ -50,7 +50,7 @@ def reserved_in_module(name: str) -> bool:
 
 
 def field_names(record: model.Table | model.Struct) -> list[str]:
-    """Fields may hide builtins and types, but not the methods that they inherit."""
+    """Choose the fields' Python names. They may hide builtins and types, but not inherited methods."""
     base = runtime.Table if isinstance(record, model.Table) else runtime.Struct
     return claim((field.name for field in record.fields), lambda name: hasattr(base, name), set())
 

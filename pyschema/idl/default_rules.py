@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from pyschema import literals, model
-from pyschema.idl.context import Context
 from pyschema.idl.faults import suggest
 from pyschema.idl.name_binding import candidates
+from pyschema.idl.rule_context import Context
 from pyschema.idl.syntax import Item, Value
 from pyschema.literals import quote
 from pyschema.model import Array, Default, Scalar, String, Vector

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from pyschema import model
-from pyschema.emit.names import module_name
+from pyschema.emit.python_names import module_name
 from pyschema.errors import Error
 
 
@@ -41,8 +41,8 @@ class Source:
         return [self.schema.declarations[name] for name in self.file.declarations]
 
 
-class Layout:
-    """The files of some entries, as modules of one package."""
+class ModuleMap:
+    """Assigns each file of some entry schemas to a module of one package."""
 
     def __init__(self, schemas: Sequence[model.Schema], modules: Mapping[str, str]) -> None:
         self.sources: list[Source] = []
@@ -75,7 +75,7 @@ class Layout:
         return sources
 
     def _settle_roots(self, schemas: Sequence[model.Schema]) -> None:
-        """An entry's statement counts first, then that of the table's own file, then any other."""
+        """Where several files name one root, prefer the entry's statement, then that of the table's file."""
         statements = []
         for schema, sources in zip(schemas, self.entries, strict=True):
             homes = {name: source for source in sources for name in source.file.declarations}
@@ -142,7 +142,7 @@ def free_module_name(stem: str, taken: set[str]) -> str:
 
 
 def _reach(schema: model.Schema) -> list[set[int]]:
-    """For each file, by index: itself, and the files that its root and types need, directly or not."""
+    """For each file, find the indices of the files that it needs, directly or not, and its own."""
     home = {name: index for index, file in enumerate(schema.files) for name in file.declarations}
     direct = [
         {home[used] for name in file.declarations for used in model.referenced_by(schema.declarations[name])}
@@ -159,7 +159,7 @@ def _reach(schema: model.Schema) -> list[set[int]]:
 
 
 def _facts(elements: Sequence[model.Element]) -> str:
-    """What equality compares in declarations, as text: unlike them it can be hashed, and NaN equals NaN."""
+    """Spell out what `==` compares in declarations. The text can be hashed, and in it NaN equals NaN."""
     values = (
         getattr(element, fact.name)
         for element in elements

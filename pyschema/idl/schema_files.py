@@ -112,7 +112,7 @@ def source_text(path: str, data: bytes, faults: Faults) -> str | None:
 
 
 def _decode(data: bytes) -> str:
-    """Comments may hold bytes that are not UTF-8, so those are kept for the tokenizer to judge."""
+    """Decode a file. Bytes that are not UTF-8 are kept for the tokenizer, since comments may hold them."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("the file is saved as UTF-16; save it as UTF-8")
     if b"\0" in data:

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from pyschema import model
 from pyschema.idl import limits
-from pyschema.idl.context import Context, alignment, unmodelled_attributes
-from pyschema.idl.fields import build_field, field_type, is_union
+from pyschema.idl.field_rules import build_field, field_type, is_union
+from pyschema.idl.rule_context import Context, alignment, unmodelled_attributes
 from pyschema.idl.syntax import Declaration, Item
 from pyschema.literals import parse_integer, quote
 from pyschema.model import Array, Named, Scalar, String, Vector

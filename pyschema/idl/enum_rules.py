@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import model
 from pyschema.idl import syntax
-from pyschema.idl.context import Context, reference_to, unmodelled_attributes
+from pyschema.idl.rule_context import Context, reference_to, unmodelled_attributes
 from pyschema.literals import parse_integer, quote
 from pyschema.model import Member, Scalar, String
 

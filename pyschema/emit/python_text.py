@@ -19,7 +19,7 @@ _LIST_MARK = re.compile(r"^\s*(?:(?:[-*+]|\d+[.)])\s+)?")
 
 
 class Group(NamedTuple):
-    """Items in brackets. If one line is too short, each gets its own, and a comma that keeps it there."""
+    """Items in brackets. If they do not fit on one line, each gets a line and a trailing comma."""
 
     opening: str
     items: Sequence[Expression]
@@ -69,7 +69,7 @@ def _lines(expression: Expression, indent: str, suffix: str = "") -> list[str]:
 
 
 def _settled(lines: list[str]) -> list[str]:
-    """Where names leave no way to fit, the formatter's choice would depend on its line length."""
+    """Mark lines that cannot fit with `fmt: skip`, or a formatter would redo them by its own line length."""
     return lines if all(map(fits, lines)) else [*lines[:-1], lines[-1] + AS_WRITTEN]
 
 
@@ -101,7 +101,7 @@ def comment(text: str) -> str:
 
 
 def docstring(text: str, indent: str = "") -> list[str]:
-    """Any text as a docstring. Nothing if it is blank."""
+    """Quote and wrap any text as a docstring. Blank text gives no lines."""
     lines = (re.sub(r"\s", " ", line.expandtabs(4)) for line in text.strip().split("\n"))
     first, *rest = (printable(line.rstrip()) for line in lines)
     if not first:

@@ -8,11 +8,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyschema import model
-from pyschema.emit.fields import FieldWriter, has_no_default
+from pyschema.emit.field_writer import FieldWriter, has_no_default
 from pyschema.emit.forms import Form
-from pyschema.emit.module import SIGNATURE, Block, ModuleWriter
-from pyschema.emit.names import escaped, field_names
-from pyschema.emit.source import INDENT, comment
+from pyschema.emit.module_writer import SIGNATURE, Block, ModuleWriter
+from pyschema.emit.python_names import escaped, field_names
+from pyschema.emit.python_text import INDENT, comment
 from pyschema.emit.symbols import Symbol, TagClass, TypeSymbol, UnionSymbol
 
 
@@ -165,5 +165,5 @@ def _added_names(table: model.Table | model.Struct) -> list[str]:
 
 
 def _view_suffix(declaration: model.Declaration) -> str:
-    """Structs are copied out of a view, so only tables have a class for it."""
+    """Give what follows a class's name to name its view. Only tables have one: structs are copied."""
     return f".{_view_name(declaration)}" if isinstance(declaration, model.Table) else ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from pyschema import model
 from pyschema.idl import limits
-from pyschema.idl.context import Context, alignment, reference_to, unmodelled_attributes
-from pyschema.idl.defaults import field_default
+from pyschema.idl.default_rules import field_default
+from pyschema.idl.rule_context import Context, alignment, reference_to, unmodelled_attributes
 from pyschema.idl.syntax import Declaration, Item, TypeUse
 from pyschema.literals import parse_integer, quote
 from pyschema.model import FIELD_ATTRIBUTES, Array, Field, Named, Scalar, String, Vector

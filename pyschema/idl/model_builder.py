@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from pyschema import model
 from pyschema.idl import syntax
-from pyschema.idl.context import Context
-from pyschema.idl.enums import build_enum
+from pyschema.idl.enum_rules import build_enum
 from pyschema.idl.faults import Faults
-from pyschema.idl.records import build_struct, build_table
+from pyschema.idl.record_rules import build_struct, build_table
+from pyschema.idl.rule_context import Context
 from pyschema.literals import quote
 
 _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]] = {
@@ -21,7 +21,7 @@ _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]]
 
 
 def build_schema(files: list[syntax.File], faults: Faults) -> model.Schema:
-    """The model of `files`, whose last is the entry. It means nothing if a fault was found."""
+    """Build the model of `files`, whose last is the entry. After a fault, the result must not be used."""
     context = Context(faults)
     built = tuple(_build_file(file, context) for file in files)
     entry = built[-1] if built else model.File(path="")

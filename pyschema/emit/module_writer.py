@@ -9,12 +9,12 @@ from functools import partial
 from typing import TypeAlias
 
 from pyschema import model
-from pyschema.emit.fields import FieldWriter, attributes_of, width_name
+from pyschema.emit.field_writer import FieldWriter, attributes_of, width_name
 from pyschema.emit.forms import Forms
-from pyschema.emit.layout import Source
-from pyschema.emit.names import field_names, member_names
-from pyschema.emit.scope import Origin, Scope, export_order, public_origin
-from pyschema.emit.source import (
+from pyschema.emit.module_map import Source
+from pyschema.emit.module_scope import ModuleScope, Origin, export_order, public_origin
+from pyschema.emit.python_names import field_names, member_names
+from pyschema.emit.python_text import (
     AS_WRITTEN,
     INDENT,
     Expression,
@@ -72,7 +72,7 @@ class ModuleWriter:
         tags += [cls for it in used if isinstance(it, UnionSymbol) for cls in self._members_of(it)]
         attrs = [attr for names in self._attrs.values() for attr in names]
         foreign = {symbol: public_origin(symbol) for symbol in (*used, *tags)}
-        self._scope = Scope(self._own, {**passed_on, **foreign}, attrs)
+        self._scope = ModuleScope(self._own, {**passed_on, **foreign}, attrs)
         self._word = self._scope.word
         self._waived: set[str] = set()
         """Lint rules that the schema's own choices break."""
@@ -99,7 +99,7 @@ class ModuleWriter:
         return "\n".join([*header, "", body, ""])
 
     def _body(self, doc: str, preamble: Block) -> str:
-        """The imports are known only once all else has been spelled."""
+        """Write all below the header. Definitions are made first, since they decide what is imported."""
         definitions, exports = list(self._definitions()), self._exports()
         opening = [docstring(doc), *self._scope.imports(), exports, preamble]
         return "\n\n\n".join([_joined(opening), *map("\n".join, definitions)])
@@ -120,7 +120,7 @@ class ModuleWriter:
             self._waived.update(("E741", "E742"))
 
     def _exports(self) -> Block:
-        """Type checkers want `__all__` in a module that passes on what it imports."""
+        """Write `__all__` if the module passes on what it imports, as type checkers require."""
         if not self._passed_on:
             return []
         names = sorted(
@@ -130,7 +130,7 @@ class ModuleWriter:
         return assignment("__all__", Group("[", list(map(quoted, names)), "]"))
 
     def _definitions(self) -> Iterator[Block]:
-        """In the schema's order, except that a union's alias waits for the last of its members."""
+        """Write the definitions in the schema's order, but a union's alias after its last member."""
         blocks: list[tuple[Symbol, Block]] = []
         place = {symbol: index for index, symbol in enumerate(self._declared)}
         waiting = defaultdict(list)

@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from pyschema.flatc import VERSION, FlatcError, find_flatc, include_dir, program, reflect, run_flatc
+from pyschema.flatc import VERSION, FlatcError, executable, find_flatc, include_dir, reflect, run_flatc
 from tests.support.mirrors import write_files
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="the stand-ins for flatc are shell scripts")
@@ -33,7 +33,7 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def fake_download(monkeypatch):
-    monkeypatch.setattr(program, "_download", lambda prefix, _: fake_flatc(prefix / "bin", VERSION))
+    monkeypatch.setattr(executable, "_download", lambda prefix, _: fake_flatc(prefix / "bin", VERSION))
 
 
 @posix_only
@@ -72,7 +72,7 @@ def test_racing_fetches_leave_one_copy(cache, monkeypatch):
         fake_flatc(prefix / "bin", VERSION)
         barrier.wait()
 
-    monkeypatch.setattr(program, "_download", download)
+    monkeypatch.setattr(executable, "_download", download)
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(lambda _: run_flatc(["--version"]), range(4))) == {f"flatc version {VERSION}\n"}
     assert list(cache.parent.iterdir()) == [cache]
@@ -81,7 +81,7 @@ def test_racing_fetches_leave_one_copy(cache, monkeypatch):
 @pytest.fixture
 def channel(tmp_path, monkeypatch):
     """A folder that stands in for conda-forge."""
-    monkeypatch.setattr(program, "_CHANNEL", (tmp_path / "channel").as_uri())
+    monkeypatch.setattr(executable, "_CHANNEL", (tmp_path / "channel").as_uri())
     return tmp_path / "channel"
 
 
