@@ -5,6 +5,7 @@ A `position` counts from the start of the caller's input. A `place` is the posit
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import (
@@ -18,6 +19,7 @@ from librt.strings import (
 
 from pyschema.errors import DecodeError
 from pyschema.runtime import limits as defaults
+from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import NonUtf8Str
 
@@ -30,6 +32,7 @@ with what holds them."""
 SPELLED_OUT_COST: Final = 8
 """What one number takes once JSON or a list spells it out."""
 
+_IS_FREE_THREADED: Final = "free-threading" in sys.version
 _PAGE_BITS: Final = 12
 _PAGE_SIZE: Final = 4096
 _PAGE_OVERLAP: Final = 8
@@ -104,7 +107,7 @@ class Buffer:
 
     def part(self, start: i64, end: i64, is_lazy: bool) -> Buffer:
         """A buffer of some of these bytes, with the same settings and with budgets of its own."""
-        part = Buffer(self.data, self.source, start, end, self.limits, is_lazy)
+        part = Buffer(self.data, None if self.is_bytes else self._memory(), start, end, self.limits, is_lazy)
         part.is_size_prefixed = self.is_size_prefixed and start == self.start
         part.allows_non_utf8 = self.allows_non_utf8
         part.skips_bulk = self.skips_bulk
@@ -126,8 +129,7 @@ class Buffer:
         """Bytes that hold this part of the input, and its index in them."""
         page = self.page
         if position < page.start or position + size > page.end:
-            source = self.source
-            assert source is not None
+            source = self._memory()
             if self.is_lazy or (position & _PAGE_SIZE - 1) + size > _PAGE_SIZE + _PAGE_OVERLAP:
                 return source[position : position + size].tobytes(), 0
             page = self.page = self._page_at(source, position >> _PAGE_BITS)
@@ -197,8 +199,16 @@ class Buffer:
 
     def memory(self, position: i64, size: i64) -> memoryview:
         """Some of the input, without a copy."""
+        return self._memory()[position : position + size]
+
+    def _memory(self) -> memoryview:
         source = self.source
-        return (memoryview(self.data) if source is None else source)[position : position + size]
+        if source is None:
+            return memoryview(self.data)
+        if _IS_FREE_THREADED and self.is_lazy:
+            # Threads that slice one memoryview at once corrupt its count of slices. This one has its own.
+            return memoryview(modules.pickle.PickleBuffer(source))
+        return source
 
     # Bounds and budgets.
 

@@ -21,6 +21,7 @@ _HOMES = {
     "json_encode": ".json.encode",
     "json_shapes": "..json_shapes",
     "orjson": "orjson",
+    "pickle": "pickle",
     "planner": ".plan.planner",
     "pydantic": ".interop.pydantic",
     "reprs": ".reprs",

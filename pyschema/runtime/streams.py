@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import suppress
+from mmap import mmap
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from pyschema.errors import Error
@@ -87,28 +88,31 @@ def read_stream(
         limits: They hold for each message.
     """
     given: Any = source
+    values: Iterator[object]
     plans, memory = _stream_plans(roots), None
     with suppress(TypeError):
         memory = memoryview(given).nbytes
     longest = max_size or (DEFAULT_MAX_SIZE if memory is None else MAX_BUFFER_SIZE)
     messages = stream.Messages(plans, min(longest, MAX_BUFFER_SIZE), check_identifier, allow_non_utf8, limits)
     if memory is not None:
-        values = stream.from_memory(messages, given)
+        # Like a file, an mmap is read from its position on.
+        start = given.tell() if isinstance(given, mmap) else 0
+        values = stream.from_memory(messages, given, start)
     elif isinstance(given, str | os.PathLike):
         values = _from_path(messages, given)
     elif hasattr(given, "encoding") or not (hasattr(given, "read") or hasattr(given, "recv")):
         raise TypeError(f"expected a binary file, a path, a socket or bytes, found {type(given).__name__}")
     else:
-        values = stream.from_file(messages, given.read if hasattr(given, "read") else given.recv)
+        values = stream.FromFile(messages, given.read if hasattr(given, "read") else given.recv)
     return cast("Iterator[_Root]", values)
 
 
 def _from_path(messages: stream.Messages, path: str | os.PathLike[str]) -> Iterator[object]:
     with open(path, "rb") as file:
-        yield from stream.from_file(messages, file.read)
+        yield from stream.FromFile(messages, file.read)
 
 
-async def aread_stream(
+def aread_stream(
     reader: AsyncReadable,
     *roots: type[_Root],
     max_size: int | None = None,
@@ -119,17 +123,25 @@ async def aread_stream(
     """`read_stream` for an `asyncio.StreamReader`."""
     longest = min(max_size or DEFAULT_MAX_SIZE, MAX_BUFFER_SIZE)
     messages = stream.Messages(_stream_plans(roots), longest, check_identifier, allow_non_utf8, limits)
-    while prefix := b"".join(await _read_up_to(reader, stream.PREFIX_SIZE)):
-        size = messages.size_in(prefix)
-        yield messages.read_pieces([prefix, *await _read_up_to(reader, size)], size)  # type: ignore[misc]
+    return cast("AsyncIterator[_Root]", _FromReader(messages, reader))
 
 
-async def _read_up_to(reader: AsyncReadable, size: int) -> list[bytes]:
-    pieces = []
-    while size and (piece := await reader.read(min(size, stream.PIECE_SIZE))):
-        pieces.append(piece)
-        size -= len(piece)
-    return pieces
+class _FromReader:
+    """Unlike a generator, this can go on after a step was cancelled, as by a timeout."""
+
+    def __init__(self, messages: stream.Messages, reader: AsyncReadable) -> None:
+        self._messages, self._reader = messages, reader
+
+    def __aiter__(self) -> _FromReader:
+        return self
+
+    async def __anext__(self) -> object:
+        messages = self._messages
+        while (value := messages.take(await self._reader.read(messages.wanted()))) is stream.MORE:
+            pass
+        if value is stream.END:
+            raise StopAsyncIteration
+        return value
 
 
 def _plan(root: type) -> TablePlan:

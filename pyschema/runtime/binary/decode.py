@@ -192,7 +192,7 @@ def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
     """A vector's numbers as a numpy array over the input."""
     assert isinstance(element, Number)
     arrays = modules.arrays
-    source = buffer.data if buffer.is_bytes else buffer.source
+    source = buffer.data if buffer.is_bytes else buffer.memory(0, start + count * element.size)
     if isinstance(element, Boolean):
         return arrays.as_bools(arrays.frombuffer(source, "B", count, start))
     return arrays.frombuffer(source, arrays.DTYPES[element.code], count, start)

@@ -21,6 +21,9 @@ PREFIX_SIZE: Final = 4
 PIECE_SIZE: Final = 1 << 20
 """A longer message is read piece by piece, so that memory is taken only for bytes that have arrived."""
 
+MORE: Final = object()
+END: Final = object()
+
 _SMALLEST_MESSAGE: Final = 12
 
 
@@ -56,9 +59,16 @@ class Messages:
         self.count: i64 = 0
         self.position: i64 = 0
         """Of the next message in the stream."""
+        self.pieces: Final[list[bytes]] = []
+        self.arrived: i64 = 0
+        self.size: i64 = 0
+        """What has arrived of the next message, and the size that it states, or 0 while that is not known."""
+        self.failure: DecodeError | None = None
+        """Nothing after a fault can be trusted, so it is raised again at each further step."""
 
     def fault(self, reason: str) -> DecodeError:
-        return DecodeError(f"message {self.count} {reason}", "", self.position)
+        self.failure = DecodeError(f"message {self.count} {reason}", "", self.position)
+        return self.failure
 
     def size_in(self, prefix: bytes) -> i64:
         """The size that a message's prefix states."""
@@ -91,20 +101,59 @@ class Messages:
             buffer.release()
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
+            self.failure = error
             raise
         self.count += 1
         self.position += buffer.end - buffer.start
         return value
 
-    def read_pieces(self, pieces: list[bytes], size: i64) -> object:
-        """Read the next message from its prefix and all that has arrived of its `size` bytes."""
-        data = b"".join(pieces)
-        if len(data) < PREFIX_SIZE + size:
-            raise self.cut_off(size, len(data) - PREFIX_SIZE)
+    def wanted(self) -> int:
+        """How many bytes to ask the source for. It is never more than the next message lacks."""
+        if self.failure is not None:
+            raise self.failure
+        return min(PREFIX_SIZE + self.size - self.arrived, PIECE_SIZE)
+
+    def take(self, piece: bytes | None) -> object:
+        """Take what the source gave. Returns the message that this completes, or `MORE`, or `END`."""
+        if piece is None:
+            raise BlockingIOError("the source is non-blocking, and has no data yet")
+        if not piece and not self.arrived:
+            return END
+        self.pieces.append(piece)
+        self.arrived += len(piece)
+        if not self.size and (self.arrived == PREFIX_SIZE or not piece):
+            self.size = self.size_in(b"".join(self.pieces))
+        if not piece:
+            raise self.cut_off(self.size, self.arrived - PREFIX_SIZE)
+        if self.arrived < PREFIX_SIZE + self.size:
+            return MORE
+        data = b"".join(self.pieces)
+        self.pieces.clear()
+        self.size = self.arrived = 0
         return self.read(Buffer(data, None, 0, len(data), self.limits, False))
 
 
-def from_memory(messages: Messages, data: object) -> Iterator[object]:
+@final
+class FromFile:
+    """Unlike a generator, this can go on after the source has raised an error, such as a timeout."""
+
+    def __init__(self, messages: Messages, read: Callable[[int], bytes | None]) -> None:
+        self.messages: Final = messages
+        self.read: Final = read
+
+    def __iter__(self) -> FromFile:
+        return self
+
+    def __next__(self) -> object:
+        while (value := self.messages.take(self.read(self.messages.wanted()))) is MORE:
+            pass
+        if value is END:
+            raise StopIteration
+        return value
+
+
+def from_memory(messages: Messages, data: object, first: i64) -> Iterator[object]:
+    messages.position = first
     whole = open_buffer(data, messages.limits, False)
     try:
         while messages.position < whole.end:
@@ -118,17 +167,3 @@ def from_memory(messages: Messages, data: object) -> Iterator[object]:
             yield messages.read(whole.part(start, start + PREFIX_SIZE + messages.checked(size), False))
     finally:
         whole.release()
-
-
-def from_file(messages: Messages, read: Callable[[int], bytes]) -> Iterator[object]:
-    """Never asks for a byte past the message that it hands out, so it suits sockets and pipes."""
-    while prefix := b"".join(_read_up_to(read, PREFIX_SIZE, [])):
-        size = messages.size_in(prefix)
-        yield messages.read_pieces(_read_up_to(read, size, [prefix]), size)
-
-
-def _read_up_to(read: Callable[[int], bytes], size: i64, pieces: list[bytes]) -> list[bytes]:
-    while size and (piece := read(min(size, PIECE_SIZE))):
-        pieces.append(piece)
-        size -= len(piece)
-    return pieces

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.markers import NonUtf8Str
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
+
+_HINT: Final = "; if you edited a string that was read with allow_non_utf8, write type(original)(edited)"
 
 
 @final
@@ -26,7 +28,9 @@ def as_utf8(value: object) -> bytes:
     except UnicodeEncodeError as error:
         if is_non_utf8(value):
             return value.encode("utf-8", "surrogateescape")
-        raise EncodeError(f"character {error.start} is a lone surrogate, which UTF-8 cannot hold") from None
+        raise EncodeError(
+            f"character {error.start} is a lone surrogate, which UTF-8 cannot hold{_HINT}"
+        ) from None
 
 
 def is_non_utf8(text: str) -> bool:
