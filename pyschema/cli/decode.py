@@ -64,8 +64,11 @@ def command(
     with reading(file) as data, writing(output) as stream:
         is_stream = size_prefixed and len(data) > 0
         tables = read_stream(data, cls, **options) if is_stream else [cls.from_bytes(data, **options)]
+        is_newer = False
         for table in tables:
-            stream_json(record_plan(cls), table, stream.write, None if compact else 2, drop_unknown, limits)
+            is_newer |= stream_json(
+                record_plan(cls), table, stream.write, None if compact else 2, drop_unknown, limits
+            )
             if isinstance(table, Incomplete) and table.__trailing_bytes__:
                 if STANDARD_STREAM not in (file, output):
                     refuse_overwrite(output, [file], "the input, whose bytes after the buffer would be lost")
@@ -74,3 +77,9 @@ def command(
                     "buffer, and are not in the JSON; `encode` will refuse it without --drop-trailing",
                     err=True,
                 )
+    if is_newer:
+        click.echo(
+            f"note: {printable(input_name(file))} has fields or members that the schema lacks, which are "
+            "not in the JSON; `encode` will refuse it without --drop-unknown",
+            err=True,
+        )

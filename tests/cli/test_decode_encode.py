@@ -176,3 +176,11 @@ def test_shared_vectors_meet_a_budget_before_any_output(element, tmp_path):
     result = run_cli("decode", schema, "-", input=bytes(builder.Output()))
     assert (result.exit_code, result.stdout) == (2, "")
     assert "--max-decoded-bytes" in result.stderr
+
+
+def test_decode_says_when_the_data_is_newer_than_the_schema(tmp_path):
+    (tmp_path / "old.fbs").write_text("table T { a: int; } root_type T;")
+    (tmp_path / "new.fbs").write_text("table T { a: int; b: int; } root_type T;")
+    (tmp_path / "t.bin").write_bytes(pyschema.load(tmp_path / "new.fbs").root(1, 2).to_bytes())
+    assert "--drop-unknown" in run_cli("decode", tmp_path / "old.fbs", tmp_path / "t.bin").stderr
+    assert run_cli("decode", tmp_path / "new.fbs", tmp_path / "t.bin").stderr == ""

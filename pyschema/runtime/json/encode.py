@@ -70,13 +70,16 @@ def stream_json(
     indent: int | None,
     drop_unknown: bool,
     limits: Limits | None,
-) -> None:
-    """Hand the text and a line end to `write` piece by piece. Any error comes before the first piece."""
+) -> bool:
+    """Hand the text and a line end to `write` piece by piece. Any error comes before the first piece.
+
+    Returns whether the text is marked as lacking something of a newer schema.
+    """
     was_paused = collector.pause()
     try:
-        Printer(indent, None, False, True, write).print_line(
-            _Encoder(limits, True, drop_unknown).root(plan, value)
-        )
+        encoder = _Encoder(limits, True, drop_unknown)
+        Printer(indent, None, False, True, write).print_line(encoder.root(plan, value))
+        return encoder.has_unknown
     finally:
         collector.resume(was_paused)
 
@@ -94,6 +97,7 @@ class _Encoder:
         """Whether `bytes` stay as they are, for a printer to spell out."""
         self.drop_unknown = drop_unknown
         self.has_non_utf8 = False
+        self.has_unknown = False
 
     def root(self, plan: RecordPlan, value: object) -> dict[str, object]:
         try:
@@ -123,7 +127,7 @@ class _Encoder:
             value = plan.admit(value)
             if isinstance(value, Incomplete):
                 if value.__unknown_fields__ and not self.drop_unknown:
-                    data[UNKNOWN_KEY] = True
+                    data[UNKNOWN_KEY] = self.has_unknown = True
                 if value.__trailing_bytes__:
                     notes.add(data, notes.TRAILING, value.__trailing_bytes__)
         is_table = isinstance(plan, TablePlan)
@@ -255,6 +259,7 @@ class _Encoder:
         if isinstance(value, TagOnly):
             union.case_without_value(value, False, False)
         if isinstance(value, UnknownMember) and not self.drop_unknown:
+            self.has_unknown = True
             return value.tag, {UNKNOWN_KEY: True}
         return NO_MEMBER, None
 
