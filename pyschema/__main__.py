@@ -57,7 +57,10 @@ def _fill_closed_streams() -> None:
         ("stderr", os.O_WRONLY, "w"),
     ):
         if getattr(sys, name) is None:
-            setattr(sys, name, os.fdopen(os.open(os.devnull, access), mode, closefd=False))
+            stream = os.fdopen(os.open(os.devnull, access), mode, closefd=False)
+            setattr(sys, name, stream)
+            # This keeps it alive if it is replaced, or Python 3.13 and later would report its failed flush.
+            setattr(sys, f"__{name}__", stream)
 
 
 if __name__ == "__main__":
