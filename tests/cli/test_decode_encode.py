@@ -8,6 +8,7 @@ import flatbuffers
 import numpy as np
 import pytest
 
+import pyschema
 from tests.support import ROOT, run_cli
 from tests.support.flatc_json import flatc_encode
 
