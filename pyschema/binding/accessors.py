@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from pyschema.binding.conversions import Conversion
+from pyschema.checks.drift.handwritten.spellings import folded
 from pyschema.errors import EncodeError
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark
 from pyschema.runtime.plan.records import Field
@@ -68,7 +69,11 @@ def keep_tag(field: Field, union: UnionPlan, attr: str, spelled_as: Any) -> None
     if issubclass(spelled_as, enum.Enum):
         members = spelled_as.__members__
         by_value = {member.value: member for member in members.values()}
-        spellings = {tag: members.get(name, by_value.get(tag, tag)) for name, tag in numbers.items()}
+        by_folded_name = {folded(name): member for name, member in members.items()}
+        spellings = {
+            tag: members.get(name, by_folded_name.get(folded(name), by_value.get(tag, tag)))
+            for name, tag in numbers.items()
+        }
     elif spelled_as is not str:
         spellings = {}
     get_value = field.getter or (lambda record: getattr(record, field.attr))

@@ -148,6 +148,16 @@ T = "\n@dataclass\nclass T: "
         ("table A { x: int; } table T { a: A; }", T + "a: Any", "no class was found for the table A"),
         (ENUM, "class E(enum.IntEnum): B = 0; A = 1" + T + "e: E", "E.A is 1, but 0"),
         (ENUM, "class E(enum.IntEnum): A = 0; B = len('ab')" + T + "e: E", "E.B is 2, but 1"),
+        (ENUM, "class E(enum.IntEnum): b = 0; a = 1" + T + "e: E", "E.a is 1, but 0"),
+        (ENUM, "class E(enum.Enum): a = enum.auto(); b = enum.auto()" + T + "e: E", "E.a is 1, but 0"),
+        (ENUM, "class E(enum.IntEnum): a = 0; b = len('ab')" + T + "e: E", "E.b is 2, but 1"),
+        (ENUM, "class E(enum.Enum): a = 'B'; b = 'A'" + T + "e: E", "E.a is 'B', but 'A'"),
+        (ENUM, "class Mine(enum.IntEnum): b = 0; a = 1" + T + "e: Mine", "Mine.a is 1, but 0"),
+        (
+            "enum E: byte { Byte, UByte } table T { e: E; }",
+            "class E(enum.IntEnum): U_BYTE = 0" + T + "e: E",
+            "E.U_BYTE is 0, but 1",
+        ),
         (UNION, A_AND_B + T + "u: A", "no class stands for the member B"),
         (UNION, A_AND_B + "class C(A): pass" + T + "u: Union[A, B, C]", "would be written as A"),
         ("table A {} union U { X: A, Y: A } table T { u: U; }", A_AND_B + T + "u: A", "both X and Y"),
@@ -169,6 +179,20 @@ def test_drift_that_would_hurt_data_is_refused(bound, schema, source, message):
         ("table Far { a: int; } table T {}", "@dataclass\nclass Far: b: str" + T + "pass", "{}", "T()"),
         ("table A {} table T { a: A (deprecated); b: int; }", T + "b: int", "{b: 1}", "T(1)"),
         (ENUM, "class E(enum.IntEnum): A = 0; b = 1; C = 2" + T + "e: E", "{e: B}", "T(E.b)"),
+        (ENUM, "class E(enum.IntEnum): A = 0; Second = 1" + T + "e: E", "{e: B}", "T(E.Second)"),
+        (ENUM, "class E(enum.Enum): a = 'A'; b = 'B'" + T + "e: E", "{e: B}", "T(E.b)"),
+        (
+            "enum E: byte { Mb, MB } table T { e: E; }",
+            "class E(enum.Enum): mb = 1" + T + "e: E",
+            "{e: MB}",
+            "T(E.mb)",
+        ),
+        (
+            UNION,
+            A_AND_B + "class Tag(enum.Enum): b = 'B'; a = 'A'" + T + "u: Union[A, B]; u_type: Tag",
+            "{u_type: B, u: {}}",
+            "T(B(), Tag.b)",
+        ),
         (ENUM, "class E(enum.IntEnum): A = 0" + T + "e: E", "{e: B}", "T(1)"),
         (ENUM, "class E(str, enum.Enum): A = 'A'; B = 'B'" + T + "e: E", "{e: B}", "T(E.B)"),
         (ENUM, "class E(enum.IntEnum): A = 0; B = 1" + T + "e: Union[E, str]", "{e: B}", "T(E.B)"),
@@ -216,6 +240,12 @@ def test_a_tag_attribute_must_agree_with_its_value(bound):
     assert codec.from_bytes(codec.to_bytes(module.T(module.B()))).u_type is module.UType.B
     with pytest.raises(EncodeError, match=r"T\.u: u_type is"):
         codec.to_bytes(module.T(module.B(), module.UType.A))
+
+
+def test_a_float_annotation_does_not_let_a_float_into_an_integer(bound):
+    codec, module = bound("table T { a: int; }", T + "a: float")
+    with pytest.raises(EncodeError, match=r"T\.a: expected an integer"):
+        codec.to_bytes(module.T(2.0))
 
 
 def test_renames_and_another_root(bound):

@@ -173,6 +173,13 @@ def test_a_fault_is_one_finding(folder, old, new, expected):
     assert found(MIRROR.replace(old, new)) == [expected]
 
 
+def test_a_respelled_member_is_not_taken_for_the_one_whose_number_it_has(folder):
+    assert found(MIRROR.replace("Small = 0", "S_MALL = 1")) == [
+        "wrong-name Size.S_MALL",
+        "wrong-value Size.S_MALL",
+    ]
+
+
 def test_every_rule_has_a_fault():
     assert {expected.split()[0] for *_, expected in FAULTS} == set(HANDWRITTEN)
 

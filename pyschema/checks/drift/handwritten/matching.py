@@ -34,7 +34,7 @@ from pyschema.checks.drift.handwritten.class_source import (
 from pyschema.checks.drift.handwritten.defaults import default_fault, default_matters
 from pyschema.checks.drift.handwritten.pairing import Pairing, PythonClass
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
-from pyschema.checks.drift.handwritten.spellings import Spellings, bare, part_names, resemblance
+from pyschema.checks.drift.handwritten.spellings import Spellings, bare, part_names, resemblance, take_respelled
 from pyschema.checks.findings import Finding, finding
 from pyschema.checks.lookalikes import Lookalikes
 from pyschema.errors import Position
@@ -369,25 +369,17 @@ class Matching:
     def compare_enum(self, declaration: Enum, cls: Scope) -> None:
         members = members_of(cls)
         spare = {member.name: member for member in members}
-        by_text = {m.value: m.name for m in members if isinstance(m.value, str) and m.value not in spare}
-        found = {
-            ours.name: self.spellings.take_part(spare, declaration, cls, by_text.get(ours.name, ours.name))
-            for ours in declaration.members
-        }
-        spare_by_value: dict[object, deque[PyMember]] = {}
-        for each in spare.values():
-            spare_by_value.setdefault(each.value, deque()).append(each)
+        found = self.spellings.take_members(spare, declaration, cls)
+        respelled = take_respelled(spare, [ours for ours in declaration.members if ours.name not in found])
         attributes = self.attributes_of(declaration, cls)
         for ours in declaration.members:
-            if theirs := found[ours.name]:
+            if theirs := found.get(ours.name) or respelled.get(ours.name):
                 attributes[ours.name] = theirs.name
                 self.compare_member(cls, ours, theirs)
-            elif spare_by_value.get(ours.value):
-                theirs = spare_by_value[ours.value].popleft()
-                attributes[ours.name] = theirs.name
-                subject = f"{cls.name}.{spare.pop(theirs.name).name}"
-                what = f"{subject} is spelled {ours.name} in the schema"
-                self.add("wrong-name", subject, what, theirs.position, ours.position)
+                if ours.name in respelled:
+                    subject = f"{cls.name}.{theirs.name}"
+                    what = f"{subject} is spelled {ours.name} in the schema"
+                    self.add("wrong-name", subject, what, theirs.position, ours.position)
             else:
                 what = f"{cls.name} lacks the member `{ours.name} = {ours.value}` of {declaration.name}"
                 self.add("missing-member", f"{cls.name}.{ours.name}", what, cls.position, ours.position)

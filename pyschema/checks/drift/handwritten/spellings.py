@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from pyschema.checks.declarations import name_endings
@@ -11,7 +11,7 @@ from pyschema.checks.drift.handwritten.annotations import Many, Option
 from pyschema.checks.drift.handwritten.class_source import PyField, PyMember, fields_of, is_enum, members_of
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
 from pyschema.checks.lookalikes import likeness
-from pyschema.model import Declaration, Enum, Named, Schema, Union, parts_of, short_name
+from pyschema.model import Declaration, Enum, Member, Named, Schema, Union, parts_of, short_name
 
 _Part = TypeVar("_Part", PyField, PyMember)
 
@@ -21,12 +21,23 @@ def bare(name: str) -> str:
     return name.strip("_") or name
 
 
+def folded(name: str) -> str:
+    """What is left of a name without case and underscores: `UByte` and `U_BYTE` are one member of an enum."""
+    return name.replace("_", "").upper()
+
+
 def part_names(subject: Declaration | Scope) -> set[str]:
-    """The bare names of the fields or members of a declaration or a class, apart from deprecated ones."""
+    """The bare names of the fields of a declaration or a class, or the folded ones of an enum's members.
+
+    Deprecated fields are left out.
+    """
+    if isinstance(subject, Enum):
+        return {folded(member.name) for member in subject.members}
     if not isinstance(subject, Scope):
         return {bare(part.name) for part in parts_of(subject) if not getattr(part, "deprecated", False)}
-    names = (member.name for member in members_of(subject)) if is_enum(subject) else fields_of(subject)
-    return set(map(bare, names))
+    if is_enum(subject):
+        return {folded(member.name) for member in members_of(subject)}
+    return set(map(bare, fields_of(subject)))
 
 
 def resemblance(declaration: Declaration, cls: Option) -> float:
@@ -37,6 +48,28 @@ def resemblance(declaration: Declaration, cls: Option) -> float:
         return 0
     ours = part_names(declaration)
     return likeness(ours, part_names(cls) - ({"NONE"} - ours))
+
+
+def take_respelled(spare: dict[str, PyMember], wanted: Sequence[Member]) -> dict[str, PyMember]:
+    """Remove and return the members that stand for the `wanted` ones under another spelling.
+
+    A name that differs only in case and underscores counts for more than an equal number. Otherwise a
+    member with a wrong number would be taken for its neighbour.
+    """
+    likenesses: list[Callable[[Member | PyMember], object]] = [
+        lambda member: (folded(member.name), member.value),
+        lambda member: folded(member.name),
+        lambda member: member.value,
+    ]
+    found: dict[str, PyMember] = {}
+    for key in likenesses:
+        alike: dict[object, deque[str]] = {}
+        for theirs in spare.values():
+            alike.setdefault(key(theirs), deque()).append(theirs.name)
+        for ours in wanted:
+            if ours.name not in found and (names := alike.get(key(ours))):
+                found[ours.name] = spare.pop(names.popleft())
+    return found
 
 
 class Spellings:
@@ -79,6 +112,22 @@ class Spellings:
         """Remove and return the field or enum member that stands for a schema's `name`."""
         stated = self.renames.get(f"{cls.name}.{name}") or self.renamed(f"{declaration.name}.{name}")
         return next((parts.pop(each) for each in (stated, name, f"{name}_") if each and each in parts), None)
+
+    def take_members(self, spare: dict[str, PyMember], declaration: Enum, cls: Scope) -> dict[str, PyMember]:
+        """Remove and return the members that have the schema's names, or have them as their values."""
+        our_names = part_names(declaration)
+        by_text = {
+            member.value: member.name
+            for member in spare.values()
+            if isinstance(member.value, str) and member.value not in spare
+            # A member that is named like one of the schema's cannot stand for another.
+            if folded(member.name) == folded(member.value) or folded(member.name) not in our_names
+        }
+        found: dict[str, PyMember] = {}
+        for ours in declaration.members:
+            if theirs := self.take_part(spare, declaration, cls, by_text.get(ours.name, ours.name)):
+                found[ours.name] = theirs
+        return found
 
     def options_for(self, union: Union, options: Iterable[Option]) -> dict[str, Option | None]:
         """For each member of a union, the class named after its tag, or else after what the tag holds."""
