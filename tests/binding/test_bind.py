@@ -242,6 +242,35 @@ def test_a_tag_attribute_must_agree_with_its_value(bound):
         codec.to_bytes(module.T(module.B(), module.UType.A))
 
 
+@pytest.mark.parametrize("write", ["to_bytes", "to_json", "to_dict"])
+@pytest.mark.parametrize(
+    ("value", "place"),
+    [
+        ("MoreT()", "T"),
+        ("T(a=MoreA())", "T.a"),
+        ("T(many=[A(), MoreA()])", r"T.many\[1\]"),
+        ("T(u=MoreA())", "T.u"),
+        ("T(s=MoreS())", "T.s"),
+    ],
+)
+def test_the_fields_that_a_subclass_adds_are_not_dropped(bound, write, value, place):
+    schema = "struct S { x: int; } table A {} union U { A } table T { a: A; many: [A]; u: U; s: S; }"
+    source = "@dataclass\nclass S: x: int = 0\n@dataclass\nclass A: pass"
+    source += T + "a: A = None; many: list[A] = None; u: A = None; s: S = None"
+    source += "".join(f"\n@dataclass\nclass More{name}({name}): z: int = 5" for name in "SAT")
+    codec, module = bound(schema, source)
+    with pytest.raises(EncodeError, match=f"^{place}: More. has fields .* lose them: z;"):
+        getattr(codec, write)(eval(value, vars(module)))
+
+
+def test_a_subclass_without_public_fields_of_its_own_is_written(bound):
+    source = T + "a: int\n@dataclass\nclass Sub(T): a: int = 2; _cache: int = 0; KIND: ClassVar[int] = 1"
+    codec, module = bound("table T { a: int; }", source)
+    assert codec.from_bytes(codec.to_bytes(module.Sub())) == module.T(2)
+    with pytest.raises(EncodeError, match="expected T, found int"):
+        codec.to_bytes(7)
+
+
 def test_a_float_annotation_does_not_let_a_float_into_an_integer(bound):
     codec, module = bound("table T { a: int; }", T + "a: float")
     with pytest.raises(EncodeError, match=r"T\.a: expected an integer"):
