@@ -44,6 +44,7 @@ BREAKING = {
     "field-renamed": Rule("json", _OLD_NAME),
     "member-renamed": Rule("json", _OLD_NAME),
     "enum-use-changed": Rule("json", _UNDO),
+    "bool-widened": Rule("json", _UNDO),
     "flags-added": Rule("json", _UNDO),
     "hash-changed": Rule("json", _UNDO),
     "struct-regrouped": Rule("json", _UNDO),

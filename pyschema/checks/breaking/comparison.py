@@ -32,6 +32,7 @@ from pyschema.model import (
     Field,
     Member,
     Named,
+    Scalar,
     Schema,
     Struct,
     Table,
@@ -272,7 +273,7 @@ class _Comparison:
         before, after = spell_default(old.default, old.type), spell_default(new.default, new.type)
         if before != after and isinstance(new.type, Vector):
             report("declaration-changed", f"goes from default {before} to {after}, so its accessor changes")
-        elif before != after:
+        elif before != after and not (old.type is Scalar.BOOL and old.default == new.default):
             report(
                 "default-changed", f"reads as {after} when it is not stored, where old writers meant {before}"
             )
@@ -296,6 +297,10 @@ class _Comparison:
             if a.kind != b.kind and a.name == b.name:
                 return False
             alike = a.kind == b.kind
+        elif a is Scalar.BOOL and stored_as(b, self.new) in (Scalar.INT8, Scalar.UINT8):
+            alike = True
+            what = f"{change}: stored values read as 0 and 1, but JSON no longer has false and true"
+            self.report("bool-widened", subject, what, old, new)
         else:
             alike = stored_as(a, self.old) == stored_as(b, self.new)
             if alike and a != b:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,14 @@ from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, SchemaError
 from pyschema.project.config import Config, Project, pyschema_table
 from pyschema.project.toml_tables import read_table
+
+_Reader = Callable[[Path], Version]
+
+_IF_INVALID_THEN = (
+    "These lines are those of that commit, so no edit can mend them. If an include was in another folder "
+    "then, add that with -I. Otherwise compare with a commit at which the schema was valid, or mend a copy "
+    "of the old version and run `pyschema breaking OLD NEW`."
+)
 
 
 class History(NamedTuple):
@@ -36,36 +45,84 @@ def read_history(
     if not paths:
         raise Error(f"{project.where} lists no schemas")
 
-    old, new, notes = {}, {}, []
+    read_old = partial(read_version, include=old_include, read=revision.read)
+    read_new = partial(read_version, include=[*include, *project.include])
+    history = History({}, {}, {}, [])
+    old, new, predecessors, notes = history
     for path in paths.values():
         if revision.has(path):
             try:
-                old[path] = read_version(path, old_include, revision.read)
+                old[path] = read_old(path)
             except SchemaError as error:
                 invalid = f"{shown(path)} is not valid as it was at {revision.ref}"
                 if path.exists():
-                    raise Error(f"{invalid}:\n{error}") from None
+                    raise Error(f"{invalid}:\n{error}\n{_IF_INVALID_THEN}") from None
                 notes.append(f"{invalid}, and is gone now, so it was not compared")
         # A path that is in neither version is a mistake, which parsing reports.
         if path.exists() or not revision.has(path):
-            new[path] = read_version(path, [*include, *project.include])
+            new[path] = read_new(path)
 
-    predecessors = {path: path for path in new if path in old}
-    if added := {path: version for path, version in new.items() if path not in old}:
-        # Any file of the repository that has gone since may be a new schema's former self.
-        gone = {path: version for path, version in old.items() if path not in new}
+    predecessors |= {path: path for path in new if path in old}
+    added = {path: version for path, version in new.items() if path not in old}
+    # Any file of the repository that has gone since may be a new file's former self.
+    gone = {path: version for path, version in old.items() if path not in new}
+    if added or _files_of(new).keys() - _files_of(old).keys():
         for path in revision.everywhere("*.fbs"):
             if not path.exists() and os.path.abspath(path) not in paths:
                 with suppress(Error):
-                    gone[path] = read_version(path, old_include, revision.read)
-        moved = _moved_from(revision, gone, added)
-        predecessors |= moved
-        old |= {source: gone[source] for source in moved.values()}
-        notes += [f"{shown(path)} is new since {revision.ref}" for path in added if path not in moved]
-    for path in dict.fromkeys(Path(file.path) for version in old.values() for file in version.files):
+                    gone[path] = read_old(path)
+    predecessors |= _moved_from(revision, gone, added)
+    old |= {source: gone[source] for source in predecessors.values() if source in gone}
+    notes += [f"{shown(path)} is new since {revision.ref}" for path in added if path not in predecessors]
+    _add_new_includes(history, revision, gone, read_old, read_new)
+    _add_dissolved_files(history, gone)
+    for path in _files_of(old).values():
         if not revision.has(path):
             notes.append(f"git does not track {shown(path)}, so no change to it can show")
-    return History(old, new, predecessors, notes)
+    return history
+
+
+def _files_of(versions: Mapping[Path, Version]) -> dict[str, Path]:
+    """Schemas and their includes by absolute path. A file comes before those that it includes."""
+    files = (file for version in versions.values() for file in reversed(version.files))
+    return {os.path.abspath(file.path): Path(file.path) for file in files}
+
+
+def _add_new_includes(
+    history: History, revision: Revision, gone: Mapping[Path, Version], read_old: _Reader, read_new: _Reader
+) -> None:
+    """A file that only the new schemas include may have a past too. It is then compared as a schema."""
+    covered = set(_files_of(history.old))
+    known = covered.union(map(os.path.abspath, history.new))
+    free = {path: version for path, version in gone.items() if os.path.abspath(path) not in covered}
+    included = [path for absolute, path in _files_of(history.new).items() if absolute not in known]
+    added = {}
+    for path in included:
+        if free and not revision.has(path):
+            with suppress(SchemaError):
+                added[path] = read_new(path)
+    moved = _moved_from(revision, free, added)
+    for path in included:
+        source = moved.get(path, path)
+        if os.path.abspath(source) in covered or not revision.has(source):
+            continue
+        try:
+            history.old[source], history.new[path] = read_old(source), read_new(path)
+        except SchemaError:
+            what = f"{shown(path)} is not valid by itself, now or at {revision.ref}"
+            history.notes.append(f"{what}, so it was not compared")
+        else:
+            history.predecessors[path] = source
+            covered.update(_files_of({source: history.old[source]}))
+
+
+def _add_dissolved_files(history: History, gone: Mapping[Path, Version]) -> None:
+    """Add the deleted files that had no successor, but whose types live on in the new schemas."""
+    arrived = {name for version in history.new.values() for name in version.declarations}
+    arrived -= {name for version in history.old.values() for name in version.declarations}
+    for path, version in gone.items():
+        if not arrived.isdisjoint(version.files[-1].declarations):
+            history.old[path] = version
 
 
 def _moved_from(

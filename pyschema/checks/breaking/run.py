@@ -48,8 +48,7 @@ def compare_history(
     project = (find_project() or Project(Config())) if schemas else require_project()
     revision = Revision(ref, schemas[0] if schemas else project.folder)
     old, new, sources, notes = read_history(revision, project, schemas, include)
-    count = len(new) + len(old) - len(sources)
-    report = Report(f"{counted(count, 'schema')} against {ref}", notes=notes)
+    report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=notes)
     found = changes(old, new, sources)
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found

@@ -50,7 +50,9 @@ def project(unborn):
 
 
 def test_before_the_first_commit_everything_is_new(unborn):
-    assert "note: schema/shop.fbs is new since HEAD" in run_cli("breaking", "--against", "HEAD").stdout
+    output = run_cli("breaking", "--against", "HEAD").stdout
+    assert "note: schema/shop.fbs is new since HEAD" in output
+    assert "checked 0 schemas" in output
 
 
 def test_includes_are_read_from_the_ref(project, monkeypatch):
@@ -142,7 +144,9 @@ def test_a_schema_that_was_invalid_is_blamed_on_the_ref(project):
     write("schema/shop.fbs", "table {")
     commit()
     write("schema/shop.fbs", SHOP)
-    assert "is not valid as it was at HEAD" in run_cli("breaking", "--against", "HEAD").stderr
+    message = run_cli("breaking", "--against", "HEAD").stderr
+    assert "is not valid as it was at HEAD" in message
+    assert "compare with a commit at which the schema was valid" in message
 
 
 @pytest.mark.parametrize(("members", "rules"), [("A, B", []), ("A, C, B", ["member-renumbered"])])
@@ -264,3 +268,37 @@ def test_a_ref_that_is_ahead_is_pointed_out(project):
     git("tag", "ahead")
     git("checkout", "HEAD^")
     assert "note: ahead has commits that HEAD lacks" in run_cli("breaking", "--against", "ahead").stdout
+
+
+@pytest.mark.parametrize(("type_", "rules"), [("int", []), ("long", ["field-type-changed"])])
+@pytest.mark.parametrize("entry", ["schema/api.fbs", "schema/shop.fbs"])
+@pytest.mark.parametrize("folder", ["inc", "schema"])
+def test_a_file_that_is_newly_included_is_compared_with_its_past(project, type_, rules, entry, folder):
+    write("inc/part.fbs", 'include "bolt.fbs"; table Part { bolt: Bolt; } root_type Part;')
+    write("inc/bolt.fbs", "table Bolt { size: int; }")
+    commit()
+    Path("inc/part.fbs").rename(f"{folder}/part.fbs")
+    write("inc/bolt.fbs", f"table Bolt {{ size: {type_}; }}")
+    write(entry, 'include "part.fbs";' + SHOP)
+    assert against() == against(entry) == rules
+
+
+@pytest.mark.parametrize(("type_", "rules"), [("int", []), ("long", ["field-type-changed"])])
+def test_a_new_schema_is_compared_with_the_deleted_file_that_had_its_types(project, type_, rules):
+    write("all.fbs", "namespace n; table A { x: int; } table B {}")
+    write("unrelated.fbs", "table Other {} root_type Other;")
+    commit()
+    Path("all.fbs").unlink()
+    Path("unrelated.fbs").unlink()
+    write("schema/api.fbs", 'include "a.fbs";\ninclude "b.fbs";\n')
+    write("inc/a.fbs", f"namespace n;\ntable A {{\n  x: {type_};\n}}\n")
+    write("inc/b.fbs", "namespace n;\ntable B {\n}\n")
+    assert against() == against("schema/api.fbs") == rules
+
+
+def test_a_new_include_that_cannot_be_compared_is_named(project):
+    write("inc/part.fbs", "table {")
+    commit()
+    write("inc/part.fbs", "table Part {}")
+    write("schema/api.fbs", 'include "part.fbs";')
+    assert "note: inc/part.fbs is not valid by itself" in run_cli("breaking", "--against", "HEAD").stdout
