@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from pydantic_core import PydanticCustomError, ValidationError, core_schema
 
-from pyschema.errors import DataError
+from pyschema.errors import DataError, DecodeError
+from pyschema.runtime.interop.selection import selected
+from pyschema.runtime.json import notes
 
 
 def core_schema_of(cls: Any) -> core_schema.CoreSchema:
-    writer = core_schema.plain_serializer_function_ser_schema(partial(_serialize, cls))
+    writer = core_schema.plain_serializer_function_ser_schema(partial(_serialize, cls), info_arg=True)
     reader = partial(_validate, cls)
     return core_schema.no_info_plain_validator_function(reader, ref=name_of(cls), serialization=writer)
 
@@ -25,7 +28,11 @@ def name_of(cls: type) -> str:
 def _validate(cls: Any, value: Any) -> Any:
     try:
         if not isinstance(value, cls):
-            return cls.from_dict(value)
+            record = cls.from_dict(value)
+            if isinstance(value, Mapping) and notes.NON_UTF8 in notes.parse(value):
+                reason = f"the note `{notes.NON_UTF8}` is refused, since pydantic writes only UTF-8"
+                raise DecodeError(reason, notes.KEY).inside(cls.__name__)
+            return record
         value.to_dict()  # A constructor checks nothing.
         return value
     except DataError as error:
@@ -38,7 +45,8 @@ def _validate(cls: Any, value: Any) -> Any:
         ) from None
 
 
-def _serialize(cls: Any, value: Any) -> Any:
+def _serialize(cls: Any, value: Any, info: core_schema.SerializationInfo) -> Any:
     if not isinstance(value, cls):  # In a union, pydantic tries each member until one does not raise.
         raise TypeError(f"expected {cls.__name__}, found {type(value).__name__}")
-    return value.to_dict()
+    include = None if info.include is None else [info.include]
+    return selected(value, value.to_dict(), include, [info.exclude] if info.exclude else [])
