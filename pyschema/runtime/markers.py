@@ -7,8 +7,9 @@ Each marker is a subclass of the ordinary type: unlike a hidden attribute, a cla
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterable
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, TypeVar, overload
 
 from pyschema.runtime.base import Record
@@ -17,6 +18,7 @@ _T = TypeVar("_T")
 
 _MOST_REMEMBERED_NUMBERS = 4096
 _MOST_REMEMBERED_CLASSES = 256
+_COMPARISONS = ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__")
 
 
 class Absent:
@@ -78,15 +80,25 @@ class Incomplete:
     __trailing_bytes__: int
     """How many bytes followed the buffer of which it was the root."""
 
+    def __init_subclass__(cls) -> None:
+        """Hides the hook of the table's own class, which might register a marker in that class's place."""
+
     def __reduce__(self) -> tuple[Any, ...]:
-        known = unmarked(type(self))
-        values = {name: getattr(self, name) for name in known.__dataclass_fields__}
-        blank = (known, self.__unknown_fields__, self.__trailing_bytes__)
-        return _blank_with_unknown_fields, blank, values
+        blank = (unmarked(type(self)), self.__unknown_fields__, self.__trailing_bytes__)
+        return _blank_with_unknown_fields, blank, _values_of(self)
 
     def __setstate__(self, state: dict[str, object] | tuple[None, dict[str, object]]) -> None:
         for name, value in (state[1] if isinstance(state, tuple) else state).items():
             object.__setattr__(self, name, value)
+
+
+class _IncompleteFirst(type):
+    """Looks in `Incomplete` before a table's class, where it cannot be the first of the bases."""
+
+    def mro(cls) -> list[type]:
+        if Incomplete in cls.__bases__:
+            return [cls, Incomplete, *cls.__bases__[0].__mro__]
+        return super().mro()
 
 
 @overload
@@ -126,15 +138,37 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
         "__slots__": (),
         "__module__": plain.__module__,
         "__qualname__": plain.__qualname__ + suffix,
-        "__eq__": Record.__eq__,
         "__hash__": plain.__hash__,
         "__stands_for__": plain,
         "__unknown_fields__": unknown_fields,
         "__trailing_bytes__": trailing_bytes,
     }
+    for name in _COMPARISONS:
+        if getattr(plain, name) not in (getattr(Record, name), getattr(object, name)):
+            body[name] = _ignoring_marks(getattr(operator, name))
+    if not plain.__dictoffset__:
+        return known.setdefault(marks, type(plain.__name__, (Incomplete, plain), body))
     # An instance with a `__dict__` can only change to a class whose first base has one too.
-    bases = (plain, Incomplete) if plain.__dictoffset__ else (Incomplete, plain)
-    return known.setdefault(marks, type(plain.__name__, bases, body))
+    metaclass = type("Marker", (_IncompleteFirst, type(plain)), {})
+    return known.setdefault(marks, metaclass(plain.__name__, (plain, Incomplete), body))
+
+
+def _ignoring_marks(compare: Callable[[Any, Any], Any]) -> Callable[[object, object], Any]:
+    """A comparison that runs the class's own on unmarked copies, since that may ask for the exact class."""
+    return lambda left, right: compare(_without_marks(left), _without_marks(right))
+
+
+def _without_marks(value: object) -> object:
+    if not isinstance(value, Incomplete):
+        return value
+    copy = object.__new__(unmarked(type(value)))
+    Incomplete.__setstate__(copy, _values_of(value))
+    return copy
+
+
+def _values_of(table: Any) -> dict[str, object]:
+    names = [field.name for field in fields(table)] if is_dataclass(table) else []
+    return {**getattr(table, "__dict__", {}), **{name: getattr(table, name) for name in names}}
 
 
 def mark(table: object, *, unknown_fields: bool = False, trailing_bytes: int = 0) -> None:

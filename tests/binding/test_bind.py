@@ -271,6 +271,46 @@ def test_a_subclass_without_public_fields_of_its_own_is_written(bound):
         codec.to_bytes(7)
 
 
+MARKED = [
+    lambda codec, a: codec.from_dict({"a": a, "$unknown": True}),
+    lambda codec, a: codec.from_bytes(codec.to_bytes(codec.root(a)) + b"trailing"),
+]
+
+
+@pytest.mark.parametrize("read", MARKED)
+@pytest.mark.parametrize("options", ["", "frozen=True", "slots=True"])
+def test_a_marked_table_compares_as_its_class_does(bound, read, options):
+    source = f"@dataclass(order=True, {options})\nclass T: a: int; b: int = field(default=0, compare=False)"
+    codec, module = bound("table T { a: int; b: int; }", source + "; KIND: ClassVar[int] = 1")
+    one = copy.deepcopy(read(codec, 1))
+    assert type(one) is not module.T
+    assert [each.a for each in sorted([module.T(2), read(codec, 3), one, module.T(0)])] == [0, 1, 2, 3]
+    assert module.T(1) <= one <= module.T(1)
+    assert module.T(1, b=9) == one != module.T(2)
+    with pytest.raises(TypeError):
+        sorted([one, 1])
+
+
+@pytest.mark.parametrize("read", MARKED)
+@pytest.mark.parametrize("base", ["object", "abc.ABC"])
+@pytest.mark.parametrize("slots", [False, True])
+def test_marking_runs_no_subclass_hook(bound, read, base, slots):
+    source = f"""
+        import abc
+        KNOWN = {{}}
+        class Base({base}):
+            __slots__ = ()
+            def __init_subclass__(cls): KNOWN[cls.__name__] = cls
+        @dataclass(slots={slots})
+        class T(Base): a: int
+    """
+    codec, module = bound("table T { a: int; }", source)
+    value = pickle.loads(pickle.dumps(read(codec, 1)))
+    assert module.KNOWN["T"] is module.T
+    with pytest.raises(EncodeError, match="would lose"):
+        codec.to_bytes(value)
+
+
 def test_a_float_annotation_does_not_let_a_float_into_an_integer(bound):
     codec, module = bound("table T { a: int; }", T + "a: float")
     with pytest.raises(EncodeError, match=r"T\.a: expected an integer"):
