@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeAlias, TypedDict, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Protocol,
+    Self,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    overload,
+)
 
 from pyschema.runtime.base import Struct, Table
 from pyschema.runtime.limits import Limits
@@ -11,7 +22,7 @@ from pyschema.runtime.limits import Limits
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-    from typing_extensions import Buffer
+    from typing_extensions import Buffer as AnyBuffer
 
     __all__ = [
         "ArrayView",
@@ -34,11 +45,18 @@ if TYPE_CHECKING:
     _Plain = TypeVar("_Plain", bound=Struct | str | bytes | float | list[Any] | None)
     _Table = TypeVar("_Table", covariant=True)
 
+    class _AbsentMemory(bytes):
+        """It has no element to assign, but must not make an assignment to a stored field look wrong."""
+
+        def __setitem__(self, index: SupportsIndex | slice, value: int | AnyBuffer, /) -> None: ...
+
+    Buffer: TypeAlias = AnyBuffer | NDArray[Any]
+    """What can be read. numpy declares its arrays to be buffers only from Python 3.12 on."""
     Numbers: TypeAlias = Sequence[_T] | NDArray[Any]
     """What a vector of numbers or enums takes."""
     Bytes: TypeAlias = Buffer | Numbers[int]
     """What a `bytes` field takes."""
-    Memory: TypeAlias = memoryview | bytes
+    Memory: TypeAlias = memoryview | _AbsentMemory
     """A `bytes` field of a view. It is an empty `bytes` where the buffer lacks the field."""
 
     class ViewOptions(TypedDict, total=False):

@@ -21,7 +21,7 @@ from pyschema.runtime.plan.records import TablePlan
 from pyschema.wording import suggestion
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from pyschema.static_types import Buffer
 
 
 def bind(

@@ -49,6 +49,9 @@ view.count = 5
 view.ratings[0] = 2
 view.ratings = [1, 2]
 view.raw = bytearray(b"cd")
+view.raw[0] = 1
+view.items[0].raw[:2] = bytes(2)
+Shop.view(np.frombuffer(data, np.uint8))
 view.colors[0] = Color.Blue
 view.spots[0].x = 3
 view.spots[0] = Spot(1, [2, 3])
@@ -69,6 +72,8 @@ match shop:
 """
 WRONG = [
     "view.raw.decode()",
+    "view.raw.tobytes()",
+    "view.raw[0] = 'a'",
     "view.items[0].raw.decode()",
     "view.best and view.best.raw.decode()",
     "isinstance(view.thing, Other) and view.thing.raw.decode()",
