@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pyschema.runtime.base import Struct, Table
     from pyschema.runtime.binary.search import lookup
     from pyschema.runtime.columnar import from_columns
-    from pyschema.runtime.columns import Column, read_columns
+    from pyschema.runtime.columns import Column, group_rows, read_columns
     from pyschema.runtime.limits import Limits
     from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
     from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
@@ -36,6 +36,7 @@ __all__ = [
     "buffer_end",
     "file_identifier",
     "from_columns",
+    "group_rows",
     "has_unknown_fields",
     "identify",
     "is_absent",
@@ -55,7 +56,7 @@ _NAMES_BY_HOME = {
     "runtime.base": ["Struct", "Table"],
     "runtime.binary.search": ["lookup"],
     "runtime.columnar": ["from_columns"],
-    "runtime.columns": ["Column", "read_columns"],
+    "runtime.columns": ["Column", "group_rows", "read_columns"],
     "runtime.limits": ["Limits"],
     "runtime.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
     "runtime.streams": ["aread_stream", "buffer_end", "file_identifier", "identify", "read_stream"],

@@ -268,9 +268,9 @@ class Buffer:
         if vtable < self.start or vtable > self.end - 2 or (vtable - self.start) & 1:
             raise self._bad_vtable(vtable, table)
         size = self.uint16(vtable)
-        if size & 1:
-            raise DecodeError(f"the vtable has an odd size, {size}", "", vtable)
-        self.need(vtable, size or 2, "the vtable")
+        if size & 1 or size < 4:
+            raise DecodeError(f"the vtable has an impossible size, {size}", "", vtable)
+        self.need(vtable, size, "the vtable")
         self.tables -= 1
         if self.tables < 0:
             raise _over_budget("more tables", "tables", table)

@@ -60,3 +60,24 @@ def test_columns_take_defaults_and_hand_out_no_rows():
     assert mirror.root.from_json(value.to_json()).rows[199].id == 199
     with pytest.raises(TypeError):
         value.rows[0]
+
+
+@pytest.mark.parametrize("count", [0, 5, 300])
+def test_rows_that_store_the_same_are_one_group(count):
+    mirror = load_text("""
+        table Shape { a: [ubyte]; b: [ubyte]; }
+        table Row { id: int; shape: Shape; name: string; }
+        table Rows { rows: [Row]; }
+        root_type Rows;
+    """)
+    rng = random.Random(count)
+    vectors = [None, b"", b"\0", b"\1", b"\0\0"]
+    shapes = [None, *((a, b) for a in vectors for b in vectors)]
+    contents = [(rng.randrange(2), rng.choice(shapes)) for _ in range(count)]
+    rows = [mirror["Row"](number, shape and mirror["Shape"](*shape)) for number, shape in contents]
+    view = mirror.root.view(mirror.root(rows).to_bytes())
+    first_rows, numbers = pyschema.group_rows(view.rows, "id", "shape.a", "shape.b")
+    assert [contents[row] for row in first_rows] == list(dict.fromkeys(contents))
+    assert [contents[first_rows[number]] for number in numbers] == contents
+    with pytest.raises(TypeError, match="name is not a number"):
+        pyschema.group_rows(view.rows, "name")

@@ -177,3 +177,18 @@ def test_identifiers():
 def test_misuse_is_refused_before_the_first_read(arguments, message):
     with pytest.raises(TypeError, match=message):
         pyschema.read_stream(*arguments)
+
+
+@pytest.mark.parametrize("tail", [[], [0], [4, 4], [6, 4], [7], [1 << 20]])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_size_prefix_that_was_not_announced_is_named(tail, copies):
+    root = load_text("table T { name: string; tail: [int]; } root_type T;").root
+    data = root("abcd", tail).to_bytes(size_prefixed=True) * copies
+    for read in (root.from_bytes, root.view):
+        with pytest.raises(pyschema.DecodeError, match="read it with size_prefixed=True"):
+            read(data)
+
+
+def test_an_empty_root_in_the_last_four_bytes_is_no_size_prefix():
+    root = load_text("table T { a: int; } root_type T;").root
+    assert root.from_bytes(bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])) == root()

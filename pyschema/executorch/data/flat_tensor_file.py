@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyschema import flat_tensor_schema as current
-from pyschema import from_columns, has_unknown_fields, is_absent, read_columns
+from pyschema import from_columns, group_rows, has_unknown_fields, is_absent, materialize, read_columns
 from pyschema.errors import DecodeError
 from pyschema.executorch.container import (
     DataHeader,
@@ -23,12 +23,9 @@ from pyschema.executorch.container import (
 )
 from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.layout import MAX_RANK, TensorLayout
+from pyschema.executorch.layout import TensorLayout
 from pyschema.files import StrPath
 from pyschema.mapping import map_file
-from pyschema.scalar_type import ScalarType
-
-_SCALAR_TYPES: dict[int, Any] = {member.value: member for member in ScalarType}
 
 
 class _Rows(NamedTuple):
@@ -125,43 +122,28 @@ def _read_rows(
         if wrong.any():
             raise DecodeError(reason, f"FlatTensor.{name}[{wrong.argmax()}].{field}")
 
-    fields = [key_field, "segment_index"]
-    if layout_at is not None:
-        fields += [layout_at + field for field in ("scalar_type", "sizes", "dim_order")]
-    if name == "tensors":
-        fields.append("offset")
-    columns: list[Any] = read_columns(tables, *fields)
-    keys, segments, *described = columns
+    keys, segments = read_columns(tables, key_field, "segment_index")
     if len(keys.rows) < len(tables):
         refuse(~np.isin(np.arange(len(tables)), keys.rows), key_field, "is absent, and the runtime needs it")
-    refuse(
-        segments.values >= len(sizes), "segment_index", f"is out of range: there are {len(sizes)} segments"
-    )
+    if segments.values.max(initial=0) >= len(sizes):
+        reason = f"is out of range: there are {len(sizes)} segments"
+        refuse(segments.values >= len(sizes), "segment_index", reason)
     offsets, sizes = offsets.take(segments.values), sizes.take(segments.values)
 
-    numbers = np.zeros(len(tables), np.int64)
-    layouts: list[TensorLayout | None] = [None]
-    if described and len(rows := described[0].rows):
-        for field, column in zip(fields[3:5], described[1:3], strict=True):
-            if len(column.rows) < len(rows) or column.lengths.max() > MAX_RANK:
-                lengths = np.zeros(len(tables), np.int64)
-                lengths[rows], lengths[column.rows] = -1, column.lengths
-                refuse(lengths < 0, field, "is absent, and the runtime needs it")
-                refuse(lengths > MAX_RANK, field, f"has more than the runtime's {MAX_RANK} dimensions")
-        found, numbers[rows] = _distinct_layouts(*described[:3])
-        layouts += found
-    needed = [0] * len(layouts)
-    for number, layout in enumerate(layouts):
-        if layout is not None:
-            try:
-                layout.check()
-            except DecodeError as error:
-                refuse(numbers == number, f"{layout_at}{error.path}", error.reason)
-            needed[number] = layout.nbytes if layout.scalar_type in ITEM_SIZES else 0
+    paths = [] if layout_at is None else [layout_at + field for field in TensorLayout._fields]
+    first_rows, numbers = group_rows(tables, *paths)
+    layouts: list[TensorLayout | None] = []
+    for row in first_rows:
+        entry = materialize(tables[row])
+        try:
+            layouts.append(None if layout_at is None else _layout_of(entry, layout_at))
+        except DecodeError as error:
+            raise DecodeError(error.reason, f"FlatTensor.{name}[{row}].{layout_at}{error.path}") from None
+    needed = [each.nbytes if each and each.scalar_type in ITEM_SIZES else 0 for each in layouts]
     nbytes = np.array(needed, np.int64).take(numbers)
 
     if name == "tensors":  # These share a segment, each at an offset of its own.
-        inner = described[3].values.astype(np.uint64)
+        inner = read_columns(tables, "offset")[0].values.astype(np.uint64)
         refuse(inner > sizes.view(np.uint64), "offset", "lies past the end of its segment")
         offsets, sizes = offsets + inner.view(np.int64), sizes - inner.view(np.int64)
         known = [layout is None or layout.scalar_type in ITEM_SIZES for layout in layouts]
@@ -174,40 +156,22 @@ def _read_rows(
     return _Rows(list(keys.values), offsets, sizes, segments.values, numbers, layouts)
 
 
-def _distinct_layouts(types: Any, sizes: Any, orders: Any) -> tuple[list[TensorLayout], Array]:
-    """The different layouts in three columns, and each row's number among them, counted from 1."""
-    parts = [types.values.astype(np.uint8)[None], *_padded(sizes, np.uint32), *_padded(orders, np.uint8)]
-    table = np.concatenate(parts, dtype=np.int64)
-    try:
-        codes = np.ravel_multi_index(tuple(table), tuple(table.max(axis=1) + 1))
-        _, firsts, numbers = np.unique(codes, return_index=True, return_inverse=True)
-    except ValueError:  # The rows do not fit in one number each.
-        _, firsts, numbers = np.unique(table, return_index=True, return_inverse=True, axis=1)
-
-    def vectors(column: Any) -> list[tuple[int, ...]]:
-        ends = column.lengths.cumsum().take(firsts)
-        spans = zip((ends - column.lengths.take(firsts)).tolist(), ends.tolist(), strict=True)
-        return [tuple(column.values[start:end].tolist()) for start, end in spans]
-
-    scalar_types = [_SCALAR_TYPES.get(number, number) for number in types.values.take(firsts).tolist()]
-    return list(map(TensorLayout, scalar_types, vectors(sizes), vectors(orders))), numbers.ravel() + 1
-
-
-def _padded(column: Any, dtype: type) -> tuple[Array, Array]:
-    """Turn a column of short vectors into one row of lengths, and one row for each index, padded
-    with zeros.
-    """
-    count, rank = len(column.lengths), int(column.lengths.max())
-    values = column.values.astype(dtype)
-    if len(values) < count * rank:
-        values, stored = np.zeros((count, rank), dtype), values
-        values[np.arange(rank) < column.lengths[:, None]] = stored
-    return column.lengths[None], values.reshape(count, rank).T
+def _layout_of(entry: Any, layout_at: str) -> TensorLayout | None:
+    table = entry.tensor_layout if layout_at else entry
+    if table is None:
+        return None
+    for field in ("sizes", "dim_order"):
+        if is_absent(getattr(table, field)):
+            raise DecodeError("is absent, and the runtime needs it", field)
+    layout = TensorLayout.of(table)
+    layout.check()
+    return layout
 
 
 def _join(tensors: _Rows, blobs: _Rows) -> _Rows:
+    blobs = blobs._replace(layout_numbers=blobs.layout_numbers + len(tensors.layouts))
     columns = (np.concatenate(pair) for pair in zip(tensors[1:5], blobs[1:5], strict=True))
-    return _Rows(tensors.keys + blobs.keys, *columns, tensors.layouts)  # type: ignore[arg-type,call-arg]
+    return _Rows(tensors.keys + blobs.keys, *columns, tensors.layouts + blobs.layouts)  # type: ignore[arg-type,call-arg]
 
 
 def encode_index(

@@ -20,16 +20,37 @@ if TYPE_CHECKING:
 
 
 @final
-class ColumnReader:
-    """Gathers the values of one field."""
+class Groups:
+    """Gives equal rows one number."""
 
-    def __init__(self, field: Field) -> None:
-        self.field: Final = field
+    def __init__(self) -> None:
+        self.content: Final = BytesWriter()
+        """All that the present row stores in the fields that count."""
+        self.known: Final[dict[bytes, int]] = {}
+        self.first_rows: Final[list[int]] = []
         self.numbers: Final = BytesWriter()
+
+    def end_row(self, row: i64) -> None:
+        content = self.content.getvalue()
+        self.content.truncate(0)
+        number = self.known.get(content)
+        if number is None:
+            number = self.known[content] = len(self.first_rows)
+            self.first_rows.append(row)
+        write_i64_le(self.numbers, number)
+
+
+@final
+class ColumnReader:
+    """Gathers the values of one field: for itself, or as the content of the rows in `groups`."""
+
+    def __init__(self, field: Field, groups: Groups | None) -> None:
+        self.field: Final = field
+        self.numbers: Final = BytesWriter() if groups is None else groups.content
         """As they are stored."""
         self.strings: Final[list[str]] = []
         self.rows: Final = BytesWriter()
-        self.lengths: Final = BytesWriter()
+        self.lengths: Final = BytesWriter() if groups is None else groups.content
         """Both as 64-bit integers."""
 
     def take(self, buffer: Buffer, place: i64, depth: i64) -> bool:
@@ -63,8 +84,9 @@ class ColumnReader:
 class TableReader:
     """Gathers columns from a table and from the single tables that it leads to, visiting each once."""
 
-    def __init__(self, plan: TablePlan) -> None:
+    def __init__(self, plan: TablePlan, groups: Groups | None) -> None:
         self.plan: Final = plan
+        self.groups: Final = groups
         self.columns: Final[list[ColumnReader]] = []
         self.branches: Final[list[tuple[Field, TableReader]]] = []
         self.has_unknown_fields = False
@@ -74,7 +96,7 @@ class TableReader:
             if known is field:
                 return reader
         assert isinstance(field.kind, TablePlan)
-        reader = TableReader(field.kind)
+        reader = TableReader(field.kind, self.groups)
         self.branches.append((field, reader))
         return reader
 
@@ -84,6 +106,8 @@ class TableReader:
         try:
             for row in range(vector.length):
                 self._read_row(buffer, vector.start + 4 * row, vector.depth, row)
+                if self.groups is not None:
+                    self.groups.end_row(row)
         except DecodeError as error:
             raise vector.located(error.inside(row)) from None
 
@@ -95,7 +119,11 @@ class TableReader:
             )
         for column in self.columns:
             try:
-                if column.take(buffer, column.field.locate(buffer, table, vtable, vtable_size), depth - 1):
+                place = column.field.locate(buffer, table, vtable, vtable_size)
+                has_value = column.take(buffer, place, depth - 1)
+                if self.groups is not None:
+                    column.numbers.append(1 if has_value else 0)
+                elif has_value:
                     write_i64_le(column.rows, row)
             except DecodeError as error:
                 raise error.inside(column.field.name) from None
@@ -104,5 +132,7 @@ class TableReader:
                 place = field.locate(buffer, table, vtable, vtable_size)
                 if place:
                     reader._read_row(buffer, place, depth - 1, row)
+                if self.groups is not None:
+                    self.groups.content.append(1 if place else 0)
             except DecodeError as error:
                 raise error.inside(field.name) from None

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final
 
-from pyschema.errors import DecodeError
+from pyschema.errors import DataError, DecodeError
 from pyschema.runtime import collector
 from pyschema.runtime.binary.extent import end_of
-from pyschema.runtime.binary.identifiers import wrong_identifier
+from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
 from pyschema.runtime.buffer import Buffer, open_buffer
 from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.limits import Limits
@@ -56,9 +56,16 @@ def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_iden
     finally:
         if was_paused:
             collector.resume(True)
+    raise root_fault(fault, buffer, plan)
+
+
+def root_fault(fault: DecodeError, buffer: Buffer, plan: TablePlan) -> DataError:
+    """Finish an error that reading a root gave, and let go of the input."""
+    if not buffer.is_size_prefixed and not plan.identifier and seems_size_prefixed(buffer):
+        fault.reason += "; the buffer seems to have a size prefix: read it with size_prefixed=True"
     buffer.release()
     fault.__context__ = None
-    raise fault.inside(plan.name)
+    return fault.inside(plan.name)
 
 
 def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> i64:
@@ -76,6 +83,10 @@ def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_ident
             raise DecodeError(reason, "", buffer.start)
         buffer.end = place + stated
         buffer.is_size_prefixed = True
+    elif buffer.uint32(place) == size - 4:  # So says a size prefix, which must not pass for an empty table.
+        _, vtable, _ = buffer.part(place, buffer.end, True).table(place, 1)
+        if buffer.uint16(vtable + 2) != 4:
+            raise DecodeError("the root table does not fit in the buffer's last 4 bytes", "", place)
     return place
 
 

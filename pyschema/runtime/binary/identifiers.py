@@ -1,4 +1,4 @@
-"""File identifiers: which root a buffer has, and what a file with the wrong one seems to be."""
+"""File identifiers: what a file seems to be that has the wrong one, or that cannot be read without one."""
 
 from __future__ import annotations
 
@@ -12,6 +12,21 @@ _SIGNATURES = {
     b"version http": "a Git LFS pointer",
 }
 _BOM = b"\xef\xbb\xbf"
+
+
+def seems_size_prefixed(buffer: Buffer) -> bool:
+    """Whether the first number could be a size, and the second is the offset of a table within that size."""
+    if (
+        buffer.end - buffer.start < 16
+        or not 12 <= buffer.uint32(buffer.start) <= buffer.end - buffer.start - 4
+    ):
+        return False
+    place = buffer.start + 4
+    try:
+        buffer.part(buffer.start, place + buffer.uint32(buffer.start), True).table(place, 1)
+    except DecodeError:
+        return False
+    return True
 
 
 def wrong_identifier(buffer: Buffer, expected: list[bytes], size_prefixed: bool) -> DecodeError:

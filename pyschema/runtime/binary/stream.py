@@ -11,7 +11,7 @@ from pyschema.errors import DecodeError
 from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.binary.identifiers import wrong_identifier
 from pyschema.runtime.buffer import Buffer, open_buffer
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.limits import MAX_BUFFER_SIZE, Limits
 from pyschema.runtime.plan.records import TablePlan
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ class Messages:
     def checked(self, size: i64) -> i64:
         if size < _SMALLEST_MESSAGE:
             raise self.fault(f"has a size prefix of {size} bytes, too few for a FlatBuffer")
+        if size > MAX_BUFFER_SIZE:
+            raise self.fault(f"has a size prefix of {size} bytes, more than any FlatBuffer has")
         if size > self.max_size:
             raise self.fault(
                 f"has a size prefix of {size} bytes, more than the {self.max_size} allowed; "

@@ -45,9 +45,8 @@ def view(
         return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
     except DecodeError as error:
         fault = error.with_traceback(None)
-    buffer.release()
     del data
-    raise fault.inside(plan.name)
+    raise decode.root_fault(fault, buffer, plan)
 
 
 @final
