@@ -13,6 +13,12 @@ from tests.support import ROOT
 pytestmark = pytest.mark.witness
 
 
+@pytest.fixture(autouse=True)
+def away_from_the_checkout(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYSCHEMA_UNCOMPILED", raising=False)
+
+
 def test_the_wheel_generates_checks_and_inspects(tmp_path):
     def run(*command):
         done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True)

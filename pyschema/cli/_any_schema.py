@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import click
 from click.core import ParameterSource
 
 from pyschema.cli._schema_input import BUFFER_OPTIONS, FILE, SCHEMA_OPTIONS, root_class, with_options
+from pyschema.errors import DecodeError
 from pyschema.runtime.limits import Limits
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ def schema_option(*, excludes: tuple[str, ...]) -> Callable[[_Command], _Command
             options = {name: values.pop(name) for name in _NEED_A_SCHEMA}
             if schema is None:
                 _refuse(_NEED_A_SCHEMA, "needs --schema")
-                command(by_schema=None, **values)
+                with _suggesting_a_schema():
+                    command(by_schema=None, **values)
             else:
                 _refuse(excludes, "does not go with --schema")
                 command(by_schema=_reading(schema, options), **values)
@@ -46,6 +49,16 @@ def schema_option(*, excludes: tuple[str, ...]) -> Callable[[_Command], _Command
         return with_options(_SCHEMA, *SCHEMA_OPTIONS, *BUFFER_OPTIONS)(run)
 
     return decorate
+
+
+@contextmanager
+def _suggesting_a_schema() -> Iterator[None]:
+    try:
+        yield
+    except DecodeError as error:
+        if "found a file that starts with" in error.reason:
+            error.reason += "; for any other FlatBuffer, pass --schema"
+        raise
 
 
 def _refuse(names: tuple[str, ...], reason: str) -> None:

@@ -185,3 +185,9 @@ def test_decode_says_when_the_data_is_newer_than_the_schema(tmp_path):
     (tmp_path / "t.bin").write_bytes(pyschema.load(tmp_path / "new.fbs").root(1, 2).to_bytes())
     assert "--drop-unknown" in run_cli("decode", tmp_path / "old.fbs", tmp_path / "t.bin").stderr
     assert run_cli("decode", tmp_path / "new.fbs", tmp_path / "t.bin").stderr == ""
+
+
+@pytest.mark.parametrize("command", ["inspect", "verify"])
+def test_a_buffer_of_another_schema_leads_to_the_schema_option(tmp_path, command):
+    (tmp_path / "model.tflite").write_bytes(b"\x08\0\0\0TFL3" + bytes(32))
+    assert "pass --schema" in run_cli(command, tmp_path / "model.tflite").stderr

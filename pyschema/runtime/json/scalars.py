@@ -18,7 +18,7 @@ from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import UnionPlan
 
-_STARTS_AS_NAME = re.compile(r"[A-Za-z_]").match
+_STARTS_AS_NAME = re.compile(r" *[A-Za-z_]").match
 
 
 class Word(str):
