@@ -22,7 +22,8 @@ from pyschema.runtime.limits import Limits
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-    from typing_extensions import Buffer as AnyBuffer
+
+    from pyschema.runtime.base import Buffer
 
     __all__ = [
         "ArrayView",
@@ -48,10 +49,8 @@ if TYPE_CHECKING:
     class _AbsentMemory(bytes):
         """It has no element to assign, but must not make an assignment to a stored field look wrong."""
 
-        def __setitem__(self, index: SupportsIndex | slice, value: int | AnyBuffer, /) -> None: ...
+        def __setitem__(self, index: SupportsIndex | slice, value: int | Buffer, /) -> None: ...
 
-    Buffer: TypeAlias = AnyBuffer | NDArray[Any]
-    """What can be read. numpy declares its arrays to be buffers only from Python 3.12 on."""
     Numbers: TypeAlias = Sequence[_T] | NDArray[Any]
     """What a vector of numbers or enums takes."""
     Bytes: TypeAlias = Buffer | Numbers[int]

@@ -8,7 +8,7 @@ Their methods import a codec at first use, so that importing a mirror stays chea
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from pyschema.runtime.declare import scope_of
 from pyschema.runtime.lazy_modules import modules
@@ -17,7 +17,11 @@ from pyschema.runtime.limits import Limits
 if TYPE_CHECKING:
     from dataclasses import Field
 
-    from typing_extensions import Buffer
+    from numpy.typing import NDArray
+    from typing_extensions import Buffer as AnyBuffer
+
+    Buffer: TypeAlias = AnyBuffer | NDArray[Any]
+    """What can be read. numpy declares its arrays to be buffers only from Python 3.12 on."""
 
 
 class _DataclassJsonConfig:

@@ -21,7 +21,7 @@ from pyschema.runtime.plan.records import TablePlan
 if TYPE_CHECKING:
     from socket import socket
 
-    from typing_extensions import Buffer
+    from pyschema.runtime.base import Buffer
 
 _Root = TypeVar("_Root", bound=Table)
 

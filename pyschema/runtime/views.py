@@ -45,6 +45,9 @@ class RecordView:
     __slots__ = ()
     __state__: Any
 
+    def __init_subclass__(cls) -> None:
+        """Hides the hook of the table's own class, which might register a view in that class's place."""
+
     @property
     def __view__(self) -> RecordView:
         return self

@@ -52,6 +52,8 @@ view.raw = bytearray(b"cd")
 view.raw[0] = 1
 view.items[0].raw[:2] = bytes(2)
 Shop.view(np.frombuffer(data, np.uint8))
+Shop.from_bytes(np.frombuffer(data, np.uint8))
+pyschema.buffer_end(Shop, np.frombuffer(data, np.uint8))
 view.colors[0] = Color.Blue
 view.spots[0].x = 3
 view.spots[0] = Spot(1, [2, 3])

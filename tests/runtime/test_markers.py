@@ -102,3 +102,13 @@ def test_a_vector_that_was_stored_unsorted_keeps_its_order():
     assert (read.words, read.ranks) == (words, ranks)
     read = again(z.Item(words=words, ranks=ranks))
     assert (read.words, read.ranks) == (words[::-1], ranks[::-1])
+
+
+def test_a_view_runs_no_subclass_hook(old):
+    seen = []
+
+    class Mine(old.root):
+        def __init_subclass__(cls):
+            seen.append(cls)
+
+    assert (Mine.view(Mine(x=1).to_bytes()).x, seen) == (1, [])
