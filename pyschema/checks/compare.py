@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pyschema.model import Default, Element, Field, Scalar, Schema, Type, short_name
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     """One fact about `subject` (`Monster.hp`), with its value in each of two models."""
 
     subject: str
@@ -30,13 +30,13 @@ class Difference(NamedTuple):
         return self.describe("the first", "the second")
 
 
-def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Difference]:
+def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Mismatch]:
     """Compare two models by name. The order of declarations, fields and members does not count.
 
     `reflected` says that one of them was read from a .bfbs, which lacks some defaults and namespaces.
     """
     found = [
-        Difference("the schema", fact, getattr(a, fact), getattr(b, fact))
+        Mismatch("the schema", fact, getattr(a, fact), getattr(b, fact))
         for fact in ("root", "identifier", "extension")
         if getattr(a, fact) != getattr(b, fact)
     ]
@@ -62,21 +62,21 @@ def _parts(
     a_parts: Iterable[Element],
     b_parts: Iterable[Element],
     reflected: bool,
-) -> Iterator[Difference]:
+) -> Iterator[Mismatch]:
     a_named, b_named = ({part.name: part for part in parts} for parts in (a_parts, b_parts))
     for name in a_named | b_named:
         a, b = a_named.get(name), b_named.get(name)
         if a is None or b is None:
-            yield Difference(prefix + name, "exists", a is not None, b is not None)
+            yield Mismatch(prefix + name, "exists", a is not None, b is not None)
         elif type(a) is not type(b):
-            yield Difference(name, "kind", type(a).__name__.lower(), type(b).__name__.lower())
+            yield Mismatch(name, "kind", type(a).__name__.lower(), type(b).__name__.lower())
         else:
             for fact in (field.name for field in dataclasses.fields(a) if field.compare):
                 a_value, b_value = _value(a, fact, reflected), _value(b, fact, reflected)
                 if isinstance(a_value, tuple) and isinstance(b_value, tuple):
                     yield from _parts(f"{name}.", a_value, b_value, reflected)
                 elif a_value != b_value:
-                    yield Difference(prefix + name, fact, a_value, b_value)
+                    yield Mismatch(prefix + name, fact, a_value, b_value)
 
 
 def _value(element: Element, fact: str, reflected: bool) -> object:

@@ -11,7 +11,7 @@ from pydantic_core import PydanticCustomError, ValidationError, core_schema
 
 from pyschema.errors import DataError, DecodeError
 from pyschema.runtime.interop.selection import selected
-from pyschema.runtime.json import notes
+from pyschema.runtime.json import schema_notes
 
 
 def core_schema_of(cls: Any) -> core_schema.CoreSchema:
@@ -29,9 +29,9 @@ def _validate(cls: Any, value: Any) -> Any:
     try:
         if not isinstance(value, cls):
             record = cls.from_dict(value)
-            if isinstance(value, Mapping) and notes.NON_UTF8 in notes.parse(value):
-                reason = f"the note `{notes.NON_UTF8}` is refused, since pydantic writes only UTF-8"
-                raise DecodeError(reason, notes.KEY).inside(cls.__name__)
+            if isinstance(value, Mapping) and schema_notes.NON_UTF8 in schema_notes.parse(value):
+                reason = f"the note `{schema_notes.NON_UTF8}` is refused, since pydantic writes only UTF-8"
+                raise DecodeError(reason, schema_notes.KEY).inside(cls.__name__)
             return record
         value.to_dict()  # A constructor checks nothing.
         return value

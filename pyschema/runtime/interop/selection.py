@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from pyschema.runtime.base import Record
-from pyschema.runtime.json import notes
+from pyschema.runtime.json import schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.plan.planner import record_plan
 
@@ -40,18 +40,18 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
         return [item for item in items if item is not _LEFT_OUT]
     fields = record_plan(type(value)).fields if isinstance(value, Record) else []
     by_key = {each.name: field for field in fields for each in (field, field.tag) if each}
-    noted = notes.parse(data) if isinstance(data.get(notes.KEY), str) else {}
+    noted = schema_notes.parse(data) if isinstance(data.get(schema_notes.KEY), str) else {}
     kept = {}
     for key, item in data.items():
         if field := by_key.get(key):
             kept[key] = part(field.value_in(value), item, key, field.name, field.attr)
-        elif key != notes.KEY or not noted:
+        elif key != schema_notes.KEY or not noted:
             kept[key] = item if key == UNKNOWN_KEY else part(None, item, key)
     kept = {key: item for key, item in kept.items() if item is not _LEFT_OUT}
     for name, note in noted.items():
         is_untouched = kept.get(name) is data.get(name)
-        if is_untouched or (name in kept and note == notes.KEEP_ORDER):
-            notes.add(kept, name, note)
+        if is_untouched or (name in kept and note == schema_notes.KEEP_ORDER):
+            schema_notes.add(kept, name, note)
     return kept
 
 

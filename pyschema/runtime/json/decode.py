@@ -14,7 +14,7 @@ from pyschema.runtime import collector
 from pyschema.runtime import limits as defaults
 from pyschema.runtime.binary.decode import array_at
 from pyschema.runtime.buffer import open_buffer
-from pyschema.runtime.json import embedded, floats, notes, scalars
+from pyschema.runtime.json import embedded, floats, scalars, schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.json.parser import Parser
 from pyschema.runtime.lazy_modules import modules
@@ -79,7 +79,9 @@ def from_dict(
     try:
         if not isinstance(data, dict) and not isinstance(data, Mapping):
             raise scalars.unexpected("an object", data)
-        allow_non_utf8 = allow_non_utf8 or (notes.KEY in data and notes.NON_UTF8 in notes.parse(data))
+        allow_non_utf8 = allow_non_utf8 or (
+            schema_notes.KEY in data and schema_notes.NON_UTF8 in schema_notes.parse(data)
+        )
         return _Decoder(skip_unknown, allow_non_utf8, depth).record(plan, data, depth)
     except DecodeError as error:
         fault = error.with_traceback(None)
@@ -134,7 +136,7 @@ class _Decoder:
         if self.skip_unknown:
             return
         known = _keys_of(plan)
-        allowed = {*known, notes.KEY, UNKNOWN_KEY if isinstance(plan, TablePlan) else notes.KEY}
+        allowed = {*known, schema_notes.KEY, UNKNOWN_KEY if isinstance(plan, TablePlan) else schema_notes.KEY}
         for key in data:
             if key not in allowed:
                 hint = suggestion(str(key), known)
@@ -325,17 +327,17 @@ def _as_dict(plan: RecordPlan, given: Any) -> dict[object, object]:
 
 
 def _apply_notes(plan: RecordPlan, record: object, data: dict[object, object]) -> None:
-    noted = notes.parse(data)
+    noted = schema_notes.parse(data)
     for field in plan.fields:
         kind, note = field.kind, noted.get(field.name)
         if not note or not isinstance(kind, Vector) or data.get(field.name) is None:
             continue
         value: Any = field.value_in(record)
-        if note == notes.KEEP_ORDER and keys.key_field(kind.element) is not None:
+        if note == schema_notes.KEEP_ORDER and keys.key_field(kind.element) is not None:
             field.put(record, UnsortedList(value))
         elif field.holds_bytes_of_buffer:
             field.put(record, _in_form(kind, embedded.restore(field, bytes(value), note)))
     if data.get(UNKNOWN_KEY, True) is not True:
         raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
-    if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or notes.trailing_bytes(noted)):
-        mark(record, unknown_fields=UNKNOWN_KEY in data, trailing_bytes=notes.trailing_bytes(noted))
+    if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or schema_notes.trailing_bytes(noted)):
+        mark(record, unknown_fields=UNKNOWN_KEY in data, trailing_bytes=schema_notes.trailing_bytes(noted))

@@ -10,7 +10,7 @@ from pyschema.errors import EncodeError
 from pyschema.runtime import collector
 from pyschema.runtime import limits as defaults
 from pyschema.runtime.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
-from pyschema.runtime.json import embedded, floats, notes
+from pyschema.runtime.json import embedded, floats, schema_notes
 from pyschema.runtime.json.printer import Printer, dumps
 from pyschema.runtime.json.spelling import spell_unlisted
 from pyschema.runtime.limits import Limits
@@ -105,7 +105,7 @@ class _Encoder:
         except (EncodeError, RecursionError) as error:
             raise faults.final_error(error, plan.name, self.depth) from None
         if self.has_non_utf8:
-            notes.add(data, notes.NON_UTF8, "true")
+            schema_notes.add(data, schema_notes.NON_UTF8, "true")
         return data
 
     def charge(self, value: object, size: i64, cost: i64) -> None:
@@ -129,7 +129,7 @@ class _Encoder:
                 if value.__unknown_fields__ and not self.drop_unknown:
                     data[UNKNOWN_KEY] = self.has_unknown = True
                 if value.__trailing_bytes__:
-                    notes.add(data, notes.TRAILING, value.__trailing_bytes__)
+                    schema_notes.add(data, schema_notes.TRAILING, value.__trailing_bytes__)
         is_table = isinstance(plan, TablePlan)
         if isinstance(plan, TablePlan):
             plan.resolved()
@@ -202,12 +202,12 @@ class _Encoder:
                 return content if self.keeps_bytes else list(content)
             shown, note = embedded.show(field, content, partial(self.record, depth=depth))
             if note:
-                notes.add(data, field.name, note)
+                schema_notes.add(data, field.name, note)
             return shown
         if type(value) is not list and keys.key_field(element) is not None:
             value = as_list(value, "a list")
             if isinstance(value, UnsortedList):
-                notes.add(data, field.name, notes.KEEP_ORDER)
+                schema_notes.add(data, field.name, schema_notes.KEEP_ORDER)
         return self.elements(element, value, depth)
 
     def elements(self, element: Kind, value: object, depth: i64) -> list[object]:
