@@ -10,7 +10,7 @@ from pyschema import executorch
 from pyschema.cli._any_schema import schema_option
 from pyschema.cli._schema_input import STANDARD_STREAM, reading
 from pyschema.cli._writing import CHECKPOINT, FILE
-from pyschema.executorch.diff.scope import PARTS
+from pyschema.executorch.diff.scope import PARTS, PartialComparison
 from pyschema.inspection.differences import Comparison, comparison_lines
 from pyschema.inspection.json_text import json_text
 from pyschema.inspection.tolerance import Tolerance, checked_tolerance
@@ -82,7 +82,10 @@ def command(
             ignore=ignore,
             outputs_only=outputs_only,
         )
-    click.echo(json_text(found) if as_json else "\n".join(comparison_lines(found, everything)))
+    lines = [json_text(found)] if as_json else comparison_lines(found, everything)
+    if isinstance(found, PartialComparison) and not (as_json or found.exit_status):
+        lines[-1] += f" {found.extent}"
+    click.echo("\n".join(lines))
     raise click.exceptions.Exit(found.exit_status)
 
 

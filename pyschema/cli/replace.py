@@ -76,6 +76,7 @@ def command(file: str, weights: tuple[str, ...], names: tuple[str, ...], output:
     for keys, fate in (
         (result.unchanged, "kept the old value of"),
         (result.ignored, "ignored the new value of"),
+        (result.contradicted, f"{file} differs from --names in"),
     ):
         if keys:
             shown = ", ".join(map(repr, keys[:_KEYS_SHOWN])) + ", ..." * (len(keys) > _KEYS_SHOWN)

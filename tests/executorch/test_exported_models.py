@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import pyschema
 from pyschema.executorch import (
@@ -183,3 +184,30 @@ def test_vulkan_in_float16_equals_a_fresh_export(decoder, tmp_path):
     replace_weights(path, new.state_dict(), path, names=old.state_dict())
     assert open_program(path).delegate_keys() == open_program(fresh).delegate_keys() != {}
     assert diff_files(path, fresh).differences == []
+
+
+def test_a_layer_that_is_also_fused_stops_the_job(decoder, tmp_path):
+    torch = need_module("torch")
+    torch.manual_seed(0)
+    conv, norm, path = torch.nn.Conv2d(4, 4, 3, padding=1), torch.nn.BatchNorm2d(4), tmp_path / "m.pte"
+    norm.weight.data = torch.tensor([2.0, -1.0, 0.1, -3.0])
+    model = torch.nn.Sequential(conv, norm, torch.nn.ReLU(), conv)
+    decoder.export(model, path, "xnnpack", inputs={"forward": (torch.randn(1, 4, 5, 5),)})
+    old = {key: each.numpy() for key, each in model.state_dict().items() if not key.startswith("3.")}
+    for key in ("0.weight", "0.bias"):
+        with pytest.raises(pyschema.Error, match=f"'{key}' .* fused"):
+            replace_weights(path, old | {key: old[key] + 1}, tmp_path / "new.pte", names=old)
+    save_file(old, tmp_path / "old.safetensors")
+    assert diff_files(path, tmp_path / "old.safetensors").differences == []
+
+
+@STORAGES
+@pytest.mark.parametrize("backend", ["portable", "xnnpack", "int8"])
+def test_a_program_does_not_differ_from_its_checkpoint(models, exported, backend, external, tmp_path):
+    path, data, _ = exported("old", backend, external)
+    save_file(
+        {key: each.numpy() for key, each in models["old"].state_dict().items()}, tmp_path / "w.safetensors"
+    )
+    found = diff_files(path, tmp_path / "w.safetensors")
+    assert (found.differences, bool(found.not_compared)) == ([], backend == "int8")
+    assert [diff_files(path, each).differences for each in data] == [[]] * external

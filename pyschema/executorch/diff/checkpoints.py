@@ -7,32 +7,36 @@ tensor that the program does not name is looked for by its values.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
-from math import prod
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 
-import numpy as np
-
+from pyschema.errors import DecodeError
 from pyschema.executorch.diff.delegate_graphs import delegate_graph
 from pyschema.executorch.diff.method_graph import method_graphs
+from pyschema.executorch.diff.mixed_layers import mixed_layers
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, DiffScope
-from pyschema.executorch.diff.step_graph import Graph
-from pyschema.executorch.diff.weights import StoredWeight, compare_types, compare_weights, value_difference
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.diff.value_search import ValueSearch, element_count
+from pyschema.executorch.diff.weights import (
+    StoredWeight,
+    compare_types,
+    compare_weights,
+    value_difference,
+    weight_by_key,
+)
 from pyschema.executorch.memory_trace import state_values
 from pyschema.executorch.methods import supplied_state
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.report.delegates import readable_description
-from pyschema.executorch.weights.arrangements import arrangements, squeezed
-from pyschema.inspection.arrays import change_between
+from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations
+from pyschema.executorch.weights.places import TensorPlace, places_of
 from pyschema.schema import Tensor
 from pyschema.wording import counted
 
-_TRAINING_COUNTER = "num_batches_tracked"
-"""A batch norm's count of training steps, which the exporter may drop since nothing reads it."""
-_SAMPLES = 16
 _PACKINGS = (1, 2, 4, 8)
 """How many quantised elements one stored integer may hold."""
+_OPAQUE = "it may be in a delegate that cannot be read; compare a portable export"
+_FUSED = "the exporter may have fused it with a batch norm; compare a portable export"
 
 
 def compare_with_checkpoint(
@@ -41,20 +45,31 @@ def compare_with_checkpoint(
     _Matcher(pte, checkpoint, scope, is_program_first).run()
 
 
-def _weights_of(pte: ProgramFile) -> list[StoredWeight]:
-    """The weights of all methods and delegates, each once."""
-    graphs: list[Graph] = []
+def _weights_of(pte: ProgramFile) -> tuple[list[StoredWeight], dict[int, list[TensorPlace]]]:
+    """The weights of all methods and delegates, each once, and by the id of each the places that use it."""
+    known: dict[Hashable, TensorPlace] = {}
+    with suppress(DecodeError):  # With a damaged payload, the weights are compared without their layers.
+        known = {
+            (id(place.delegate or place.tensor), place.weight and place.weight.id): place
+            for place in places_of(pte)
+        }
+    uses: list[tuple[StoredWeight, TensorPlace | None]] = []
     for name, method in method_graphs(pte).items():
-        graphs.append(method)
+        for index, parts in method.weights.items():
+            uses.append((parts["elements"], known.get((id(method.plan.values[index].val), None))))
         for number, delegate in enumerate(method.plan.delegates):
             if readable_description(pte, delegate).unchecked is None:
-                graphs.append(delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate))
+                graph = delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate)
+                for position, parts in graph.weights.items():
+                    place = known.get((id(delegate), graph.tensors[position].id))
+                    uses += ((each, None if each.is_scale else place) for each in parts.values())
     weights: dict[Hashable, StoredWeight] = {}
-    for graph in graphs:
-        for parts in graph.weights.values():
-            if weight := parts.get("elements"):
-                weights.setdefault((weight.place or weight.label, weight.layout), weight)
-    return list(weights.values())
+    places: dict[int, list[TensorPlace]] = defaultdict(list)
+    for weight, place in uses:
+        first = weights.setdefault((weight.place or weight.label, weight.layout), weight)
+        if place:
+            places[id(first)].append(place)
+    return list(weights.values()), places
 
 
 def _blank_state(pte: ProgramFile) -> set[Hashable]:
@@ -66,38 +81,6 @@ def _blank_state(pte: ProgramFile) -> set[Hashable]:
             if isinstance(tensor, Tensor) and storage_of(tensor) in (Storage.PLANNED, Storage.RUNTIME):
                 forms.add((tensor.scalar_type, tuple(tensor.sizes)))
     return forms
-
-
-def _size(weight: StoredWeight) -> int:
-    return prod(weight.layout.sizes) if weight.layout else 0
-
-
-def _sample(array: Array) -> Array:
-    positions = np.arange(_SAMPLES) * (array.size - 1) // (_SAMPLES - 1)
-    with np.errstate(all="ignore"):
-        return np.nan_to_num(array.flat[positions].astype(np.complex128)) + 0  # Adding 0 turns -0.0 into 0.0.
-
-
-class _ByValue:
-    """Weights of one size, found by a few of their elements so that not every pair has to be read."""
-
-    def __init__(self, weights: list[StoredWeight]) -> None:
-        self.weights = weights
-        self.shapes = {weight.array().shape for weight in weights}
-        self.samples = np.array([_sample(weight.array()) for weight in weights])
-        self.exact: dict[bytes, list[StoredWeight]] = defaultdict(list)
-        for weight, sample in zip(weights, self.samples, strict=True):
-            self.exact[sample.tobytes()].append(weight)
-
-    def like(self, array: Array, scope: DiffScope) -> list[StoredWeight]:
-        sample = _sample(array)
-        if not any(scope.tolerance):
-            return self.exact.get(sample.tobytes(), [])
-        absolute, relative = scope.tolerance
-        with np.errstate(all="ignore"):
-            limit = absolute + relative * np.maximum(np.abs(self.samples), np.abs(sample))
-            is_near = (np.abs(self.samples - sample) <= limit).all(axis=1)
-        return [self.weights[at] for at in np.flatnonzero(is_near)]
 
 
 class _Matcher:
@@ -114,17 +97,45 @@ class _Matcher:
         self.found = scope.found
         self.step = 1 if is_program_first else -1
         """Puts a pair of the program's and the checkpoint's into the order of the command line."""
-        self.weights = _weights_of(pte)
+        stored, self.places = _weights_of(pte)
+        self.weights = [each for each in stored if not each.is_scale]
+        self.packed: dict[Hashable, list[StoredWeight]] = defaultdict(list)
+        """What a blob may be: the program's weights and scales by their keys, and by their bytes' count."""
+        for each in stored:
+            self.packed[each.key].append(each)
+            if each.name is None and each.data is not None:
+                self.packed[len(each.data)].append(each)
         self.is_opaque = any(readable_description(pte, each).unchecked for _, each in pte.delegates())
         self.spare = {id(each): each for each in self.weights if each.name not in checkpoint}
         """The program's weights that have no counterpart yet."""
-        by_size = defaultdict(list)
-        for weight in self.spare.values():
-            if weight.is_numeric and weight.data is not None and _size(weight) and not weight.is_int4:
-                by_size[_size(weight)].append(weight)
-        self.by_size = {size: _ByValue(weights) for size, weights in by_size.items()}
+        self.search = ValueSearch(self.spare.values(), scope.tolerance, self.step)
+        self.keys_at: dict[TensorPlace, list[str]] = defaultdict(list)
+        """The checkpoint's tensors whose values each place has."""
+        self.left_out: set[str] = set()
 
     def run(self) -> None:
+        named, by_value, missing = self._compare_named(), set(), []
+        for key, tensor in self.checkpoint.items():
+            if key.endswith(TRAINING_COUNTER):
+                self._claim_equals(tensor)
+            elif tensor.layout is None and key not in named:
+                if self._compare_blob(tensor):
+                    named.add(key)
+            # A named tensor too may have a copy inside a delegate.
+            elif self._claim_equals(tensor):
+                by_value.add(key)
+            elif key not in named:
+                missing.append(tensor)
+        for key, other in mixed_layers(self.keys_at, self.checkpoint):
+            self.found.add(key, f"the program has its values in another role or layer, beside {other}")
+        self._explain(self._without_caches(missing), named | by_value)
+        if by_value := by_value - named - self.left_out:
+            tensors = counted(len(by_value), "tensor")
+            self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
+        compared = [key for key in named - self.left_out if not key.endswith(TRAINING_COUNTER)]
+        self.scope.state_extent(len(compared), len(by_value), len(self.left_out))
+
+    def _compare_named(self) -> set[str]:
         named = set()
         for weight in self.weights:
             if weight.name is not None and weight.name in self.checkpoint:
@@ -132,44 +143,61 @@ class _Matcher:
                 sides = (weight._replace(label=weight.name), self.checkpoint[weight.name])[:: self.step]
                 compare_types(sides[0], sides[1], self.scope, with_order=False)
                 compare_weights(sides[0], sides[1], self.scope)
-        found_by_value, missing = 0, []
-        for key, tensor in self.checkpoint.items():
-            is_found = self._claim_equals(tensor)  # A named tensor too may have a copy inside a delegate.
-            if key not in named and (is_found or not key.endswith(_TRAINING_COUNTER)):
-                found_by_value += is_found
-                missing += [] if is_found else [tensor]
-        self._explain(self._without_caches(missing))
-        if found_by_value:
-            tensors = counted(found_by_value, "tensor")
-            self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
+                if weight.data is None:
+                    self.left_out.add(weight.name)
+        return named
 
-    def _claim_equals(self, tensor: StoredWeight) -> bool:
-        equals = list(self._equals(tensor))
+    def _compare_blob(self, blob: StoredWeight) -> bool:
+        """Compare a data file's blob with what the program has under its key, or else with its equals."""
+        assert blob.data is not None
+        key = blob.label
+        if key in self.pte.named_data:
+            old, new = (weight_by_key(self.pte.named_data, key), blob)[:: self.step]
+            compare_weights(old, new, self.scope)
+            equals = self.packed[key]
+        elif equals := self.packed[key]:
+            self._gap(blob, self._not_at_hand())
+        else:
+            equals = [each for each in self.packed[len(blob.data)] if self._has_bytes(each, blob)]
+            if not equals and self.is_opaque:
+                self._gap(blob, _OPAQUE)
+            elif not equals:
+                self.found.add(key, f"no weight of the program has these values ({blob})")
         for weight in equals:
             self.spare.pop(id(weight), None)
-        if equals and not any(weight.array().dtype == tensor.array().dtype for weight in equals):
-            old, new = (equals[0], tensor)[:: self.step]
-            self.found.add(tensor.label, f"{old} -> {new}")
-        return bool(equals)
+        return bool(equals) or key in self.pte.named_data
 
-    def _equals(self, tensor: StoredWeight) -> Iterator[StoredWeight]:
-        if not tensor.is_numeric:
+    def _has_bytes(self, weight: StoredWeight, blob: StoredWeight) -> bool:
+        if not any(self.scope.tolerance) and weight.sample() != weight._replace(data=blob.data).sample():
+            return False
+        old, new = (weight, weight._replace(data=blob.data))[:: self.step]
+        return value_difference(old, new, self.scope.tolerance) is None
+
+    def _claim_equals(self, tensor: StoredWeight) -> bool:
+        equals = list(self.search.equals(tensor))
+        for weight, _ in equals:
+            self.spare.pop(id(weight), None)
+            for place in self.places[id(weight)]:
+                self.keys_at[place].append(tensor.label)
+        if not equals:
+            return False
+        if not any(weight.array().dtype == tensor.array().dtype for weight, _ in equals):
+            old, new = (equals[0][0], tensor)[:: self.step]
+            self.found.add(tensor.label, f"{old} -> {new}")
+        if tensor.array().ndim == 2 and not any(order.is_plain for _, order in equals):
+            self._report_transposed(tensor, [weight for weight, _ in equals])
+        return True
+
+    def _report_transposed(self, tensor: StoredWeight, weights: list[StoredWeight]) -> None:
+        """A matrix is stored transposed only if the exporter folded that step into a constant."""
+        if any(each.name == tensor.label for each in self.weights):
             return
-        if not _size(tensor):
-            yield from (
-                each for each in self.weights if each.layout == tensor.layout and each.data is not None
-            )
-        if (candidates := self.by_size.get(_size(tensor))) is None:
-            return
-        array = tensor.array()
-        for arrangement in arrangements(array.shape, candidates.shapes):
-            arranged = arrangement.apply(array)
-            for weight in candidates.like(arranged, self.scope):
-                stored = weight.array()
-                if arrangement.is_plain or squeezed(stored.shape) == squeezed(arrangement.result):
-                    old, new = (stored.reshape(arranged.shape), arranged)[:: self.step]
-                    if change_between(old, new, self.scope.tolerance) is None:
-                        yield weight
+        places = [place for weight in weights for place in self.places[id(weight)]]
+        if any(place.tensor and place.tensor.requires_grad for place in places):
+            self.found.add(tensor.label, f"the program has it transposed, as {weights[0].label}")
+        elif not any(place.is_factor for place in places):
+            reason = "the program has it only transposed; if the exporter did that, compare a portable export"
+            self._gap(tensor, reason)
 
     def _without_caches(self, missing: list[StoredWeight]) -> list[StoredWeight]:
         """Leave out a KV cache that the checkpoint holds as zeros, since the program does not store it."""
@@ -186,43 +214,67 @@ class _Matcher:
             )
         return [tensor for tensor in missing if tensor.label not in caches]
 
-    def _explain(self, missing: list[StoredWeight]) -> None:
+    def _explain(self, missing: list[StoredWeight], found: set[str]) -> None:
         """Report the checkpoint's tensors that were not found, and the program's that are left over."""
+        derived = Derivations(
+            [place for places in self.places.values() for place in places],
+            [place for number in self.spare for place in self.places[number]],
+            {key: each.array() for key, each in self.checkpoint.items() if each.is_numeric},
+            found,
+        )
         spare: dict[int, list[StoredWeight]] = defaultdict(list)
         for weight in self.spare.values():
-            spare[_size(weight)].append(weight)
-        sizes = Counter(map(_size, missing))
-        # Where the program has too few weights left for a batch norm's, it was folded into the layer before.
-        variances = [_size(tensor) for tensor in missing if tensor.label.endswith("running_var")]
-        fused = {size for size in variances if len(spare[size]) < sizes[size]}
+            spare[element_count(weight)].append(weight)
+        sizes = Counter(element_count(each) for each in missing if each.label not in derived.fused_keys)
         accounted = set()
         for tensor in missing:
-            size = _size(tensor)
+            size = element_count(tensor)
             packed = [size // count for count in _PACKINGS if size % count == 0]
             accounted.add(size)
             if any(weight.data is None for weight in spare[size]):
-                option = "--data-a" if self.step == 1 else "--data-b"
-                self._gap(tensor, f"the program may have it in a data file; give that with {option}")
+                self._gap(tensor, self._not_at_hand())
             elif _is_float(tensor) and any(_is_integer(each) for length in packed for each in spare[length]):
                 accounted.update(packed)
                 self._gap(tensor, "the program may have it quantised; compare an unquantised export")
-            elif tensor.layout and tensor.layout.sizes and tensor.layout.sizes[0] in fused:
-                self._gap(
-                    tensor, "the exporter may have fused it with a batch norm; compare a portable export"
-                )
+            elif tensor.label in derived.fused_keys:
+                self._gap(tensor, _FUSED)
             elif self.is_opaque:
-                self._gap(tensor, "it may be in a delegate that cannot be read; compare a portable export")
+                self._gap(tensor, _OPAQUE)
             else:
-                self._report_missing(tensor, spare[size], is_alone=sizes[size] == 1)
-        others = [weight for size, weights in spare.items() if size not in accounted for weight in weights]
-        for weight in others:
-            if weight.is_parameter:
+                rivals = [each for each in spare[size] if derived.fused.isdisjoint(self.places[id(each)])]
+                self._report_missing(tensor, rivals, is_alone=sizes[size] == 1)
+        self._report_spare([each for size in spare if size not in accounted for each in spare[size]], derived)
+
+    def _report_spare(self, weights: list[StoredWeight], derived: Derivations) -> None:
+        # A data file has a delegate's weights as blobs, and its program may keep any of the others.
+        is_a_part = any(each.layout is None for each in self.checkpoint.values())
+        constants = []
+        for weight in weights:
+            places = self.places[id(weight)]
+            if keys := [derived.quantized[place] for place in places if place in derived.quantized]:
+                self._gap(weight, f"it seems to be {keys[0]}, quantised; compare an unquantised export")
+            elif not derived.fused.isdisjoint(places):
+                self._gap(weight, _FUSED)
+            elif not weight.is_parameter:
+                constants.append(weight)
+            elif is_a_part:
+                self._gap(
+                    weight, "the data file lacks it, but its own program may have it; compare with that"
+                )
+            else:
                 self.found.add(weight.label, f"only in the program ({weight})")
-        if constants := [weight for weight in others if not weight.is_parameter]:
+        if constants:
             first, count = constants[0], counted(len(constants), "constant")
             self.found.note(f"left out: {count} not marked as trained, such as {first.label} ({first})")
 
+    def _not_at_hand(self) -> str:
+        option = "--data-a" if self.step == 1 else "--data-b"
+        if self.pte.data.files:
+            return f"the program may have it under a key that its data files lack; add the file with {option}"
+        return f"the program may have it in a data file; give that with {option}"
+
     def _gap(self, tensor: StoredWeight, reason: str) -> None:
+        self.left_out.add(tensor.label)
         self.scope.cannot_compare(MISSING_WEIGHTS, tensor.label, reason)
 
     def _report_missing(self, tensor: StoredWeight, rivals: list[StoredWeight], is_alone: bool) -> None:

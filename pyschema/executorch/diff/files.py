@@ -96,9 +96,9 @@ def _compare_weight_files(
         raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
     program, other = (0, 1) if kinds[0] is FileKind.PROGRAM else (1, 0)
     checkpoint = read_keyed_file(paths[other])
+    checkpoint.report_unusable(scope)
     with _open_program(paths[program], data[program], scope) as pte:
         compare_with_checkpoint(pte, checkpoint.weights, scope, is_program_first=program == 0)
-    checkpoint.report_unusable(scope)
 
 
 def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyschema.executorch.container import FileKind, kind_of
+from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, DiffScope
 from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted, same_bytes
+from pyschema.executorch.weights.matching import match
+from pyschema.executorch.weights.places import HASHED_KEY, places_in
 from pyschema.files import StrPath
 from pyschema.inspection.fields import FieldChange
 from pyschema.mapping import map_file
@@ -46,6 +49,10 @@ def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: DiffScope) -> None:
     is_one_format = set(a.files.values()) == set(b.files.values())
     unusable = a.unusable | b.unusable
     old, new = ({key: each for key, each in side.weights.items() if key not in unusable} for side in (a, b))
+    by_value = left_out = 0
+    if not is_one_format and any(_is_delegated(each) for side in (old, new) for each in side.values()):
+        data, checkpoint = (old, new) if FileKind.DATA in a.files.values() else (new, old)
+        by_value, left_out = _take_out_delegated(data, checkpoint, scope)
     compare_by_key(old, new, scope, with_order=is_one_format)
     a.report_unusable(scope)
     b.report_unusable(scope)
@@ -58,3 +65,35 @@ def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: DiffScope) -> None:
             is_newer = kind is FileKind.DATA and has_newer_fields(read_index(path))
             if is_newer and not any(same_bytes(map_file(path), map_file(twin)) for twin in other.files):
                 scope.meet_unknown(f"a part of {path}")
+    if by_value or left_out:
+        scope.state_extent(len(old.keys() & new.keys()), by_value, left_out)
+
+
+def _is_delegated(weight: StoredWeight) -> bool:
+    return weight.layout is None and HASHED_KEY.fullmatch(weight.label) is not None
+
+
+def _take_out_delegated(
+    data: dict[str, StoredWeight], checkpoint: dict[str, StoredWeight], scope: DiffScope
+) -> tuple[int, int]:
+    """Remove a data file's weights of delegates, and the tensors of a checkpoint that those are or may be.
+
+    Returns how many tensors were found in them, and how many keys could not be compared.
+    """
+    blobs = {key: data.pop(key) for key in list(data) if _is_delegated(data[key])}
+    ours, theirs = (
+        {key: Entry(each.layout, each.data) for key, each in side.items() if each.data is not None}
+        for side in (blobs, checkpoint)
+    )
+    places = places_in(ours)
+    matches = match(places, theirs)
+    found = {source.key for each in matches.values() for source in each.equal if source.key not in data}
+    unknown = [place.key or "" for place in places if place not in matches]
+    if unknown:
+        unknown = [key for key in checkpoint if key not in data and key not in found] + unknown
+    for key in unknown:
+        reason = "a data file does not say what a delegate's weights are; compare its program"
+        scope.cannot_compare(MISSING_WEIGHTS, key, reason)
+    for key in (*found, *unknown):
+        checkpoint.pop(key, None)
+    return len(found), len(unknown)

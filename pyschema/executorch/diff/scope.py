@@ -10,7 +10,7 @@ from pyschema.errors import Error
 from pyschema.inspection.differences import Comparison
 from pyschema.inspection.fields import FieldChange, FieldWalk
 from pyschema.inspection.tolerance import Tolerance
-from pyschema.wording import suggestion
+from pyschema.wording import counted, suggestion
 
 STORAGE_FIELDS = frozenset(
     {
@@ -68,6 +68,14 @@ PART_OF_FIELD = {
 
 
 @dataclass(slots=True)
+class PartialComparison(Comparison):
+    """A comparison of weights in which having no differences shows less than that they are the same."""
+
+    extent: str = ""
+    """What was compared, in words that follow "no differences"."""
+
+
+@dataclass(slots=True)
 class DiffScope:
     """One comparison: what counts as equal, and what has been found so far."""
 
@@ -88,6 +96,23 @@ class DiffScope:
             self.found.note(f"something was left out by --ignore {part}")
         else:
             self.found.cannot_compare(subject, f"{reason}, or pass --ignore {part}")
+
+    def state_extent(self, by_name: int, by_value: int, left_out: int) -> None:
+        """Say how many tensors were compared, unless all were, and by name. With none, that is a gap."""
+        found = self.found
+        if not (by_name or by_value or found.exit_status):
+            found.cannot_compare("all weights", "no tensor of one file could be compared with the other")
+        elif by_value or left_out:
+            parts = (
+                (by_name, f"{counted(by_name, 'tensor')} compared by name"),
+                (by_value, f"the values of {counted(by_value, 'tensor')} found without a name"),
+            )
+            extent = "in " + (" and ".join(text for count, text in parts if count) or "nothing")
+            extent += "; which layer uses each value, and how, is not known" * bool(by_value)
+            extent += f"; {left_out:,} more left out" * bool(left_out)
+            self.found = PartialComparison(
+                found.differences, found.not_compared, found.reasons, found.notes, extent
+            )
 
     def meet_unknown(self, subject: str, paths: Iterable[str] = ("",)) -> None:
         """Record that `subject`, or what `paths` lead to within it, has content that no schema here lists."""

@@ -249,7 +249,7 @@ def _follow_layers(
         if len(known.get(place, ())) == 1:
             continue
         keys = dict.fromkeys(
-            _for_role(source.key, other_role, role)
+            key_for_role(source.key, other_role, role)
             for role, layer in place.layers
             for other_role, other in layer.items()
             if other is not place
@@ -259,7 +259,7 @@ def _follow_layers(
             known[place] = sources
 
 
-def _for_role(key: str, role: str, wanted: str) -> str | None:
+def key_for_role(key: str, role: str, wanted: str) -> str | None:
     """The key of another parameter of the same layer, such as `in_proj_bias` for `in_proj_weight`."""
     before, found, after = key.rpartition(role)
     return before + wanted + after if found and "." not in after else None
@@ -280,7 +280,7 @@ def _only_of_their_role(
             left[place.method, place.layers[0][0]].append(place)
     found = {}
     for (_, role), (place, *rivals) in left.items():
-        keys = [key for key in group.by_key if _for_role(key, role, role) and key not in taken]
+        keys = [key for key in group.by_key if key_for_role(key, role, role) and key not in taken]
         # A layer with a parameter that the checkpoint lacks was fused, and may have gained a bias.
         others = [other for _, layer in place.layers for other in layer.values()]
         if (

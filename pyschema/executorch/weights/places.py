@@ -33,6 +33,8 @@ _LAYERS = {
 }
 _XNNPACK_ROLES = {"filter": "weight", "bias": "bias"}
 _COPIES = ("permute_copy", "t_copy", "transpose_copy", "expand_copy", "view_copy", "executorch_prim::et_view")
+# How XNNPACK and Vulkan name a weight or its scales. A data file alone has no other sign of them.
+HASHED_KEY = re.compile("(scale_)?[0-9a-f]{64}")
 # What `split` and the exporter call a constant that has no name in the model.
 _MADE_UP = re.compile(r".*\.value_\d+(\.\d+)?|_(prop_|lifted_)?tensor_constant\d+|_frozen_param\d+")
 
@@ -55,6 +57,10 @@ class TensorPlace:
     tensor: Tensor | None = None
     delegate: BackendDelegate | None = None
     weight: DelegateTensor | None = None
+    scales: Array | None = None
+    """The scale of each channel or group, if a delegate has them and they are at hand."""
+    is_factor: bool = False
+    """Whether a kernel multiplies by it as it is. A linear layer's weight is transposed first."""
     layers: list[tuple[str, dict[str, TensorPlace]]] = field(default_factory=list, repr=False)
     """For each layer that it is a parameter of, its role there and all of the layer's parameters by role."""
 
@@ -67,6 +73,10 @@ class TensorPlace:
         if self.layout is None or self.data is None:
             return None
         return Entry(self.layout, self.data).array()
+
+    def beside(self, own_role: str, role: str) -> list[TensorPlace]:
+        """The parameter with `role` of each layer in which this one has `own_role`."""
+        return [layer[role] for own, layer in self.layers if own == own_role and role in layer]
 
 
 def is_made_up(name: str | None) -> bool:
@@ -154,6 +164,9 @@ def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, TensorPlace]
         name = ((operator and operator.name) or "").removeprefix("aten::")
         first, second, result = call.args[0], call.args[1], call.args[-1]
         copied, product, written = None, None, [result]
+        for index in call.args[1:3] if name in ("mm", "addmm") else ():
+            if index in by_value:
+                by_value[index].is_factor = True
         if name in _COPIES:
             copied, product = parameter(first), products.get(addresses.get(first, first))
         elif name in ("mm", "bmm"):
@@ -183,9 +196,9 @@ def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[TensorP
         assert weight.data is not None
         if weight.data.number not in by_constant:
             label = f"{weight} in delegate {number} of {plan.name}"
-            data = pte.delegate_bytes(weight.data)
+            data, scales = pte.delegate_bytes(weight.data), _scales(pte, weight)
             by_constant[weight.data.number] = TensorPlace(
-                label, weight.data.key, weight.layout, data, None, method, None, delegate, weight
+                label, weight.data.key, weight.layout, data, None, method, None, delegate, weight, scales
             )
         by_id[weight.id] = by_constant[weight.data.number]
     for operator in description.operators:
@@ -194,6 +207,13 @@ def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[TensorP
         roles = {f"args[{at}]": role for at, role in positions.items()} or _XNNPACK_ROLES
         _add_layer({role: by_id.get(operator.tensors.get(operand, -1)) for operand, role in roles.items()})
     return list(by_constant.values())
+
+
+def _scales(pte: ProgramFile, weight: DelegateTensor) -> Array | None:
+    if not (weight.quantization and weight.quantization.scales):
+        return None
+    data, layout = pte.delegate_bytes(weight.quantization.scales), weight.quantization.scales_layout
+    return layout.array(data) if data and layout and 0 < layout.nbytes <= len(data) else None
 
 
 def _add_layer(operands: Mapping[str, TensorPlace | None]) -> None:

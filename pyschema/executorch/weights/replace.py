@@ -45,6 +45,8 @@ class ReplaceResult(_Keys):
 
     unchecked: Sequence[str] = ()
     """The backends in whose delegates no copy of a replaced weight could be looked for."""
+    contradicted: Sequence[str] = ()
+    """Keys that got no new value, and for which the source seems to have another than that in `names`."""
 
 
 def replace_weights(
@@ -104,7 +106,7 @@ def replace_weights(
             images = _program_images(pte, embedded, plan, output, data_output)
     save_images(images, progress)
     result = ReplaceResult(plan.replaced, plan.unchanged, plan.ignored + skipped)
-    result.unchecked = unchecked
+    result.unchecked, result.contradicted = unchecked, plan.contradicted
     return result
 
 
@@ -144,7 +146,9 @@ def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: 
         )
     for key in pte.needed_keys():
         if key not in pte.data and (old is not None or key in new.entries):
-            raise Error(f"{key!r} is external to {pte.path}; give the .ptd file that holds it with --data")
+            given = " or ".join(os.fspath(file.path) for file in pte.data.files)
+            advice = f"it is not in {given}" if given else "give the .ptd file that holds it with --data"
+            raise Error(f"{key!r} is external to {pte.path}; {advice}")
 
 
 def _target(pte: ProgramFile, embedded: list[EmbeddedTensor]) -> Target:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,14 +14,12 @@ from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensor_names import viewed_key
 from pyschema.executorch.weights.arrangements import cast_fault, in_dtype, is_float
+from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations, fused_biases
 from pyschema.executorch.weights.matching import CheckpointSource, Match, match
-from pyschema.executorch.weights.places import TensorPlace, is_made_up
+from pyschema.executorch.weights.places import HASHED_KEY, TensorPlace, is_made_up
 from pyschema.executorch.weights.resemblance import lookalikes
 
-# How XNNPACK and Vulkan name a weight or its scales. A data file alone has no other sign of them.
-_HASHED_KEY = re.compile("(scale_)?[0-9a-f]{64}")
 _EXPORT_AGAIN = "export the model again"
-_NEVER_EXPORTED = "num_batches_tracked"  # A batch norm counts with it, but only in training.
 
 
 class Target(NamedTuple):
@@ -56,6 +53,8 @@ class ReplacementPlan:
     replaced: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    contradicted: list[str] = field(default_factory=list)
+    """Keys of the old weights for which the target seems to have other values."""
     faults: list[str] = field(default_factory=list)
 
 
@@ -67,6 +66,8 @@ def plan_replacement(
     planner.place_by_key()
     if old is not None:
         planner.place_by_value(old.name)
+        if fault := planner.check_old_weights(old.name):
+            return ReplacementPlan(faults=[fault])
     planner.find_copies()
     planner.account_for_every_key()
     return planner.plan
@@ -111,7 +112,7 @@ class _Planner:
         new_layout = entry.layout
         if layout is None and new_layout is None:
             size = self.target.fixed_sizes.get(key)
-            if size is None and _HASHED_KEY.fullmatch(key):
+            if size is None and HASHED_KEY.fullmatch(key):
                 size = size_of(self.target.entries[key].content)
             if size not in (None, size_of(entry.content)):
                 self.unfit[key] = f"{key!r} is a delegate's weight of {size} bytes, and must stay so"
@@ -141,13 +142,14 @@ class _Planner:
     def place_by_value(self, old_name: str) -> None:
         for key, entry in self.new.entries.items():
             old = self.old.get(key)
-            if (
-                old
-                and old.layout
-                and self._fits(key, entry, old.layout)
-                and _differ(old.array(), entry.array())
-            ):
+            if not (old and old.layout and self._fits(key, entry, old.layout)):
+                continue
+            if not _differ(old.array(), entry.array()):
+                continue
+            if not key.endswith(TRAINING_COUNTER):
                 self.changed[key] = old.array()
+            elif key not in self.placed:
+                self.plan.ignored.append(key)
         self.matches = match(self.target.places, self.old)
         if not (self.matches or self.changed or self.placed):
             self.plan.faults.append(f"it has none of the tensors of {old_name}")
@@ -160,8 +162,39 @@ class _Planner:
             if keys := [source.key for source in found.equal if source.key in self.changed]:
                 self._update(place, found, keys)
         self._update_shared_keys()
-        for place, key in lookalikes(self._unexplained(), self.changed):
+        unexplained = self._unexplained()
+        for place, key, _ in lookalikes(unexplained, _floats(self.changed)):
             self.obstacles.setdefault(key, _looks_derived(place))
+        biases = {
+            source.key: place
+            for place, found in self.matches.items()
+            for source in found.certain
+            if source.key in self.changed
+        }
+        for place, key in fused_biases(biases, unexplained):
+            self.obstacles.setdefault(key, _looks_derived(place))
+
+    def check_old_weights(self, old_name: str) -> str | None:
+        """Say why the old weights are not the target's, if that would leave a new value out."""
+        found = {source.key for each in self.matches.values() for source in each.equal} | self.placed.keys()
+        if not (unexplained := self._unexplained()) or self.old.keys() <= found:
+            return None
+        lost = {key: self.new.entries[key] for key in self.changed if key not in found}
+        for each in match(unexplained, lost).values():
+            if each.is_distinctive:
+                return (
+                    f"it has the value of {each.equal[0].key!r} from {self.new.name} already, and not that "
+                    f"from {old_name}; are --names and --with swapped?"
+                )
+        arrays = {key: entry.array() for key, entry in self.old.items() if entry.layout}
+        derivations = Derivations(self.target.places, unexplained, arrays, found)
+        self.plan.contradicted = list(derivations.contradicted())
+        if keys := [key for key in self.plan.contradicted if key in self.new.entries]:
+            return (
+                f"it was not exported with the weights in {old_name}, and has other values for "
+                f"{_some(keys)}; give --names the weights that it has, or leave those keys out with --skip"
+            )
+        return None
 
     def _update(self, place: TensorPlace, found: Match, changed_keys: list[str]) -> None:
         """Give a place its new value. `changed_keys` are those whose old value it has."""
@@ -231,8 +264,13 @@ class _Planner:
         if not (suspects or self.target.neighbours):
             return
         before = {key: entries[key] for key in plan.by_key if entries[key].layout and key in self.new.entries}
-        unvouched = {key: entry for key, entry in before.items() if key not in self.old}
-        self._find_copies(suspects, unvouched, "give the old weights with --names")
+        unvouched = {
+            key: entry
+            for key, entry in before.items()
+            if not ((old := self.old.get(key)) and old.layout) or _differ(old.array(), entry.array())
+        }
+        advice = "--names does not have its old value" if self.old else "give the old weights with --names"
+        self._find_copies(suspects, unvouched, advice)
         before |= {key: self.old[key] for key in self.changed}
         self._find_copies(
             self.target.neighbours, before, "run replace on that program, with --data and --names"
@@ -248,9 +286,13 @@ class _Planner:
             for source in (found.equal if found.is_distinctive else ())
             if place.is_packed or not is_made_up(source.key)
         ]
-        quantized = [place for place in places if place.layout is None or place.layout.dtype.kind in "iu"]
+        derived = [
+            each for each in places if each.is_packed or (each.layout and each.layout.dtype.kind in "iu")
+        ]
         arrays = {key: entry.array() for key, entry in before.items()}
-        copies += ((key, _looks_derived(place)) for place, key in lookalikes(quantized, arrays))
+        copies += ((key, _looks_derived(place)) for place, key, _ in lookalikes(derived, _floats(arrays)))
+        biases = {place.key: place for place in self.target.places if place.key and place.key in before}
+        copies += ((key, _looks_derived(place)) for place, key in fused_biases(biases, derived))
         for key, obstacle in copies:
             if key not in self.obstacles and _differ(arrays[key], self.new.entries[key].array()):
                 self.obstacles[key] = obstacle
@@ -293,8 +335,6 @@ class _Planner:
 
     def _is_unused(self, key: str, unexplained: Sequence[TensorPlace]) -> bool:
         """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
-        if key.endswith(_NEVER_EXPORTED):
-            return True
         only_scalars = all(place.layout and prod(place.layout.sizes) <= 1 for place in unexplained)
         is_safe = only_scalars and (self.changed[key].size > 1 or not unexplained)
         return self.allowed.ignore_extra and self.target.is_wholly_known and is_safe
@@ -313,7 +353,9 @@ class _Planner:
                 place.is_packed or is_made_up(place.name) for place in self.target.places
             ):
                 plan.faults.append("to find weights that have no names, give the old ones with --names")
-        elif extra and not self.allowed.ignore_extra:
+            return
+        extra = [key for key in extra if not key.endswith(TRAINING_COUNTER)]
+        if extra and not self.allowed.ignore_extra:
             more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
             plan.faults.append(
                 f"it does not have the key {extra[0]!r}{more} (--ignore-extra passes over such keys)"
@@ -336,6 +378,10 @@ class _Planner:
 def _differ(a: Array, b: Array) -> bool:
     narrow, wide = (a, b) if a.itemsize <= b.itemsize else (b, a)
     return not same_bytes(in_dtype(narrow, wide.dtype), wide)
+
+
+def _floats(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {key: array for key, array in arrays.items() if is_float(array.dtype)}
 
 
 def _agree(entries: Sequence[Entry]) -> bool:

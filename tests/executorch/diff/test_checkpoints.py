@@ -101,7 +101,9 @@ def test_what_the_exporter_may_have_changed_is_not_compared(tmp_path, saved):
 
     opaque = delegated(tmp_path / "o.pte", "Other", b"graph")
     assert diff_files(opaque, saved({"w": weight})).not_compared == ["w"]
-    assert diff_files(opaque, saved({"w": weight}), ignore=["missing-weights"]).exit_status == 0
+    assert diff_files(opaque, saved({"w": weight}), ignore=["missing-weights"]).not_compared == [
+        "all weights"
+    ]
 
 
 def test_a_literal_is_no_difference(tmp_path, saved):
@@ -112,7 +114,7 @@ def test_a_literal_is_no_difference(tmp_path, saved):
     )
     builder.save(tmp_path / "m.pte")
     found = diff_files(tmp_path / "m.pte", saved({}))
-    assert (found.exit_status, found.notes[0][:20]) == (0, "left out: 1 constant")
+    assert (found.differences, found.notes[0][:20]) == ([], "left out: 1 constant")
 
 
 def test_a_data_file_and_a_checkpoint(saved):
@@ -126,7 +128,8 @@ def test_a_cache_of_zeros_needs_no_stored_value(tmp_path, saved):
     x, cache = forward.input((5,)), forward.tensor((5,))
     forward.output(forward.call("aten::mul.out", x, cache, out=forward.tensor((5,))))
     builder.save(tmp_path / "m.pte")
-    assert diff_files(tmp_path / "m.pte", saved({"cache": np.zeros(5, "f4")})).exit_status == 0
+    found = diff_files(tmp_path / "m.pte", saved({"cache": np.zeros(5, "f4")}))
+    assert (found.differences, found.not_compared) == ([], ["all weights"])
     assert lines(tmp_path / "m.pte", saved({"cache": np.ones(5, "f4")})) == [
         "cache: only in the checkpoint (float32[5])"
     ]

@@ -159,8 +159,9 @@ def test_a_key_that_nothing_stored_can_come_from_may_be_passed_over():
 
 
 def test_the_wrong_old_weights_are_refused():
-    refused("'tok.weight' is not stored", TIED, TIED_OLD, names=TIED_NEW)
-    refused("has none of the tensors of", TIED, TIED_NEW, names=TIED_NEW)
+    refused("are --names and --with swapped", TIED, TIED_OLD, names=TIED_NEW)
+    refused("was not exported with the weights in .*'tok.weight'", TIED, TIED_NEW, names=TIED_NEW)
+    refused("has none of the tensors of", TIED, {"w": random(7)}, names={"w": random(7)})
 
 
 def test_biases_that_shared_a_key_are_told_apart_by_their_layers():
@@ -221,6 +222,7 @@ def test_a_program_with_data_files():
     assert result.files == {"base.ptd": 2, "lora.ptd": 1}
     new, data = {key: -array for key, array in old.items()}, ["base.ptd", "lora.ptd"]
     refused("is external to lean.pte; .* --data", "lean.pte", new, names=old)
+    refused("is external to lean.pte; it is not in lora.ptd", "lean.pte", new, names=old, data="lora.ptd")
     refused("base.ptd gets new weights too", "lean.pte", new, names=old, data=data)
     refused("one --data-output for each", "lean.pte", new, names=old, data=data, data_output="x.ptd")
     refused("also another input", "lean.pte", new, names=old, data=data, data_output=data[::-1])

@@ -1,0 +1,283 @@
+"""`replace` and `diff` on programs whose weights were quantized or fused, or came from another checkpoint."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+import pyschema
+from pyschema import xnnpack_schema as xnn
+from pyschema.executorch import ProgramBuilder, diff_files, replace_weights, split
+from pyschema.executorch.delegates.payload import KEYED
+from tests.support import run_cli
+from tests.support.payloads import xnn_payload, xnn_tensor
+
+TYPES = xnn.XNNDatatype
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def random(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape, "f")
+
+
+def uneven(rows, columns, seed=0):
+    """A matrix whose rows have very different norms."""
+    return random(rows, columns, seed=seed) * np.exp(2 * random(rows, 1, seed=seed))
+
+
+def integers(array, limit=127, group=None):
+    groups = array.reshape(-1, group or array.shape[1])
+    scales = np.abs(groups).max(axis=1, keepdims=True) / limit
+    return np.round(groups / scales).astype("i1").reshape(array.shape), scales.ravel()
+
+
+def per_channel(array):
+    values, scales = integers(array)
+    return values, array.shape, TYPES.xnn_datatype_qcint8, xnn.PerChannelQuant(scales.tolist(), 0)
+
+
+def per_group(array, group):
+    values, scales = integers(array, 7, group)
+    halves = (values + 8).astype("u1")
+    quantization = xnn.PerChannelGroupQuant(scale=scales, channel_dim=0, group_size=group)
+    return halves[:, ::2] | halves[:, 1::2] << 4, array.shape, TYPES.xnn_datatype_qbint4, quantization
+
+
+def program(*layers, constants=(), named=None):
+    """Save m.pte, with a delegate for each layer: a filter, which may be quantized, and perhaps a bias."""
+    builder = ProgramBuilder()
+    forward = builder.method("forward")
+    for layer in layers:
+        values, entries = [], []
+        for number, each in enumerate(layer, 1):
+            array, shape, *form = each if isinstance(each, tuple) else (each, each.shape)
+            key = hashlib.sha256(array.tobytes()).hexdigest()
+            builder.named_data[key] = array.tobytes()
+            entries.append(xnn.ConstantDataOffset(KEYED, array.nbytes, key))
+            values.append(xnn_tensor(number, shape, number, *form))
+        forward.delegate("XnnpackBackend", xnn_payload([xnn.XNNFullyConnected(0, 1, 2, 3)], values, entries))
+    forward.output(*constants, *(forward.constant(array, name) for name, array in (named or {}).items()))
+    builder.save("m.pte")
+    return "m.pte"
+
+
+def refused(message, source, new, **options):
+    with pytest.raises(pyschema.Error, match=message):
+        replace_weights(source, new, "refused", **options)
+    assert not Path("refused").exists()
+
+
+def saved(tensors):
+    save_file({key: np.array(each, order="C") for key, each in tensors.items()}, "w.safetensors")
+    return "w.safetensors"
+
+
+def outcome(source, tensors, **options):
+    found = diff_files(source, saved(tensors), **options)
+    return sorted(each.subject for each in found.differences), sorted(found.not_compared)
+
+
+def norm(width):
+    roles = ("weight", "bias", "running_mean", "running_var")
+    return {f"bn.{role}": random(width, seed=len(role)) for role in roles}
+
+
+def last(array):
+    return array.transpose(0, 2, 3, 1)
+
+
+@pytest.mark.parametrize("shape", [(32, 16), (300, 2), (64, 512)])
+@pytest.mark.parametrize("bits", [8, 4])
+def test_a_tied_head_with_many_scales_stops_the_job(shape, bits):
+    table = uneven(*shape)
+    head = per_channel(table) if bits == 8 else per_group(table, min(shape[1], 32))
+    source = program([head], named={"tok.weight": table})
+    for names in (None, {"tok.weight": table}):
+        refused("'tok.weight' seems to be quantized", source, {"tok.weight": -table}, names=names)
+    differences, gaps = outcome(source, {"tok.weight": table})
+    assert (differences, len(gaps)) == ([], 1)
+
+
+@pytest.mark.parametrize("group", [None, 8])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_quantized_copy_whose_scales_are_not_known(group, transposed):
+    table = uneven(32, 16)
+    values = integers(table, group=group)[0]
+    source = program(constants=[values.T.copy() if transposed else values], named={"tok.weight": table})
+    refused("seems to be quantized", source, {"tok.weight": -table})
+    split(program([per_channel(table)], named={"tok.weight": table}), "lean.pte", "w.ptd")
+    Path("lean.pte").unlink()
+    refused("seems to be quantized", "w.ptd", {"tok.weight": -table})
+
+
+@pytest.mark.parametrize("shape", [(32, 16), (8, 3), (4, 4), (16, 256)])
+def test_unrelated_quantized_weights_raise_no_alarm(shape):
+    body, old = (
+        {f"{part}{n}": uneven(*shape, seed=n + len(part) * 50) for n in range(30)} for part in ("b", "tok")
+    )
+    source = program(*([per_channel(each)] for each in body.values()), constants=old.values())
+    new = body | {key: -each for key, each in old.items()}
+    assert sorted(replace_weights(source, new, "out.pte", names=body | old).replaced) == sorted(old)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((16, 16, 3, 3), (0, 2, 3, 1)), ((8, 1, 3, 3), (1, 2, 3, 0)), ((4, 3, 1, 1), (0, 2, 3, 1))],
+)
+def test_a_layer_that_is_used_both_bare_and_fused(shape, axes):
+    width = shape[0]
+    old = {"c.weight": random(*shape), "c.bias": random(width, seed=1), "fc.weight": random(5, 7)} | norm(
+        width
+    )
+    fused = old["c.weight"] * old["bn.weight"].reshape(-1, 1, 1, 1)
+    source = program(
+        [fused.transpose(axes), random(width, seed=2)],
+        [old["c.weight"].transpose(axes), old["c.bias"]],
+        [old["fc.weight"]],
+    )
+    for key in ("c.weight", "c.bias"):
+        for names in (old, {key: old[key]}):
+            refused(f"'{key}' seems to be quantized or fused", source, {key: old[key] + 1}, names=names)
+    assert replace_weights(source, old | {"fc.weight": random(5, 7) + 1}, "out.pte", names=old).replaced
+    assert outcome(source, old)[0] == []
+
+
+def test_a_fused_copy_of_a_named_weight():
+    weight = random(8, 4, 3, 3)
+    source = program([last(weight * random(8, 1, 1, 1))], named={"c.weight": weight})
+    refused("seems to be quantized or fused", source, {"c.weight": -weight})
+
+
+def test_layers_that_share_only_a_filter_keep_their_own_biases():
+    weight, bias = random(8, 8), random(8)
+    source = program([weight, bias], [weight, random(8, seed=1)])
+    assert replace_weights(source, {"a.bias": -bias}, "out.pte", names={"a.bias": bias}).replaced == [
+        "a.bias"
+    ]
+
+
+@pytest.mark.parametrize("form", ["plain", "fused", "quantized"])
+def test_a_wrong_base_is_refused_although_the_changed_keys_match(form):
+    old = {"body.weight": random(8, 16), "head.weight": random(3, 8)} | (norm(8) if form == "fused" else {})
+    body = old["body.weight"]
+    stored = {"plain": [body], "fused": [body * random(8, 1), random(8)], "quantized": [per_channel(body)]}
+    source, head = program(stored[form], [old["head.weight"]]), {"head.weight": random(3, 8, seed=1)}
+    for names in (old, {key: each for key, each in old.items() if "running" not in key}):
+        assert replace_weights(source, names | head, "out.pte", names=names).contradicted == []
+    wrong = old | {
+        "body.weight": random(8, 16, seed=1) if form == "quantized" else body + random(8, 16, seed=1) / 100
+    }
+    refused("not exported with .* other values for 'body.weight'", source, wrong | head, names=wrong)
+    # Without a new value for the body, the result is all that was asked for.
+    result = replace_weights(source, wrong | head, "out.pte", names=wrong, skip="body.*")
+    assert (result.replaced, result.contradicted) == (["head.weight"], ["body.weight"])
+
+
+def test_a_wrong_base_does_not_hide_the_copy_of_a_named_weight():
+    table, wrong = random(4, 4), {"tok.weight": random(4, 4, seed=1)}
+    refused(
+        "has a copy that would go stale", program([table], named={"tok.weight": table}), wrong, names=wrong
+    )
+
+
+def test_a_batch_norms_counter_is_passed_over():
+    old = {"w": random(3, 4), "bn.num_batches_tracked": np.array(0)}
+    new = {key: each + 1 for key, each in old.items()}
+    source = program(constants=[np.array(0)], named={"w": old["w"]})
+    for names in (old, None):
+        result = replace_weights(source, new, "out.pte", names=names)
+        assert (result.replaced, result.ignored) == (["w"], ["bn.num_batches_tracked"])
+
+
+LAYERS = {
+    f"{name}.{role}": random(*shape, seed=ord(name))
+    for name in "qk"
+    for role, shape in [("weight", (8, 8)), ("bias", (8,))]
+}
+
+
+def two_layers():
+    return program(*([LAYERS[f"{name}.weight"], LAYERS[f"{name}.bias"]] for name in "qk"))
+
+
+def test_diff_says_what_it_compared():
+    result = run_cli("diff", two_layers(), saved(LAYERS))
+    assert result.exit_code == 0
+    assert result.output.splitlines()[-1].startswith(
+        "no differences in the values of 4 tensors found without"
+    )
+    result = run_cli("diff", program(named=LAYERS), saved(LAYERS))
+    assert (result.exit_code, result.output) == (0, "no differences\n")
+
+
+def test_diff_of_swapped_and_transposed_weights():
+    source = two_layers()
+    for role in ("weight", "bias"):
+        swapped = LAYERS | {f"q.{role}": LAYERS[f"k.{role}"], f"k.{role}": LAYERS[f"q.{role}"]}
+        assert outcome(source, swapped) == (["k.weight", "q.weight"], [])
+    assert outcome(source, LAYERS | {"q.weight": LAYERS["q.weight"].T}) == ([], ["q.weight"])
+
+
+def test_a_transposition_that_the_exporter_folded_is_no_difference():
+    builder, weight = ProgramBuilder(), random(3, 4)
+    forward = builder.method("forward")
+    forward.output(
+        forward.call("aten::mm.out", forward.input((1, 4)), weight.T.copy(), out=forward.tensor((1, 3)))
+    )
+    builder.save("m.pte")
+    assert outcome("m.pte", {"fc.weight": weight}) == ([], [])
+
+
+def test_a_weight_may_be_used_with_a_second_bias():
+    source = program(*([LAYERS[f"{a}.weight"], LAYERS[f"{b}.bias"]] for a, b in ("qq", "kk", "qk")))
+    assert outcome(source, LAYERS) == ([], [])
+
+
+def test_ignoring_every_weight_leaves_nothing_compared():
+    source = program([per_channel(random(8, 8))], constants=[np.array(0)])
+    tensors = {"w": random(8, 8), "bn.num_batches_tracked": np.array(0)}
+    assert outcome(source, tensors, ignore=["missing-weights"]) == ([], ["all weights"])
+
+
+def test_a_stale_quantized_head_is_a_difference():
+    table = uneven(32, 16)
+    source = program([per_channel(uneven(32, 16, seed=1))], named={"tok.weight": table})
+    assert len(outcome(source, {"tok.weight": table})[0]) == 1
+
+
+def test_only_the_layer_before_a_batch_norm_may_have_been_fused():
+    old = {f"{name}.weight": random(8, 8, 3, 3, seed=ord(name)) for name in "ab"} | norm(8)
+    old |= {"a.bias": random(8, seed=20), "b.bias": random(8, seed=21)}
+    fused = last(old["a.weight"] * random(8, 1, 1, 1))
+    source = program([fused, random(8, seed=22)], [last(old["b.weight"]), old["b.bias"]])
+    gaps = sorted(["a.bias", "a.weight", *norm(8)])
+    assert outcome(source, old) == ([], gaps)
+    nudged = old["b.weight"].copy()
+    nudged[0, 0, 0, 0] += 1
+    assert outcome(source, old | {"b.weight": nudged, "b.bias": -old["b.bias"]}) == (
+        ["b.bias", "b.weight"],
+        gaps,
+    )
+
+
+def test_a_batch_norm_without_parameters():
+    statistics = {"bn.running_mean": np.zeros(4, "f"), "bn.running_var": np.ones(4, "f")}
+    source = program([random(4, 9)], [np.full((1, 1, 1, 4), 0.999995, "f"), np.zeros(4, "f")])
+    assert outcome(source, statistics | {"c.weight": random(4, 9)}) == ([], ["bn.running_var"])
+
+
+def test_a_data_file_with_a_delegates_weights_stands_for_the_checkpoint():
+    split(program([random(8, 8, seed=5)]), "other.pte", "other.ptd")
+    split(two_layers(), "lean.pte", "w.ptd")
+    for pair in (("m.pte", "w.ptd"), ("w.ptd", "m.pte"), ("w.ptd", saved(LAYERS)), (saved(LAYERS), "w.ptd")):
+        assert diff_files(*pair).exit_status == 0
+    assert diff_files("lean.pte", "w.ptd", data=(["w.ptd"], [])).exit_status == 0
+    assert len(diff_files("m.pte", "other.ptd").differences) == 1
+    differences, gaps = outcome("w.ptd", LAYERS | {"q.bias": random(8, seed=9)})
+    assert (differences, len(gaps), gaps[-1]) == ([], 2, "q.bias")
