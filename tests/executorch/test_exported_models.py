@@ -191,10 +191,10 @@ def test_a_layer_that_is_also_fused_stops_the_job(decoder, tmp_path):
     torch.manual_seed(0)
     conv, norm, path = torch.nn.Conv2d(4, 4, 3, padding=1), torch.nn.BatchNorm2d(4), tmp_path / "m.pte"
     norm.weight.data = torch.tensor([2.0, -1.0, 0.1, -3.0])
-    model = torch.nn.Sequential(conv, norm, torch.nn.ReLU(), conv)
+    model = torch.nn.Sequential(OrderedDict(again=conv, norm=norm, relu=torch.nn.ReLU(), conv=conv))
     decoder.export(model, path, "xnnpack", inputs={"forward": (torch.randn(1, 4, 5, 5),)})
-    old = {key: each.numpy() for key, each in model.state_dict().items() if not key.startswith("3.")}
-    for key in ("0.weight", "0.bias"):
+    old = {key: each.numpy() for key, each in model.state_dict().items() if "again" not in key}
+    for key in ("conv.weight", "conv.bias"):
         with pytest.raises(pyschema.Error, match=f"'{key}' .* fused"):
             replace_weights(path, old | {key: old[key] + 1}, tmp_path / "new.pte", names=old)
     save_file(old, tmp_path / "old.safetensors")

@@ -30,6 +30,7 @@ from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations
 from pyschema.executorch.weights.places import TensorPlace, places_of
+from pyschema.inspection.tolerance import Tolerance
 from pyschema.schema import Tensor
 from pyschema.wording import counted
 
@@ -111,10 +112,12 @@ class _Matcher:
         self.search = ValueSearch(self.spare.values(), scope.tolerance, self.step)
         self.keys_at: dict[TensorPlace, list[str]] = defaultdict(list)
         """The checkpoint's tensors whose values each place has."""
+        self.named = {each.name for each in self.weights if each.name and each.name in checkpoint}
         self.left_out: set[str] = set()
 
     def run(self) -> None:
-        named, by_value, missing = self._compare_named(), set(), []
+        self._compare_named()
+        named, by_value, missing = set(self.named), set(), []
         for key, tensor in self.checkpoint.items():
             if key.endswith(TRAINING_COUNTER):
                 self._claim_equals(tensor)
@@ -135,17 +138,14 @@ class _Matcher:
         compared = [key for key in named - self.left_out if not key.endswith(TRAINING_COUNTER)]
         self.scope.state_extent(len(compared), len(by_value), len(self.left_out))
 
-    def _compare_named(self) -> set[str]:
-        named = set()
+    def _compare_named(self) -> None:
         for weight in self.weights:
             if weight.name is not None and weight.name in self.checkpoint:
-                named.add(weight.name)
                 sides = (weight._replace(label=weight.name), self.checkpoint[weight.name])[:: self.step]
                 compare_types(sides[0], sides[1], self.scope, with_order=False)
                 compare_weights(sides[0], sides[1], self.scope)
                 if weight.data is None:
                     self.left_out.add(weight.name)
-        return named
 
     def _compare_blob(self, blob: StoredWeight) -> bool:
         """Compare a data file's blob with what the program has under its key, or else with its equals."""
@@ -226,23 +226,26 @@ class _Matcher:
         for weight in self.spare.values():
             spare[element_count(weight)].append(weight)
         sizes = Counter(element_count(each) for each in missing if each.label not in derived.fused_keys)
+        absent = {size for size in spare if any(each.data is None for each in spare[size])}
+        integers = {size for size in spare if any(map(_is_integer, spare[size]))}
+        fused = {number for number in self.spare if not derived.fused.isdisjoint(self.places[number])}
+        rivals = {size: [each for each in spare[size] if id(each) not in fused] for size in spare}
         accounted = set()
         for tensor in missing:
             size = element_count(tensor)
             packed = [size // count for count in _PACKINGS if size % count == 0]
             accounted.add(size)
-            if any(weight.data is None for weight in spare[size]):
+            if size in absent:
                 self._gap(tensor, self._not_at_hand())
-            elif _is_float(tensor) and any(_is_integer(each) for length in packed for each in spare[length]):
+            elif _is_float(tensor) and integers.intersection(packed):
                 accounted.update(packed)
                 self._gap(tensor, "the program may have it quantised; compare an unquantised export")
             elif tensor.label in derived.fused_keys:
                 self._gap(tensor, _FUSED)
             elif self.is_opaque:
                 self._gap(tensor, _OPAQUE)
-            else:
-                rivals = [each for each in spare[size] if derived.fused.isdisjoint(self.places[id(each)])]
-                self._report_missing(tensor, rivals, is_alone=sizes[size] == 1)
+            elif rivals.get(size) or not self._is_tied(tensor):
+                self._report_missing(tensor, rivals.get(size, []), is_alone=sizes[size] == 1)
         self._report_spare([each for size in spare if size not in accounted for each in spare[size]], derived)
 
     def _report_spare(self, weights: list[StoredWeight], derived: Derivations) -> None:
@@ -266,6 +269,14 @@ class _Matcher:
         if constants:
             first, count = constants[0], counted(len(constants), "constant")
             self.found.note(f"left out: {count} not marked as trained, such as {first.label} ({first})")
+
+    def _is_tied(self, tensor: StoredWeight) -> bool:
+        """Whether a tensor equals one that the program names. Of tied keys, an exporter keeps only one."""
+        return any(
+            value_difference(twin, tensor, Tolerance(0, 0)) is None
+            for name in self.named
+            if (twin := self.checkpoint[name]).layout == tensor.layout
+        )
 
     def _not_at_hand(self) -> str:
         option = "--data-a" if self.step == 1 else "--data-b"

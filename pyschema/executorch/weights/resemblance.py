@@ -82,9 +82,9 @@ def lookalikes(places: Iterable[TensorPlace], arrays: Mapping[str, Array]) -> It
                 theirs = np.array([array.flat[runs].astype(np.float64) for _, array in keyed])
             for row, column, misfit in _correlated(ours, theirs):
                 array = readings[row].array
-                is_exact = is_float(array.dtype) and misfit < _ROUNDING_MISFIT.get(array.itemsize, 0)
-                is_edited = np.mean(ours[row] == theirs[column], where=ours[row] != 0) > 0.5
-                yield Likeness(readings[row].place, keyed[column][0], is_exact and not is_edited)
+                rounding = _ROUNDING_MISFIT.get(array.itemsize, 0) if is_float(array.dtype) else 0
+                is_scaled = misfit < rounding and _is_multiple(ours[row], theirs[column], rounding)
+                yield Likeness(readings[row].place, keyed[column][0], is_scaled)
 
 
 def _readings(place: TensorPlace) -> Iterator[_Reading]:
@@ -147,6 +147,14 @@ def _signs_agree(ours: Array, theirs: Array) -> bool:
     a, b = (np.sign(runs - np.median(runs, axis=1, keepdims=True)) for runs in (ours, theirs))
     signs = a * b * np.sign((ours * theirs).sum(axis=1, keepdims=True))
     return bool(signs.sum() > _LEAST_AGREEMENT * np.count_nonzero(signs))
+
+
+def _is_multiple(ours: Array, theirs: Array, rounding: float) -> bool:
+    """Whether most runs differ by a factor. Correlated ones may also be equal, or differ by an offset."""
+    with np.errstate(all="ignore"):
+        fits = (ours * theirs).sum(axis=1) ** 2 / (ours**2).sum(axis=1) / (theirs**2).sum(axis=1)
+    is_equal = np.mean(ours == theirs, where=ours != 0) > 0.5
+    return bool(not is_equal and 2 * np.sum(fits > 1 - rounding) >= np.isfinite(fits).sum())
 
 
 def _normalized(runs: Array) -> Array:

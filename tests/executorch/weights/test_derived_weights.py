@@ -179,6 +179,13 @@ def test_a_wrong_base_is_refused_although_the_changed_keys_match(form):
     assert (result.replaced, result.contradicted) == (["head.weight"], ["body.weight"])
 
 
+def test_a_shifted_weight_is_not_taken_for_a_fused_one():
+    old = {"body.weight": random(8, 16), "head.weight": random(3, 8)}
+    source, wrong = program(*([each] for each in old.values())), old | {"body.weight": old["body.weight"] + 1}
+    refused("other values for 'body.weight'", source, wrong, names=wrong)
+    assert outcome(source, wrong | norm(8))[0] == ["body.weight"]
+
+
 def test_a_wrong_base_does_not_hide_the_copy_of_a_named_weight():
     table, wrong = random(4, 4), {"tok.weight": random(4, 4, seed=1)}
     refused(
@@ -243,6 +250,13 @@ def test_ignoring_every_weight_leaves_nothing_compared():
     source = program([per_channel(random(8, 8))], constants=[np.array(0)])
     tensors = {"w": random(8, 8), "bn.num_batches_tracked": np.array(0)}
     assert outcome(source, tensors, ignore=["missing-weights"]) == ([], ["all weights"])
+
+
+def test_of_tied_keys_a_program_may_name_only_one():
+    table = random(8, 4)
+    source = program(named={"head.weight": table})
+    assert outcome(source, {"head.weight": table, "tok.weight": table}) == ([], [])
+    assert outcome(source, {"head.weight": table, "tok.weight": -table}) == (["tok.weight"], [])
 
 
 def test_a_stale_quantized_head_is_a_difference():
