@@ -28,3 +28,8 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
         return f"did you mean `{meant}`?"
     rest = ", ..." * (len(listed) > _MOST_LISTED)
     return f"the choices are {', '.join(listed[:_MOST_LISTED])}{rest}" if listed else "there are none"
+
+
+def folded(name: str) -> str:
+    """What is left of a name without case and underscores: `UByte` and `U_BYTE` are one member of an enum."""
+    return name.replace("_", "").upper()

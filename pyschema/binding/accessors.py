@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any
 
 from pyschema.binding.conversions import Conversion
-from pyschema.checks.drift.handwritten.spellings import folded
 from pyschema.errors import EncodeError
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
+from pyschema.wording import folded
 
 
 def convert(field: Field, cls: type[object], conversion: Conversion | None, takes_none: bool) -> None:

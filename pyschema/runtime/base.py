@@ -7,6 +7,7 @@ Their methods import a codec at first use, so that importing a mirror stays chea
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
@@ -31,11 +32,21 @@ class _DataclassJsonConfig:
         return modules.dataclasses_json.config_of(owner) if hasattr(owner, "__dataclass_fields__") else None
 
 
+class _PydanticSerializer:
+    """What pydantic looks for on a value whose type it was not told, as in a field of type `Any`."""
+
+    def __get__(self, instance: object, owner: type) -> object:
+        if instance is None or "pydantic_core" not in sys.modules:
+            raise AttributeError("__pydantic_serializer__")
+        return modules.pydantic.serializer_of(owner)
+
+
 class Record:
     """What tables and structs share."""
 
     __slots__ = ()
     dataclass_json_config = _DataclassJsonConfig()
+    __pydantic_serializer__ = _PydanticSerializer()
 
     if TYPE_CHECKING:  # Hidden from `typing.get_type_hints`, which could not evaluate them.
         __dataclass_fields__: ClassVar[dict[str, Field[Any]]]

@@ -17,6 +17,9 @@ class Columnar:
         fields = cls.__dataclass_fields__
         for name in columns.keys() - fields.keys():
             raise TypeError(f"{cls.__name__} has no field `{name}`; {suggestion(name, fields)}")
+        for name, column in columns.items():
+            if isinstance(column, str):
+                raise TypeError(f"`{name}` must have a value for each row, but is one string")
         lengths = set(map(len, columns.values()))
         if len(lengths) != 1:
             raise ValueError("expected one or more columns of the same length")

@@ -68,7 +68,7 @@ def _vector_of_tables(tables: Any) -> VectorView | None:
     if isinstance(tables, VectorView) and isinstance(tables.element, TablePlan):
         return tables
     if len(tables):
-        raise TypeError("expected a vector of tables from a view")
+        raise TypeError("expected a vector of tables from a view, whole and not a slice of one")
     return None
 
 

@@ -94,10 +94,10 @@ def read_stream(
         memory = memoryview(given).nbytes
     longest = max_size or (DEFAULT_MAX_SIZE if memory is None else MAX_BUFFER_SIZE)
     messages = stream.Messages(plans, min(longest, MAX_BUFFER_SIZE), check_identifier, allow_non_utf8, limits)
-    if memory is not None:
-        # Like a file, an mmap is read from its position on.
-        start = given.tell() if isinstance(given, mmap) else 0
-        values = stream.from_memory(messages, given, start)
+    if isinstance(given, mmap):
+        values = _from_mmap(messages, given)
+    elif memory is not None:
+        values = stream.from_memory(messages, given, 0)
     elif isinstance(given, str | os.PathLike):
         values = _from_path(messages, given)
     elif hasattr(given, "encoding") or not (hasattr(given, "read") or hasattr(given, "recv")):
@@ -105,6 +105,13 @@ def read_stream(
     else:
         values = stream.FromFile(messages, given.read if hasattr(given, "read") else given.recv)
     return cast("Iterator[_Root]", values)
+
+
+def _from_mmap(messages: stream.Messages, mapped: mmap) -> Iterator[object]:
+    """Like a file, an mmap is read from its position on, and that moves with each message."""
+    for value in stream.from_memory(messages, mapped, mapped.tell()):
+        mapped.seek(messages.position)
+        yield value
 
 
 def _from_path(messages: stream.Messages, path: str | os.PathLike[str]) -> Iterator[object]:

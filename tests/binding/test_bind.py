@@ -158,6 +158,13 @@ T = "\n@dataclass\nclass T: "
             "class E(enum.IntEnum): U_BYTE = 0" + T + "e: E",
             "E.U_BYTE is 0, but 1",
         ),
+        (ENUM, "class E(enum.IntEnum): MY_A = 1; MY_B = 2" + T + "e: E", "E.MY_A is 1, but 0"),
+        (ENUM, "class E(enum.IntEnum): kB = 0; kA = 1" + T + "e: E", "E.kA is 1, but 0"),
+        (
+            "enum E: byte { NONE, MODE_ON, MODE_OFF } table T { e: E; }",
+            "class E(enum.IntEnum): NONE = 0; OFF = 1; ON = 2" + T + "e: E",
+            "E.ON is 2, but 1",
+        ),
         (UNION, A_AND_B + T + "u: A", "no class stands for the member B"),
         (UNION, A_AND_B + "class C(A): pass" + T + "u: Union[A, B, C]", "would be written as A"),
         ("table A {} union U { X: A, Y: A } table T { u: U; }", A_AND_B + T + "u: A", "both X and Y"),

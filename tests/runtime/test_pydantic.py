@@ -4,6 +4,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+from typing import Any
 
 import pydantic
 import pytest
@@ -151,3 +152,12 @@ def test_a_fastapi_service():
         "number_type"
         in client.get("/openapi.json").json()["components"]["schemas"]["Reading-Input"]["properties"]
     )
+
+
+def test_a_value_whose_type_pydantic_was_not_told_is_written_as_our_json():
+    class Loose(pydantic.BaseModel):
+        anything: Any
+
+    assert Loose(anything=[SAMPLE]).model_dump() == {"anything": [SAMPLE.to_dict()]}
+    assert json.loads(Loose(anything=SAMPLE).model_dump_json()) == {"anything": SAMPLE.to_dict()}
+    assert "raw" not in Loose(anything=SAMPLE).model_dump(exclude={"anything": {"raw"}})["anything"]

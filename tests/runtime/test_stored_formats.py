@@ -25,7 +25,10 @@ TENSORS = {
 
 
 def unpickled(name):
-    return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
+    data = (FOLDER / f"{name}.pickle").read_bytes()
+    if b"numpy._core" in data and np.__version__.startswith("1."):
+        pytest.skip("the release needed numpy 2, whose arrays numpy 1 cannot unpickle")
+    return pickle.loads(data)
 
 
 def from_holder():

@@ -189,6 +189,21 @@ def test_a_size_prefix_that_was_not_announced_is_named(tail, copies):
             read(data)
 
 
+def test_a_stream_is_not_taken_for_one_buffer():
+    for first in range(4):
+        with pytest.raises(DecodeError, match="read it with size_prefixed=True"):
+            Plain.from_bytes(stream_of([Plain(first), Plain(2), Plain(3)]))
+
+
+def test_an_mmap_is_left_after_the_last_message_that_was_read():
+    data = stream_of([Tick(1), Quote("a"), Tick(3)])
+    with mmap.mmap(-1, len(data)) as mapped:
+        mapped[:] = data
+        assert [next(pyschema.read_stream(mapped, root)) for root in (Tick, Quote)] == [Tick(1), Quote("a")]
+        assert list(pyschema.read_stream(mapped, Tick)) == [Tick(3)]
+        assert mapped.tell() == len(data)
+
+
 def test_an_empty_root_in_the_last_four_bytes_is_no_size_prefix():
     root = load_text("table T { a: int; } root_type T;").root
     assert root.from_bytes(bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])) == root()

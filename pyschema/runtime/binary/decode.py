@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final
 
-from pyschema.errors import DataError, DecodeError
+from pyschema.errors import DecodeError
 from pyschema.runtime import collector
 from pyschema.runtime.binary.extent import end_of
 from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
@@ -56,16 +56,9 @@ def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_iden
     finally:
         if was_paused:
             collector.resume(True)
-    raise root_fault(fault, buffer, plan)
-
-
-def root_fault(fault: DecodeError, buffer: Buffer, plan: TablePlan) -> DataError:
-    """Finish an error that reading a root gave, and let go of the input."""
-    if not buffer.is_size_prefixed and not plan.identifier and seems_size_prefixed(buffer):
-        fault.reason += "; the buffer seems to have a size prefix: read it with size_prefixed=True"
     buffer.release()
     fault.__context__ = None
-    return fault.inside(plan.name)
+    raise fault.inside(plan.name)
 
 
 def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> i64:
@@ -83,10 +76,8 @@ def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_ident
             raise DecodeError(reason, "", buffer.start)
         buffer.end = place + stated
         buffer.is_size_prefixed = True
-    elif buffer.uint32(place) == size - 4:  # So says a size prefix, which must not pass for an empty table.
-        _, vtable, _ = buffer.part(place, buffer.end, True).table(place, 1)
-        if buffer.uint16(vtable + 2) != 4:
-            raise DecodeError("the root table does not fit in the buffer's last 4 bytes", "", place)
+    elif 0 < buffer.uint32(place + 4) < buffer.uint32(place) and seems_size_prefixed(buffer):
+        raise DecodeError("the buffer has a size prefix; read it with size_prefixed=True", "", place)
     return place
 
 

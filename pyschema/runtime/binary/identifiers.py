@@ -1,4 +1,4 @@
-"""File identifiers: what a file seems to be that has the wrong one, or that cannot be read without one."""
+"""File identifiers: what a file seems to be that does not start as it should."""
 
 from __future__ import annotations
 
@@ -15,7 +15,11 @@ _BOM = b"\xef\xbb\xbf"
 
 
 def seems_size_prefixed(buffer: Buffer) -> bool:
-    """Whether the first number could be a size, and the second is the offset of a table within that size."""
+    """Whether the first number could be a size, and the second is the offset of a table within that size.
+
+    No writer puts such an offset there otherwise. Read as the root's offset, a size often leads to something
+    that passes for a table.
+    """
     if (
         buffer.end - buffer.start < 16
         or not 12 <= buffer.uint32(buffer.start) <= buffer.end - buffer.start - 4

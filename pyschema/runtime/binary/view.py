@@ -45,8 +45,9 @@ def view(
         return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
     except DecodeError as error:
         fault = error.with_traceback(None)
+    buffer.release()
     del data
-    raise decode.root_fault(fault, buffer, plan)
+    raise fault.inside(plan.name)
 
 
 @final

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
-from pydantic_core import PydanticCustomError, ValidationError, core_schema
+from pydantic_core import PydanticCustomError, SchemaSerializer, ValidationError, core_schema
 
 from pyschema.errors import DataError, DecodeError
 from pyschema.runtime.interop.selection import selected
@@ -18,6 +18,11 @@ def core_schema_of(cls: Any) -> core_schema.CoreSchema:
     writer = core_schema.plain_serializer_function_ser_schema(partial(_serialize, cls), info_arg=True)
     reader = partial(_validate, cls)
     return core_schema.no_info_plain_validator_function(reader, ref=name_of(cls), serialization=writer)
+
+
+@lru_cache(maxsize=1024)
+def serializer_of(cls: type) -> SchemaSerializer:
+    return SchemaSerializer(core_schema_of(cls))
 
 
 def name_of(cls: type) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 import operator
 import struct
@@ -16,6 +17,7 @@ from pyschema.runtime.buffer import Buffer
 from pyschema.runtime.markers import enum_member
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import Kind
+from pyschema.wording import folded
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
@@ -192,6 +194,7 @@ class Enumeration(Number):
         self.listed: Final[list[object]] = [members.get(number) for number in range(_LISTED_MEMBERS)]
         """The members that have small numbers, where an index finds them sooner than a key."""
         self.numbers: Final[dict[str, int]] = {member.name: member.value for member in declaration.members}
+        self.numbers_by_folded_name: Final = {folded(name): number for name, number in self.numbers.items()}
         self.names: Final = {member.value: member.name for member in reversed(declaration.members)}
 
     def member(self, number: int) -> object:
@@ -202,10 +205,19 @@ class Enumeration(Number):
         return self.member(self.integer.read(buffer, position))
 
     def check(self, value: object) -> int:
-        """Take a member, or any number of the underlying type, but no member of another schema enum."""
-        if type(value) is not self.cls and _is_other_enum(type(value), self.cls):
-            raise faults.wrong_type(self.cls, value)
+        """Take a member, or any number of the underlying type, but no member that means something else."""
+        if type(value) is not self.cls and type(value) is not int:
+            self._check_stranger(value)
         return self.integer.check(value, self.cls)
+
+    def _check_stranger(self, value: object) -> None:
+        """Two mirrors of one schema's enum have the same name, and are taken for each other."""
+        if hasattr(type(value), "__wire__") and type(value).__name__ != self.cls.__name__:
+            raise faults.wrong_type(self.cls, value)
+        if isinstance(value, enum.Enum) and isinstance(value.value, int):
+            number = self.numbers_by_folded_name.get(folded(str(value.name)), value.value)
+            if number != value.value and folded(self.names.get(value.value, "")) != folded(value.name):
+                raise EncodeError(f"{value!r} is {number} in the schema's {self.declaration.name}")
 
     def store(self, out: BytesWriter, value: object) -> None:
         self.integer.write(out, self.check(value))
@@ -213,11 +225,6 @@ class Enumeration(Number):
     def is_stored_as(self, value: object, default: object) -> bool:
         assert isinstance(default, int)
         return self.check(value) == default
-
-
-def _is_other_enum(found: type, expected: type) -> bool:
-    """Two mirrors of one schema's enum have the same name, and are taken for each other."""
-    return hasattr(found, "__wire__") and found.__name__ != expected.__name__
 
 
 def _as_index(value: Any, expected: str | type) -> int:

@@ -192,11 +192,9 @@ def test_a_literal_is_not_taken_for_an_equal_parameter(value):
 
 
 def test_a_trained_scalar_is_found():
-    gate = np.array(0.7312498, "f")
-    replace_weights(
-        program(constants=[gate, np.array(2, "f")]), {"g": gate * 2}, "out.pte", names={"g": gate}
-    )
-    assert weights() == raw(gate * 2, np.array(2, "f"))
+    gate, trained = np.array(0.7312498, "f"), np.array(1.4624996, "f")
+    replace_weights(program(constants=[gate, np.array(2, "f")]), {"g": trained}, "out.pte", names={"g": gate})
+    assert weights() == raw(trained, np.array(2, "f"))
 
 
 def test_transposed_reshaped_and_converted_copies_follow():

@@ -1,4 +1,5 @@
 import array
+import enum
 import json
 import random
 import re
@@ -200,3 +201,10 @@ def test_a_nan_key_leaves_the_others_in_order():
     mirror = load_text("table K { k: float (key); } table T { ks: [K]; } root_type T;")
     read = again(mirror.root([mirror["K"](key) for key in (2, float("nan"), 1)]))
     assert [each.k for each in read.ks[:2]] == [1, 2]
+
+
+def test_a_member_of_another_enum_is_taken_unless_its_name_has_another_number():
+    root = load_text("enum Color: byte { Red, Green } table T { c: Color; } root_type T;").root
+    assert root.from_bytes(root(enum.IntEnum("Mine", "GREEN").GREEN).to_bytes()).c == 1
+    with pytest.raises(pyschema.EncodeError, match="is 0 in the schema's Color"):
+        root(enum.IntEnum("Mine", "RED").RED).to_bytes()
