@@ -147,7 +147,7 @@ def _read_rows(
         refuse(inner > sizes.view(np.uint64), "offset", "lies past the end of its segment")
         offsets, sizes = offsets + inner.view(np.int64), sizes - inner.view(np.int64)
         known = [layout is None or layout.scalar_type in ITEM_SIZES for layout in layouts]
-        refuse(~np.take(known, numbers), "scalar_type", "is unknown, so the tensor's size is too")
+        refuse(~np.array(known, bool).take(numbers), "scalar_type", "is unknown, so the tensor's size is too")
     if (short := nbytes > sizes).any():
         row = int(short.argmax())
         reason = f"{keys.values[row]!r} is {layouts[numbers[row]]}, which takes {nbytes[row]} bytes"
