@@ -1,5 +1,6 @@
 """`pyschema breaking`: what a change to a schema does to stored bytes, JSON and code.
 
-`run` gets the two versions from `two_trees` or `history`. `moves` follows files and types from one version
-to the other, and `comparison` applies the rules.
+`run` gets the old and new schemas from `two_trees` or `history`, and `pool` merges those of each side.
+`pairing` and `root_pairing` find what became of each type and root. `comparison` and `root_changes` apply the
+rules to each pair.
 """

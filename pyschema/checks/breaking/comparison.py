@@ -1,16 +1,12 @@
-"""What breaks between two versions of a schema.
-
-Bytes hold no names, so declarations are paired by where they stand: the two roots, then whatever one slot or
-one union tag refers to in both versions. What the root does not reach is paired by name, or else by likeness.
-"""
+"""The rules for two versions of a type or method, which also pair the types that these refer to."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
-from pyschema.checks.breaking.root_changes import statement_changes, statement_finding, stating_files
+from pyschema.checks.breaking.pool import Change, Declared, Placed, distinct
 from pyschema.checks.breaking.storage import (
     alignment,
     container,
@@ -20,11 +16,10 @@ from pyschema.checks.breaking.storage import (
     leaves,
     stored_as,
 )
+from pyschema.checks.breaking.versions import Method, Version
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import kind_of
+from pyschema.checks.declarations import kind_of, reached_from
 from pyschema.checks.findings import Finding, finding
-from pyschema.checks.lookalikes import Lookalikes, likeness
-from pyschema.errors import Position
 from pyschema.model import (
     Declaration,
     Element,
@@ -33,7 +28,6 @@ from pyschema.model import (
     Member,
     Named,
     Scalar,
-    Schema,
     Struct,
     Table,
     Union,
@@ -41,47 +35,14 @@ from pyschema.model import (
     element_of,
     namespace_of,
     parts_of,
-    referenced_by,
     short_name,
 )
 
 _SHAPES_CODE = ("cpp_", "native_", "csharp_", "private")
 """How the attributes begin that change flatc's generated code and nothing else."""
 
-_ANY_NAME = "*"
-
 _LARGEST_REGROUPED = 1 << 16
 """A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
-
-
-def breaking_changes(old: Schema, new: Schema, moved: Collection[str] = ()) -> list[Finding]:
-    """The findings of every level, for two schemas that were read from .fbs text.
-
-    `moved` names the types that have left for another schema, and so are not gone.
-    """
-    return _Comparison(old, new).run(moved)
-
-
-def moved_changes(old: Schema, new: Schema, names: Iterable[str]) -> list[Finding]:
-    """The findings for some types that went from one schema to another, and for what they refer to."""
-    comparison = _Comparison(old, new)
-    for name in names:
-        comparison.pair(old.declarations[name], new.declarations[name])
-    comparison.compare_waiting()
-    return list(comparison.findings.values())
-
-
-def replacement_changes(old: Schema, new: Schema, sites: Iterable[tuple[str, str, str]]) -> list[Finding]:
-    """The findings for types that take the place of others: each is an old name, a new one and the place."""
-    comparison = _Comparison(old, new)
-    for site in sites:
-        comparison.follow(*site)
-    comparison.compare_waiting()
-    return list(comparison.findings.values())
-
-
-def _part_names(declaration: Declaration) -> set[str]:
-    return {part.name for part in parts_of(declaration)}
 
 
 def _is_required(field: Field) -> bool:
@@ -92,98 +53,95 @@ def _same_use(a: Field, b: Field | None) -> bool:
     return b is not None and replace(a, id=b.id) == b
 
 
-def _vector_elements(schema: Schema) -> set[str]:
-    types = (part.type for declaration in schema.declarations.values() for part in parts_of(declaration))
+def _vector_elements(declarations: Iterable[Declared]) -> set[str]:
+    types = (part.type for each in declarations for part in parts_of(each.item))
     return {str(type_.element) for type_ in types if isinstance(type_, Vector)}
 
 
-class _Comparison:
-    def __init__(self, old: Schema, new: Schema) -> None:
-        self.old, self.new = old, new
-        self.findings: dict[tuple[str, str, str], Finding] = {}
-        self.pairs: set[tuple[str, str]] = set()
-        self.paired_old: set[str] = set()
-        self.paired_new: set[str] = set()
-        self.waiting: deque[tuple[Declaration, Declaration, str]] = deque()
+class Comparison:
+    old: Version
+    new: Version
+    """The schemas of the two types that are being compared."""
+
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self.findings: list[Finding] = []
+        self.heirs: dict[Declared, list[Declared]] = {}
+        """The new types with which each old one has been paired."""
+        self.pairs: set[tuple[Declared, Declared]] = set()
+        self.paired_new: set[Declared] = set()
+        self.displaced_old: set[Declared] = set()
+        self.displaced_new: set[Declared] = set()
+        """With `displaced_old`, the types that have been paired with one of another name."""
+        self.moved_namespaces: set[tuple[str, str]] = set()
+        self.waiting: deque[tuple[Declared, Declared, str]] = deque()
         self.context = ""
-        self.listed = _vector_elements(old)
-        added: dict[tuple[type, str], list[Declaration]] = {}
-        for name, declaration in new.declarations.items():
-            if name not in old.declarations:
-                for short in (short_name(name), _ANY_NAME):
-                    added.setdefault((type(declaration), short), []).append(declaration)
-        self.added = {
-            key: Lookalikes(((each, _part_names(each)) for each in group), self.is_unpaired)
-            for key, group in added.items()
+        self.listed = _vector_elements(distinct(change.old.types))
+        self.reached = {
+            name
+            for file in change.new.files.values()
+            if file.item.root
+            for name in reached_from([file.item.root], file.schema.declarations)
         }
-        """The declarations that only the new schema has, by their kind and their short name."""
 
-    def is_unpaired(self, new: Declaration) -> bool:
-        return new.name not in self.paired_new
+    def is_unpaired(self, new: Declared) -> bool:
+        return new not in self.paired_new
 
-    def run(self, moved: Collection[str]) -> list[Finding]:
-        self.compare_roots()
-        self.compare_waiting()
-        # Outermost first, so that what they refer to is again paired by where it stands.
-        inner = {name for each in self.old.declarations.values() for name in referenced_by(each)}
-        staying = (each for each in self.old.declarations.values() if each.name not in moved)
-        rest = sorted(staying, key=lambda each: each.name in inner)
-        for old in rest:
-            if old.name not in self.paired_old and (new := self.successor(old)):
-                self.pair(old, new)
-                self.compare_waiting()
-        for old in rest:
-            if old.name not in self.paired_old:
-                message = f"{kind_of(old)} {old.name} is gone, so code that names it no longer builds"
-                self.add("type-removed", old.name, message, Position(self.new.files[-1].path), old.position)
-        return list(self.findings.values())
+    def have_traded_names(self, old: Declared, new: Declared) -> bool:
+        """Whether two types of one name have both turned out to be versions of other types."""
+        return old in self.displaced_old and new in self.displaced_new
 
-    def add(self, rule: str, subject: str, message: str, at: Position | None, was: Position | None) -> None:
-        message += self.context
-        self.findings.setdefault((rule, subject, message), finding(rule, subject, message, at, was))
-
-    def report(self, rule: str, subject: str, what: str, old: Element, new: Element) -> None:
-        self.add(rule, subject, f"{subject} {what}", new.position, old.position)
-
-    def compare_roots(self) -> None:
-        for old, new in stating_files(self.old, self.new):
-            found = list(statement_changes(old, new))
-            if old.root and new.root and self.follow(old.root, new.root, "the root"):
-                message = f"the root goes from {old.root} to {new.root}, so code gets another type"
-                found.append(statement_finding("type-replaced", "root_type", message, old, new))
-            self.findings.update(((each.rule, each.subject, each.message), each) for each in found)
-
-    def successor(self, old: Declaration) -> Declaration | None:
-        """The new version of a type that the root does not reach, found by its name or else its parts."""
-        if old.name in self.new.declarations:
-            return self.new.declarations[old.name]
-        names = _part_names(old)
-        for short, least in ((short_name(old.name), 0.0), (_ANY_NAME, 0.5)):
-            added = self.added.get((type(old), short))
-            candidates = added.candidates(names) if added else []
-            best = max(candidates, key=lambda new: likeness(names, _part_names(new)), default=None)
-            if best and likeness(names, _part_names(best)) >= least:
-                return best
-        return None
+    def report(
+        self, rule: str, subject: str, what: str, old: Element | Method, new: Element | Method
+    ) -> None:
+        message = f"{subject} {what}{self.context}"
+        self.findings.append(finding(rule, subject, message, new.position, old.position))
 
     def follow(self, old: str, new: str, site: str) -> bool:
-        """Pair two declarations that stand at one site. True if one type replaces another that lives on."""
-        replaced = old != new and old in self.new.declarations
-        context = f" ({new} takes the place of {old} as {site})" if replaced else ""
-        self.pair(self.old.declarations[old], self.new.declarations[new], context)
+        """As `pair_at`, for two names that the types being compared use."""
+        return self.pair_at(self.change.old.find(old, self.old), self.change.new.find(new, self.new), site)
+
+    def pair_at(self, old: Declared, new: Declared, site: str) -> bool:
+        """Pair two types that stand at one site. True if one replaces another that lives on."""
+        replaced = old.name != new.name and self.lives_on(old, new)
+        self.pair(old, new, f" ({new.name} takes the place of {old.name} as {site})" if replaced else "")
         return replaced
 
-    def pair(self, old: Declaration, new: Declaration, context: str = "") -> None:
-        if (old.name, new.name) not in self.pairs:
-            self.pairs.add((old.name, new.name))
-            self.paired_old.add(old.name)
-            self.paired_new.add(new.name)
-            self.waiting.append((old, new, context))
+    def lives_on(self, old: Declared, heir: Declared) -> bool:
+        return old in self.change.types or old.name in heir.schema.declarations
+
+    def pair(self, old: Declared, new: Declared, context: str = "") -> None:
+        if (old, new) in self.pairs:
+            return
+        self.pairs.add((old, new))
+        self.heirs.setdefault(old, []).append(new)
+        self.paired_new.add(new)
+        if old.name != new.name:
+            self.displaced_old.add(old)
+            self.displaced_new.add(new)
+        self.waiting.append((old, new, context))
+
+    def compare_methods(self, old: Placed[Method], new: Placed[Method]) -> None:
+        self.old, self.new = old.schema, new.schema
+        name, before, after = new.name, old.item, new.item
+        if before.streaming != after.streaming:
+            change = f"goes from streaming {before.streaming} to {after.streaming}"
+            what = f"{change}, so the two sides expect other numbers of messages"
+            self.report("streaming-changed", name, what, before, after)
+        for role, was, now in (
+            ("request", before.request, after.request),
+            ("response", before.response, after.response),
+        ):
+            if self.follow(was, now, f"the {role} of {name}"):
+                what = f"goes from {was} to {now} as its {role}, so code gets another type"
+                self.report("type-replaced", name, what, before, after)
 
     def compare_waiting(self) -> None:
         while self.waiting:
-            old, new, self.context = self.waiting.popleft()
-            if old.name not in self.new.declarations:
+            before, after, self.context = self.waiting.popleft()
+            self.old, self.new = before.schema, after.schema
+            old, new = before.item, after.item
+            if not self.lives_on(before, after):
                 self.report_renamed(old, new)
             self.compare_attributes(new.name, old, new)
             if isinstance(old, Table) and isinstance(new, Table):
@@ -199,14 +157,17 @@ class _Comparison:
 
     def report_renamed(self, old: Declaration, new: Declaration) -> None:
         before, after = namespace_of(old.name), namespace_of(new.name)
-        if short_name(old.name) == short_name(new.name):
+        if short_name(old.name) != short_name(new.name):
+            what = f"was called {old.name}, and code that uses that name no longer builds"
+            self.report("type-renamed", new.name, what, old, new)
+        elif (before, after) not in self.moved_namespaces:
+            self.moved_namespaces.add((before, after))
             message = (
                 f"types move from namespace {before or '(none)'} to {after or '(none)'}, so imports break"
             )
-            self.add("namespace-renamed", before or after, message, new.position, old.position)
-        else:
-            what = f"was called {old.name}, and code that uses that name no longer builds"
-            self.report("type-renamed", new.name, what, old, new)
+            self.findings.append(
+                finding("namespace-renamed", before or after, message, new.position, old.position)
+            )
 
     def compare_attributes(self, subject: str, old: Element, new: Element) -> None:
         for name in {**old.attributes, **new.attributes}:
@@ -322,8 +283,8 @@ class _Comparison:
         if not before and not after:
             return
         change = f"goes from key {before.name if before else 'none'} to {after.name if after else 'none'}"
-        # Without a root, the vectors may be in a schema that includes this one.
-        if not self.new.root or old.name in self.listed:
+        # If no root leads to the type, its vectors may be in another project's schema.
+        if new.name not in self.reached or old.name in self.listed:
             what = f"{change}, so a search by key misses entries in the other version's vectors"
             self.report("key-changed", new.name, what, before or old, after or new)
         elif before:

@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.checks.breaking.git_revision import Revision
-from pyschema.checks.breaking.services import Version, read_version
+from pyschema.checks.breaking.versions import Version, read_version
 from pyschema.checks.findings import shown
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, SchemaError
+from pyschema.idl.schema_files import read_file
+from pyschema.model import File
 from pyschema.project.config import Config, Project, pyschema_table
 from pyschema.project.toml_tables import read_table
 
-_Reader = Callable[[Path], Version]
+_Reader = Callable[..., Version]
 
 _IF_INVALID_THEN = (
     "These lines are those of that commit, so no edit can mend them. If an include was in another folder "
@@ -31,7 +33,7 @@ class History(NamedTuple):
     old: dict[Path, Version]
     new: dict[Path, Version]
     predecessors: dict[Path, Path]
-    """The old path of each new schema that has one."""
+    """The old path of each new schema, or newly included file, that has one."""
     notes: list[str]
 
 
@@ -65,55 +67,91 @@ def read_history(
     predecessors |= {path: path for path in new if path in old}
     added = {path: version for path, version in new.items() if path not in old}
     # Any file of the repository that has gone since may be a new file's former self.
-    gone = {path: version for path, version in old.items() if path not in new}
+    deleted = [path for path in old if path not in new]
+    gone = {path: old[path] for path in deleted}
     if added or _files_of(new).keys() - _files_of(old).keys():
         for path in revision.everywhere("*.fbs"):
             if not path.exists() and os.path.abspath(path) not in paths:
+                deleted.append(path)
                 with suppress(Error):
                     gone[path] = read_old(path)
-    predecessors |= _moved_from(revision, gone, added)
+    predecessors |= _moved_from(revision, list(gone), gone, {path: added[path].files[-1] for path in added})
     old |= {source: gone[source] for source in predecessors.values() if source in gone}
     notes += [f"{shown(path)} is new since {revision.ref}" for path in added if path not in predecessors]
-    _add_new_includes(history, revision, gone, read_old, read_new)
+    fragments = _add_new_includes(history, revision, deleted, gone, read_old)
+    _add_fragments(history, revision, fragments, read_new)
     _add_dissolved_files(history, gone)
-    for path in _files_of(old).values():
-        if not revision.has(path):
+    for file in _files_of(old).values():
+        path = Path(file.path)
+        if not revision.has(path) and path not in fragments:
             notes.append(f"git does not track {shown(path)}, so no change to it can show")
     return history
 
 
-def _files_of(versions: Mapping[Path, Version]) -> dict[str, Path]:
+def _files_of(versions: Mapping[Path, Version]) -> dict[str, File]:
     """Schemas and their includes by absolute path. A file comes before those that it includes."""
     files = (file for version in versions.values() for file in reversed(version.files))
-    return {os.path.abspath(file.path): Path(file.path) for file in files}
+    return {os.path.abspath(file.path): file for file in files}
 
 
 def _add_new_includes(
-    history: History, revision: Revision, gone: Mapping[Path, Version], read_old: _Reader, read_new: _Reader
-) -> None:
-    """A file that only the new schemas include may have a past too. It is then compared as a schema."""
+    history: History,
+    revision: Revision,
+    deleted: Sequence[Path],
+    gone: Mapping[Path, Version],
+    read_old: _Reader,
+) -> dict[Path, Path]:
+    """Add the past of each file that only the new schemas include.
+
+    Return those whose past is not a valid schema by itself, each with its old path.
+    """
     covered = set(_files_of(history.old))
     known = covered.union(map(os.path.abspath, history.new))
-    free = {path: version for path, version in gone.items() if os.path.abspath(path) not in covered}
-    included = [path for absolute, path in _files_of(history.new).items() if absolute not in known]
-    added = {}
-    for path in included:
-        if free and not revision.has(path):
-            with suppress(SchemaError):
-                added[path] = read_new(path)
-    moved = _moved_from(revision, free, added)
+    included = {Path(file.path): file for path, file in _files_of(history.new).items() if path not in known}
+    free = [path for path in deleted if os.path.abspath(path) not in covered]
+    added = {path: file for path, file in included.items() if free and not revision.has(path)}
+    moved = _moved_from(revision, free, gone, added)
+    fragments = {}
     for path in included:
         source = moved.get(path, path)
         if os.path.abspath(source) in covered or not revision.has(source):
             continue
         try:
-            history.old[source], history.new[path] = read_old(source), read_new(path)
+            history.old[source] = read_old(source)
         except SchemaError:
-            what = f"{shown(path)} is not valid by itself, now or at {revision.ref}"
-            history.notes.append(f"{what}, so it was not compared")
+            fragments[path] = source
         else:
-            history.predecessors[path] = source
             covered.update(_files_of({source: history.old[source]}))
+        history.predecessors[path] = source
+    return {path: source for path, source in fragments.items() if os.path.abspath(source) not in covered}
+
+
+def _add_fragments(
+    history: History, revision: Revision, fragments: Mapping[Path, Path], read_new: _Reader
+) -> None:
+    """Add the past of files that rely on their includer, by reading that with their old text."""
+    sources = {os.path.abspath(path): source for path, source in fragments.items()}
+    unread = dict(sources)
+
+    def read(path: str) -> bytes:
+        source = sources.get(os.path.abspath(path))
+        return revision.read(source) if source else read_file(path)
+
+    for entry, version in history.new.items():
+        wanted = [unread[path] for path in _files_of({entry: version}) if path in unread]
+        if not wanted:
+            continue
+        try:
+            mixed = read_new(entry, read=read)
+        except SchemaError as error:
+            names = ", ".join(map(shown, wanted))
+            raise Error(
+                f"{shown(entry)} now includes {names}, which as it was at {revision.ref} is valid neither "
+                f"by itself nor there, so it cannot be compared:\n{error}\n{_IF_INVALID_THEN}"
+            ) from None
+        for path, file in _files_of({entry: mixed}).items():
+            if source := unread.pop(path, None):
+                history.old[source] = replace(mixed, files=(file,))
 
 
 def _add_dissolved_files(history: History, gone: Mapping[Path, Version]) -> None:
@@ -126,21 +164,21 @@ def _add_dissolved_files(history: History, gone: Mapping[Path, Version]) -> None
 
 
 def _moved_from(
-    revision: Revision, gone: Mapping[Path, Version], added: Mapping[Path, Version]
+    revision: Revision, deleted: Sequence[Path], gone: Mapping[Path, Version], added: Mapping[Path, File]
 ) -> dict[Path, Path]:
-    """The old path of each schema that moved.
+    """The old path of each added file that moved. `gone` holds the `deleted` files that were valid schemas.
 
     git knows a moved file by its text. One that was rewritten as well, as by formatting, is still the same
     schema if it has the same root or the same file identifier.
     """
-    sources = revision.moved(list(gone), list(added))
+    sources = revision.moved(deleted, list(added))
     for mark in ("root", "identifier"):
         taken = set(sources.values())
-        free = {getattr(version, mark): path for path, version in gone.items() if path not in taken}
+        free = {getattr(gone[path], mark): path for path in deleted if path in gone and path not in taken}
         free.pop(None, None)
-        for path, version in added.items():
-            if path not in sources and getattr(version, mark) in free:
-                sources[path] = free.pop(getattr(version, mark))
+        for path, file in added.items():
+            if path not in sources and getattr(file, mark) in free:
+                sources[path] = free.pop(getattr(file, mark))
     return sources
 
 

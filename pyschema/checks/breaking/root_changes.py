@@ -2,34 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from pyschema.checks.findings import Finding, finding, locate
-from pyschema.model import File, Schema
-
-
-def stating_files(old: Schema, new: Schema) -> Iterator[tuple[File, File]]:
-    """Both versions of the entry, and of each included file that had a root, which its mirror carries."""
-    before, after = (
-        replace(each.files[-1], root=each.root, identifier=each.identifier, extension=each.extension)
-        for each in (old, new)
-    )
-    yield before, after
-    by_path = {os.path.abspath(file.path): file for file in reversed(new.files)}
-    by_root = {file.root: file for file in reversed(new.files)}
-    by_name = {os.path.basename(file.path): file for file in reversed(new.files[:-1])}
-    for file in (file for file in old.files[:-1] if file.root):
-        successor = (
-            by_path.get(os.path.abspath(file.path))
-            or by_root.get(file.root)
-            or by_name.get(os.path.basename(file.path))
-        )
-        if successor:
-            yield file, successor
-        elif (root := new.declarations.get(file.root or "")) and root.position:
-            yield file, File(path=root.position.file)  # The table lives on in a file that has no root.
+from pyschema.model import File
 
 
 def statement_finding(rule: str, keyword: str, message: str, old: File, new: File) -> Finding:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.breaking.comparison import breaking_changes
 from pyschema.checks.breaking.git_revision import Revision
 from pyschema.checks.breaking.history import read_history
-from pyschema.checks.breaking.moves import changes
-from pyschema.checks.breaking.services import service_changes
+from pyschema.checks.breaking.pairing import breaking_changes
 from pyschema.checks.breaking.two_trees import read_both
 from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import Finding, Report, shown
+from pyschema.checks.findings import Finding, Report, finding, shown
 from pyschema.checks.rules import LEVELS, Level
 from pyschema.checks.settings import breaking_settings
+from pyschema.errors import Position
 from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
@@ -37,7 +36,7 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
             "a binary schema has no order of declaration, and flatc leaves out of it the defaults of strings "
             "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
         )
-    found = [*breaking_changes(before, after), *service_changes(before, after, {})]
+    found = breaking_changes([before], [after], {old: new})
     return _conclude(report, found, project, level, [before, after])
 
 
@@ -49,7 +48,8 @@ def compare_history(
     revision = Revision(ref, schemas[0] if schemas else project.folder)
     old, new, sources, notes = read_history(revision, project, schemas, include)
     report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=notes)
-    found = changes(old, new, sources)
+    moved = {source: path for path, source in sources.items()}
+    found = [*_renamed_files(moved), *breaking_changes(old.values(), new.values(), moved)]
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
     ]
@@ -60,6 +60,13 @@ def compare_history(
             f"to see only this branch's changes, compare with `git merge-base HEAD {ref}`"
         )
     return report
+
+
+def _renamed_files(moved: Mapping[Path, Path]) -> Iterator[Finding]:
+    for source, path in moved.items():
+        if path.name != source.name:
+            message = f"{shown(path)} was {shown(source)}, so its generated files get other names"
+            yield finding("schema-renamed", path.name, message, Position(str(path)))
 
 
 def _conclude(

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyschema.checks.breaking.services import Version, read_version
+from pyschema.checks.breaking.versions import Version, read_version
 from pyschema.project.config import Project, find_project
 
 

@@ -296,9 +296,82 @@ def test_a_new_schema_is_compared_with_the_deleted_file_that_had_its_types(proje
     assert against() == against("schema/api.fbs") == rules
 
 
-def test_a_new_include_that_cannot_be_compared_is_named(project):
+def test_a_new_include_that_cannot_be_compared_is_an_error(project):
     write("inc/part.fbs", "table {")
     commit()
     write("inc/part.fbs", "table Part {}")
     write("schema/api.fbs", 'include "part.fbs";')
-    assert "note: inc/part.fbs is not valid by itself" in run_cli("breaking", "--against", "HEAD").stdout
+    result = run_cli("breaking", "--against", "HEAD")
+    assert (result.exit_code, "schema/api.fbs now includes inc/part.fbs" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("type_", "rules"), [("int", []), ("long", ["field-type-changed"])])
+@pytest.mark.parametrize("folder", ["inc", "inc/parts"])
+def test_a_new_include_that_relies_on_its_includer_is_compared_there(project, type_, rules, folder):
+    text = "table Part {{\n  size_of_the_part: Size;\n  name_of_the_part: string;\n  qty: {};\n}}\n"
+    write("inc/part.fbs", text.format("int"))
+    commit()
+    Path("inc/part.fbs").unlink()
+    write(f"{folder}/part.fbs", text.format(type_))
+    write("schema/api.fbs", f'include "size.fbs"; include "../{folder}/part.fbs"; table Api {{}}')
+    assert against() == against("schema/api.fbs") == rules
+    assert "does not track" not in run_cli("breaking", "--against", "HEAD").stdout
+
+
+@pytest.mark.parametrize(
+    ("root", "rules"),
+    [
+        ('table A { x: int; } root_type A; file_identifier "AAAA";', []),
+        ('table A { x: int; } root_type A; file_identifier "BBBB";', ["identifier-changed"]),
+        ("table A { x: int; } root_type A;", ["identifier-changed"]),
+        ("table A { x: int; }", ["identifier-changed", "root-removed"]),
+        ('table B { y: int; } root_type B; file_identifier "AAAA";', ["field-renamed", "type-renamed"]),
+        ("table B { z: int; x: int; } root_type B;", ["identifier-changed", "field-moved", "type-renamed"]),
+        ("table Other { s: string; } root_type Other;", ["schema-removed", "type-removed"]),
+    ],
+)
+def test_a_root_leaves_a_file_that_stays(project, root, rules):
+    write("schema/a.fbs", 'table K {} table A { x: int; } root_type A; file_identifier "AAAA";')
+    commit()
+    write("schema/a.fbs", "table K {}")
+    write("schema/b.fbs", root)
+    assert against() == rules
+
+
+def test_two_files_that_trade_their_roots_break_only_code(project):
+    texts = ["table A { x: int; } root_type A;", "table B { s: string; } root_type B;"]
+    write("schema/a.fbs", texts[0])
+    write("schema/b.fbs", texts[1])
+    commit()
+    write("schema/a.fbs", texts[1])
+    write("schema/b.fbs", texts[0])
+    assert against() == ["type-replaced"] * 2
+
+
+def test_a_renamed_type_is_reported_once(project):
+    write("schema/other.fbs", 'include "size.fbs"; table Other {}')
+    commit()
+    write("inc/size.fbs", "enum Fit : byte { S, L }")
+    write("schema/shop.fbs", SHOP.replace("Size", "Fit"))
+    assert against() == ["member-renamed", "member-renamed", "type-renamed"]
+
+
+def test_a_type_that_is_replaced_in_one_place_is_still_compared_with_itself(project):
+    write("inc/size.fbs", "enum Size : byte { Large, Small } enum Fit : byte { Small, Large }")
+    write("schema/shop.fbs", SHOP.replace("Size", "Fit"))
+    assert against("--level", "wire") == ["member-renumbered"] * 2
+
+
+def test_versions_of_a_schema_with_the_same_names_are_kept_apart(project):
+    one, two = (f"table T {{ a: {type_}; }} root_type T;" for type_ in ("int", "long"))
+    write("schema/one.fbs", one)
+    write("schema/two.fbs", two)
+    commit()
+    assert against() == []
+    write("schema/one.fbs", two)
+    assert against() == ["field-type-changed"]
+    write("schema/one.fbs", "namespace n;")
+    write("schema/two.fbs", "namespace n;")
+    write("schema/z.fbs", one)
+    write("schema/y.fbs", two)
+    assert against() == []
