@@ -112,6 +112,7 @@ def _from_mmap(messages: stream.Messages, mapped: mmap) -> Iterator[object]:
     for value in stream.from_memory(messages, mapped, mapped.tell()):
         mapped.seek(messages.position)
         yield value
+        messages.position = mapped.tell()
 
 
 def _from_path(messages: stream.Messages, path: str | os.PathLike[str]) -> Iterator[object]:

@@ -159,6 +159,17 @@ T = "\n@dataclass\nclass T: "
             "E.U_BYTE is 0, but 1",
         ),
         (ENUM, "class E(enum.IntEnum): MY_A = 1; MY_B = 2" + T + "e: E", "E.MY_A is 1, but 0"),
+        (ENUM, "class E(enum.IntEnum): UNKNOWN = 9; COUNT = 2; MY_B = 0" + T + "e: E", "E.MY_B is 0, but 1"),
+        (
+            "enum E: byte { Point, MultiPoint } table T { e: E; }",
+            "class E(enum.IntEnum): GEOM_MULTI_POINT = 0" + T + "e: E",
+            "E.GEOM_MULTI_POINT is 0, but 1",
+        ),
+        (
+            "enum E: byte { MODE_ON, MODE_OFF } table T { e: E; }",
+            "class E(enum.IntEnum): kOff = 0; kOn = 1" + T + "e: E",
+            "E.kOn is 1, but 0",
+        ),
         (ENUM, "class E(enum.IntEnum): kB = 0; kA = 1" + T + "e: E", "E.kA is 1, but 0"),
         (
             "enum E: byte { NONE, MODE_ON, MODE_OFF } table T { e: E; }",

@@ -202,6 +202,11 @@ def test_an_mmap_is_left_after_the_last_message_that_was_read():
         assert [next(pyschema.read_stream(mapped, root)) for root in (Tick, Quote)] == [Tick(1), Quote("a")]
         assert list(pyschema.read_stream(mapped, Tick)) == [Tick(3)]
         assert mapped.tell() == len(data)
+        mapped.seek(0)
+        messages = pyschema.read_stream(mapped, Tick)
+        assert next(messages) == Tick(1)
+        mapped.seek(len(stream_of([Tick(1), Quote("a")])))
+        assert list(messages) == [Tick(3)]
 
 
 def test_an_empty_root_in_the_last_four_bytes_is_no_size_prefix():

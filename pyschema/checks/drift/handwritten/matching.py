@@ -33,13 +33,13 @@ from pyschema.checks.drift.handwritten.class_source import (
 )
 from pyschema.checks.drift.handwritten.defaults import default_fault, default_matters
 from pyschema.checks.drift.handwritten.pairing import Pairing, PythonClass
+from pyschema.checks.drift.handwritten.respelled_members import take_respelled
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
 from pyschema.checks.drift.handwritten.spellings import (
     Spellings,
     bare,
     part_names,
     resemblance,
-    take_respelled,
 )
 from pyschema.checks.findings import Finding, finding
 from pyschema.checks.lookalikes import Lookalikes

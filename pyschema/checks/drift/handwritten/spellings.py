@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from pyschema.checks.declarations import name_endings
@@ -12,30 +11,15 @@ from pyschema.checks.drift.handwritten.annotations import Many, Option
 from pyschema.checks.drift.handwritten.class_source import PyField, PyMember, fields_of, is_enum, members_of
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
 from pyschema.checks.lookalikes import likeness
-from pyschema.model import Declaration, Enum, Member, Named, Schema, Union, parts_of, short_name
+from pyschema.model import Declaration, Enum, Named, Schema, Union, parts_of, short_name
 from pyschema.wording import folded
 
 _Part = TypeVar("_Part", PyField, PyMember)
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
 
 def bare(name: str) -> str:
     """A name without the underscores that mark it as private, or keep it from being a keyword."""
     return name.strip("_") or name
-
-
-def _stems(names: Iterable[str]) -> dict[str, str]:
-    """Each name without the first and last words that most of them have: `RED` for `COLOR_RED` or `kRed`."""
-    words = {name: _WORD.findall(name) for name in names}
-    for end in (0, -1):
-        while counts := Counter(each[end].upper() for each in words.values() if each[1:]):
-            word, count = counts.most_common(1)[0]
-            if count < 2 or 2 * count <= len(words):
-                break
-            for each in words.values():
-                if each[1:] and each[end].upper() == word:
-                    del each[end]
-    return {name: "".join(each).upper() for name, each in words.items()}
 
 
 def part_names(subject: Declaration | Scope) -> set[str]:
@@ -60,35 +44,6 @@ def resemblance(declaration: Declaration, cls: Option) -> float:
         return 0
     ours = part_names(declaration)
     return likeness(ours, part_names(cls) - ({"NONE"} - ours))
-
-
-def take_respelled(spare: dict[str, PyMember], wanted: Sequence[Member]) -> dict[str, PyMember]:
-    """Remove and return the members that stand for the `wanted` ones under another spelling.
-
-    A name that differs only in case, underscores or a shared prefix counts for more than an equal number.
-    Otherwise a member with a wrong number would be taken for its neighbour.
-    """
-    our_stems, their_stems = _stems(member.name for member in wanted), _stems(spare)
-
-    def stem(member: Member | PyMember) -> str:
-        return (our_stems if isinstance(member, Member) else their_stems)[member.name]
-
-    likenesses: list[Callable[[Member | PyMember], object]] = [
-        lambda member: (folded(member.name), member.value),
-        lambda member: folded(member.name),
-        lambda member: (stem(member), member.value),
-        stem,
-        lambda member: member.value,
-    ]
-    found: dict[str, PyMember] = {}
-    for key in likenesses:
-        alike: dict[object, deque[str]] = {}
-        for theirs in spare.values():
-            alike.setdefault(key(theirs), deque()).append(theirs.name)
-        for ours in wanted:
-            if ours.name not in found and (names := alike.get(key(ours))):
-                found[ours.name] = spare.pop(names.popleft())
-    return found
 
 
 class Spellings:
