@@ -45,13 +45,13 @@ _KEYS_SHOWN = 5
     type=not_a_checkpoint,
     metavar="FILE",
     multiple=True,
-    help="Where to write each --data file, which may be that file.",
+    help="Where to write each --data file that changes, which may be that file.",
 )
 @click.option("--cast", is_flag=True, help="Convert new values to the dtype that is stored.")
 @click.option(
     "--skip", metavar="PATTERN", multiple=True, help="Leave out the new keys that match, like 'aux.*'."
 )
-@click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE does not have.")
+@click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE cannot hold.")
 @click.option(
     "--keep-copies", is_flag=True, help="Go ahead though a copy of a weight may keep its old value."
 )
@@ -71,12 +71,13 @@ def command(file: str, weights: tuple[str, ...], names: tuple[str, ...], output:
         result = executorch.replace_weights(
             file, weights, output, names=names or None, progress=progress, **options
         )
-    written = " and ".join([output, *options["data_output"]])
+    written = " and ".join(result.written)
     report(f"wrote {written}, with {counted(len(result.replaced), 'key')} replaced")
     for keys, fate in (
         (result.unchanged, "kept the old value of"),
         (result.ignored, "ignored the new value of"),
         (result.contradicted, f"{file} differs from --names in"),
+        (result.unverified, f"{file} could not be checked against --names in"),
     ):
         if keys:
             shown = ", ".join(map(repr, keys[:_KEYS_SHOWN])) + ", ..." * (len(keys) > _KEYS_SHOWN)

@@ -174,6 +174,39 @@ def test_a_fused_batch_norm_stops_the_job(decoder, tmp_path):
         replaced_and_run(decoder, model, torch.randn(1, 3, 5, 5), "xnnpack", tmp_path / "m.pte")
 
 
+@pytest.mark.parametrize("backend", ["xnnpack", "int8"])
+def test_a_fused_body_tells_whether_it_came_from_the_old_weights(decoder, backend, tmp_path):
+    torch = need_module("torch")
+    torch.manual_seed(0)
+    layers = OrderedDict(conv=torch.nn.Conv2d(3, 8, 3), norm=torch.nn.BatchNorm2d(8, eps=3e-4))
+    model, path = torch.nn.Sequential(layers).eval(), tmp_path / "m.pte"
+    torch.nn.init.uniform_(model.norm.running_var, 0.5, 2)
+    decoder.export(model, path, backend, inputs={"forward": (torch.randn(1, 3, 5, 5),)})
+    old = model.state_dict()
+    assert replace_weights(path, old, tmp_path / "new.pte", names=old).unverified == []
+    wrong = old | {"norm.running_mean": old["norm.running_mean"] + 0.01}
+    with pytest.raises(pyschema.Error, match="was not exported with"):
+        replace_weights(path, wrong, tmp_path / "new.pte", names=wrong)
+
+
+@pytest.mark.parametrize("backend", ["portable", "xnnpack"])
+def test_adapters_that_start_as_zeros(decoder, backend, tmp_path):
+    torch = need_module("torch")
+    torch.manual_seed(0)
+
+    class Adapted(torch.nn.Linear):
+        def __init__(self):
+            super().__init__(6, 6)
+            self.lora_A, self.lora_B = torch.nn.Linear(6, 2, bias=False), torch.nn.Linear(2, 6, bias=False)
+            torch.nn.init.zeros_(self.lora_B.weight)
+
+        def forward(self, x):
+            return super().forward(x) + self.lora_B(self.lora_A(x))
+
+    model, x = torch.nn.Sequential(Adapted(), Adapted()), torch.randn(1, 3, 6)
+    np.testing.assert_allclose(*replaced_and_run(decoder, model, x, backend, tmp_path / "m.pte"), atol=1e-4)
+
+
 def test_vulkan_in_float16_equals_a_fresh_export(decoder, tmp_path):
     """The wheel has no Vulkan runtime, so the exporter is the witness."""
     torch = need_module("torch")

@@ -38,6 +38,7 @@ _PACKINGS = (1, 2, 4, 8)
 """How many quantised elements one stored integer may hold."""
 _OPAQUE = "it may be in a delegate that cannot be read; compare a portable export"
 _FUSED = "the exporter may have fused it with a batch norm; compare a portable export"
+_CONTRADICTED = "the program's fused or quantised layer does not follow from this tensor and those beside it"
 
 
 def compare_with_checkpoint(
@@ -131,7 +132,10 @@ class _Matcher:
                 missing.append(tensor)
         for key, other in mixed_layers(self.keys_at, self.checkpoint):
             self.found.add(key, f"the program has its values in another role or layer, beside {other}")
-        self._explain(self._without_caches(missing), named | by_value)
+        missing = self._without_caches(missing)
+        derived = self._derivations(named | by_value)
+        by_value |= self._claim_fused(derived)
+        self._explain([each for each in missing if each.label not in by_value], derived)
         if by_value := by_value - named - self.left_out:
             tensors = counted(len(by_value), "tensor")
             self.found.note(f"{tensors} found by value, not by name, which does not show what uses each")
@@ -214,14 +218,29 @@ class _Matcher:
             )
         return [tensor for tensor in missing if tensor.label not in caches]
 
-    def _explain(self, missing: list[StoredWeight], found: set[str]) -> None:
-        """Report the checkpoint's tensors that were not found, and the program's that are left over."""
-        derived = Derivations(
+    def _derivations(self, found: set[str]) -> Derivations:
+        return Derivations(
             [place for places in self.places.values() for place in places],
             [place for number in self.spare for place in self.places[number]],
             {key: each.array() for key, each in self.checkpoint.items() if each.is_numeric},
             found,
         )
+
+    def _claim_fused(self, derived: Derivations) -> set[str]:
+        """The keys from which fusing gives the program's floats. Narrower types would prove too little."""
+        exact = {
+            key: places
+            for key, places in derived.recomputed.confirmed.items()
+            if self.checkpoint[key].array().itemsize >= 4
+            and all(place.layout and place.layout.dtype.name == "float32" for place in places)
+            and derived.recomputed.unfused.keys().isdisjoint(places)
+        }
+        claimed = {place for places in exact.values() for place in places}
+        self.spare = {at: each for at, each in self.spare.items() if claimed.isdisjoint(self.places[at])}
+        return set(exact)
+
+    def _explain(self, missing: list[StoredWeight], derived: Derivations) -> None:
+        """Report the checkpoint's tensors that were not found, and the program's that are left over."""
         spare: dict[int, list[StoredWeight]] = defaultdict(list)
         for weight in self.spare.values():
             spare[element_count(weight)].append(weight)
@@ -237,6 +256,9 @@ class _Matcher:
             accounted.add(size)
             if size in absent:
                 self._gap(tensor, self._not_at_hand())
+            elif tensor.label in derived.recomputed.contradicted and not any(self.scope.tolerance):
+                accounted.update(packed)
+                self.found.add(tensor.label, _CONTRADICTED)
             elif _is_float(tensor) and integers.intersection(packed):
                 accounted.update(packed)
                 self._gap(tensor, "the program may have it quantised; compare an unquantised export")

@@ -13,6 +13,14 @@ from pyschema.executorch.dtypes import Array
 Shape = tuple[int, ...]
 
 
+class Cut(NamedTuple):
+    """A run of indices along one axis."""
+
+    axis: int
+    start: int
+    stop: int
+
+
 class Arrangement(NamedTuple):
     """An order for a tensor's elements: reshape it to `shape`, then transpose it by `axes`."""
 
@@ -20,6 +28,8 @@ class Arrangement(NamedTuple):
     axes: Shape
     result: Shape
     """The shape that the program then gives it."""
+    cut: Cut | None = None
+    """The part of the tensor that is taken first, if the program does not have all of it."""
 
     @classmethod
     def plain(cls, shape: Shape) -> Arrangement:
@@ -32,6 +42,8 @@ class Arrangement(NamedTuple):
         return long_axes == sorted(long_axes)
 
     def apply(self, array: Array) -> Array:
+        if self.cut:
+            array = array[(slice(None),) * self.cut.axis + (slice(self.cut.start, self.cut.stop),)]
         return array.reshape(self.shape).transpose(self.axes)
 
 

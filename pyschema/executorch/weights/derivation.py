@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from functools import cached_property
 from math import prod
+
+import numpy as np
 
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.weights.arrangements import Shape, arrangements, is_float, squeezed
 from pyschema.executorch.weights.matching import key_for_role
 from pyschema.executorch.weights.places import TensorPlace
+from pyschema.executorch.weights.recomputation import BatchNorm, FilterSource, Recomputation
 from pyschema.executorch.weights.resemblance import lookalikes
 
 TRAINING_COUNTER = "num_batches_tracked"
@@ -40,10 +44,10 @@ class Derivations:
         self._copies = [
             each for each in lookalikes(unexplained, self._arrays) if each.is_scaled or _is_coded(each.place)
         ]
-        self.quantized = {place: key for place, key, _ in self._copies if _is_coded(place)}
+        self.quantized = {place: key for place, key, *_ in self._copies if _is_coded(place)}
         self.fused: set[TensorPlace] = set()
         self.fused_keys: set[str] = set()
-        norms = _folded_norms(places, self._arrays)
+        self._norms = norms = _folded_norms(places, self._arrays)
         for key in norms:
             self.fused_keys.update(key.removesuffix("running_var") + role for role in _NORM_ROLES)
         widths = Counter(self._arrays[key].size for key in norms)
@@ -56,7 +60,7 @@ class Derivations:
     def _find_scaled_filters(self, widths: Counter[int]) -> Counter[int]:
         """Note the filters that are copies and as wide as a folded batch norm, and count them by width."""
         seen = {}
-        for place, key, is_scaled in self._copies:
+        for place, key, is_scaled, _ in self._copies:
             shape = _shape(place)
             # XNNPACK has the channels of a depthwise filter last.
             width = shape[-1] if len(shape) == 4 and shape[0] == 1 else prod(shape[:1])
@@ -89,8 +93,25 @@ class Derivations:
         filters = place.beside("bias", "weight")
         return _shape(place)[:-1] == (1, 1, 1) or any(each in self._unexplained for each in filters)
 
+    @cached_property
+    def recomputed(self) -> Recomputation:
+        """The outcome of computing each fused or quantized filter from the tensors that it looks like."""
+        filters: dict[TensorPlace, list[FilterSource]] = defaultdict(list)
+        for place, key, order in dict.fromkeys(
+            (each.place, each.key, each.arrangement) for each in self._copies
+        ):
+            if len(_shape(place)) > 1 and squeezed(order.result) == squeezed(_shape(place)):
+                filters[place].append(FilterSource(key, order.apply(self._arrays[key])))
+        pointwise = {each.size for each in self._arrays.values() if each.ndim > 1 and each.size == len(each)}
+        for place in self._unexplained:
+            shape = _shape(place)
+            if shape[:-1] == (1, 1, 1) and shape[-1] not in pointwise and place.beside("weight", "bias"):
+                filters[place].append(FilterSource(None, np.ones(shape, np.float32)))
+        norms = (norm for key in self._norms if (norm := BatchNorm.of(key, self._arrays)))
+        return Recomputation(filters, norms, self._arrays, self._unexplained)
+
     def contradicted(self) -> Iterator[str]:
-        """The keys that were not found, while a parameter of their shape has values from somewhere else.
+        """The keys that were not found, while a parameter has values that they should give it and do not.
 
         The checkpoint may lack the statistics of its batch norms, so any layer may have been fused.
         """
@@ -104,7 +125,11 @@ class Derivations:
             ):
                 shapes[prod(_shape(place))].add(_shape(place))
         for key, array in self._arrays.items():
-            if not (key in self._found or key in copied_keys or key in self.fused_keys):
+            if key in self._found or key in self.recomputed.confirmed:
+                continue
+            if key in self.recomputed.contradicted:
+                yield key
+            elif not (key in copied_keys or key in self.fused_keys):
                 stored = shapes[array.size]
                 results = {squeezed(each.result) for each in arrangements(array.shape, stored)}
                 if results.intersection(map(squeezed, stored)):
@@ -121,7 +146,7 @@ def fused_biases(
     filters = {key: each for key, bias in biases.items() for each in bias.beside("bias", "weight")}
     arrays = {key: array for key, each in filters.items() if (array := each.array()) is not None}
     candidates = {each: bias for bias in unexplained for each in bias.beside("bias", "weight")}
-    for place, key, is_scaled in lookalikes(candidates, arrays):
+    for place, key, is_scaled, _ in lookalikes(candidates, arrays):
         if is_scaled or _is_coded(place):
             yield candidates[place], key
 

@@ -6,11 +6,13 @@ known to hold a key in these cases alone.
 - The program names it so.
 - Its values are distinctive, and its method has no more such places than there are such keys.
 - It is, say, the bias of a layer whose weight is known, and the key is named like that weight's.
+- It is the only layer that takes the output of a known `lora_A`, and the key is that one's `lora_B`.
 - It is the only such parameter of any layer in its method, and the key the only one named for that role.
 """
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,6 +39,9 @@ _FLOAT32 = np.dtype(np.float32)
 _SAMPLE = 256
 _FEWEST_RANDOM_VALUES = 4
 _MOST_TYPED_DIGITS = 5
+# What the two halves of a low-rank adapter are called.
+_SECOND_HALF = {"A": "B", "a": "b", "down": "up"}
+_FIRST_HALF = re.compile(r"(?:(?<![A-Za-z])(?:a|down)|(?<![A-Z])A)(?![A-Za-z])")
 
 
 class CheckpointSource(NamedTuple):
@@ -69,8 +74,15 @@ class _Group:
     by_key: dict[str, list[CheckpointSource]] = field(default_factory=dict)
 
 
-def match(places: Sequence[TensorPlace], checkpoint: Mapping[str, Entry]) -> dict[TensorPlace, Match]:
-    """The places that have the name or the values of one of a checkpoint's tensors."""
+def match(
+    places: Sequence[TensorPlace],
+    checkpoint: Mapping[str, Entry],
+    quantized: Mapping[TensorPlace, Sequence[str]] = {},
+) -> dict[TensorPlace, Match]:
+    """The places that have the name or the values of one of a checkpoint's tensors.
+
+    `quantized` has the keys of filters that are known by other means, which identify the biases beside them.
+    """
     arrays = {key: entry.array() for key, entry in checkpoint.items() if entry.layout is not None}
     known: dict[TensorPlace, list[CheckpointSource]] = {
         place: [CheckpointSource(place.name, Arrangement.plain(arrays[place.name].shape))]
@@ -84,6 +96,9 @@ def match(places: Sequence[TensorPlace], checkpoint: Mapping[str, Entry]) -> dic
     for group in groups:
         if group.is_distinctive:
             known |= dict.fromkeys(_unrivalled(group, named), group.sources)
+    for place, keys in quantized.items():
+        known[place] = [CheckpointSource(key, Arrangement.plain(arrays[key].shape)) for key in keys]
+    _follow_adapters(group_of, known)
     _follow_layers(group_of, known)
     taken = {source.key for sources in known.values() for source in sources}
     for group in groups:
@@ -182,7 +197,7 @@ def _group(place: TensorPlace, sources: list[CheckpointSource], arrays: Mapping[
     """Make the group for a place, given the checkpoint's tensors whose bytes equal its own."""
     if not sources:
         return _Group([], False, False)
-    is_distinctive, is_random = _character(arrays[sources[0].key])
+    is_distinctive, is_random = character_of(arrays[sources[0].key])
     if place.layout is not None:
         shape = squeezed(place.layout.sizes)
         # Only distinctive values are believed to be a reshaped parameter.
@@ -195,7 +210,7 @@ def _group(place: TensorPlace, sources: list[CheckpointSource], arrays: Mapping[
     return group
 
 
-def _character(array: Array) -> tuple[bool, bool]:
+def character_of(array: Array) -> tuple[bool, bool]:
     """Whether values are unlikely to be equal by chance, and whether they are also unlikely to be a
     literal in the model's code.
     """
@@ -257,6 +272,23 @@ def _follow_layers(
         )
         if sources := [source for key in keys for source in group.by_key.get(key or "", ())]:
             known[place] = sources
+
+
+def _follow_adapters(
+    group_of: Mapping[TensorPlace, _Group], known: dict[TensorPlace, list[CheckpointSource]]
+) -> None:
+    """Identify the second half of each low-rank adapter, which starts as zeros, by the first."""
+    for first, sources in list(known.items()):
+        second, *others = dict.fromkeys(first.feeds) or [first]
+        if others or second in known or second not in group_of:
+            continue
+        keys = dict.fromkeys(
+            key[: half.start()] + _SECOND_HALF[half[0]] + key[half.end() :]
+            for key, _ in sources
+            for half in _FIRST_HALF.finditer(key)
+        )
+        if found := [source for key in keys for source in group_of[second].by_key.get(key, ())]:
+            known[second] = found
 
 
 def key_for_role(key: str, role: str, wanted: str) -> str | None:

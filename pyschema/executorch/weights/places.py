@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.executorch.contents import Content, Entry
-from pyschema.executorch.delegates.description import DelegateTensor
+from pyschema.executorch.contents import Content, Entry, size_of
+from pyschema.executorch.delegates.description import DelegateOperator, DelegateTensor
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import instructions_of, item_at, planned_offset
@@ -37,6 +37,7 @@ _COPIES = ("permute_copy", "t_copy", "transpose_copy", "expand_copy", "view_copy
 HASHED_KEY = re.compile("(scale_)?[0-9a-f]{64}")
 # What `split` and the exporter call a constant that has no name in the model.
 _MADE_UP = re.compile(r".*\.value_\d+(\.\d+)?|_(prop_|lifted_)?tensor_constant\d+|_frozen_param\d+")
+_LITERAL = re.compile(r"_(lifted_)?tensor_constant\d+")
 
 
 @dataclass(eq=False, slots=True)
@@ -63,6 +64,13 @@ class TensorPlace:
     """Whether a kernel multiplies by it as it is. A linear layer's weight is transposed first."""
     layers: list[tuple[str, dict[str, TensorPlace]]] = field(default_factory=list, repr=False)
     """For each layer that it is a parameter of, its role there and all of the layer's parameters by role."""
+    feeds: list[TensorPlace] = field(default_factory=list, repr=False)
+    """The weights of the linear layers whose input is the output of this weight's layer."""
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether its layout is known and all of its bytes are at hand."""
+        return self.layout is not None and self.data is not None and size_of(self.data) >= self.layout.nbytes
 
     @property
     def is_packed(self) -> bool:
@@ -81,6 +89,11 @@ class TensorPlace:
 
 def is_made_up(name: str | None) -> bool:
     return name is None or _MADE_UP.fullmatch(name) is not None
+
+
+def is_literal(name: str | None) -> bool:
+    """Whether the exporter gives this name to a tensor in the model's code, which no checkpoint has."""
+    return _LITERAL.fullmatch(name or "") is not None
 
 
 def places_of(pte: ProgramFile, weights: Sequence[EmbeddedTensor] | None = None) -> list[TensorPlace]:
@@ -171,6 +184,8 @@ def _find_kernel_layers(plan: ExecutionPlan, by_value: Mapping[int, TensorPlace]
             copied, product = parameter(first), products.get(addresses.get(first, first))
         elif name in ("mm", "bmm"):
             product = parameter(second)
+            if product and (before := products.get(addresses.get(first, first))):
+                before.feeds.append(product)
         elif name == "add" and (weight := products.get(addresses.get(first, first))):
             _add_layer({"weight": weight, "bias": by_value.get(second)})
         elif name in _LAYERS:
@@ -206,7 +221,19 @@ def _delegate_places(pte: ProgramFile, method: int, number: int) -> list[TensorP
         positions = _LAYERS.get(operator.name.partition(".")[2].partition(".")[0], {})
         roles = {f"args[{at}]": role for at, role in positions.items()} or _XNNPACK_ROLES
         _add_layer({role: by_id.get(operator.tensors.get(operand, -1)) for operand, role in roles.items()})
+    _find_chains(description.operators, by_id)
     return list(by_constant.values())
+
+
+def _find_chains(operators: Sequence[DelegateOperator], by_id: Mapping[int, TensorPlace]) -> None:
+    """Note which of XNNPACK's layers takes the output of which."""
+    products: dict[int | None, TensorPlace] = {}
+    for operator in operators:
+        ids = operator.tensors
+        if "output" in ids and (weight := by_id.get(ids.get("filter", -1))):
+            if before := products.get(ids.get("input1")):
+                before.feeds.append(weight)
+            products[ids["output"]] = weight
 
 
 def _scales(pte: ProgramFile, weight: DelegateTensor) -> Array | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import compress
 from typing import NamedTuple
 
 from pyschema.errors import Error
@@ -35,7 +36,7 @@ _FAULTS_SHOWN = 10
 class _Keys(NamedTuple):
     replaced: list[str]
     unchanged: list[str]
-    """Keys of the source that got no new value."""
+    """Keys of the source that got no new value, or the one that they had."""
     ignored: list[str]
     """New keys that the source does not have, or that were to be skipped."""
 
@@ -47,6 +48,10 @@ class ReplaceResult(_Keys):
     """The backends in whose delegates no copy of a replaced weight could be looked for."""
     contradicted: Sequence[str] = ()
     """Keys that got no new value, and for which the source seems to have another than that in `names`."""
+    unverified: Sequence[str] = ()
+    """Keys of `names` that could not be checked against the source, which may have other values for them."""
+    written: Sequence[str] = ()
+    """The files that were written."""
 
 
 def replace_weights(
@@ -75,17 +80,18 @@ def replace_weights(
         names: The weights that the model was exported with, in any of the same forms. Their values show
             where each key is among constants that have no names, and inside delegates.
         data: The program's data files.
-        data_output: Where to write each of those. It may be left out if none of them changes.
+        data_output: Where to write each of those, or only each of those that change.
         cast: Convert new values to the dtype that is stored, unless one is out of its range.
         skip: Patterns, such as `aux_head.*`, of new keys to leave out.
-        ignore_extra: Pass over keys that `source` does not have.
+        ignore_extra: Pass over keys that `source` does not have, unless they may be its unnamed weights.
         keep_copies: Go ahead though what may be a copy of a replaced tensor keeps its old value.
         progress: Called with the bytes written and the bytes in all.
     """
     data, data_output = _paths(data), _paths(data_output)
     new, skipped = _without(read_checkpoint(weights), [skip] if isinstance(skip, str) else list(skip))
     old = None if names is None else read_checkpoint(names)
-    _check_outputs([source, *data], [output, *data_output], old, new)
+    if len(data_output) > len(data):
+        raise Error("give at most one --data-output for each --data, in the same order")
     allowed = Permissions(cast, ignore_extra, keep_copies)
     with in_file(source):
         kind = kind_of(map_file(source), FileKind.PROGRAM, FileKind.DATA)
@@ -97,16 +103,21 @@ def replace_weights(
         target = Target(file.entries, places_in(file.entries), neighbours=neighbours_of(source, file.entries))
         plan = _plan(source, target, old, new, allowed)
         images = [(output, file._replace(entries=file.entries | plan.by_key).image())]
+        outputs = {0: output}
     else:
         with open_to_rewrite(source, data) as pte:
             _check_program(pte, output, old, new)
             unchecked = list(pte.unchecked_backends())
             embedded = embedded_weights(pte, pte.data)
             plan = _plan(source, _target(pte, embedded), old, _with_aliases(new, embedded), allowed)
-            images = _program_images(pte, embedded, plan, output, data_output)
+            image, files, changed = _rewrite(pte, embedded, plan, output)
+            outputs = {0: output} | _data_outputs(data, data_output, changed)
+            images = [(path, files[at - 1].image() if at else image) for at, path in outputs.items()]
+    _check_outputs([source, *data], outputs, old, new)
     save_images(images, progress)
     result = ReplaceResult(plan.replaced, plan.unchanged, plan.ignored + skipped)
     result.unchecked, result.contradicted = unchecked, plan.contradicted
+    result.unverified, result.written = plan.unverified, [os.fspath(path) for path in outputs.values()]
     return result
 
 
@@ -127,15 +138,33 @@ def _without(weights: Weights, patterns: list[str]) -> tuple[Weights, list[str]]
     return weights, list(dict.fromkeys(skipped))
 
 
-def _check_outputs(inputs: list[StrPath], outputs: list[StrPath], old: Weights | None, new: Weights) -> None:
+def _data_outputs(data: list[StrPath], outputs: list[StrPath], changed: list[bool]) -> dict[int, StrPath]:
+    """Where to write the data files, by their positions from 1. One that stays as it is needs no output."""
+    positions = range(1, len(data) + 1)
+    if len(outputs) == len(data):
+        return {
+            at: output
+            for at, path, output, has_changed in zip(positions, data, outputs, changed, strict=True)
+            if has_changed or os.path.realpath(path) != os.path.realpath(output)
+        }
+    if len(outputs) != sum(changed):
+        files = " and ".join(os.fspath(path) for path in compress(data, changed)) or "no data file"
+        raise Error(
+            f"{files} {'get' if sum(changed) > 1 else 'gets'} new weights too; "
+            "give one --data-output for each --data that changes, in the same order"
+        )
+    return dict(zip(compress(positions, changed), outputs, strict=True))
+
+
+def _check_outputs(
+    inputs: list[StrPath], outputs: dict[int, StrPath], old: Weights | None, new: Weights
+) -> None:
     """Each output may replace only the input at the same position."""
-    if len(outputs) not in (1, len(inputs)):
-        raise Error("give one --data-output for each --data, in the same order")
-    for position, output in enumerate(outputs):
+    for position, output in outputs.items():
         refuse_overwrite(output, new.files, "a file of new weights")
         refuse_overwrite(output, old.files if old else (), "a file of old weights")
         refuse_overwrite(output, inputs[:position] + inputs[position + 1 :], "another input")
-        refuse_overwrite(output, outputs[:position], "another output")
+        refuse_overwrite(output, [path for at, path in outputs.items() if at < position], "another output")
 
 
 def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: Weights) -> None:
@@ -177,13 +206,10 @@ def _plan(
     return plan
 
 
-def _program_images(
-    pte: ProgramFile,
-    weights: list[EmbeddedTensor],
-    plan: ReplacementPlan,
-    output: StrPath,
-    data_output: list[StrPath],
-) -> list[tuple[StrPath, Image]]:
+def _rewrite(
+    pte: ProgramFile, weights: list[EmbeddedTensor], plan: ReplacementPlan, output: StrPath
+) -> tuple[Image, list[Weights], list[bool]]:
+    """The new program, the contents of its data files, and whether each of those has changed."""
     files = [read_weights(file.path) for file in pte.data.files]
     before = [dict(file.entries) for file in files]
     own = entries_of(pte.own_data)
@@ -206,9 +232,8 @@ def _program_images(
             tables = {table.key: table for table in draft.program.named_data if table.key in own}
             draft.program.named_data = list(tables.values())
             draft.add_named(own)
-    if not data_output:
-        for file, entries in zip(files, before, strict=True):
-            if any(entries.get(key) is not entry for key, entry in file.entries.items()):
-                raise Error(f"{file.name} gets new weights too; name its new version with --data-output")
-    images = [(path, file.image()) for path, file in zip(data_output, files, strict=False)]
-    return [(output, pte.image_for(output, draft)), *images]
+    changed = [
+        any(entries.get(key) is not entry for key, entry in file.entries.items())
+        for file, entries in zip(files, before, strict=True)
+    ]
+    return pte.image_for(output, draft), files, changed

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -15,11 +16,19 @@ from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensor_names import viewed_key
 from pyschema.executorch.weights.arrangements import cast_fault, in_dtype, is_float
 from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations, fused_biases
+from pyschema.executorch.weights.extra_keys import possible_homes, unclaimed
 from pyschema.executorch.weights.matching import CheckpointSource, Match, match
-from pyschema.executorch.weights.places import HASHED_KEY, TensorPlace, is_made_up
+from pyschema.executorch.weights.places import HASHED_KEY, TensorPlace, is_literal, is_made_up
+from pyschema.executorch.weights.refusals import (
+    EXPORT_AGAIN,
+    first_of,
+    some_of,
+    why_stale,
+    why_uncertain,
+    why_unwritable,
+)
 from pyschema.executorch.weights.resemblance import lookalikes
-
-_EXPORT_AGAIN = "export the model again"
+from pyschema.executorch.weights.slices import match_slices
 
 
 class Target(NamedTuple):
@@ -55,6 +64,8 @@ class ReplacementPlan:
     ignored: list[str] = field(default_factory=list)
     contradicted: list[str] = field(default_factory=list)
     """Keys of the old weights for which the target seems to have other values."""
+    unverified: list[str] = field(default_factory=list)
+    """Keys of the old weights that the target neither confirms nor contradicts."""
     faults: list[str] = field(default_factory=list)
 
 
@@ -65,8 +76,9 @@ def plan_replacement(
     planner = _Planner(target, old.entries if old else {}, new, allowed)
     planner.place_by_key()
     if old is not None:
-        planner.place_by_value(old.name)
-        if fault := planner.check_old_weights(old.name):
+        derivations = planner.find_old_weights()
+        planner.place_by_value()
+        if fault := planner.check_old_weights(old.name, derivations):
             return ReplacementPlan(faults=[fault])
     planner.find_copies()
     planner.account_for_every_key()
@@ -139,7 +151,28 @@ class _Planner:
             )
         return Entry(layout, Converted(array.transpose(layout.dim_order), layout.dtype))
 
-    def place_by_value(self, old_name: str) -> None:
+    def find_old_weights(self) -> Derivations:
+        """Match the places with the old weights, and account for those that hold none of them as it is."""
+        places, arrays = self.target.places, _arrays(self.old)
+        self.matches = match(places, self.old)
+        slices = match_slices(self._unexplained(), arrays)
+        self.matches |= slices
+        found = self._found()
+        # With every key in place there is nothing to check.
+        derivations = Derivations(
+            places, self._unexplained(), {} if arrays.keys() <= found else arrays, found
+        )
+        quantized = derivations.recomputed.unfused
+        if any(bias in self.matches for place in quantized for bias in place.beside("weight", "bias")):
+            self.matches = match(places, self.old, quantized) | slices
+        return derivations
+
+    def _found(self) -> set[str]:
+        """The keys whose names or values the target has. Many places may share one list of them."""
+        lists = {id(each.equal): each.equal for each in self.matches.values()}
+        return {source.key for sources in lists.values() for source in sources} | self.placed.keys()
+
+    def place_by_value(self) -> None:
         for key, entry in self.new.entries.items():
             old = self.old.get(key)
             if not (old and old.layout and self._fits(key, entry, old.layout)):
@@ -150,9 +183,6 @@ class _Planner:
                 self.changed[key] = old.array()
             elif key not in self.placed:
                 self.plan.ignored.append(key)
-        self.matches = match(self.target.places, self.old)
-        if not (self.matches or self.changed or self.placed):
-            self.plan.faults.append(f"it has none of the tensors of {old_name}")
         doubted = set()
         for place, found in self.matches.items():
             if (place.key in self.plan.by_key and not place.is_packed) or id(found.equal) in doubted:
@@ -163,8 +193,8 @@ class _Planner:
                 self._update(place, found, keys)
         self._update_shared_keys()
         unexplained = self._unexplained()
-        for place, key, _ in lookalikes(unexplained, _floats(self.changed)):
-            self.obstacles.setdefault(key, _looks_derived(place))
+        for place, key, *_ in lookalikes(unexplained, _floats(self.changed)):
+            self.obstacles.setdefault(key, why_stale(place))
         biases = {
             source.key: place
             for place, found in self.matches.items()
@@ -172,27 +202,29 @@ class _Planner:
             if source.key in self.changed
         }
         for place, key in fused_biases(biases, unexplained):
-            self.obstacles.setdefault(key, _looks_derived(place))
+            self.obstacles.setdefault(key, why_stale(place))
 
-    def check_old_weights(self, old_name: str) -> str | None:
+    def check_old_weights(self, old_name: str, derivations: Derivations) -> str | None:
         """Say why the old weights are not the target's, if that would leave a new value out."""
-        found = {source.key for each in self.matches.values() for source in each.equal} | self.placed.keys()
-        if not (unexplained := self._unexplained()) or self.old.keys() <= found:
-            return None
+        found = self._found()
+        if not (found or self.changed or derivations.recomputed.confirmed):
+            self.plan.faults.append(f"it has none of the tensors of {old_name}")
         lost = {key: self.new.entries[key] for key in self.changed if key not in found}
-        for each in match(unexplained, lost).values():
+        for each in match(self._unexplained() if lost else [], lost).values():
             if each.is_distinctive:
                 return (
                     f"it has the value of {each.equal[0].key!r} from {self.new.name} already, and not that "
                     f"from {old_name}; are --names and --with swapped?"
                 )
-        arrays = {key: entry.array() for key, entry in self.old.items() if entry.layout}
-        derivations = Derivations(self.target.places, unexplained, arrays, found)
         self.plan.contradicted = list(derivations.contradicted())
+        settled = {*found, *derivations.recomputed.confirmed, *self.plan.contradicted}
+        self.plan.unverified = [
+            key for key in self.old if key not in settled and not key.endswith(TRAINING_COUNTER)
+        ]
         if keys := [key for key in self.plan.contradicted if key in self.new.entries]:
             return (
                 f"it was not exported with the weights in {old_name}, and has other values for "
-                f"{_some(keys)}; give --names the weights that it has, or leave those keys out with --skip"
+                f"{some_of(keys)}; give --names the weights that it has, or leave those keys out with --skip"
             )
         return None
 
@@ -201,16 +233,18 @@ class _Planner:
         keys = list(dict.fromkeys(source.key for source in found.certain))
         lacking = [key for key in keys if key not in self.new.entries]
         if not keys:
-            obstacle = _doubt(place, found)
+            obstacle = why_uncertain(place, found)
         elif lacking and (found.is_distinctive or len(lacking) < len(keys)):
             obstacle = f"is tied or equal to {lacking[0]!r}, which has no new value for {place.label}"
         elif not any(key in self.changed for key in keys):
             return
         elif (entry := self._new_value(place, found.certain)) is None:
-            obstacle = _unwritable(place) or _doubt(place, found)
+            obstacle = why_unwritable(place) or why_uncertain(place, found)
         else:
             self.plan.by_place[place] = entry
-            self.placed |= dict.fromkeys(keys)
+            # The rest of a tensor that was cut may have gone into any constant that is not accounted for.
+            if not found.certain[0].arrangement.cut or self._has_only_scalars_left:
+                self.placed |= dict.fromkeys(keys)
             return
         for key in changed_keys:
             self.obstacles.setdefault(key, obstacle)
@@ -219,7 +253,7 @@ class _Planner:
         """What all of `sources` agree on for a place. None if they differ, or if it cannot be written."""
         if (
             (layout := place.layout) is None
-            or _unwritable(place)
+            or why_unwritable(place)
             or any(key in self.unfit for key, _ in sources)
         ):
             return None
@@ -253,6 +287,13 @@ class _Planner:
             if place not in self.matches and place.key not in self.plan.by_key
         ]
 
+    @cached_property
+    def _has_only_scalars_left(self) -> bool:
+        left = (place for place in self._unexplained() if not is_literal(place.name))
+        return self.target.is_wholly_known and all(
+            each.layout and prod(each.layout.sizes) <= 1 for each in left
+        )
+
     def find_copies(self) -> None:
         """Look for copies of replaced tensors that the old weights have not led to."""
         plan, entries = self.plan, self.target.entries
@@ -279,9 +320,11 @@ class _Planner:
     def _find_copies(self, places: Sequence[TensorPlace], before: Mapping[str, Entry], advice: str) -> None:
         if not (places and before):
             return
+        arrays, matches = _arrays(before), match(places, before)
+        matches |= match_slices([each for each in places if each not in matches], arrays)
         copies = [
             (source.key, f"has a copy that would go stale, {place.label}; {advice}")
-            for place, found in match(places, before).items()
+            for place, found in matches.items()
             # Constants that go by position are replaced one by one, even if they are equal.
             for source in (found.equal if found.is_distinctive else ())
             if place.is_packed or not is_made_up(source.key)
@@ -289,10 +332,9 @@ class _Planner:
         derived = [
             each for each in places if each.is_packed or (each.layout and each.layout.dtype.kind in "iu")
         ]
-        arrays = {key: entry.array() for key, entry in before.items()}
-        copies += ((key, _looks_derived(place)) for place, key, _ in lookalikes(derived, _floats(arrays)))
+        copies += ((key, why_stale(place)) for place, key, *_ in lookalikes(derived, _floats(arrays)))
         biases = {place.key: place for place in self.target.places if place.key and place.key in before}
-        copies += ((key, _looks_derived(place)) for place, key in fused_biases(biases, derived))
+        copies += ((key, why_stale(place)) for place, key in fused_biases(biases, derived))
         for key, obstacle in copies:
             if key not in self.obstacles and _differ(arrays[key], self.new.entries[key].array()):
                 self.obstacles[key] = obstacle
@@ -316,9 +358,13 @@ class _Planner:
                     f"{key!r} is not stored as it is in the old weights: the exporter fused or quantized it, "
                     "which takes a new export, or the model does not use it (--skip leaves it out)"
                 )
-        plan.faults.sort(key=lambda fault: _EXPORT_AGAIN not in fault)  # With those, the rest hardly matter.
+        plan.faults.sort(key=lambda fault: EXPORT_AGAIN not in fault)  # With those, the rest hardly matter.
         self._refuse_extra_keys()
-        plan.replaced, plan.unchanged = list(self.placed), self._unchanged()
+        entries = self.target.entries
+        same = {key for key, entry in plan.by_key.items() if same_bytes(entry.stored, entries[key].stored)}
+        plan.by_key = {key: entry for key, entry in plan.by_key.items() if key not in same}
+        plan.replaced = [key for key in self.placed if key in self.changed or key not in same]
+        plan.unchanged = self._unchanged()
 
     def _tied_to_placed_keys(self) -> set[str]:
         """The changed keys that equal a placed one, before and after. Tied ones are stored only once."""
@@ -335,9 +381,8 @@ class _Planner:
 
     def _is_unused(self, key: str, unexplained: Sequence[TensorPlace]) -> bool:
         """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
-        only_scalars = all(place.layout and prod(place.layout.sizes) <= 1 for place in unexplained)
-        is_safe = only_scalars and (self.changed[key].size > 1 or not unexplained)
-        return self.allowed.ignore_extra and self.target.is_wholly_known and is_safe
+        is_safe = self._has_only_scalars_left and (self.changed[key].size > 1 or not unexplained)
+        return self.allowed.ignore_extra and is_safe
 
     def _refuse_extra_keys(self) -> None:
         plan, entries = self.plan, self.target.entries
@@ -347,19 +392,38 @@ class _Planner:
         ]
         plan.ignored += extra
         if len(extra) == len(given):
-            own = f"; its own are {_some(entries)}" if entries else ""
-            plan.faults.append(f"it has none of the {len(extra)} new keys{own}")
+            whose, known = ("those of --names", self.old) if self.old else ("its own", entries)
+            examples = f" ({some_of(extra)}); {whose} are {some_of(known)}" if known and extra else ""
+            plan.faults.append(f"it has none of the {len(extra)} new keys{examples}")
             if not self.old and any(
                 place.is_packed or is_made_up(place.name) for place in self.target.places
             ):
                 plan.faults.append("to find weights that have no names, give the old ones with --names")
             return
         extra = [key for key in extra if not key.endswith(TRAINING_COUNTER)]
-        if extra and not self.allowed.ignore_extra:
-            more = f" and {len(extra) - 1} more" if len(extra) > 1 else ""
+        if homes := self._possible_homes(extra):
+            advice = "--names lacks the old values" if self.old else "give the old weights with --names"
             plan.faults.append(
-                f"it does not have the key {extra[0]!r}{more} (--ignore-extra passes over such keys)"
+                f"it does not name the key {first_of(homes)}, but may hold that weight in "
+                f"{next(iter(homes.values()))}; {advice} (--skip leaves keys out)"
             )
+        elif extra and not self.allowed.ignore_extra:
+            plan.faults.append(
+                f"it does not have the key {first_of(extra)} (--ignore-extra passes over such keys)"
+            )
+
+    def _possible_homes(self, keys: Sequence[str]) -> dict[str, str]:
+        """Those of the extra keys that may be among the unnamed weights, each with where it may be."""
+        new = self.new.entries
+        if not (extra := {key: new[key] for key in keys if key in new and new[key].layout}):
+            return {}
+        if not self.target.is_wholly_known:
+            return dict.fromkeys(extra, "a delegate that cannot be read")
+        places = [place for place in self.target.places if place.key not in self.plan.by_key]
+        places = unclaimed([*places, *self.target.neighbours], self.matches)
+        placed = [new[key] for key in self.placed if key in new]
+        homes = possible_homes(extra, places, self.plan.by_place, placed)
+        return {key: place.label for key, place in homes.items()}
 
     def _unchanged(self) -> list[str]:
         """The target's keys that keep their values, under the names that the old weights give them."""
@@ -380,38 +444,13 @@ def _differ(a: Array, b: Array) -> bool:
     return not same_bytes(in_dtype(narrow, wide.dtype), wide)
 
 
+def _arrays(entries: Mapping[str, Entry]) -> dict[str, Array]:
+    return {key: entry.array() for key, entry in entries.items() if entry.layout}
+
+
 def _floats(arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {key: array for key, array in arrays.items() if is_float(array.dtype)}
 
 
 def _agree(entries: Sequence[Entry]) -> bool:
     return len(distinct([entry.stored for entry in entries])[0]) == 1
-
-
-def _unwritable(place: TensorPlace) -> str | None:
-    if place.layout is None and place.weight is None:
-        return (
-            f"is in the blob {place.label}, which only a program's XNNPACK or Vulkan delegate can rename; "
-            "if that is its user, run replace on the program, with --data"
-        )
-    if place.weight and (place.weight.quantization or place.layout is None):
-        return f"is quantized, as {place.label}: {_EXPORT_AGAIN}"
-    return None
-
-
-def _doubt(place: TensorPlace, found: Match) -> str:
-    keys = dict.fromkeys(source.key for source in found.certain or found.equal)
-    if len(keys) > 1:
-        return f"has no certain place: {place.label} has the old value of each of {_some(keys)}"
-    if found.certain:
-        return f"is the same when transposed, so its order in {place.label} cannot be told"
-    return f"has the old value of {place.label}, but so might a literal in the model's code"
-
-
-def _looks_derived(place: TensorPlace) -> str:
-    return f"seems to be quantized or fused into {place.label}, which would go stale: {_EXPORT_AGAIN}"
-
-
-def _some(keys: Iterable[str]) -> str:
-    first = list(keys)[:4]
-    return ", ".join(map(repr, first[:3])) + (", ..." if len(first) > 3 else "")

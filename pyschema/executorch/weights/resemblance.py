@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyschema.executorch.dtypes import Array
-from pyschema.executorch.weights.arrangements import Shape, arrangements, is_float, squeezed
+from pyschema.executorch.weights.arrangements import Arrangement, Shape, arrangements, is_float, squeezed
 from pyschema.executorch.weights.places import TensorPlace
 
 _LONG_RUN, _SHORT_RUN, _MOST_RUNS = 256, 8, 32
@@ -23,7 +23,7 @@ _FEWEST_ELEMENTS = 8
 # A run's misfit is 1 minus the square of its correlation.
 _MOST_LONG_MISFIT, _MOST_SHORT_MISFIT, _MOST_MEAN_MISFIT = 0.19, 0.05, 0.3
 _ROUNDING_MISFIT = {2: 1e-3, 4: 1e-9, 8: 1e-9}
-"""What rounding leaves of an exact likeness, by the size of the stored float."""
+"""What rounding leaves of an exact likeness, by the size of the narrower float."""
 _MOST_CHANCE = 1e-8
 _LEAST_AGREEMENT = 0.7
 
@@ -33,6 +33,7 @@ class Likeness(NamedTuple):
     key: str
     is_scaled: bool
     """Whether the place has that tensor's very values, times a factor for each channel."""
+    arrangement: Arrangement
 
 
 class _Reading(NamedTuple):
@@ -69,22 +70,25 @@ def lookalikes(places: Iterable[TensorPlace], arrays: Mapping[str, Array]) -> It
         for reading in _readings(place):
             stored[reading.size].append(reading)
     shapes = {size: {each.array.shape for each in readings} for size, readings in stored.items()}
-    given: dict[Shape, list[tuple[str, Array]]] = defaultdict(list)
+    given: dict[Shape, list[tuple[str, Arrangement, Array]]] = defaultdict(list)
     for key, array in arrays.items():
         if array.size >= _FEWEST_ELEMENTS and array.size in stored and array.dtype.kind != "c":
             for each in arrangements(array.shape, shapes[array.size]):
-                given[squeezed(each.result)].append((key, each.apply(array)))
+                given[squeezed(each.result)].append((key, each, each.apply(array)))
     for shape, keyed in given.items():
         readings = stored[prod(shape)]
         for runs in _runs(shape):
             with np.errstate(all="ignore"):
                 ours = np.array([reading.at(runs).astype(np.float64) for reading in readings])
-                theirs = np.array([array.flat[runs].astype(np.float64) for _, array in keyed])
+                theirs = np.array([array.flat[runs].astype(np.float64) for *_, array in keyed])
             for row, column, misfit in _correlated(ours, theirs):
-                array = readings[row].array
-                rounding = _ROUNDING_MISFIT.get(array.itemsize, 0) if is_float(array.dtype) else 0
-                is_scaled = misfit < rounding and _is_multiple(ours[row], theirs[column], rounding)
-                yield Likeness(readings[row].place, keyed[column][0], is_scaled)
+                array, (key, arrangement, original) = readings[row].array, keyed[column]
+                width = min(array.itemsize, original.itemsize) if is_float(array.dtype) else 0
+                rounding = _ROUNDING_MISFIT.get(width, 0)
+                with np.errstate(all="ignore"):
+                    rounded = ours[row].astype(original.dtype).astype(np.float64)
+                is_scaled = misfit < rounding and _is_multiple(rounded, theirs[column], rounding)
+                yield Likeness(readings[row].place, key, is_scaled, arrangement)
 
 
 def _readings(place: TensorPlace) -> Iterator[_Reading]:

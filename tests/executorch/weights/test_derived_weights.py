@@ -3,13 +3,14 @@
 import hashlib
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
 import pyschema
 from pyschema import xnnpack_schema as xnn
-from pyschema.executorch import ProgramBuilder, diff_files, replace_weights, split
+from pyschema.executorch import ProgramBuilder, diff_files, open_program, replace_weights, split
 from pyschema.executorch.delegates.payload import KEYED
 from tests.support import run_cli
 from tests.support.payloads import xnn_payload, xnn_tensor
@@ -85,7 +86,16 @@ def outcome(source, tensors, **options):
 
 def norm(width):
     roles = ("weight", "bias", "running_mean", "running_var")
-    return {f"bn.{role}": random(width, seed=len(role)) for role in roles}
+    found = {f"bn.{role}": random(width, seed=len(role)) for role in roles}
+    return found | {"bn.running_var": np.exp(found["bn.running_var"])}
+
+
+def fuse(tensors, layer, eps=1e-5):
+    """A layer's filter and bias, with the batch norm fused into them."""
+    wide = {key: each.astype("f") for key, each in tensors.items()}
+    weight, factors = wide[f"{layer}.weight"], wide["bn.weight"] / np.sqrt(wide["bn.running_var"] + eps)
+    bias = (wide.get(f"{layer}.bias", 0) - wide["bn.running_mean"]) * factors + wide["bn.bias"]
+    return (weight.T * factors).T.copy(), bias
 
 
 def last(array):
@@ -135,9 +145,9 @@ def test_a_layer_that_is_used_both_bare_and_fused(shape, axes):
     old = {"c.weight": random(*shape), "c.bias": random(width, seed=1), "fc.weight": random(5, 7)} | norm(
         width
     )
-    fused = old["c.weight"] * old["bn.weight"].reshape(-1, 1, 1, 1)
+    fused, bias = fuse(old, "c")
     source = program(
-        [fused.transpose(axes), random(width, seed=2)],
+        [fused.transpose(axes), bias],
         [old["c.weight"].transpose(axes), old["c.bias"]],
         [old["fc.weight"]],
     )
@@ -166,8 +176,8 @@ def test_layers_that_share_only_a_filter_keep_their_own_biases():
 def test_a_wrong_base_is_refused_although_the_changed_keys_match(form):
     old = {"body.weight": random(8, 16), "head.weight": random(3, 8)} | (norm(8) if form == "fused" else {})
     body = old["body.weight"]
-    stored = {"plain": [body], "fused": [body * random(8, 1), random(8)], "quantized": [per_channel(body)]}
-    source, head = program(stored[form], [old["head.weight"]]), {"head.weight": random(3, 8, seed=1)}
+    stored = fuse(old, "body") if form == "fused" else [per_channel(body) if form == "quantized" else body]
+    source, head = program(stored, [old["head.weight"]]), {"head.weight": random(3, 8, seed=1)}
     for names in (old, {key: each for key, each in old.items() if "running" not in key}):
         assert replace_weights(source, names | head, "out.pte", names=names).contradicted == []
     wrong = old | {
@@ -177,6 +187,90 @@ def test_a_wrong_base_is_refused_although_the_changed_keys_match(form):
     # Without a new value for the body, the result is all that was asked for.
     result = replace_weights(source, wrong | head, "out.pte", names=wrong, skip="body.*")
     assert (result.replaced, result.contradicted) == (["head.weight"], ["body.weight"])
+
+
+HEAD = {"head.weight": random(3, 5)}
+
+
+def retrained(body, names):
+    """Give a new head to a program that has the layer `body`, if `names` pass for what it was made of."""
+    source = program(body, [HEAD["head.weight"]])
+    return replace_weights(
+        source, names | {"head.weight": random(3, 5, seed=1)}, "out.pte", names=names | HEAD
+    )
+
+
+@pytest.mark.parametrize("eps", [0, 1e-5, 3e-4, 0.8])
+@pytest.mark.parametrize("quantized", [False, True])
+def test_a_fused_layer_is_computed_from_the_old_weights(eps, quantized):
+    old = {"c.weight": random(16, 64), "c.bias": random(16, seed=1)} | norm(16)
+    weight, bias = fuse(old, "c", eps)
+    body = [per_channel(weight) if quantized else weight, bias]
+    assert retrained(body, old).unverified == []
+    assert (
+        retrained(body, {key: each.astype(ml_dtypes.bfloat16) for key, each in old.items()}).unverified == []
+    )
+    for key, each in old.items():
+        with pytest.raises(
+            pyschema.Error, match=f"other values for .*'{'bn.weight' if 'run' in key else key}'"
+        ):
+            retrained(body, old | {key: each * (1 + random(*each.shape, seed=7) / 100)})
+    assert retrained(body, {"c.weight": old["c.weight"]}).unverified == ["c.weight"]
+
+
+@pytest.mark.parametrize("quantize", [per_channel, lambda array: per_group(array, 32)])
+def test_a_quantized_weight_lies_within_half_a_step(quantize):
+    weight = random(32, 64)
+    assert retrained([quantize(weight)], {"w": weight}).unverified == []
+    with pytest.raises(pyschema.Error, match="other values for 'w'"):
+        retrained([quantize(weight)], {"w": weight + random(32, 64, seed=1) / 500})
+
+
+@pytest.mark.parametrize("spread", [0.7, 1, 1.3], ids=["clipped", "fitted", "loose"])
+@pytest.mark.parametrize("is_nearest", [True, False])
+def test_other_quantizers_raise_no_alarm(spread, is_nearest):
+    weight = random(32, 64)
+    scales = (
+        np.abs(weight).max(axis=1, keepdims=True)
+        / 127
+        * spread ** np.linspace(0.5, 1, 32, dtype="f")[:, None]
+    )
+    codes = np.clip(np.round(weight / scales + (0 if is_nearest else random(32, 64, seed=1) / 5)), -127, 127)
+    quantization = xnn.PerChannelQuant(scales.ravel().tolist(), 0)
+    body = codes.astype("i1"), weight.shape, TYPES.xnn_datatype_qcint8, quantization
+    assert retrained([body], {"w": weight}).unverified == ([] if is_nearest else ["w"])
+
+
+def test_the_command_counts_what_it_replaced_and_what_it_could_not_check():
+    old = {"tok.weight": random(4, 4), "body.weight": random(8, 16)} | HEAD
+    codes = integers(old["body.weight"])[0]
+    source = program([old["head.weight"]], constants=[codes], named={"tok.weight": old["tok.weight"]})
+    np.savez("new.npz", **old | {"head.weight": random(3, 5, seed=1)})
+    lines = run_cli(
+        "replace", source, "--names", saved(old), "--with", "new.npz", "-o", "o.pte"
+    ).output.splitlines()
+    assert lines[0] == "wrote o.pte, with 1 key replaced"
+    assert lines[-1] == "m.pte could not be checked against --names in 1 key: 'body.weight'"
+
+
+def test_a_frozen_quantized_body_may_be_passed_over_without_its_name():
+    table, body = random(4, 4), random(8, 16)
+    source = program([per_channel(body)], named={"tok": table})
+    assert replace_weights(source, {"tok": -table, "w": body}, "out.pte", ignore_extra=True).ignored == ["w"]
+    refused("'w', but may hold", source, {"tok": -table, "w": body + 0.1}, ignore_extra=True)
+
+
+def test_zero_biases_are_known_by_the_quantized_filters_beside_them():
+    old = {f"{name}.weight": random(8, 16, seed=ord(name)) for name in "ab"}
+    zeros = np.zeros(8, "f")
+    source = program(*([per_channel(each), zeros] for each in old.values()))
+    replace_weights(source, {"b.bias": zeros + 1}, "out.pte", names={"b.bias": zeros, "a.bias": zeros} | old)
+    with open_program("out.pte") as pte:
+        biases = [pte.describe_delegate(each).weights[1].data for _, each in pte.delegates()]
+        assert [bytes(pte.delegate_bytes(each)) for each in biases] == [
+            zeros.tobytes(),
+            (zeros + 1).tobytes(),
+        ]
 
 
 def test_a_shifted_weight_is_not_taken_for_a_fused_one():
@@ -268,22 +362,25 @@ def test_a_stale_quantized_head_is_a_difference():
 def test_only_the_layer_before_a_batch_norm_may_have_been_fused():
     old = {f"{name}.weight": random(8, 8, 3, 3, seed=ord(name)) for name in "ab"} | norm(8)
     old |= {"a.bias": random(8, seed=20), "b.bias": random(8, seed=21)}
-    fused = last(old["a.weight"] * random(8, 1, 1, 1))
-    source = program([fused, random(8, seed=22)], [last(old["b.weight"]), old["b.bias"]])
-    gaps = sorted(["a.bias", "a.weight", *norm(8)])
-    assert outcome(source, old) == ([], gaps)
+    fused, bias = fuse(old, "a")
+    source = program([last(fused), bias], [last(old["b.weight"]), old["b.bias"]])
+    assert outcome(source, old) == ([], [])
+    assert outcome(source, old | {"bn.bias": old["bn.bias"] + 0.01}) == (
+        sorted(["a.bias", *norm(8)]),
+        ["a.weight"],
+    )
     nudged = old["b.weight"].copy()
     nudged[0, 0, 0, 0] += 1
     assert outcome(source, old | {"b.weight": nudged, "b.bias": -old["b.bias"]}) == (
         ["b.bias", "b.weight"],
-        gaps,
+        [],
     )
 
 
 def test_a_batch_norm_without_parameters():
     statistics = {"bn.running_mean": np.zeros(4, "f"), "bn.running_var": np.ones(4, "f")}
     source = program([random(4, 9)], [np.full((1, 1, 1, 4), 0.999995, "f"), np.zeros(4, "f")])
-    assert outcome(source, statistics | {"c.weight": random(4, 9)}) == ([], ["bn.running_var"])
+    assert outcome(source, statistics | {"c.weight": random(4, 9)}) == ([], [])
 
 
 def test_a_data_file_with_a_delegates_weights_stands_for_the_checkpoint():

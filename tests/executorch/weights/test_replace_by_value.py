@@ -221,12 +221,120 @@ def test_a_program_with_data_files():
     new, data = {key: -array for key, array in old.items()}, ["base.ptd", "lora.ptd"]
     refused("is external to lean.pte; .* --data", "lean.pte", new, names=old)
     refused("is external to lean.pte; it is not in lora.ptd", "lean.pte", new, names=old, data="lora.ptd")
-    refused("base.ptd gets new weights too", "lean.pte", new, names=old, data=data)
+    refused("base.ptd and lora.ptd get new weights too", "lean.pte", new, names=old, data=data)
     refused("one --data-output for each", "lean.pte", new, names=old, data=data, data_output="x.ptd")
     refused("also another input", "lean.pte", new, names=old, data=data, data_output=data[::-1])
     replace_weights("lean.pte", new, "lean.pte", names=old, data=data, data_output=data)
     assert weights("lean.pte", data) == raw(*new.values())
     assert list(open_data("lora.ptd")) == [key_of(new["lora.weight"])]
+
+
+def test_a_data_file_that_does_not_change_needs_no_output():
+    old = {"tok.weight": random(5, 4), "lora.weight": random(2, 4), "base.weight": random(3, 4)}
+    source = program([old["lora.weight"]], [old["base.weight"]], constants=[old["tok.weight"]])
+    split(source, "lean.pte", "base.ptd", names=old, send={"lora.*": "lora.ptd"})
+    new, options = (
+        old | {"lora.weight": -old["lora.weight"]},
+        {"names": old, "data": ["base.ptd", "lora.ptd"]},
+    )
+    refused("also another input", "lean.pte", new, data_output="base.ptd", **options)
+    inode = Path("base.ptd").stat().st_ino
+    for outputs in (["new.ptd"], ["base.ptd", "new.ptd"]):
+        result = replace_weights("lean.pte", new, "out.pte", data_output=outputs, **options)
+        assert (result.written, result.replaced) == (["out.pte", "new.ptd"], ["lora.weight"])
+        assert weights("out.pte", ["base.ptd", "new.ptd"]) == raw(*new.values())
+        assert Path("base.ptd").stat().st_ino == inode
+    replace_weights("lean.pte", new, "out.pte", data_output=["copy.ptd", "new.ptd"], **options)
+    assert weights("out.pte", ["copy.ptd", "new.ptd"]) == raw(*new.values())
+
+
+def test_keys_with_another_prefix_are_shown_beside_those_of_the_old_weights():
+    old = {"w": random(3, 4)}
+    message = r"\('_orig_mod.w'\); those of --names are 'w'"
+    refused(message, program([old["w"]]), {"_orig_mod.w": -old["w"]}, names=old)
+
+
+def test_a_key_that_may_be_an_unnamed_weight_is_not_passed_over():
+    old = {"tok.weight": random(5, 4), "fc.weight": random(3, 4)}
+    source = program([old["fc.weight"]], named={"tok.weight": old["tok.weight"]})
+    split(source, "lean.pte", "w.ptd")
+    new = {key: -each for key, each in old.items()}
+    for file in (source, "w.ptd"):
+        for ignore in (False, True):
+            refused("'fc.weight', but may hold .* with --names", file, new, ignore_extra=ignore)
+        refused("--names lacks", file, new, names={"tok.weight": old["tok.weight"]}, ignore_extra=True)
+        assert replace_weights(file, new, "out", skip="fc.*").ignored == ["fc.weight"]
+        # One has its value already, and the other fits nowhere.
+        harmless = new | {"fc.weight": old["fc.weight"], "aux": random(7)}
+        assert replace_weights(file, harmless, "out", ignore_extra=True).ignored == ["fc.weight", "aux"]
+    assert replace_weights(source, new | {"aux": random(3, 4)}, "out", names=old, ignore_extra=True).ignored
+    source = program(named={"tok.weight": old["tok.weight"]}, other_backend=True)
+    refused("a delegate that cannot be read", source, new, ignore_extra=True)
+
+
+def test_a_tied_key_that_the_old_weights_lack_is_passed_over_only_while_it_is_tied():
+    table = random(5, 4)
+    source, options = program([table], constants=[table]), {"names": {"tok": table}, "ignore_extra": True}
+    assert replace_weights(source, {"tok": -table, "head": -table}, "out.pte", **options).ignored == ["head"]
+    refused("'head', but may hold", source, {"tok": -table, "head": 2 * table}, **options)
+    refused("'head', but may hold", source, {"tok": -table, "head": table}, **options)
+
+
+CUTS = {
+    "first rows": lambda array: array[:3],
+    "later rows": lambda array: array[2:7],
+    "one row": lambda array: array[4],
+    "columns": lambda array: array[:, 1:4],
+    "transposed": lambda array: array[2:6].T,
+    "reshaped": lambda array: array[:4].reshape(4, 2, 3),
+    "narrowed": lambda array: array[:3].astype("e"),
+}
+
+
+@pytest.mark.parametrize("name", CUTS)
+def test_a_folded_slice_follows_its_weight(name):
+    old, new = random(8, 6), random(8, 6, seed=1)
+    before, after = (np.ascontiguousarray(CUTS[name](each)) for each in (old, new))
+    replace_weights(program([old], constants=[before]), {"pos": new}, "out.pte", names={"pos": old})
+    assert weights() == raw(after, new)
+    replace_weights(program(constants=[before]), {"pos": new}, "out.pte", names={"pos": old})
+    assert weights() == raw(after)
+    refused("has a copy that would go stale", program(constants=[before], named={"pos": old}), {"pos": new})
+
+
+def test_a_slice_that_is_not_certain_stops_the_job():
+    old, new = random(8, 6), {"pos": random(8, 6, seed=1)}
+    refused("'pos' is not stored as it is", program([old[:4]], [old[4:] * 2]), new, names={"pos": old})
+    for table in (np.zeros((8, 6), "f"), np.tile(old[:4], (2, 1))):
+        source = program(constants=[table[:3]], named={"pos": table})
+        refused("'pos' may have been cut", source, new, names={"pos": table})
+
+
+def adapters(old):
+    """Save m.pte, with a delegate in which each layer of `old` at an odd position follows the one before."""
+    builder, nodes, values, entries = ProgramBuilder(), [], [], []
+    for number, array in enumerate(old.values(), 1):
+        builder.named_data[key_of(array)] = array.tobytes()
+        entries.append(xnn.ConstantDataOffset(KEYED, array.nbytes, key_of(array)))
+        values.append(xnn_tensor(number, array.shape, number))
+        nodes.append(xnn.XNNFullyConnected(0 if number % 2 else 99 + number, number, 99, 100 + number))
+    builder.method("forward").delegate("XnnpackBackend", xnn_payload(nodes, values, entries))
+    builder.save("m.pte")
+    return "m.pte"
+
+
+@pytest.mark.parametrize("halves", [("lora_A.default", "lora_B.default"), ("down", "up"), ("one", "two")])
+def test_the_zeros_of_an_adapter_are_known_by_its_first_half(halves):
+    old = {}
+    for layer in "qv":
+        old[f"{layer}.{halves[0]}.weight"] = random(2, 4, seed=ord(layer))
+        old[f"{layer}.{halves[1]}.weight"] = np.zeros((4, 2), "f")
+    new = {key: random(*each.shape, seed=seed) for seed, (key, each) in enumerate(old.items())}
+    if halves == ("one", "two"):
+        refused("no certain place: .* a delegate keeps no names", adapters(old), new, names=old)
+    else:
+        replace_weights(adapters(old), new, "out.pte", names=dict(reversed(old.items())))
+        assert weights() == raw(*new.values())
 
 
 def test_constants_that_split_could_not_name_are_found_in_the_data_file():
