@@ -31,6 +31,8 @@ class RootPairing:
         self._free = dict.fromkeys(stating)
         self._by_root = grouped(stating, change.new.root_of)
         self._by_identifier = grouped(stating, lambda each: each.item.identifier)
+        self._old_by_identifier = grouped(self.left, lambda each: each.item.identifier)
+        self._former_roots = {change.successors.get(each.file): each.item.root for each in self.left}
         self._lookalikes = Lookalikes(
             (
                 (each, part_names(root))
@@ -42,17 +44,25 @@ class RootPairing:
 
     def pair_evident(self) -> list[tuple[Stating, Stating]]:
         """The pairs that can be told before any types are compared."""
-        return [
+        pairs = [
+            *self._pair(self._sole_bearer_of_its_identifier),
             *self._pair(self._unmoved),
             *self._pair_by_table(self._change.types),
             *self._pair(self._with_its_identifier),
             *self._pair(self._alike),
             *self._pair(lambda old: (each for each in self._successor(old) if each.item.root)),
         ]
+        return pairs + [(old, rival) for old, _ in pairs for rival in self._claim_rival(old)]
 
     def pair_rest(self, heirs: Mapping[Declared, Sequence[Declared]]) -> list[tuple[Stating, Stating]]:
         """The further pairs that follow from what has become of each old type."""
-        return [*self._pair_by_table(heirs), *self._pair(lambda old: self._replacements(old, heirs))]
+        pairs = self._pair_by_table(heirs)
+        fresh = self.new_roots()
+        return pairs + self._pair(lambda old: self._replacements(old, heirs, fresh))
+
+    def new_roots(self) -> list[Stating]:
+        """The new files whose root carries on no old one so far."""
+        return [each for each in self._free if each.item.root]
 
     def _pair(
         self, candidates: Callable[[Stating], Iterable[Stating]], *, shared: bool = False
@@ -82,6 +92,26 @@ class RootPairing:
         path = self._change.successors.get(old.file)
         return [self._change.new.files[path]] if path else []
 
+    def _is_the_only_schema(self, old: Stating) -> bool:
+        return self._change.old.schemas.keys() == {old.file} and len(self._change.new.schemas) == 1
+
+    def _sole_bearer_of_its_identifier(self, old: Stating) -> Iterable[Stating]:
+        """Stored data is told by its identifier, so one that a single root has outweighs that root's name."""
+        before, after = self._old_by_identifier[old.item.identifier], self._with_its_identifier(old)
+        if not old.item.root or len(before) != 1 or len(after) != 1 or self._is_the_only_schema(old):
+            return []
+        # A root that keeps both its file and its name has only been given another's identifier.
+        return [each for each in after if each.item.root not in (None, self._former_roots.get(each.file))]
+
+    def _claim_rival(self, old: Stating) -> Iterable[Stating]:
+        """If a root seems to have moved and its file has a new table as root, either may read its data."""
+        for new in self._successor(old):
+            root = self._change.new.root_of(new)
+            is_new = old.item.root and root and root not in self._change.kept
+            if is_new and new in self._free and new.item.identifier == old.item.identifier:
+                del self._free[new]
+                yield new
+
     def _unmoved(self, old: Stating) -> Iterable[Stating]:
         """The file's own new version, unless its root may have gone elsewhere."""
         change = self._change
@@ -90,13 +120,14 @@ class RootPairing:
             if old.item.root == new.item.root:
                 yield new
             elif before and after:
-                is_the_only_schema = change.old.schemas.keys() == {old.file} and len(change.new.schemas) == 1
                 same_identifier = old.item.identifier and old.item.identifier == new.item.identifier
                 renamed = before not in change.types and is_renamed_root(before, after)
-                if is_the_only_schema or (after not in change.kept and (same_identifier or renamed)):
+                if self._is_the_only_schema(old) or (
+                    after not in change.kept and (same_identifier or renamed)
+                ):
                     yield new
 
-    def _with_its_identifier(self, old: Stating) -> Iterable[Stating]:
+    def _with_its_identifier(self, old: Stating) -> Sequence[Stating]:
         return self._by_identifier.get(old.item.identifier, ()) if old.item.identifier else ()
 
     def _alike(self, old: Stating) -> Iterable[Stating]:
@@ -111,13 +142,17 @@ class RootPairing:
         }
         return sorted(scores, key=lambda each: -scores[each])
 
-    def _replacements(self, old: Stating, heirs: Mapping[Declared, Sequence[Declared]]) -> Iterable[Stating]:
-        """For the last root left, if its table lives on: a lone new root, or those that can see the table."""
+    def _replacements(
+        self, old: Stating, heirs: Mapping[Declared, Sequence[Declared]], fresh: Sequence[Stating]
+    ) -> Iterable[Stating]:
+        """For a root whose table lives on: a lone new root, or those that can see the table.
+
+        With fewer new roots than old ones left, some were merely deleted, and nothing tells which.
+        """
         root = self._change.old.root_of(old)
-        if root is None or root not in heirs or len(self.left) > 1:
+        if root is None or root not in heirs or len(self.left) > len(fresh):
             return []
         name = heirs[root][0].name
-        fresh = [each for each in self._free if each.item.root]
         return fresh if len(fresh) == 1 else [each for each in fresh if name in each.schema.declarations]
 
 

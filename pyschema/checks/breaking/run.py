@@ -36,7 +36,8 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
             "a binary schema has no order of declaration, and flatc leaves out of it the defaults of strings "
             "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
         )
-    found = breaking_changes([before], [after], {old: new})
+    found, uncompared = breaking_changes([before], [after], {old: new})
+    report.notes += uncompared
     return _conclude(report, found, project, level, [before, after])
 
 
@@ -49,7 +50,9 @@ def compare_history(
     old, new, sources, notes = read_history(revision, project, schemas, include)
     report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=notes)
     moved = {source: path for path, source in sources.items()}
-    found = [*_renamed_files(moved), *breaking_changes(old.values(), new.values(), moved)]
+    changes, uncompared = breaking_changes(old.values(), new.values(), moved)
+    report.notes += uncompared
+    found = [*_renamed_files(moved), *changes]
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
     ]

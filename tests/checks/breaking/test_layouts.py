@@ -79,7 +79,7 @@ def wire(findings):
 
 
 def in_one_file(old, new):
-    return wire(breaking_changes(read({"schema/a.fbs": old}), read({"schema/a.fbs": new}), {}))
+    return wire(breaking_changes(read({"schema/a.fbs": old}), read({"schema/a.fbs": new}), {})[0])
 
 
 @pytest.fixture(autouse=True)
@@ -93,7 +93,7 @@ def test_each_case_in_any_layout(title):
     rng, expected = random.Random(title), in_one_file(old, new)
     for _ in range(3):
         before, after = lay_out(old, rng), lay_out(new, rng)
-        assert wire(breaking_changes(read(before), read(after), {})) == expected, (before, after)
+        assert wire(breaking_changes(read(before), read(after), {})[0]) == expected, (before, after)
 
 
 @pytest.mark.parametrize("seed", range(20))
