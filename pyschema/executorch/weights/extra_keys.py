@@ -8,10 +8,11 @@ from math import prod
 
 from pyschema.executorch.contents import Entry, same_entries, size_of
 from pyschema.executorch.dtypes import Array
-from pyschema.executorch.weights.arrangements import is_float, may_be_exported_as
+from pyschema.executorch.weights.arrangements import Shape, is_float, may_be_exported_as, squeezed
 from pyschema.executorch.weights.derivation import Derivations
 from pyschema.executorch.weights.matching import Match, character_of, match
 from pyschema.executorch.weights.places import TensorPlace, is_literal, is_made_up
+from pyschema.executorch.weights.slices import match_slices
 
 _BITS_OF_AN_ELEMENT = (32, 16, 8, 4)
 
@@ -41,19 +42,24 @@ def possible_homes(
     tied to one of the `placed` new values.
     """
     by_size: dict[int, list[TensorPlace]] = defaultdict(list)
+    by_row: dict[Shape, list[TensorPlace]] = defaultdict(list)
     for place in places:
         for size in _sizes(place):
             by_size[size].append(place)
+        # A constant that belongs to no layer may be some rows of a larger weight.
+        if place.layout and not place.layers and (row := squeezed(place.layout.sizes)[1:]):
+            by_row[row].append(place)
     arrays = {key: entry.array() for key, entry in extra.items() if entry.layout}
-    homes = {
-        key: fitting
-        for key, array in arrays.items()
-        if (fitting := [place for place in by_size[array.size] if _may_hold(place, array)])
-    }
+    homes = {}
+    for key, array in arrays.items():
+        cuts = [place for place in by_row[squeezed(array.shape)[1:]] if min(_sizes(place)) < array.size]
+        if fitting := [place for place in by_size[array.size] + cuts if _may_hold(place, array)]:
+            homes[key] = fitting
     if not homes:
         return {}
     kept = [place for place in places if place not in rewritten]
     matches = match(kept, extra)
+    matches |= match_slices([place for place in kept if place not in matches], arrays)
     stored: set[str] = set()
     holders: dict[str, set[TensorPlace]] = defaultdict(set)
     for place, found in matches.items():

@@ -176,8 +176,10 @@ def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: 
     for key in pte.needed_keys():
         if key not in pte.data and (old is not None or key in new.entries):
             given = " or ".join(os.fspath(file.path) for file in pte.data.files)
-            advice = f"it is not in {given}" if given else "give the .ptd file that holds it with --data"
-            raise Error(f"{key!r} is external to {pte.path}; {advice}")
+            absence = f"it is not in {given}, so " if given else ""
+            raise Error(
+                f"{key!r} is external to {pte.path}; {absence}give the .ptd file that holds it with --data"
+            )
 
 
 def _target(pte: ProgramFile, embedded: list[EmbeddedTensor]) -> Target:

@@ -420,9 +420,12 @@ class _Planner:
         if not self.target.is_wholly_known:
             return dict.fromkeys(extra, "a delegate that cannot be read")
         places = [place for place in self.target.places if place.key not in self.plan.by_key]
-        places = unclaimed([*places, *self.target.neighbours], self.matches)
         placed = [new[key] for key in self.placed if key in new]
-        homes = possible_homes(extra, places, self.plan.by_place, placed)
+        homes = possible_homes(extra, unclaimed(places, self.matches), self.plan.by_place, placed)
+        # The file is asked alone first, since a neighbour that has a new value may be a later version.
+        if self.target.neighbours and not homes:
+            places += self.target.neighbours
+            homes = possible_homes(extra, unclaimed(places, self.matches), self.plan.by_place, placed)
         return {key: place.label for key, place in homes.items()}
 
     def _unchanged(self) -> list[str]:

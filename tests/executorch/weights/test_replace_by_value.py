@@ -272,6 +272,18 @@ def test_a_key_that_may_be_an_unnamed_weight_is_not_passed_over():
     refused("a delegate that cannot be read", source, new, ignore_extra=True)
 
 
+def test_a_later_program_beside_a_data_file_does_not_vouch_for_its_weights():
+    old = {"tok.weight": random(5, 4), "fc.weight": random(3, 4)}
+    new = {key: -each for key, each in old.items()}
+    split(program([old["fc.weight"]], named={"tok.weight": old["tok.weight"]}), "lean.pte", "w.ptd")
+    replace_weights("lean.pte", new, "later.pte", names=old, data="w.ptd", data_output="later.ptd")
+    refused("'fc.weight', but may hold", "w.ptd", new, ignore_extra=True)
+    # A weight that only the program has would stay old too.
+    save_data("w.ptd", {"tok.weight": old["tok.weight"]})
+    Path("later.pte").unlink()
+    refused("'fc.weight', but may hold .* of lean.pte", "w.ptd", new, ignore_extra=True)
+
+
 def test_a_tied_key_that_the_old_weights_lack_is_passed_over_only_while_it_is_tied():
     table = random(5, 4)
     source, options = program([table], constants=[table]), {"names": {"tok": table}, "ignore_extra": True}
@@ -300,6 +312,13 @@ def test_a_folded_slice_follows_its_weight(name):
     replace_weights(program(constants=[before]), {"pos": new}, "out.pte", names={"pos": old})
     assert weights() == raw(after)
     refused("has a copy that would go stale", program(constants=[before], named={"pos": old}), {"pos": new})
+
+
+def test_a_key_that_may_have_been_cut_is_not_passed_over():
+    table, positions = random(4, 4), random(8, 6)
+    source = program(constants=[positions[:3]], named={"tok": table})
+    refused("'pos', but may hold", source, {"tok": -table, "pos": -positions}, ignore_extra=True)
+    assert replace_weights(source, {"tok": -table, "pos": positions}, "out.pte", ignore_extra=True).ignored
 
 
 def test_a_slice_that_is_not_certain_stops_the_job():
