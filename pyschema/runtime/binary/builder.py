@@ -36,6 +36,17 @@ class _Bulk:
 
 
 @final
+class PlacedVtable:
+    """The vtable of one table's plan and set of fields, and where it was written."""
+
+    def __init__(self, plan: Kind, present: int, data: bytes, position: i64) -> None:
+        self.plan: Final = plan
+        self.present: Final = present
+        self.data: Final = data
+        self.position = position
+
+
+@final
 class Builder:
     def __init__(self, drop_unknown: bool, drop_trailing: bool, alignments: dict[Kind, int] | None) -> None:
         self.out: Final = BytesWriter()
@@ -46,6 +57,8 @@ class Builder:
         self.widest: i64 = 4
         """The largest alignment of anything written."""
         self.vtables: Final[dict[bytes, int]] = {}
+        self.recent_vtables: list[PlacedVtable] | None = None
+        """Once the buffer is large, these spare most tables the search in `vtables`."""
         self.bulk: list[_Bulk] | None = None
         self.bulk_size: i64 = 0
         self.long_strings: dict[str, _Bulk] | None = None

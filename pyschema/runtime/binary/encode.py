@@ -9,7 +9,7 @@ from librt.strings import BytesWriter, read_u16_le, write_u16_le, write_u32_le
 from pyschema.errors import EncodeError
 from pyschema.runtime import limits as defaults
 from pyschema.runtime.binary.alignment import requested_alignments
-from pyschema.runtime.binary.builder import BULK_FROM, Builder
+from pyschema.runtime.binary.builder import BULK_FROM, Builder, PlacedVtable
 from pyschema.runtime.columnar import Columnar
 from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from mypy_extensions import i64
 
 _LARGEST_TABLE: Final = 0xFFFF
+_RECENT_VTABLES: Final = 127
+_LARGE_BUFFER: Final = 2048
 _MOST_REMEMBERED_VTABLE_BYTES: Final = 1 << 20
 
 
@@ -148,6 +150,13 @@ def _start_table(builder: Builder, alignment: i64) -> i64:
 
 def _link_vtable(builder: Builder, plan: TablePlan, present: int, table: i64) -> bytes:
     """Point a table that has just been written to its vtable, which is written too unless it is there."""
+    slot: i64 = (plan.vtable_seed + present) % _RECENT_VTABLES
+    recent = builder.recent_vtables
+    if recent is not None:
+        placed = recent[slot]
+        if placed.plan is plan and placed.present == present:
+            builder.put(table, table - placed.position)
+            return placed.data
     vtable = plan.vtables.get(present)
     if vtable is None:
         vtable = _make_vtable(plan, present)
@@ -156,6 +165,10 @@ def _link_vtable(builder: Builder, plan: TablePlan, present: int, table: i64) ->
         position = builder.vtables[vtable] = builder.align(2, 0)
         builder.out.write(vtable)
     builder.put(table, table - position)
+    if recent is not None:
+        recent[slot] = PlacedVtable(plan, present, vtable, position)
+    elif table > _LARGE_BUFFER:
+        builder.recent_vtables = [PlacedVtable(plan, present, vtable, position)] * _RECENT_VTABLES
     return vtable
 
 

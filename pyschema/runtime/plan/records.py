@@ -233,6 +233,8 @@ class TablePlan(RecordPlan):
         self.offset_fields: Final[list[Field]] = []
         self.vtables: Final[dict[int, bytes]] = {}
         """The vtable to write for each set of fields that has been met."""
+        self.vtable_seed: Final = id(self) >> 4 & 0xFFFF
+        """Spreads different tables' vtables over a writer's cache."""
         self.widest_alignment: i64 = 0
         """Of anything that a buffer with this root can hold; 0 until it is asked for."""
 
