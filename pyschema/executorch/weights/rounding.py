@@ -98,10 +98,14 @@ class Rounded(NamedTuple):
         for start in range(0, len(weight), count):
             rows = slice(start, start + count)
             codes, divisors = self.codes[rows], weight[rows].astype(np.float32)
-            divisors[divisors == 0] = _NEARLY_ZERO
+            is_zero = divisors == 0
+            divisors[is_zero] = _NEARLY_ZERO
             below, above = (codes.astype(np.float32) + slack for slack in (-self.slack, self.slack))
             if ends:
                 below[codes == ends[0]], above[codes == ends[1]] = -np.inf, np.inf
+            if is_zero.any():  # Any factor keeps a pruned weight at zero.
+                stays_zero = is_zero & (codes == 0)
+                below[stays_zero], above[stays_zero] = -np.inf, np.inf
             units = self.steps[rows] / divisors
             below *= units
             above *= units

@@ -188,7 +188,8 @@ def _send(
         if len(homes) > 1:
             first, second, *_ = homes.values()
             raise Error(
-                f"{key!r} has the value of both {first!r} and {second!r}, which go to different files"
+                f"{key!r} has the value of both {first!r} and {second!r}, which go to different files; "
+                "export the model when their values differ, or send both to one file"
             )
         for pattern in patterns.values():
             unused.pop(pattern or "", None)
@@ -196,6 +197,7 @@ def _send(
             files[next(iter(homes))].entries[key] = files[path].entries.pop(key)
     for pattern, path in unused.items():
         hint = "" if matches else "; most weights have names only with --names"
+        hint += "; keys that are external already are moved only if --data names the file that has them"
         raise Error(f"no key is left for {path} by the pattern {pattern!r}{hint}")
 
 

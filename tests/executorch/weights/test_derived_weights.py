@@ -218,6 +218,17 @@ def test_a_fused_layer_is_computed_from_the_old_weights(eps, quantized):
     assert retrained(body, {"c.weight": old["c.weight"]}).unverified == ["c.weight"]
 
 
+@pytest.mark.parametrize("zeroed", [np.s_[0, 0], np.s_[3], np.s_[:, ::2]])
+def test_a_pruned_filter_is_checked_like_any_other(zeroed):
+    dense = {"c.weight": random(16, 64), "c.bias": random(16, seed=1)} | norm(16)
+    old = dense | {"c.weight": dense["c.weight"].copy()}
+    old["c.weight"][zeroed] = 0
+    result = retrained(list(fuse(old, "c")), old)
+    assert (result.contradicted, result.unverified) == ([], [])
+    with pytest.raises(pyschema.Error, match="other values for"):
+        retrained(list(fuse(dense, "c")), old)
+
+
 @pytest.mark.parametrize("quantize", [per_channel, lambda array: per_group(array, 32)])
 def test_a_quantized_weight_lies_within_half_a_step(quantize):
     weight = random(32, 64)
