@@ -170,6 +170,11 @@ T = "\n@dataclass\nclass T: "
             "class E(enum.IntEnum): kOff = 0; kOn = 1" + T + "e: E",
             "E.kOn is 1, but 0",
         ),
+        (
+            "enum E: byte { DTInt8, DTUInt8 } table T { e: E; }",
+            "class E(enum.IntEnum): UINT8 = 0; INT8 = 1" + T + "e: E",
+            "E.INT8 is 1, but 0",
+        ),
         (ENUM, "class E(enum.IntEnum): kB = 0; kA = 1" + T + "e: E", "E.kA is 1, but 0"),
         (
             "enum E: byte { NONE, MODE_ON, MODE_OFF } table T { e: E; }",

@@ -43,7 +43,8 @@ class BatchNorm(NamedTuple):
         return cls(present, *[np.ones(shape), np.zeros(shape), *values][-4:])
 
     def factors(self, eps: float) -> Array:
-        factors: Array = self.weight / np.sqrt(self.variance + eps)
+        # A dead channel has no variance, and `eps` may be known only to be 0 or more.
+        factors: Array = self.weight / np.sqrt(np.maximum(self.variance + eps, 1e-100))
         return factors
 
     def eps_between(self, factors: Bounds) -> tuple[float, float] | None:

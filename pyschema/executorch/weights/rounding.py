@@ -16,6 +16,8 @@ _ROUNDOFF = {"float64": 3e-7, "float32": 3e-7, "float16": 2.0**-11, "bfloat16": 
 _COARSEST_ROUNDOFF = 2.0**-3
 _ELEMENTS_AT_ONCE = 1 << 16
 _NEARLY_ZERO = np.float32(1e-30)
+_NEARLY_ZERO_TIMES_A_FACTOR = 1e-20
+_SMALLEST_NORMAL_HALF, _SMALLEST_NORMAL_SINGLE = 2.0**-14, 2.0**-126
 _SATURATED_INT32 = 2**31 - 256
 _FEWEST_CHANNELS = 8
 _SAMPLES_IN_A_CHANNEL = 32
@@ -35,6 +37,14 @@ def roundoff(*arrays: Array) -> float:
     return max(_ROUNDOFF.get(array.dtype.name, _COARSEST_ROUNDOFF) for array in arrays)
 
 
+def _were_halves(floats: Array) -> bool:
+    """Whether floats have been through float16. XNNPACK stores those of a float16 model as float32."""
+    if floats.dtype.name != "float32":
+        return floats.dtype.name == "float16"
+    with np.errstate(over="ignore"):
+        return all((part.astype(np.float16) == part).all() for part in (floats.flat[:64], floats))
+
+
 class Rounded(NamedTuple):
     """A stored tensor, each element of which stands for its code times its step."""
 
@@ -52,9 +62,10 @@ class Rounded(NamedTuple):
         if not place.is_readable or (codes := place.array()) is None or not codes.size:
             return None
         if is_float(codes.dtype):
-            smallest_normal = 2.0**-14 if codes.dtype.name == "float16" else 2.0**-126
             ones = np.broadcast_to(np.float32(1), codes.shape)
-            return cls(codes, ones, smallest_normal, 6 * roundoff(codes))
+            if _were_halves(codes):
+                return cls(codes, ones, _SMALLEST_NORMAL_HALF, 6 * _ROUNDOFF["float16"])
+            return cls(codes, ones, _SMALLEST_NORMAL_SINGLE, 6 * roundoff(codes))
         if not (place.weight and (quantization := place.weight.quantization)):
             return None
         shape = place.weight.shape
@@ -98,13 +109,13 @@ class Rounded(NamedTuple):
         for start in range(0, len(weight), count):
             rows = slice(start, start + count)
             codes, divisors = self.codes[rows], weight[rows].astype(np.float32)
-            is_zero = divisors == 0
+            is_zero = abs(divisors) < _NEARLY_ZERO
             divisors[is_zero] = _NEARLY_ZERO
             below, above = (codes.astype(np.float32) + slack for slack in (-self.slack, self.slack))
             if ends:
                 below[codes == ends[0]], above[codes == ends[1]] = -np.inf, np.inf
-            if is_zero.any():  # Any factor keeps a pruned weight at zero.
-                stays_zero = is_zero & (codes == 0)
+            if is_zero.any():  # Any factor keeps a pruned or decayed weight at zero.
+                stays_zero = is_zero & (abs(codes.astype(np.float32)) < _NEARLY_ZERO_TIMES_A_FACTOR)
                 below[stays_zero], above[stays_zero] = -np.inf, np.inf
             units = self.steps[rows] / divisors
             below *= units

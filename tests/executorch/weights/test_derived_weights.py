@@ -229,6 +229,19 @@ def test_a_pruned_filter_is_checked_like_any_other(zeroed):
         retrained(list(fuse(dense, "c")), old)
 
 
+@pytest.mark.parametrize("size", [0, 1e-39, 1e-20, 1e-6])
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_dead_channel_raises_no_alarm(size, dtype):
+    old = {"c.weight": random(16, 64)} | norm(16)
+    old["bn.running_var"] += 100
+    for key, factor in (("c.weight", size), ("bn.running_mean", size), ("bn.running_var", size**2)):
+        old[key][3] *= factor
+    old["c.weight"][5, 0] = size
+    old = {key: each.astype(dtype) for key, each in old.items()}
+    result = retrained([each.astype(dtype).astype("f") for each in fuse(old, "c")], old)
+    assert (result.contradicted, result.unverified) == ([], [])
+
+
 @pytest.mark.parametrize("quantize", [per_channel, lambda array: per_group(array, 32)])
 def test_a_quantized_weight_lies_within_half_a_step(quantize):
     weight = random(32, 64)

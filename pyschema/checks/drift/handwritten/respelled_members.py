@@ -11,6 +11,7 @@ from pyschema.model import Member
 from pyschema.wording import folded
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_LONGEST_GLUED_PREFIX = 32
 
 _Keys = Callable[[Collection[str], Collection[str]], tuple[Mapping[str, str], Mapping[str, str]]]
 """Gives the names of two sides their keys, which are equal for names that are alike."""
@@ -58,7 +59,9 @@ def _longest_ends(names: Collection[str], others: Collection[str]) -> dict[str, 
     keys = {}
     for name in names:
         words = _WORD.findall(name)
-        ends = (folded("".join(end)) for cut in range(1, len(words)) for end in (words[cut:], words[:cut]))
+        ends = [folded("".join(end)) for cut in range(1, len(words)) for end in (words[cut:], words[:cut])]
+        # A prefix may have nothing to set it off, as in `DTINT8`.
+        ends += [folded(name)[cut:] for cut in range(1, min(len(folded(name)) - 2, _LONGEST_GLUED_PREFIX))]
         keys[name] = max((end for end in ends if end in known), key=len, default=folded(name))
     return keys
 
