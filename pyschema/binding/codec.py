@@ -21,7 +21,7 @@ from pyschema.runtime.plan.records import TablePlan
 from pyschema.wording import suggestion
 
 if TYPE_CHECKING:
-    from pyschema.static_types import Buffer
+    from pyschema.runtime.base import Buffer
 
 
 def bind(

@@ -97,7 +97,7 @@ def read_stream(
     if isinstance(given, mmap):
         values = _from_mmap(messages, given)
     elif memory is not None:
-        values = stream.from_memory(messages, given, 0)
+        values = stream.from_memory(messages, given)
     elif isinstance(given, str | os.PathLike):
         values = _from_path(messages, given)
     elif hasattr(given, "encoding") or not (hasattr(given, "read") or hasattr(given, "recv")):
@@ -109,7 +109,8 @@ def read_stream(
 
 def _from_mmap(messages: stream.Messages, mapped: mmap) -> Iterator[object]:
     """Like a file, an mmap is read from its position on, and that moves with each message."""
-    for value in stream.from_memory(messages, mapped, mapped.tell()):
+    messages.position = mapped.tell()
+    for value in stream.from_memory(messages, mapped):
         mapped.seek(messages.position)
         yield value
         messages.position = mapped.tell()

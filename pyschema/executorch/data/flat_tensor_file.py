@@ -125,9 +125,9 @@ def _read_rows(
     keys, segments = read_columns(tables, key_field, "segment_index")
     if len(keys.rows) < len(tables):
         refuse(~np.isin(np.arange(len(tables)), keys.rows), key_field, "is absent, and the runtime needs it")
-    if segments.values.max(initial=0) >= len(sizes):
-        reason = f"is out of range: there are {len(sizes)} segments"
-        refuse(segments.values >= len(sizes), "segment_index", reason)
+    refuse(
+        segments.values >= len(sizes), "segment_index", f"is out of range: there are {len(sizes)} segments"
+    )
     offsets, sizes = offsets.take(segments.values), sizes.take(segments.values)
 
     paths = [] if layout_at is None else [layout_at + field for field in TensorLayout._fields]

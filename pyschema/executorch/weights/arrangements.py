@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,3 +101,7 @@ def cast_fault(array: Array, dtype: np.dtype[Any]) -> str | None:
         if lost.any():
             return f"its value {piece[lost][0]} is out of range for {dtype.name}"
     return None
+
+
+def floats_of(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {key: array for key, array in arrays.items() if is_float(array.dtype)}

@@ -10,15 +10,14 @@ from math import prod
 import numpy as np
 
 from pyschema.executorch.dtypes import Array
-from pyschema.executorch.weights.arrangements import Shape, arrangements, is_float, squeezed
+from pyschema.executorch.weights.arrangements import Shape, arrangements, floats_of, is_float, squeezed
 from pyschema.executorch.weights.matching import key_for_role
 from pyschema.executorch.weights.places import TensorPlace
-from pyschema.executorch.weights.recomputation import BatchNorm, FilterSource, Recomputation
+from pyschema.executorch.weights.recomputation import BatchNorm, FilterSource, Recomputation, norm_keys
 from pyschema.executorch.weights.resemblance import lookalikes
 
 TRAINING_COUNTER = "num_batches_tracked"
 """A batch norm's count of training steps. Nothing in a program reads it, and the exporter may drop it."""
-_NORM_ROLES = ("weight", "bias", "running_mean", "running_var")
 # In a filter with fewer elements than these, a likeness may go unseen.
 _FEWEST_ELEMENTS, _FEWEST_IN_A_CHANNEL = 32, 4
 
@@ -40,7 +39,7 @@ class Derivations:
         found: Container[str],
     ) -> None:
         self._unexplained, self._found = dict.fromkeys(unexplained), found
-        self._arrays = {key: array for key, array in arrays.items() if is_float(array.dtype)}
+        self._arrays = floats_of(arrays)
         self._copies = [
             each for each in lookalikes(unexplained, self._arrays) if each.is_scaled or _is_coded(each.place)
         ]
@@ -49,7 +48,7 @@ class Derivations:
         self.fused_keys: set[str] = set()
         self._norms = norms = _folded_norms(places, self._arrays)
         for key in norms:
-            self.fused_keys.update(key.removesuffix("running_var") + role for role in _NORM_ROLES)
+            self.fused_keys.update(norm_keys(key))
         widths = Counter(self._arrays[key].size for key in norms)
         seen = self._find_scaled_filters(widths)
         self._allow_for_unseen_filters(widths - seen)

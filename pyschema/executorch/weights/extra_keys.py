@@ -10,7 +10,7 @@ from pyschema.executorch.contents import Entry, same_entries, size_of
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.weights.arrangements import Shape, is_float, may_be_exported_as, squeezed
 from pyschema.executorch.weights.derivation import Derivations
-from pyschema.executorch.weights.matching import Match, character_of, match
+from pyschema.executorch.weights.matching import Match, arrays_of, character_of, match
 from pyschema.executorch.weights.places import TensorPlace, is_literal, is_made_up
 from pyschema.executorch.weights.slices import match_slices
 
@@ -49,7 +49,7 @@ def possible_homes(
         # A constant that belongs to no layer may be some rows of a larger weight.
         if place.layout and not place.layers and (row := squeezed(place.layout.sizes)[1:]):
             by_row[row].append(place)
-    arrays = {key: entry.array() for key, entry in extra.items() if entry.layout}
+    arrays = arrays_of(extra)
     homes = {}
     for key, array in arrays.items():
         cuts = [place for place in by_row[squeezed(array.shape)[1:]] if min(_sizes(place)) < array.size]

@@ -74,6 +74,11 @@ class _Group:
     by_key: dict[str, list[CheckpointSource]] = field(default_factory=dict)
 
 
+def arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
+    """The tensors among some entries, without the blobs."""
+    return {key: entry.array() for key, entry in entries.items() if entry.layout}
+
+
 def match(
     places: Sequence[TensorPlace],
     checkpoint: Mapping[str, Entry],
@@ -83,7 +88,7 @@ def match(
 
     `quantized` has the keys of filters that are known by other means, which identify the biases beside them.
     """
-    arrays = {key: entry.array() for key, entry in checkpoint.items() if entry.layout is not None}
+    arrays = arrays_of(checkpoint)
     known: dict[TensorPlace, list[CheckpointSource]] = {
         place: [CheckpointSource(place.name, Arrangement.plain(arrays[place.name].shape))]
         for place in places

@@ -22,6 +22,12 @@ _DRIFT = 0.03
 _USUAL_EPS = (1e-3, 1e-4, 2e-5, 1e-5, 1e-6)
 
 
+def norm_keys(variance_key: str) -> list[str]:
+    """The keys of a batch norm's four tensors."""
+    prefix = variance_key.removesuffix("running_var")
+    return [prefix + role for role in ("weight", "bias", "running_mean", "running_var")]
+
+
 class BatchNorm(NamedTuple):
     """The keys and values of a batch norm in a checkpoint."""
 
@@ -34,8 +40,7 @@ class BatchNorm(NamedTuple):
     @classmethod
     def of(cls, variance_key: str, arrays: Mapping[str, Array]) -> BatchNorm | None:
         """None if the checkpoint has only a part of it. It may have been made without weight and bias."""
-        prefix, shape = variance_key.removesuffix("running_var"), arrays[variance_key].shape
-        keys = [prefix + role for role in ("weight", "bias", "running_mean", "running_var")]
+        keys, shape = norm_keys(variance_key), arrays[variance_key].shape
         present = tuple(key for key in keys if key in arrays and arrays[key].shape == shape)
         if len(shape) != 1 or list(present) not in (keys, keys[2:]):
             return None

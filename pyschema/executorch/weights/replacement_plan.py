@@ -14,10 +14,10 @@ from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensor_names import viewed_key
-from pyschema.executorch.weights.arrangements import cast_fault, in_dtype, is_float
+from pyschema.executorch.weights.arrangements import cast_fault, floats_of, in_dtype, is_float
 from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations, fused_biases
 from pyschema.executorch.weights.extra_keys import possible_homes, unclaimed
-from pyschema.executorch.weights.matching import CheckpointSource, Match, match
+from pyschema.executorch.weights.matching import CheckpointSource, Match, arrays_of, match
 from pyschema.executorch.weights.places import HASHED_KEY, TensorPlace, is_literal, is_made_up
 from pyschema.executorch.weights.refusals import (
     EXPORT_AGAIN,
@@ -153,7 +153,7 @@ class _Planner:
 
     def find_old_weights(self) -> Derivations:
         """Match the places with the old weights, and account for those that hold none of them as it is."""
-        places, arrays = self.target.places, _arrays(self.old)
+        places, arrays = self.target.places, arrays_of(self.old)
         self.matches = match(places, self.old)
         slices = match_slices(self._unexplained(), arrays)
         self.matches |= slices
@@ -193,7 +193,7 @@ class _Planner:
                 self._update(place, found, keys)
         self._update_shared_keys()
         unexplained = self._unexplained()
-        for place, key, *_ in lookalikes(unexplained, _floats(self.changed)):
+        for place, key, *_ in lookalikes(unexplained, floats_of(self.changed)):
             self.obstacles.setdefault(key, why_stale(place))
         biases = {
             source.key: place
@@ -320,7 +320,7 @@ class _Planner:
     def _find_copies(self, places: Sequence[TensorPlace], before: Mapping[str, Entry], advice: str) -> None:
         if not (places and before):
             return
-        arrays, matches = _arrays(before), match(places, before)
+        arrays, matches = arrays_of(before), match(places, before)
         matches |= match_slices([each for each in places if each not in matches], arrays)
         copies = [
             (source.key, f"has a copy that would go stale, {place.label}; {advice}")
@@ -332,7 +332,7 @@ class _Planner:
         derived = [
             each for each in places if each.is_packed or (each.layout and each.layout.dtype.kind in "iu")
         ]
-        copies += ((key, why_stale(place)) for place, key, *_ in lookalikes(derived, _floats(arrays)))
+        copies += ((key, why_stale(place)) for place, key, *_ in lookalikes(derived, floats_of(arrays)))
         biases = {place.key: place for place in self.target.places if place.key and place.key in before}
         copies += ((key, why_stale(place)) for place, key in fused_biases(biases, derived))
         for key, obstacle in copies:
@@ -445,14 +445,6 @@ class _Planner:
 def _differ(a: Array, b: Array) -> bool:
     narrow, wide = (a, b) if a.itemsize <= b.itemsize else (b, a)
     return not same_bytes(in_dtype(narrow, wide.dtype), wide)
-
-
-def _arrays(entries: Mapping[str, Entry]) -> dict[str, Array]:
-    return {key: entry.array() for key, entry in entries.items() if entry.layout}
-
-
-def _floats(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {key: array for key, array in arrays.items() if is_float(array.dtype)}
 
 
 def _agree(entries: Sequence[Entry]) -> bool:

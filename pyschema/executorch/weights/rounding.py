@@ -32,9 +32,9 @@ class Bounds(NamedTuple):
     high: Array
 
 
-def roundoff(*arrays: Array) -> float:
-    """The relative error that one rounding can cause in the coarsest of some arrays of floats."""
-    return max(_ROUNDOFF.get(array.dtype.name, _COARSEST_ROUNDOFF) for array in arrays)
+def roundoff(floats: Array) -> float:
+    """The relative error that one rounding can cause in an array's type."""
+    return _ROUNDOFF.get(floats.dtype.name, _COARSEST_ROUNDOFF)
 
 
 def _were_halves(floats: Array) -> bool:

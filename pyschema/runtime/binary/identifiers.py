@@ -20,14 +20,11 @@ def seems_size_prefixed(buffer: Buffer) -> bool:
     No writer puts such an offset there otherwise. Read as the root's offset, a size often leads to something
     that passes for a table.
     """
-    if (
-        buffer.end - buffer.start < 16
-        or not 12 <= buffer.uint32(buffer.start) <= buffer.end - buffer.start - 4
-    ):
+    size, place = buffer.uint32(buffer.start), buffer.start + 4
+    if not 12 <= size <= buffer.end - place:
         return False
-    place = buffer.start + 4
     try:
-        buffer.part(buffer.start, place + buffer.uint32(buffer.start), True).table(place, 1)
+        buffer.part(buffer.start, place + size, True).table(place, 1)
     except DecodeError:
         return False
     return True

@@ -154,8 +154,7 @@ class FromFile:
         return value
 
 
-def from_memory(messages: Messages, data: object, first: i64) -> Iterator[object]:
-    messages.position = first
+def from_memory(messages: Messages, data: object) -> Iterator[object]:
     whole = open_buffer(data, messages.limits, False)
     try:
         while messages.position < whole.end:

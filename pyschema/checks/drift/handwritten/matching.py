@@ -35,12 +35,7 @@ from pyschema.checks.drift.handwritten.defaults import default_fault, default_ma
 from pyschema.checks.drift.handwritten.pairing import Pairing, PythonClass
 from pyschema.checks.drift.handwritten.respelled_members import take_respelled
 from pyschema.checks.drift.handwritten.scopes import Assigned, Scope, Unknown
-from pyschema.checks.drift.handwritten.spellings import (
-    Spellings,
-    bare,
-    part_names,
-    resemblance,
-)
+from pyschema.checks.drift.handwritten.spellings import Spellings, bare, part_names, resemblance
 from pyschema.checks.findings import Finding, finding
 from pyschema.checks.lookalikes import Lookalikes
 from pyschema.errors import Position
