@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 from pyschema.binding.conversions import Conversion
-from pyschema.errors import EncodeError
+from pyschema.checks.drift.handwritten.class_source import PyMember
+from pyschema.checks.drift.handwritten.respelled_members import take_respelled
+from pyschema.errors import EncodeError, Position
+from pyschema.model import Member
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
-from pyschema.wording import folded
 
 
 def convert(field: Field, cls: type[object], conversion: Conversion | None, takes_none: bool) -> None:
@@ -59,6 +61,21 @@ def fill_in(field: Field, defaults: Mapping[str, Callable[[], object]]) -> None:
     _after_setting(field, fill)
 
 
+def _tag_members(cls: Any, numbers: Mapping[str, int]) -> dict[int, object]:
+    """The member of an enum that stands for each of a union's tags, paired as any enum's members are."""
+    members, nowhere = cls.__members__, Position("")
+    spare = {
+        name: PyMember(name, each.value, nowhere) for name, each in members.items() if name not in numbers
+    }
+    wanted = [Member(name=name, value=tag) for name, tag in numbers.items() if name not in members]
+    respelled = {name: each.name for name, each in take_respelled(spare, wanted).items()}
+    return {
+        tag: members[found]
+        for name, tag in numbers.items()
+        if (found := respelled.get(name, name)) in members
+    }
+
+
 def keep_tag(field: Field, union: UnionPlan, attr: str, spelled_as: Any) -> None:
     """Keep an attribute that holds a union's tag in step with its value.
 
@@ -67,13 +84,7 @@ def keep_tag(field: Field, union: UnionPlan, attr: str, spelled_as: Any) -> None
     numbers = union.numbers
     spellings: dict[int, object] = {number: name for name, number in numbers.items()}
     if issubclass(spelled_as, enum.Enum):
-        members = spelled_as.__members__
-        by_value = {member.value: member for member in members.values()}
-        by_folded_name = {folded(name): member for name, member in members.items()}
-        spellings = {
-            tag: members.get(name, by_folded_name.get(folded(name), by_value.get(tag, tag)))
-            for name, tag in numbers.items()
-        }
+        spellings = _tag_members(spelled_as, numbers)
     elif spelled_as is not str:
         spellings = {}
     get_value = field.getter or (lambda record: getattr(record, field.attr))

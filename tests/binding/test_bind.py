@@ -355,3 +355,9 @@ def test_renames_and_another_root(bound):
 def test_what_is_no_module_with_source_is_refused(modules, message):
     with pytest.raises(Error, match=message):
         pyschema.bind(ZOO, *modules)
+
+
+def test_a_tag_enum_is_paired_by_its_names_like_any_other(bound):
+    tags = "class Tag(enum.IntEnum): NONE = 0; TAG_B = 1; TAG_A = 2"
+    codec, module = bound(UNION, A_AND_B + tags + T + "u: Union[A, B]; u_type: Tag = Tag.NONE")
+    assert codec.from_bytes(codec.to_bytes(module.T(module.B()))).u_type is module.Tag.TAG_B
