@@ -30,6 +30,7 @@ from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations
 from pyschema.executorch.weights.places import TensorPlace, places_of
+from pyschema.executorch.weights.rounding import was_float16
 from pyschema.inspection.tolerance import Tolerance
 from pyschema.schema import Tensor
 from pyschema.wording import counted
@@ -233,6 +234,7 @@ class _Matcher:
             for key, places in derived.recomputed.confirmed.items()
             if self.checkpoint[key].array().itemsize >= 4
             and all(place.layout and place.layout.dtype.name == "float32" for place in places)
+            and not any(map(was_float16, places))
             and derived.recomputed.unfused.keys().isdisjoint(places)
         }
         claimed = {place for places in exact.values() for place in places}

@@ -37,12 +37,18 @@ def roundoff(floats: Array) -> float:
     return _ROUNDOFF.get(floats.dtype.name, _COARSEST_ROUNDOFF)
 
 
-def _were_halves(floats: Array) -> bool:
-    """Whether floats have been through float16. XNNPACK stores those of a float16 model as float32."""
-    if floats.dtype.name != "float32":
-        return floats.dtype.name == "float16"
+def was_float16(place: TensorPlace) -> bool:
+    """Whether a place has been through float16. XNNPACK stores the weights of such a model as float32.
+
+    A bias of zeros fits any type, so the filter beside it must agree.
+    """
+    floats = place.array() if place.is_readable else None
+    if floats is None or floats.dtype.name != "float32":
+        return floats is not None and floats.dtype.name == "float16"
     with np.errstate(over="ignore"):
-        return all((part.astype(np.float16) == part).all() for part in (floats.flat[:64], floats))
+        fits = all((part.astype(np.float16) == part).all() for part in (floats.flat[:64], floats))
+    filters = place.beside("bias", "weight")
+    return fits and all(was_float16(each) for each in filters if not each.beside("bias", "weight"))
 
 
 class Rounded(NamedTuple):
@@ -63,7 +69,7 @@ class Rounded(NamedTuple):
             return None
         if is_float(codes.dtype):
             ones = np.broadcast_to(np.float32(1), codes.shape)
-            if _were_halves(codes):
+            if was_float16(place):
                 return cls(codes, ones, _SMALLEST_NORMAL_HALF, 6 * _ROUNDOFF["float16"])
             return cls(codes, ones, _SMALLEST_NORMAL_SINGLE, 6 * roundoff(codes))
         if not (place.weight and (quantization := place.weight.quantization)):

@@ -401,6 +401,19 @@ def test_only_the_layer_before_a_batch_norm_may_have_been_fused():
     )
 
 
+def test_diff_does_not_take_nearly_equal_fused_layers_for_equal():
+    old = {"c.weight": random(16, 64)} | norm(16)
+    source = program([each.astype("f2").astype("f") for each in fuse(old, "c")])
+    nudged = old | {"c.weight": old["c.weight"] * np.float32(1.001)}
+    assert diff_files(source, saved(nudged)).exit_status == 2
+
+    # A bias of zeros could be float16, but the filter beside it shows that it was not.
+    old |= {"bn.bias": np.zeros(16, "f"), "bn.running_mean": np.zeros(16, "f")}
+    source = program(list(fuse(old, "c")))
+    assert outcome(source, old) == ([], [])
+    assert "bn.bias" in outcome(source, old | {"bn.bias": np.full(16, 1e-5, "f")})[0]
+
+
 def test_a_batch_norm_without_parameters():
     statistics = {"bn.running_mean": np.zeros(4, "f"), "bn.running_var": np.ones(4, "f")}
     source = program([random(4, 9)], [np.full((1, 1, 1, 4), 0.999995, "f"), np.zeros(4, "f")])
