@@ -29,8 +29,8 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
 
     from pyschema import xnnpack_schema as xnn
     from pyschema.executorch import ProgramBuilder
-    from pyschema.executorch.delegates.payload import KEYED, join_payload
-    from pyschema.executorch.delegates.xnnpack import BACKEND, MAGIC
+    from pyschema.executorch.backends.payload import KEYED, join_payload
+    from pyschema.executorch.backends.xnnpack import BACKEND, MAGIC
 
     builder = ProgramBuilder()
     noise = np.random.default_rng(0).integers(256, size=2 * _WIDTH**2, dtype=np.uint8)

@@ -12,8 +12,8 @@ from safetensors.numpy import save_file
 
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, merge, open_program, replace_weights, split
-from pyschema.executorch.delegates.payload import KEYED, join_payload
-from pyschema.executorch.delegates.xnnpack import BACKEND, MAGIC
+from pyschema.executorch.backends.payload import KEYED, join_payload
+from pyschema.executorch.backends.xnnpack import BACKEND, MAGIC
 from pyschema.executorch.dtypes import Array
 from scripts.bench.measure import Row, timed
 

@@ -2,7 +2,7 @@
 
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, open_program
-from pyschema.executorch.delegates.payload import join_payload
+from pyschema.executorch.backends.payload import join_payload
 
 
 def delegated(path, backend, payload, named=None):

@@ -9,8 +9,8 @@ from pyschema import schema as s
 from pyschema import vulkan_schema as vk
 from pyschema import xnnpack_schema as xnn
 from pyschema.errors import DecodeError
+from pyschema.executorch.backends.description import DelegateDescription, DelegateTensor, StoredBytes
 from pyschema.executorch.container import in_file
-from pyschema.executorch.delegates.description import DelegateDescription, DelegateTensor, StoredBytes
 from pyschema.executorch.diff.step_graph import Graph, Node, Step
 from pyschema.executorch.diff.weights import StoredWeight, fitted
 from pyschema.executorch.layout import TensorLayout

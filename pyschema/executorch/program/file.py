@@ -16,6 +16,8 @@ from pyschema.executorch.alignment import (
     common_alignment,
     segment_alignments,
 )
+from pyschema.executorch.backends import known as backends
+from pyschema.executorch.backends.description import DelegateDescription, StoredBytes, keys_of
 from pyschema.executorch.container import (
     FileKind,
     ProgramHeader,
@@ -27,8 +29,6 @@ from pyschema.executorch.container import (
 )
 from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.data.map import NamedDataMap, open_data
-from pyschema.executorch.delegates import backends
-from pyschema.executorch.delegates.description import DelegateDescription, StoredBytes, keys_of
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.program.tensors import (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pyschema import schema as s
 from pyschema.errors import DecodeError
-from pyschema.executorch.delegates.description import DelegateDescription, DelegateTensor
+from pyschema.executorch.backends.description import DelegateDescription, DelegateTensor
 from pyschema.executorch.methods import instructions_of
 from pyschema.executorch.program.file import ProgramFile
 

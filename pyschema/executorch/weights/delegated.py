@@ -13,10 +13,10 @@ from io import BytesIO
 
 from pyschema.errors import Error
 from pyschema.executorch.alignment import TENSOR_ALIGNMENT
+from pyschema.executorch.backends import known as backends
+from pyschema.executorch.backends.description import StoredBytes
 from pyschema.executorch.container import at
 from pyschema.executorch.contents import Content, Entry, same_bytes, sha256_of, size_of
-from pyschema.executorch.delegates import backends
-from pyschema.executorch.delegates.description import StoredBytes
 from pyschema.executorch.program.draft import Draft, Segment
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.weights.places import TensorPlace

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyschema.errors import Error
+from pyschema.executorch.backends.description import DelegateOperator, DelegateTensor
 from pyschema.executorch.contents import Content, Entry, size_of
-from pyschema.executorch.delegates.description import DelegateOperator, DelegateTensor
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.executorch.methods import instructions_of, item_at, planned_offset

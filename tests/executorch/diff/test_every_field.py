@@ -17,8 +17,8 @@ import pytest
 import pyschema
 from pyschema import bundled_program_schema, schema, vulkan_schema, xnnpack_schema
 from pyschema.executorch import ProgramFile, diff_files
-from pyschema.executorch.delegates import vulkan, xnnpack
-from pyschema.executorch.delegates.payload import join_payload
+from pyschema.executorch.backends import vulkan, xnnpack
+from pyschema.executorch.backends.payload import join_payload
 from pyschema.executorch.diff.scope import STORAGE_FIELDS
 from tests.support import ROOT
 from tests.support.damage import write_unchecked

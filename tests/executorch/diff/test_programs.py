@@ -15,7 +15,7 @@ from pyschema.executorch import (
     split,
     upgrade,
 )
-from pyschema.executorch.delegates.payload import KEYED
+from pyschema.executorch.backends.payload import KEYED
 from pyschema.inspection.differences import comparison_lines
 from tests.support import ROOT, corpus_files, load_text
 from tests.support.damage import edited, set_field, write_unchecked

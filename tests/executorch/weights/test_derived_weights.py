@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 import pyschema
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, diff_files, open_program, replace_weights, split
-from pyschema.executorch.delegates.payload import KEYED
+from pyschema.executorch.backends.payload import KEYED
 from tests.support import run_cli
 from tests.support.payloads import xnn_payload, xnn_tensor
 

@@ -13,7 +13,7 @@ import pyschema
 from pyschema import bundled_program_schema as bundled
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, open_data, open_program, replace_weights, save_data, split
-from pyschema.executorch.delegates.payload import KEYED
+from pyschema.executorch.backends.payload import KEYED
 from pyschema.schema import TensorDataLocation
 from tests.support.payloads import xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES

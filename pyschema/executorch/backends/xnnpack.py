@@ -11,8 +11,7 @@ from math import prod
 from pyschema import Table, UnknownMember
 from pyschema import xnnpack_schema as xnn
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import at
-from pyschema.executorch.delegates.description import (
+from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
     DelegateTensor,
@@ -20,7 +19,8 @@ from pyschema.executorch.delegates.description import (
     StoredBytes,
     row_major,
 )
-from pyschema.executorch.delegates.payload import Payload, check_size, constant_at
+from pyschema.executorch.backends.payload import Payload, check_size, constant_at
+from pyschema.executorch.container import at
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
 

@@ -8,15 +8,15 @@ from dataclasses import fields
 from pyschema import is_absent
 from pyschema import vulkan_schema as vk
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import at
-from pyschema.executorch.delegates.description import (
+from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
     DelegateTensor,
     StoredBytes,
     row_major,
 )
-from pyschema.executorch.delegates.payload import KEYED, Payload, check_size, constant_at
+from pyschema.executorch.backends.payload import KEYED, Payload, check_size, constant_at
+from pyschema.executorch.container import at
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
 

@@ -12,8 +12,8 @@ from pyschema import vulkan_v0_2_schema as old_vk
 from pyschema import xnnpack_schema as xnn
 from pyschema.checks.compare import differences
 from pyschema.executorch import FormatError, open_program
-from pyschema.executorch.delegates.backends import describe
-from pyschema.executorch.delegates.payload import KEYED, join_payload
+from pyschema.executorch.backends.known import describe
+from pyschema.executorch.backends.payload import KEYED, join_payload
 from pyschema.idl import parse_schema
 from tests.support import CORPUS, ROOT
 from tests.support.payloads import delegated, first_delegate, xnn_payload, xnn_tensor

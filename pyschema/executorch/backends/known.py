@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pyschema.errors import Error
-from pyschema.executorch.delegates.description import DelegateDescription
-from pyschema.executorch.delegates.payload import NewerPayload, payload_head
+from pyschema.executorch.backends.description import DelegateDescription
+from pyschema.executorch.backends.payload import NewerPayload, payload_head
 
 if TYPE_CHECKING:
     from pyschema.vulkan_schema import VkGraph

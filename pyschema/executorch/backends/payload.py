@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyschema.errors import DecodeError
 from pyschema.executorch.alignment import TENSOR_ALIGNMENT, align_up
-from pyschema.executorch.delegates.description import DelegateTensor, StoredBytes
+from pyschema.executorch.backends.description import DelegateTensor, StoredBytes
 
 KEYED = 2**64 - 1
 """The offset of a constant that is found by its key."""
