@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pyschema.checks.declarations import subject_scope
 from pyschema.checks.findings import Finding, Report
+from pyschema.checks.lint.cpp_names import uncompilable_names
 from pyschema.checks.lint.file_statements import missing_identifier, missing_namespace
 from pyschema.checks.lint.includes import unused_includes
 from pyschema.checks.lint.language_features import unsupported_features
@@ -67,6 +68,8 @@ def _findings(entries: Sequence[Parsed], own: OwnFiles, languages: Sequence[str]
     seen = set()
     for schema, files in entries:
         yield from colliding_types(schema, own)
+        if "cpp" in languages:
+            yield from uncompilable_names(schema, own)
         for file, written in zip(schema.files, files, strict=True):
             if os.path.abspath(file.path) in seen:
                 continue
