@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pyschema.checks.declarations import name_endings
 from pyschema.checks.rules import RULES
-from pyschema.errors import Error, Position
+from pyschema.errors import Error, Position, SchemaError
 from pyschema.files import StrPath
 
 
@@ -134,6 +134,16 @@ def finding(
         position, other = other or Position(""), None
     level, fix = RULES[rule]
     return Finding(rule, level, subject, message, fix, _place(position), _place(other) if other else None)
+
+
+def invalid_schema(error: SchemaError) -> Report:
+    """Turn a schema's errors into a report, for the formats that other programs read."""
+    fix = "Correct the schema."
+    findings = [
+        Finding("invalid-schema", "schema", shown(position.file), message, fix, _place(position))
+        for position, message, _ in error.diagnostics
+    ]
+    return Report("nothing, since a schema is invalid", findings)
 
 
 def shown(path: StrPath) -> str:

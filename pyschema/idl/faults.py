@@ -9,6 +9,8 @@ from pyschema.idl import limits
 from pyschema.literals import quote
 from pyschema.wording import nearest
 
+PROTOBUF = "this is a Protocol Buffers schema; `flatc --proto FILE.proto` translates one to an .fbs"
+
 
 class Faults:
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ Only a table or struct can be used earlier: the use waits for the next one decla
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from pyschema.idl import limits
 from pyschema.idl.faults import Faults, suggest
@@ -55,6 +56,14 @@ def candidates(name: str, namespace: str) -> Iterator[str]:
     yield name
 
 
+class _Waiting(NamedTuple):
+    """A use of a name that no declaration has answered yet."""
+
+    use: TypeUse
+    enums_before: int | None = None
+    """How many enums and unions preceded it, or None if neither could stand in its place."""
+
+
 class _Binder:
     def __init__(self, faults: Faults) -> None:
         self._faults = faults
@@ -63,7 +72,7 @@ class _Binder:
         self._enums: dict[str, Declaration] = {}
         self._records: dict[str, Declaration] = {}
         self._services: dict[str, Declaration] = {}
-        self._waiting: dict[str, list[TypeUse]] = {}
+        self._waiting: dict[str, list[_Waiting]] = {}
         self._unknown_roots: list[TypeUse] = []
 
     def bind_file(self, file: File) -> None:
@@ -85,9 +94,9 @@ class _Binder:
                 self._faults.add(use.position, _explain_root(use.name, declared))
         unknown = [name for name in self._waiting if not self._faults.may_have_missed(name)]
         for count, name in enumerate(unknown):
-            message = _explain_unknown(name, declared if count < _MOST_SEARCHES else {})
-            for use in self._waiting[name]:
-                self._faults.add(use.position, message)
+            for waiting in self._waiting[name]:
+                message = _explain_unknown(waiting, declared if count < _MOST_SEARCHES else {})
+                self._faults.add(waiting.use.position, message)
 
     def _enter(self, namespace: Word) -> None:
         if namespace.text.count(".") < limits.NAMESPACE_DEPTH:
@@ -113,7 +122,7 @@ class _Binder:
         else:
             table[name] = declaration
         if is_record:
-            for use in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
+            for use, _ in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
                 use.target, use.early = declaration, True
         self._check_attributes(declaration.attributes)
         if declaration.underlying:
@@ -151,13 +160,13 @@ class _Binder:
             return
         use.target = next(filter(None, map(self._enums.get, candidates(use.name, self._namespace))), None)
         if use.target is None:
-            self._bind_record(use)
+            self._bind_record(use, len(self._enums) if built_in else None)
 
-    def _bind_record(self, use: TypeUse) -> None:
+    def _bind_record(self, use: TypeUse, enums_before: int | None = None) -> None:
         waits_as = self._waits_as(use.name)
         use.target = None if waits_as else self._record(use.name)
         if use.target is None:
-            self._waiting.setdefault(waits_as or use.name, []).append(use)
+            self._waiting.setdefault(waits_as or use.name, []).append(_Waiting(use, enums_before))
 
     def _waits_as(self, name: str) -> str | None:
         """The name under which an earlier use is waiting for the same table or struct."""
@@ -176,7 +185,7 @@ class _Binder:
     def _bind_root(self, use: TypeUse) -> TypeUse:
         for name in (use.name, self._qualify(use.name)):
             if name in self._waiting:
-                self._waiting[name].append(use)
+                self._waiting[name].append(_Waiting(use))
                 return use
             if name in self._records:
                 use.target = self._records[name]
@@ -185,18 +194,22 @@ class _Binder:
         return use
 
 
-def _explain_unknown(name: str, declared: dict[str, Declaration]) -> str:
+def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str:
+    """Say why a use found no type. `declared` has the enums and unions first, in their order."""
+    name = waiting.use.name
     if name in _BUILT_IN_TYPES:
         hint = "; a union takes a string under an alias, as in `Text: string`" if name == "string" else ""
         return f"expected a table or struct, found `{name}`{hint}"
     unknown = f"unknown type {quote(name)}"
-    for found in declared.values():
+    for index, found in enumerate(declared.values()):
         if f".{found.name}".endswith(f".{name}"):
+            what = f"the {found.kind} {quote(found.name)} at {found.position}"
             if found.kind in ("enum", "union"):
-                rule = "must be declared before its use, and be in scope"
-            else:
-                rule = "needs its full name here"
-            return f"{unknown}; the {found.kind} {quote(found.name)} at {found.position} {rule}"
+                if waiting.enums_before is None:
+                    return f"expected a table or struct, found {what}; wrap it in a table"
+                if index >= waiting.enums_before:
+                    return f"{unknown}; {what} must be declared before its use"
+            return f"{unknown}; {what} needs its full name here"
     by_short_name = {short_name(full): full for full in declared}
     if "." not in name:
         return unknown + suggest(name, [*_BUILT_IN_TYPES, *by_short_name])

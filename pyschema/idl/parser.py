@@ -9,7 +9,7 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from pyschema.errors import Position
-from pyschema.idl.faults import Faults, suggest
+from pyschema.idl.faults import PROTOBUF, Faults, suggest
 from pyschema.idl.tokens import DECLARING, describe_bad
 from pyschema.literals import FUNCTIONS, quote
 
@@ -146,6 +146,8 @@ class Parser:
         found = "the end of the file" if token.type == _END else quote(token)
         if token.type == "BAD":
             message = describe_bad(token)
+        elif "TABLE" in expected and token == "syntax" and self._tokens[index + 1] == "=":
+            message = PROTOBUF
         elif "TABLE" in expected:
             message = f"expected a declaration, found {found}"
             message += "; no `;` follows a `}`" if before + token == "};" else suggest(token, _KEYWORDS)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.files import protect
 from pyschema.idl import limits
-from pyschema.idl.faults import Faults
+from pyschema.idl.faults import PROTOBUF, Faults
 from pyschema.idl.syntax import Directive, File, Word
 from pyschema.idl.syntax_reader import read_syntax
 from pyschema.literals import quote
@@ -104,15 +104,17 @@ class _Loader:
 def source_text(path: str, data: bytes, faults: Faults) -> str | None:
     """A file's text, without a byte order mark and with plain line ends. None after a fault."""
     try:
-        return _decode(data)
+        return _decode(path, data)
     except ValueError as error:
         faults.add(Position(path, 1, 1), str(error))
         faults.skipped_a_file = True
         return None
 
 
-def _decode(data: bytes) -> str:
+def _decode(path: str, data: bytes) -> str:
     """Decode a file. Bytes that are not UTF-8 are kept for the tokenizer, since comments may hold them."""
+    if path.lower().endswith(".proto"):
+        raise ValueError(PROTOBUF)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("the file is saved as UTF-16; save it as UTF-8")
     if b"\0" in data:

@@ -42,6 +42,8 @@ class Comment(NamedTuple):
     tokens_before: int
     continues: bool = False
     """It is lined up under a comment that follows code, and so is part of that."""
+    indent: int = 0
+    """The width of the text before it on its first line, if it has several lines."""
 
 
 @dataclass(slots=True)
@@ -86,7 +88,8 @@ class Tokens:
             text, start = match[kind], match.start(kind)
             column = start - line_start + 1
             if kind == "block":
-                self.comments.append(Comment(text, line, line + text.count("\n"), count))
+                indent = len(self._text[line_start:start].expandtabs()) if "\n" in text else 0
+                self.comments.append(Comment(text, line, line + text.count("\n"), count, indent=indent))
                 trailing = None
                 if "\n" in text:
                     line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1

@@ -128,3 +128,18 @@ def test_bad_settings(config, message):
     Path("pyproject.toml").write_text(CONFIG + config)
     result = run_cli("lint")
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("lint", "bad.fbs"), ("check", "bad.fbs", "--mirror", "m.py"), ("breaking", "bad.fbs", "bad.fbs")],
+)
+def test_a_schemas_errors_come_in_the_format_asked_for(command):
+    Path("bad.fbs").write_text("table T {\n  a: Int;\n}")
+    Path("m.py").write_text("")
+    result = run_cli(*command, "--format", "json")
+    (error,) = json.loads(result.stdout)["findings"]
+    assert (result.exit_code, error["rule"], error["position"]["line"]) == (2, "invalid-schema", 2)
+    result = run_cli(*command, "--format", "github")
+    assert result.exit_code == 2
+    assert "bad.fbs,line=2,col=6,title=invalid-schema::unknown type `Int`" in result.stdout

@@ -25,12 +25,7 @@ enum Kind : byte { Axe, Axe }
         (5, 18, "unknown attribute `requried`; did you mean `required`?"),
         (6, 9, "an array of fixed length belongs in a struct; wrap it in one, or use a vector"),
         (8, 1, "expected a declaration, found `tabel`; did you mean `table`?"),
-        (
-            9,
-            33,
-            "unknown type `Kind`; the enum `Kind` at s.fbs:10:6 "
-            "must be declared before its use, and be in scope",
-        ),
+        (9, 33, "unknown type `Kind`; the enum `Kind` at s.fbs:10:6 must be declared before its use"),
         (10, 1, "expected `}` before this `enum`"),
         (10, 25, "`Kind` already has a member `Axe`"),
     ]
@@ -57,6 +52,12 @@ def test_a_message_shows_the_file_and_its_line():
         ("table\u00a0T {}", "U+00A0"),
         (b"table T { \xe9: int; }", "unexpected byte 0xe9"),
         (b'table T { s: string = "\xe9"; }', "not valid UTF-8"),
+        ("enum E : byte { A } union U { E }", "expected a table or struct, found the enum `E`"),
+        ("union U { E } enum E : byte { A }", "expected a table or struct, found the enum `E`"),
+        ("table A {} union V { A } union U { V }", "found the union `V`"),
+        ('enum E : byte { A } table T { b: [ubyte] (nested_flatbuffer: "E"); }', "found the enum `E`"),
+        ("namespace a; enum E : byte { A } namespace b; table T { e: E; }", "needs its full name"),
+        ('syntax = "proto3";', "flatc --proto"),
         ("union U { string }", "`Text: string`"),
         ("namespace a; table X {} namespace b; table T { x: X; }", "the table `a.X` at s.fbs:1:20"),
         ("namespace a; table Xyz {} table T { x: a.Xyzz; }", "did you mean `a.Xyz`?"),
@@ -70,6 +71,12 @@ def test_a_message_shows_the_file_and_its_line():
 def test_one_fault_gives_one_message(text, message):
     ((_, _, found),) = faults(text)
     assert message in found
+
+
+def test_a_proto_file_gets_one_message():
+    with pytest.raises(SchemaError, match="flatc --proto") as caught:
+        parse_files({"a.PROTO": "package a;\nmessage M { optional int32 n = 1; }"})
+    assert len(caught.value.diagnostics) == 1
 
 
 def nested_structs(depth, width=1):

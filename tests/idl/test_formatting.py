@@ -36,7 +36,7 @@ def formatted(content):
 def pieces(content):
     """The comments, and the tokens apart from a comma before a `}`."""
     found = PIECE.findall(content.decode("utf-8-sig", "surrogateescape"))
-    comments = [piece for piece in found if piece.startswith(("//", "/*"))]
+    comments = [re.sub(r"\n[ \t]+", "\n", piece) for piece in found if piece.startswith(("//", "/*"))]
     return comments, " ".join(piece for piece in found if piece[0] != "/").replace(", }", "}")
 
 
@@ -105,7 +105,7 @@ def test_flatc_reads_the_same_comments(seed, tmp_path):
     [
         (b"table T{a:int;}\r\n", b"table T {\r\n  a: int;\r\n}\r\n"),
         (b"table T{\ra:int;}", b"table T {\r  a: int;\r}\r"),
-        (b"table T{\r\na:int;/*\r\n*/\n}\n", b"table T {\r\n  a: int;  /*\r\n*/\n}\n"),
+        (b"table T{\r\na:int;/*\r\n*/\n}\n", b"table T {\r\n  a: int;  /*\r\n     */\n}\n"),
         (b"\xef\xbb\xbftable T{} // \xe9", b"\xef\xbb\xbftable T {}  // \xe9\n"),
         (b"\xef\xbb\xbf\n\n/// Doc.\ntable T{}", b"\xef\xbb\xbf\n/// Doc.\ntable T {}\n"),
         (b"\n  // Only this.", b"// Only this.\n"),
@@ -113,6 +113,21 @@ def test_flatc_reads_the_same_comments(seed, tmp_path):
     ],
 )
 def test_line_ends_and_encodings_stay(before, after):
+    assert (formatted(before), formatted(after)) == (after, after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("        /* a\n           b */", "  /* a\n     b */"),
+        ("/*\n * a\n\n *   b\n */", "  /*\n   * a\n\n   *   b\n   */"),
+        ("\t/* a\n\t   b */", "  /* a\n     b */"),
+        ("m:int;/* a\n         b */", "  m: int;  /* a\n              b */"),
+        ("      /* a\n b\n   c */", "  /* a\nb\n  c */"),
+    ],
+)
+def test_a_block_comment_moves_whole(before, after):
+    before, after = (f"table T {{\n{comment}\n  n: int;\n}}\n".encode() for comment in (before, after))
     assert (formatted(before), formatted(after)) == (after, after)
 
 

@@ -230,10 +230,13 @@ class _Printer:
 
     def _write_comment(self, comment: Comment) -> None:
         """A comment's text is never changed: flatc keeps even the spaces that end a `///` comment."""
-        for number, text in enumerate(comment.text.split("\n")):
-            if number:
-                self._end_line()
-            self._write(text, comment.line + number)
+        first, *others = comment.text.split("\n")
+        if others:
+            others = _shifted(others, len("".join(self._parts).expandtabs()) - comment.indent)
+        self._write(first, comment.line)
+        for number, text in enumerate(others, comment.line + 1):
+            self._end_line()
+            self._write(text, number)
 
     def _write(self, text: str, origin: int | None) -> None:
         self._parts.append(text)
@@ -258,3 +261,13 @@ def _is_block(statement: _Statement, following: Gap) -> bool:
         return statement.head[0].token.line != brace.line
     has_comments = gap.breaks_line or gap.leading or statement.head[-1].gap.breaks_line
     return bool(statement.items or has_comments)
+
+
+def _shifted(lines: list[str], columns: int) -> list[str]:
+    """Move the later lines of a block comment as its first moved, or as far left as all of them can go."""
+    texts = [line.lstrip(" \t") for line in lines]
+    indents = [len(line.removesuffix(text).expandtabs()) for line, text in zip(lines, texts, strict=True)]
+    columns = max(columns, -min(indent for indent, text in zip(indents, texts, strict=True) if text))
+    if not columns:
+        return lines
+    return [text and " " * (indent + columns) + text for indent, text in zip(indents, texts, strict=True)]
