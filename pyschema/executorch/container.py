@@ -89,7 +89,7 @@ def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
         kind = FileKind.TRACE
     elif head[:4] in (b"PK\x03\x04", b"PK\x05\x06"):
         kind = FileKind.NPZ
-    elif head[4:9] == b"\0\0\0\0{":
+    elif head[4:8] == bytes(4) and head[8:].lstrip().startswith(b"{"):
         kind = FileKind.SAFETENSORS
     if kind is not None and kind in wanted:
         return kind

@@ -71,11 +71,17 @@ def _files_in(folder: Path) -> list[Path]:
     files = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
     for suffix in _SUFFIXES:
         if found := [path for path in files if path.name.lower().endswith(suffix)]:
-            if suffix == _INDEX_SUFFIX and len(found) > 1:
-                raise Error(f"{folder} has both {found[0].name} and {found[1].name}; name one of them")
-            _refuse_missing_shards(found)
-            return found
-    raise Error(f"{folder}: this folder has no .safetensors, .npz or .ptd file")
+            break
+    else:
+        raise Error(f"{folder}: this folder has no .safetensors, .npz or .ptd file")
+    if suffix == _INDEX_SUFFIX:
+        # An index stands for the file that it is named after, and other loaders prefer that file.
+        whole = found[0].name.lower().removesuffix(".index.json")
+        rivals = found[1:] or [path for path in files if path.name.lower() in (whole, "model.safetensors")]
+        if rivals and (found[1:] or rivals[0].name not in _read_index(found[0]).values()):
+            raise Error(f"{folder} has both {found[0].name} and {rivals[0].name}; name one of them")
+    _refuse_missing_shards(found)
+    return found
 
 
 def _refuse_missing_shards(files: list[Path]) -> None:
@@ -83,8 +89,12 @@ def _refuse_missing_shards(files: list[Path]) -> None:
     for match in filter(None, (_SHARD.fullmatch(path.name) for path in files)):
         numbers.setdefault((match[1], match[3], match[4]), set()).add(int(match[2]))
     for (stem, total, suffix), found in numbers.items():
-        if len(found) < int(total):
-            raise Error(f"{files[0].parent} has only {len(found)} of the shards {stem}-*-of-{total}{suffix}")
+        # Shards that are numbered from 0 may state their last number, not their count.
+        wanted = range(0 if 0 in found else 1, max(int(total) + (0 not in found), max(found) + 1))
+        if missing := [number for number in wanted if number not in found]:
+            raise Error(
+                f"{files[0].parent} lacks number {missing[0]} of the shards {stem}-*-of-{total}{suffix}"
+            )
 
 
 def _shards(index: Path) -> Iterator[Weights]:

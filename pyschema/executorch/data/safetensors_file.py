@@ -47,20 +47,23 @@ def read_safetensors(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry
     from safetensors import SafetensorError, safe_open
 
     try:
-        safe_open(path, "numpy")
+        file: Any = safe_open(path, "numpy")
     except SafetensorError as error:
         raise DecodeError(f"not a sound .safetensors file: {error}") from None
     base = 8 + int.from_bytes(buffer[:8], "little")
     header = json.loads(bytes(buffer[8:base]), object_pairs_hook=lambda pairs: by_key(pairs, DecodeError))
     metadata = header.pop(METADATA, None) or {}
+    # The library gives no offsets. It also accepts the three facts of a tensor as a list.
+    spans = {key: info[2] if isinstance(info, list) else info["data_offsets"] for key, info in header.items()}
     found: dict[str, Entry | str] = {}
-    for key, info in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
-        if info["dtype"] in _SCALAR_TYPES:
-            shape, (start, end) = tuple(info["shape"]), info["data_offsets"]
-            layout = TensorLayout(_SCALAR_TYPES[info["dtype"]], shape, tuple(range(len(shape))))
+    for key, (start, end) in sorted(spans.items(), key=lambda item: item[1]):
+        tensor = file.get_slice(key)
+        dtype, shape = tensor.get_dtype(), tuple(tensor.get_shape())
+        if dtype in _SCALAR_TYPES:
+            layout = TensorLayout(_SCALAR_TYPES[dtype], shape, tuple(range(len(shape))))
             found[key] = Entry(layout, buffer[base + start : base + end])
         else:
-            found[key] = f"ExecuTorch's schema has no scalar type for dtype {info['dtype']}"
+            found[key] = f"ExecuTorch's schema has no scalar type for dtype {dtype}"
     return found, metadata
 
 

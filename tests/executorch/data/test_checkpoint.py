@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 import pyschema
 from pyschema.executorch import convert, open_data, save_data
@@ -43,10 +43,54 @@ def test_a_folder_without_an_index():
     (INDEX.parent / f"._{FIRST}").write_bytes(b"left by macOS")
     assert list(values("my model")) == ["a", "b"]
     (INDEX.parent / SECOND).unlink()
-    with pytest.raises(pyschema.Error, match=r"only 1 of the shards model-\*-of-00002"):
+    with pytest.raises(pyschema.Error, match=r"lacks number 2 of the shards model-\*-of-00002"):
         values("my model")
     with pytest.raises(pyschema.Error, match=r"has no \.safetensors"):
         values(".")
+
+
+def test_a_whole_file_beside_an_index_is_ambiguous():
+    save_file({"a": np.zeros(2, "f")}, INDEX.parent / "model.safetensors")
+    with pytest.raises(pyschema.Error, match=r"both model\.safetensors\.index\.json and model\.safetensors"):
+        values("my model")
+    assert values(INDEX)["a"] == [1, 1]
+    INDEX.write_text(json.dumps({"weight_map": {"a": "model.safetensors"}}))
+    assert values("my model") == {"a": [0, 0]}
+
+
+@pytest.mark.parametrize(
+    ("numbers", "total", "missing"),
+    [
+        ("012", 3, None),
+        ("012", 2, None),
+        ("013", 3, 2),
+        ("01", 3, 2),
+        ("12", 3, 3),
+        ("23", 3, 1),
+        ("124", 3, 3),
+    ],
+)
+def test_numbered_shards(numbers, total, missing):
+    for number in numbers:
+        save_file({number: np.ones(1)}, f"model-0000{number}-of-0000{total}.safetensors")
+    if missing is None:
+        assert list(values(".")) == list(numbers)
+    else:
+        with pytest.raises(pyschema.Error, match=f"lacks number {missing} "):
+            values(".")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        b'{"a":["F32",[1],[0,4]]}',
+        b'{"a":{"dtype":{"F32":null},"shape":[1],"data_offsets":[0,4]}}',
+        b' \n{"__metadata__":null,"a":{"dtype":"F32","shape":[1],"data_offsets":[0,4],"more":1}}',
+    ],
+)
+def test_unusual_headers_that_the_library_accepts(header):
+    Path("w.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + np.float32(7).tobytes())
+    assert values("w.safetensors") == {"a": load_file("w.safetensors")["a"].tolist()}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
