@@ -30,7 +30,7 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
     from pyschema import xnnpack_schema as xnn
     from pyschema.executorch import ProgramBuilder
     from pyschema.executorch.backends.payload import KEYED, join_payload
-    from pyschema.executorch.backends.xnnpack import BACKEND, MAGIC
+    from pyschema.executorch.backends.xnnpack import XNNPACK
 
     builder = ProgramBuilder()
     noise = np.random.default_rng(0).integers(256, size=2 * _WIDTH**2, dtype=np.uint8)
@@ -56,14 +56,14 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
             values += [xnn.XValue(quantized), activation(step + 2)]
             nodes.append(xnn.XNode(xnn.XNNFullyConnected(step, step + 1, 2**32 - 1, step + 2)))
         graph = xnn.XNNGraph("0", nodes, values, 2, [0], [2 * count], constant_data=constants)
-        return join_payload(MAGIC, graph.to_bytes(), b"")
+        return join_payload(XNNPACK.magic, graph.to_bytes(), b"")
 
     forward = builder.method("forward")
     x = forward.input((1, _WIDTH))
     for layer in range(_LAYERS):
         for count in _PROJECTIONS:
             y = forward.tensor((1, _WIDTH))
-            forward.delegate(BACKEND, payload(count, layer == changed_layer), x, y)
+            forward.delegate(XNNPACK.name, payload(count, layer == changed_layer), x, y)
             x = forward.call("aten::relu.out", y, out=forward.tensor((1, _WIDTH)))
     forward.output(x)
     builder.save(path)

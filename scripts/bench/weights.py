@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import ProgramBuilder, merge, open_program, replace_weights, split
 from pyschema.executorch.backends.payload import KEYED, join_payload
-from pyschema.executorch.backends.xnnpack import BACKEND, MAGIC
+from pyschema.executorch.backends.xnnpack import XNNPACK
 from pyschema.executorch.dtypes import Array
 from scripts.bench.measure import Row, timed
 
@@ -40,7 +40,7 @@ def write_model(folder: Path, layers: int, width: int) -> None:
             "0", [xnn.XNode(xnn.XNNFullyConnected(0, 1, 2, 3))], values, constant_data=constants
         )
         y = forward.tensor((1, width))
-        forward.delegate(BACKEND, join_payload(MAGIC, graph.to_bytes(), b""), x, y)
+        forward.delegate(XNNPACK.name, join_payload(XNNPACK.magic, graph.to_bytes(), b""), x, y)
         x = y
     forward.output(x)
     builder.save(folder / "model.pte")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 from pyschema.executorch.layout import TensorLayout
 from pyschema.scalar_type import ScalarType
@@ -70,9 +71,27 @@ class DelegateOperator(NamedTuple):
     tensors: dict[str, int]
     """The id of each tensor that it reads or writes, by role, such as "filter" or "args[1]"."""
     debug_handle: int
+    parameters: Mapping[str, str] = {}
+    """What a layer calls those of `tensors` that are its parameters, such as "weight" for "filter"."""
 
 
-@dataclass(frozen=True, slots=True)
+class StoredTensor(NamedTuple):
+    """Bytes that a delegate stores or asks for, and what it does with them."""
+
+    data: StoredBytes
+    part: Literal["elements", "scales", "unused"]
+    """What they are to `tensor`. A constant to which no tensor refers is "unused"."""
+    layout: TensorLayout | None
+    """None if only the bytes are known."""
+    tensor: DelegateTensor | None
+    """The tensor with its dtype, shape and quantisation. None if they are unused."""
+    user: str
+    """Their first use in words, such as "filter of operator 2 (FullyConnected)"."""
+    role: str | None = None
+    """What the tensor is to its layer, such as "weight" or "bias", if the backend's operator shows that."""
+
+
+@dataclass(frozen=True)
 class DelegateDescription:
     """One delegate. If `unchecked` is set, the rest is empty and says nothing about it."""
 
@@ -95,6 +114,35 @@ class DelegateDescription:
     @property
     def weights(self) -> list[DelegateTensor]:
         return [tensor for tensor in self.tensors if tensor.data is not None]
+
+    @cached_property
+    def stored(self) -> list[StoredTensor]:
+        """All that is stored: each tensor's elements and scales, and then the constants that none uses.
+
+        Tensors that share a constant each have an item, with equal `data.number`.
+        """
+        users: dict[int, str] = {}
+        roles: dict[int, str] = {}
+        for number, operator in enumerate(self.operators):
+            for operand, tensor_id in operator.tensors.items():
+                if tensor_id not in users:
+                    users[tensor_id] = f"{operand} of operator {number} ({operator.name})"
+                if operand in operator.parameters:
+                    roles.setdefault(tensor_id, operator.parameters[operand])
+        found = []
+        for tensor in self.tensors:
+            user, role = users.get(tensor.id, f"tensor {tensor.id}"), roles.get(tensor.id)
+            if tensor.data:
+                found.append(StoredTensor(tensor.data, "elements", tensor.layout, tensor, user, role))
+            if (quantization := tensor.quantization) and quantization.scales:
+                scales, layout = quantization.scales, quantization.scales_layout
+                found.append(StoredTensor(scales, "scales", layout, tensor, f"scales of {user}", role))
+        used = {stored.data.number for stored in found}
+        return found + [
+            StoredTensor(constant, "unused", None, None, f"constant {constant.number}")
+            for constant in self.constants
+            if constant.size and constant.number not in used
+        ]
 
     @property
     def operator_counts(self) -> dict[str, int]:

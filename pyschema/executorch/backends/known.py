@@ -1,62 +1,69 @@
-"""Choosing the reader for a delegate's backend. A backend's mirror is imported when it is first needed."""
+"""The backends whose payloads can be read. A backend's record and mirror are imported when first needed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from pyschema.errors import Error
 from pyschema.executorch.backends.description import DelegateDescription
 from pyschema.executorch.backends.payload import NewerPayload, payload_head
 
 if TYPE_CHECKING:
+    from pyschema.executorch.backends.backend import Backend
     from pyschema.vulkan_schema import VkGraph
     from pyschema.xnnpack_schema import XNNGraph
 
 Graph: TypeAlias = "XNNGraph | VkGraph"
 
-_MODULES = {"XnnpackBackend": "xnnpack", "VulkanBackend": "vulkan"}
+NAMES = ("XnnpackBackend", "VulkanBackend")
 
 
-def _reader(backend: str) -> Any:
-    return import_module(f"{__package__}.{_MODULES[backend]}")
+def backend_named(name: str) -> Backend:
+    """The record of a backend. Raises `Error` if there is none."""
+    if name == "XnnpackBackend":
+        from pyschema.executorch.backends.xnnpack import XNNPACK
+
+        return XNNPACK
+    if name == "VulkanBackend":
+        from pyschema.executorch.backends.vulkan import VULKAN
+
+        return VULKAN
+    raise Error(f"there is no schema for the backend {name!r}, only for {' and '.join(NAMES)}")
 
 
-def read_graph(backend: str, payload: memoryview) -> Graph:
+def read_graph(name: str, payload: memoryview) -> Graph:
     """The mirror of a payload's FlatBuffer. Raises `Error` if its format is unknown."""
-    if backend not in _MODULES:
-        raise Error(f"there is no schema for the backend {backend!r}, only for {' and '.join(_MODULES)}")
     try:
-        graph: Graph = _reader(backend).read(payload)[0]
+        graph: Graph = backend_named(name).read(payload)[0]
     except NewerPayload as error:
-        raise Error(f"there is no schema for {backend}'s {error}") from None
+        raise Error(f"there is no schema for {name}'s {error}") from None
     return graph
 
 
-def describe(backend: str, payload: memoryview) -> DelegateDescription:
+def describe(name: str, payload: memoryview) -> DelegateDescription:
     """What a payload holds, or why that is not known. Raises `DecodeError` if it is damaged."""
-    if backend not in _MODULES:
-        return DelegateDescription(backend, "unknown backend")
+    if name not in NAMES:
+        return DelegateDescription(name, "unknown backend")
     try:
-        description: DelegateDescription = _reader(backend).describe(payload)
+        return backend_named(name).describe(payload)
     except NewerPayload as error:
-        return DelegateDescription(backend, str(error))
-    return description
+        return DelegateDescription(name, str(error))
 
 
 def with_keys(
-    backend: str, payload: memoryview, keys: Mapping[int, tuple[str, int]]
+    name: str, payload: memoryview, keys: Mapping[int, tuple[str, int]]
 ) -> tuple[bytes, memoryview]:
     """A payload in which some constants, by number, have another key and size: its head, and its constants.
 
     Raises `EncodeError` if that would lose fields of a newer schema.
     """
-    reader = _reader(backend)
-    graph, parts = reader.read(payload)
+    backend = backend_named(name)
+    graph, parts = backend.read(payload)
     for number, (key, size) in keys.items():
-        reader.set_key(graph, number, key, size)
+        backend.set_key(graph, number, key, size)
     # A copy of the root forgets any padding that followed the FlatBuffer.
     flatbuffer = replace(graph).to_bytes() if keys else bytes(parts.graph)
-    return payload_head(reader.MAGIC, flatbuffer, len(parts.constants)), parts.constants
+    constants = parts.constants or memoryview(b"")
+    return payload_head(backend.magic, flatbuffer, len(constants)), constants

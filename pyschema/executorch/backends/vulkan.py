@@ -1,4 +1,4 @@
-"""Reading the payloads of the Vulkan backend."""
+"""What is known of the Vulkan backend."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import fields
 from pyschema import is_absent
 from pyschema import vulkan_schema as vk
 from pyschema.errors import DecodeError
+from pyschema.executorch.backends.backend import Backend, Node, Outline, Step
 from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
@@ -18,10 +19,8 @@ from pyschema.executorch.backends.description import (
 from pyschema.executorch.backends.payload import KEYED, Payload, check_size, constant_at
 from pyschema.executorch.container import at
 from pyschema.executorch.dtypes import dtype_name
+from pyschema.inspection.fields import value_text
 from pyschema.scalar_type import ScalarType
-
-BACKEND = "VulkanBackend"
-MAGIC = b"VH00"
 
 _SCALAR_TYPES = {
     vk.VkDataType.BOOL: ScalarType.BOOL,
@@ -33,11 +32,22 @@ _SCALAR_TYPES = {
     vk.VkDataType.FLOAT32: ScalarType.FLOAT,
     vk.VkDataType.FLOAT64: ScalarType.DOUBLE,
 }
+_LAYER = {"args[1]": "weight", "args[2]": "bias"}
+_PARAMETERS = {
+    "aten.linear.default": _LAYER,
+    "aten.convolution.default": _LAYER,
+    "et_vk.conv_with_clamp.default": _LAYER,
+    "aten.native_group_norm.default": _LAYER,
+    "aten._native_batch_norm_legit_no_training.default": _LAYER,
+    "aten.addmm.default": {"args[0]": "bias", "args[2]": "weight"},
+    "aten.embedding.default": {"args[0]": "weight"},
+    "aten.native_layer_norm.default": {"args[2]": "weight", "args[3]": "bias"},
+}
 
 
 def read(data: memoryview) -> tuple[vk.VkGraph, Payload]:
     """The graph, in today's classes even if release 0.2 wrote it, and the parts of the payload."""
-    payload = Payload.read(data, MAGIC, [b"VK00"])
+    payload = Payload.read(data, VULKAN.magic, [b"VK00"])
     chain = vk.VkGraph.view(payload.graph).chain
     # In 0.2 a call's name lay where `node_id` is now, and it had no field where `args` is now.
     if not (len(chain) and chain[0].node_id and is_absent(chain[0].args)):
@@ -51,7 +61,6 @@ def read(data: memoryview) -> tuple[vk.VkGraph, Payload]:
 
 
 def set_key(graph: vk.VkGraph, number: int, key: str, size: int) -> None:
-    """Change the key by which a constant is looked up."""
     graph.constants[number].named_key, graph.constants[number].length = key, size
 
 
@@ -69,9 +78,10 @@ def describe(data: memoryview) -> DelegateDescription:
                 check_size(tensors[-1])
     for index, call in enumerate(graph.chain):
         with at(f"VkGraph.chain[{index}].args"):
-            operators.append(DelegateOperator(call.name or "", _operands(call, graph.values), call.node_id))
+            name, operands = call.name or "", _operands(call, graph.values)
+            operators.append(DelegateOperator(name, operands, call.node_id, _PARAMETERS.get(name, {})))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
-    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, constants)
+    return DelegateDescription(VULKAN.name, None, operators, tensors, inputs, outputs, constants)
 
 
 def _tensor(index: int, table: vk.VkTensor, constants: Sequence[StoredBytes]) -> DelegateTensor:
@@ -100,3 +110,46 @@ def _operands(call: vk.OperatorCall, values: Sequence[vk.VkValue]) -> dict[str, 
                 if isinstance(value_at(item), vk.VkTensor):
                     operands[f"args[{position}][{member}]"] = item
     return operands
+
+
+def outline(graph: vk.VkGraph, description: DelegateDescription) -> Outline:
+    tensors = {tensor.id: tensor for tensor in description.tensors}
+    steps = (
+        Step(call.name or "", {f"argument {at}": index for at, index in enumerate(call.args)}, [call])
+        for call in graph.chain
+    )
+    nodes = (_node(table, tensors.get(position)) for position, table in enumerate(graph.values))
+    unread = "shaders" if graph.shaders else None  # No release writes or reads any.
+    return Outline(steps, nodes, description.inputs, description.outputs, tensors, unread)
+
+
+def _node(table: vk.VkValue, tensor: DelegateTensor | None) -> Node:
+    match table.value:
+        case vk.VkTensor():
+            return Node(str(tensor), table)
+        case vk.ValueList(members):
+            return Node(f"a list of {len(members)}", table, members)
+        case vk.Int(scalar) | vk.Bool(scalar) | vk.Double(scalar):
+            return Node(repr(scalar), table)
+    return Node(value_text(table.value), table)
+
+
+VULKAN: Backend = Backend(
+    name="VulkanBackend",
+    magic=b"VH00",
+    read=read,
+    describe=describe,
+    outline=outline,
+    set_key=set_key,
+    storage_fields=("VkGraph.constants", "VkTensor.constant_id"),
+    wiring_fields=(
+        *("VkGraph.chain", "VkGraph.values", "VkGraph.input_ids", "VkGraph.output_ids"),
+        *("OperatorCall.name", "OperatorCall.args", "ValueList.items"),
+    ),
+    described_fields=(
+        *("VkValue.value", "VkTensor.datatype", "VkTensor.dims"),
+        *("Int.int_val", "Bool.bool_val", "Double.double_val", "SymInt.value"),
+    ),
+    debug_fields=("OperatorCall.node_id",),
+    memory_plan_fields=("VkTensor.mem_obj_id",),
+)

@@ -1,16 +1,17 @@
-"""Reading the payloads of the XNNPACK backend."""
+"""What is known of the XNNPACK backend."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from functools import cache
 from math import prod
 
 from pyschema import Table, UnknownMember
 from pyschema import xnnpack_schema as xnn
 from pyschema.errors import DecodeError
+from pyschema.executorch.backends.backend import Backend, Node, Outline, Step
 from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
@@ -23,9 +24,6 @@ from pyschema.executorch.backends.payload import Payload, check_size, constant_a
 from pyschema.executorch.container import at
 from pyschema.executorch.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
-
-BACKEND = "XnnpackBackend"
-MAGIC = b"XH00"
 
 _OLD_IDENTIFIER, _IDENTIFIER = b"XN00", b"XN01"
 _NO_TENSOR = 0xFFFFFFFF
@@ -45,6 +43,7 @@ _SCALAR_TYPES = {
     _Type.xnn_datatype_qint32: ScalarType.INT,
     _Type.xnn_datatype_qcint32: ScalarType.INT,
 }
+_PARAMETERS = {"filter": "weight", "bias": "bias"}
 _UNUSED_INPUTS = {
     xnn.XNNConcatenate2: ("input3_id", "input4_id", "input5_id"),
     xnn.XNNConcatenate3: ("input4_id", "input5_id"),
@@ -53,12 +52,11 @@ _UNUSED_INPUTS = {
 
 
 def read(data: memoryview) -> tuple[xnn.XNNGraph, Payload]:
-    payload = Payload.read(data, MAGIC, [_OLD_IDENTIFIER, _IDENTIFIER])
+    payload = Payload.read(data, XNNPACK.magic, [_OLD_IDENTIFIER, _IDENTIFIER])
     return xnn.XNNGraph.from_bytes(payload.graph, check_identifier=False), payload
 
 
 def set_key(graph: xnn.XNNGraph, number: int, key: str, size: int) -> None:
-    """Change the key by which a constant is looked up."""
     graph.constant_data[number].named_key, graph.constant_data[number].size = key, size
 
 
@@ -73,7 +71,7 @@ def describe(data: memoryview) -> DelegateDescription:
                 check_size(tensors[-1])
     operators = list(map(_operator, graph.xnodes))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
-    return DelegateDescription(BACKEND, None, operators, tensors, inputs, outputs, constants)
+    return DelegateDescription(XNNPACK.name, None, operators, tensors, inputs, outputs, constants)
 
 
 def _constants(graph: xnn.XNNGraph, payload: Payload) -> list[StoredBytes]:
@@ -154,7 +152,7 @@ def _operator(node: xnn.XNode) -> DelegateOperator:
     name, id_fields = _form_of(kind)
     ids = {field.removesuffix("_id"): getattr(table, field) for field in id_fields}
     tensors = {role: number for role, number in ids.items() if number != _NO_TENSOR}
-    return DelegateOperator(name, tensors, node.debug_handle)
+    return DelegateOperator(name, tensors, node.debug_handle, _PARAMETERS)
 
 
 @cache
@@ -165,3 +163,46 @@ def _form_of(kind: type) -> tuple[str, list[str]]:
     names = [field.name for field in fields(member) if field.name.endswith("_id")]
     unused = _UNUSED_INPUTS.get(member, ())
     return member.__name__.removeprefix("XNN"), [name for name in names if name not in unused]
+
+
+def outline(graph: xnn.XNNGraph, description: DelegateDescription) -> Outline:
+    positions = {tensor.id: position for position, tensor in enumerate(description.tensors)}
+    steps = (
+        Step(operator.name, {role: positions.get(id, -1) for role, id in operator.tensors.items()}, [table])
+        for operator, table in zip(description.operators, graph.xnodes, strict=True)
+    )
+    nodes = map(Node, map(str, description.tensors), graph.xvalues)
+    inputs, outputs = ([positions.get(id, -1) for id in ids] for ids in (graph.input_ids, graph.output_ids))
+    return Outline(steps, nodes, inputs, outputs, dict(enumerate(description.tensors)))
+
+
+def _id_fields() -> list[str]:
+    """The fields in which operators name their tensors."""
+    tables = [table for table in vars(xnn).values() if isinstance(table, type) and is_dataclass(table)]
+    return [
+        f"{table.__name__}.{field.name}"
+        for table in tables
+        for field in fields(table)
+        if field.name.endswith("_id") and table is not xnn.XNNTensorValue
+    ]
+
+
+XNNPACK: Backend = Backend(
+    name="XnnpackBackend",
+    magic=b"XH00",
+    read=read,
+    describe=describe,
+    outline=outline,
+    set_key=set_key,
+    storage_fields=(
+        *("XNNGraph.constant_data", "XNNGraph.constant_buffer", "XNNGraph.mem_buffer_sizes"),
+        *("XNNTensorValue.constant_buffer_idx", "PerChannelQuant.scale", "PerChannelQuant.scale_buffer_idx"),
+        *(f"PerChannelGroupQuant.{name}" for name in ("scale", "scale_bf16", "scale_buffer_idx")),
+    ),
+    wiring_fields=(
+        *("XNNGraph.xnodes", "XNNGraph.xvalues", "XNNGraph.input_ids", "XNNGraph.output_ids"),
+        *("XNNTensorValue.id_out", *_id_fields()),
+    ),
+    described_fields=("XValue.xvalue_union", "XNNTensorValue.dims", "XNNTensorValue.num_dims"),
+    debug_fields=("XNode.debug_handle",),
+)

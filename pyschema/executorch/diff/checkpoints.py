@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 
 from pyschema.errors import DecodeError
-from pyschema.executorch.diff.delegate_graphs import delegate_graph
+from pyschema.executorch.diff.delegate_graphs import DelegateGraph
 from pyschema.executorch.diff.method_graph import method_graphs
 from pyschema.executorch.diff.mixed_layers import mixed_layers
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, DiffScope
@@ -62,9 +62,9 @@ def _weights_of(pte: ProgramFile) -> tuple[list[StoredWeight], dict[int, list[Te
             uses.append((parts["elements"], known.get((id(method.plan.values[index].val), None))))
         for number, delegate in enumerate(method.plan.delegates):
             if readable_description(pte, delegate).unchecked is None:
-                graph = delegate_graph(f"{name}: delegate {number} ({delegate.id})", pte, delegate)
+                graph = DelegateGraph(f"{name}: delegate {number} ({delegate.id})", pte, delegate)
                 for position, parts in graph.weights.items():
-                    place = known.get((id(delegate), graph.tensors[position].id))
+                    place = known.get((id(delegate), graph.outline.tensors[position].id))
                     uses += ((each, None if each.is_scale else place) for each in parts.values())
     weights: dict[Hashable, StoredWeight] = {}
     places: dict[int, list[TensorPlace]] = defaultdict(list)

@@ -85,10 +85,10 @@ def _compare_payloads(subject: str, method: str, a: _Delegate, b: _Delegate, sco
         if not same_bytes(old, new):
             scope.found.add(subject, f"payload: {byte_difference(old, new)} ({reason})")
         return
-    from pyschema.executorch.diff.delegate_graphs import delegate_graph
+    from pyschema.executorch.diff.delegate_graphs import DelegateGraph
 
-    graphs = delegate_graph(subject, *a), delegate_graph(subject, *b)
+    graphs = DelegateGraph(subject, *a), DelegateGraph(subject, *b)
     pairing = compare_structure(*graphs, scope, lambda: same_bytes(old, new))
-    if any(getattr(graph.root, "shaders", None) for graph in graphs) and not same_bytes(old, new):
-        scope.meet_unknown(f"{subject}: shaders")  # No release writes or reads any.
+    if (unread := graphs[0].outline.unread or graphs[1].outline.unread) and not same_bytes(old, new):
+        scope.meet_unknown(f"{subject}: {unread}")
     compare_graph_weights(*graphs, pairing, scope, method)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 from pyschema.executorch.diff.pairing import GraphPairing, Rewiring
-from pyschema.executorch.diff.scope import PART_OF_FIELD, DiffScope
+from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight, compare_weights
 from pyschema.inspection.fields import FieldChange
@@ -25,13 +25,13 @@ def compare_structure(
 
     `is_same_data` says whether both were read from equal bytes, in which case nothing unknown can differ.
     """
-    walk = scope.walk(a.apart, a.canonical)
+    walk = scope.walk(a.apart, a.canonical, a.parts)
     changes = walk.changes(a.root, b.root)
     if walk.unknown and not is_same_data():
         scope.meet_unknown(a.label, walk.unknown)
     writer = _ChangeDescriber(a, b, scope)
     pairing = None
-    if structural := [change for change in changes if change.field not in PART_OF_FIELD]:
+    if structural := [change for change in changes if change.field not in a.parts]:
         pairing, before = GraphPairing(a, b), len(scope.found.differences)
         writer.explain(pairing)
         if len(scope.found.differences) == before and not _has_lone_weights(pairing):
@@ -76,7 +76,7 @@ class _ChangeDescriber:
         self.a = a
         self.b = b
         self.found = scope.found
-        self.walk = scope.walk([*a.apart, *a.wiring], a.canonical)
+        self.walk = scope.walk([*a.apart, *a.wiring], a.canonical, a.parts)
         self.walk.searches_ignored = False
         self.aside: dict[str, list[str]] = defaultdict(list)
 
@@ -100,7 +100,7 @@ class _ChangeDescriber:
             if change.old[1:] != change.new[1:]:
                 self.aside["planned bytes"].append(f"{change.old[1:]} -> {change.new[1:]}")
                 return
-        self.aside[PART_OF_FIELD[change.field].replace("-", " ")].append(f"{place}: {change.detail}")
+        self.aside[self.a.parts[change.field].replace("-", " ")].append(f"{place}: {change.detail}")
 
     def summarize(self) -> None:
         for part, (first, *rest) in self.aside.items():
@@ -117,7 +117,7 @@ class _ChangeDescriber:
         for change in self.walk.changes(old, new):
             # A step or value is one table inside another, and the way through the outer one says nothing.
             place = change.path if subject is None else f"{subject}, {change.path.split('.', 1)[-1]}"
-            if change.field in PART_OF_FIELD:
+            if change.field in self.a.parts:
                 self.set_aside(place, change)
             elif not (is_described and change.field in self.a.described):
                 self._add(place, change.detail, group)

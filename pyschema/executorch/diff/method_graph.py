@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 from pyschema import has_unknown_fields
 from pyschema import schema as s
+from pyschema.executorch.backends.backend import Node, Step
 from pyschema.executorch.container import at, in_file
-from pyschema.executorch.diff.step_graph import Graph, Node, Step
+from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight
 from pyschema.executorch.dtypes import ITEM_SIZES
 from pyschema.executorch.layout import TensorLayout

@@ -24,17 +24,6 @@ STORAGE_FIELDS = frozenset(
         "ExtraTensorInfo.location",
         "ExtraTensorInfo.mutable_data_segments_idx",
         "BackendDelegate.processed",
-        "XNNGraph.constant_data",
-        "XNNGraph.constant_buffer",
-        "XNNGraph.mem_buffer_sizes",
-        "XNNTensorValue.constant_buffer_idx",
-        "PerChannelQuant.scale",
-        "PerChannelQuant.scale_buffer_idx",
-        "PerChannelGroupQuant.scale",
-        "PerChannelGroupQuant.scale_bf16",
-        "PerChannelGroupQuant.scale_buffer_idx",
-        "VkGraph.constants",
-        "VkTensor.constant_id",
     }
 )
 """The fields that say where bytes are kept. The bytes that they lead to are compared in their place."""
@@ -53,7 +42,6 @@ PART_OF_FIELD = {
     "AllocationDetails.memory_id": MEMORY_PLAN,
     "AllocationDetails.memory_offset_low": MEMORY_PLAN,
     "AllocationDetails.memory_offset_high": MEMORY_PLAN,
-    "VkTensor.mem_obj_id": MEMORY_PLAN,
     "Chain.stacktrace": DEBUG_INFO,
     "FrameList.items": DEBUG_INFO,
     "Frame.filename": DEBUG_INFO,
@@ -61,8 +49,6 @@ PART_OF_FIELD = {
     "Frame.name": DEBUG_INFO,
     "Frame.context": DEBUG_INFO,
     "Tensor.requires_grad": DEBUG_INFO,
-    "XNode.debug_handle": DEBUG_INFO,
-    "OperatorCall.node_id": DEBUG_INFO,
 }
 """Fields that tend to change by the hundred. They are reported in one line for each part."""
 
@@ -126,10 +112,13 @@ class DiffScope:
         self.found.compare(subject, ", ".join(shared[0]), ", ".join(shared[1]))
 
     def walk(
-        self, elsewhere: Collection[str] = (), canonical: Mapping[str, Callable[[Any], Any]] | None = None
+        self,
+        elsewhere: Collection[str] = (),
+        canonical: Mapping[str, Callable[[Any], Any]] | None = None,
+        parts: Mapping[str, str] = PART_OF_FIELD,
     ) -> FieldWalk:
         """A walk over all fields that are in scope, apart from those that are compared `elsewhere`."""
-        waived = (name for name, part in PART_OF_FIELD.items() if part in self.ignored)
+        waived = (name for name, part in parts.items() if part in self.ignored)
         return FieldWalk(STORAGE_FIELDS.union(elsewhere, waived), canonical)
 
     def add_changes(self, subject: str, changes: list[FieldChange], group: str | None = None) -> None:

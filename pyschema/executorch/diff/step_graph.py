@@ -3,32 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+from pyschema.executorch.backends.backend import Node, Step
+from pyschema.executorch.diff.scope import PART_OF_FIELD
 from pyschema.executorch.diff.weights import StoredWeight
-
-
-class Step(NamedTuple):
-    """An instruction or operator. `operands` has its values by role, and `tables` all that it stores.
-
-    `mark` tells it from like steps by something that its operands do not show, such as a delegate's keys.
-    """
-
-    name: str
-    operands: Mapping[str, int]
-    tables: Sequence[object]
-    mark: Hashable = None
-
-
-class Node(NamedTuple):
-    """A value. A list has the numbers of its `members`."""
-
-    description: str
-    table: object
-    members: Sequence[int] = ()
-
 
 _MISSING = Node("missing", None)
 
@@ -37,12 +18,14 @@ class Graph(ABC):
     """The steps and values are listed only on demand, since graphs with equal tables do not need them."""
 
     step_noun: ClassVar[str] = "operator"
-    apart: ClassVar[Collection[str]] = ()
+    apart: Collection[str] = ()
     """Fields of `root` that are no part of the graph, and that the caller compares."""
-    wiring: ClassVar[Collection[str]]
+    wiring: Collection[str]
     """Fields whose content is given by `steps`, `nodes`, `inputs` and `outputs`."""
-    described: ClassVar[Collection[str]]
+    described: Collection[str]
     """Fields that a node's description shows."""
+    parts: Mapping[str, str] = PART_OF_FIELD
+    """Fields that belong to a part which the user may ignore."""
     canonical: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
     """The form in which certain tables are compared."""
 

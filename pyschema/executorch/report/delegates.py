@@ -102,22 +102,11 @@ def output_counts(delegates: Sequence[Delegate]) -> dict[int, int]:
     return {number: each.num_outputs for number, each in enumerate(delegates) if each.unread is None}
 
 
-def tensor_uses(description: DelegateDescription) -> dict[int, str]:
-    """The first use of each tensor in words, such as `filter of operator 2 (FullyConnected)`."""
-    uses: dict[int, str] = {}
-    for number, operator in enumerate(description.operators):
-        for role, tensor in operator.tensors.items():
-            if tensor not in uses:
-                uses[tensor] = f"{role} of operator {number} ({operator.name})"
-    return uses
-
-
 def delegate_report(pte: ProgramFile, delegate: s.BackendDelegate, calls: int = 0) -> Delegate:
     size = None
     with suppress(DecodeError):
         size = len(pte.delegate_payload(delegate))
     description = readable_description(pte, delegate)
-    uses = tensor_uses(description)
     types = {tensor.id: f"{tensor.dtype}{list(tensor.shape)}" for tensor in description.tensors}
     return Delegate(
         id=delegate.id or "",
@@ -134,7 +123,11 @@ def delegate_report(pte: ProgramFile, delegate: s.BackendDelegate, calls: int = 
             DelegateStep(each.name, {role: types.get(tensor, "?") for role, tensor in each.tensors.items()})
             for each in description.operators
         ],
-        weights=[_weight(tensor, uses.get(tensor.id, "unused")) for tensor in description.weights],
+        weights=[
+            _weight(each.tensor, each.user)
+            for each in description.stored
+            if each.tensor and each.part == "elements"
+        ],
         keys=description.keys,
         num_inputs=len(description.inputs),
         num_outputs=len(description.outputs),

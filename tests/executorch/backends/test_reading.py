@@ -11,9 +11,10 @@ from pyschema import vulkan_schema as vk
 from pyschema import vulkan_v0_2_schema as old_vk
 from pyschema import xnnpack_schema as xnn
 from pyschema.checks.compare import differences
-from pyschema.executorch import FormatError, open_program
+from pyschema.executorch import FormatError, diff_files, open_program
 from pyschema.executorch.backends.known import describe
 from pyschema.executorch.backends.payload import KEYED, join_payload
+from pyschema.executorch.diff.delegate_graphs import DelegateGraph
 from pyschema.idl import parse_schema
 from tests.support import CORPUS, ROOT
 from tests.support.payloads import delegated, first_delegate, xnn_payload, xnn_tensor
@@ -154,3 +155,36 @@ def test_a_changed_byte_is_read_or_refused(name):
         except pyschema.DecodeError:
             refused += 1
     assert 0 < refused < 400
+
+
+def test_all_that_is_stored_is_accounted_for(tmp_path):
+    def account(path):
+        return [(each.part, each.role, each.user, each.data.size) for each in first_delegate(path)[1].stored]
+
+    assert account(SAMPLES / "q8_xnnpack.pte") == [
+        ("elements", "weight", "filter of operator 1 (FullyConnected)", 32),
+        ("scales", "weight", "scales of filter of operator 1 (FullyConnected)", 16),
+    ]
+    assert account(SAMPLES / "vulkan.pte") == [
+        ("elements", "weight", "args[1] of operator 0 (aten.linear.default)", 64),
+        ("elements", "bias", "args[2] of operator 0 (aten.linear.default)", 16),
+    ]
+    constants = [xnn.ConstantDataOffset(0, 8), xnn.ConstantDataOffset(8, 4)]
+    payload = xnn_payload(values=[xnn_tensor(0, [2], 1)], constants=constants, data=bytes(12))
+    assert account(delegated(tmp_path / "m.pte", "XnnpackBackend", payload)) == [
+        ("elements", None, "tensor 0", 8),
+        ("unused", None, "constant 2", 4),
+    ]
+
+
+def test_a_checkpoint_that_lacks_a_vulkan_weight_differs(tmp_path):
+    pte, found = first_delegate(SAMPLES / "vulkan.pte")
+    bias = found.weights[1]
+    np.savez(tmp_path / "w.npz", bias=bias.layout.array(pte.delegate_bytes(bias.data)))
+    assert diff_files(SAMPLES / "vulkan.pte", tmp_path / "w.npz").exit_status == 1
+
+
+def test_an_unknown_backend_is_not_taken_for_a_known_one(tmp_path):
+    pte = open_program(delegated(tmp_path / "m.pte", "Other", xnn_payload()))
+    with pytest.raises(pyschema.Error, match="no schema for the backend 'Other'"):
+        DelegateGraph("", pte, pte.method().delegates[0])

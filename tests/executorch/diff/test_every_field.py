@@ -17,8 +17,9 @@ import pytest
 import pyschema
 from pyschema import bundled_program_schema, schema, vulkan_schema, xnnpack_schema
 from pyschema.executorch import ProgramFile, diff_files
-from pyschema.executorch.backends import vulkan, xnnpack
 from pyschema.executorch.backends.payload import join_payload
+from pyschema.executorch.backends.vulkan import VULKAN
+from pyschema.executorch.backends.xnnpack import XNNPACK
 from pyschema.executorch.diff.scope import STORAGE_FIELDS
 from tests.support import ROOT
 from tests.support.damage import write_unchecked
@@ -26,6 +27,7 @@ from tests.support.payloads import delegated
 from tests.support.weights import SAMPLES
 
 # Tables that only storage fields lead to.
+ALL_STORAGE_FIELDS = STORAGE_FIELDS.union(XNNPACK.storage_fields, VULKAN.storage_fields)
 STORAGE_TABLES = {"Buffer", "BackendDelegateInlineData", "DataSegment", "SubsegmentOffsets"}
 STORAGE_TABLES |= {"BackendDelegateDataReference", "ConstantDataOffset"}
 TRIES_PER_FIELD = 2
@@ -42,7 +44,7 @@ def fields_of(table):
     """Each field of a table's class that is not a detail of storage, with its full name and its types."""
     hints = typing.get_type_hints(table)
     for field in dataclasses.fields(table):
-        if (name := f"{table.__name__}.{field.name}") not in STORAGE_FIELDS:
+        if (name := f"{table.__name__}.{field.name}") not in ALL_STORAGE_FIELDS:
             yield field.name, name, choices(hints[field.name])
 
 
@@ -159,15 +161,15 @@ def payload_writer(backend, samples):
     def write(number, path):
         (graph, payload), named = read[number], files[number].named_data
         flatbuffer = graph.to_bytes()
-        data = join_payload(backend.MAGIC, flatbuffer, payload.constants)
-        return delegated(path, backend.BACKEND, data, {key: bytes(named.get_data(key)) for key in named})
+        data = join_payload(backend.magic, flatbuffer, payload.constants)
+        return delegated(path, backend.name, data, {key: bytes(named.get_data(key)) for key in named})
 
     return [graph for graph, _ in read], write
 
 
 def test_fields_of_an_xnnpack_payload(tmp_path):
     xnn = xnnpack_schema
-    graphs, write = payload_writer(xnnpack, [["xnnpack_named.pte"], ["q8_xnnpack.pte", "q8_xnnpack.ptd"]])
+    graphs, write = payload_writer(XNNPACK, [["xnnpack_named.pte"], ["q8_xnnpack.pte", "q8_xnnpack.ptd"]])
     graphs[0].xnodes += map(xnn.XNode, members(xnn.XNodeUnion))
     grouped = xnn.PerChannelGroupQuant(np.ones(2, "f4"), 0, 2)
     for number, params in enumerate([grouped, xnn.PerTensorQuant(0.5, 1), xnn.PerTokenDynamicQuant(1)], 100):
@@ -177,7 +179,7 @@ def test_fields_of_an_xnnpack_payload(tmp_path):
 
 
 def test_fields_of_a_vulkan_payload(tmp_path):
-    graphs, write = payload_writer(vulkan, [["vulkan.pte"]])
+    graphs, write = payload_writer(VULKAN, [["vulkan.pte"]])
     graphs[0].values += map(vulkan_schema.VkValue, members(vulkan_schema.GraphTypes))
     graphs[0].shaders = [made(vulkan_schema.VkBytes)]
     try_every_field(graphs, write, vulkan_schema, tmp_path)
@@ -221,4 +223,4 @@ def test_each_stored_byte_is_compared(tmp_path, sample):
 def test_the_manual_states_the_list():
     manual = (ROOT / "docs" / "diff.md").read_text("utf-8")
     section = manual.partition("## What is not compared")[2].partition("\n## ")[0]
-    assert set(re.findall(r"`([A-Z]\w+\.\w+)`", section)) == STORAGE_FIELDS
+    assert set(re.findall(r"`([A-Z]\w+\.\w+)`", section)) == ALL_STORAGE_FIELDS
