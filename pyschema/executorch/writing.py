@@ -6,6 +6,7 @@ import os
 import stat
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import accumulate, groupby, repeat
 from operator import sub
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -58,19 +59,20 @@ def _padded(content: Content, size: int) -> Iterator[bytes | memoryview]:
 
 def save_images(outputs: Sequence[tuple[StrPath, Image]], progress: Progress | None = None) -> None:
     """Save files so that none replaces its old file until all are on disk. The last is renamed first."""
-    total = sum(image.size for _, image in outputs)
+    total, before = sum(image.size for _, image in outputs), 0
 
-    def save(number: int, before: int) -> None:
-        path, image = outputs[number]
-        with replacing(path) as stream:
-            image.write(stream, progress and (lambda done, _: progress(before + done, total)))
-            if number + 1 < len(outputs):
-                stream.flush()
-                if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-                    os.fsync(stream.fileno())
-                save(number + 1, before + image.size)
+    def report(done: int, _: int) -> None:
+        if progress is not None:
+            progress(before + done, total)
 
-    save(0, 0)
+    with ExitStack() as files:
+        for number, (path, image) in enumerate(outputs, 1):
+            stream = files.enter_context(replacing(path))
+            image.write(stream, progress and report)
+            before += image.size
+            stream.flush()
+            if number < len(outputs) and stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+                os.fsync(stream.fileno())
 
 
 def place(sizes: Sequence[int], alignments: Sequence[int], base: int = 0) -> list[int]:

@@ -47,6 +47,24 @@ def test_the_collector_is_left_as_it_was(job, is_enabled):
         gc.enable()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")
+def test_ctrl_c_leaves_the_collector_on():
+    script = """if True:
+        import gc, signal
+        from tests.runtime.test_process_state import JOBS
+
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        for name, job in [*JOBS.items()] * 5:
+            try:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.002)
+                while True:
+                    job()
+            except KeyboardInterrupt:
+                print(name, gc.isenabled())
+    """
+    assert run_script(script) == [f"{name} True" for name in JOBS] * 5
+
+
 @every_job
 def test_the_collector_is_not_paused_while_another_thread_runs(job, monkeypatch):
     pauses = []

@@ -59,7 +59,7 @@ class LoggedTensor(NamedTuple):
         if not self.nbytes:
             return np.empty(self.sizes, dtype)
         if debug_buffer is None:
-            raise Error(f"the elements of {self} are in the trace's debug buffer, which was not given")
+            raise Error(f"the elements of {self} are in a debug buffer, which was not given or is closed")
         steps = [
             stride * dtype.itemsize * (size > 1)
             for size, stride in zip(self.sizes, self.strides, strict=True)

@@ -41,11 +41,17 @@ class Trace:
     runs: list[Run] = field(repr=False)
     etdump: s.ETDump = field(repr=False)
 
+    def close(self) -> None:
+        """Let go of the debug buffer. Arrays that were taken from it stay valid."""
+        for run in self.runs:
+            for event in run.debug_events:
+                event.debug_buffer = None
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """The debug buffer is unmapped when the last event or array that uses it is gone."""
+        self.close()
 
 
 def open_etdump(path: StrPath, debug_buffer: StrPath | None = None) -> Trace:

@@ -45,17 +45,15 @@ def decode(
 
 
 def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> object:
-    was_paused = buffer.end - buffer.start >= _PAUSE_COLLECTOR_FROM and collector.pause()
     try:
         place = root_place(buffer, plan, size_prefixed, check_identifier)
+        if buffer.end - buffer.start >= _PAUSE_COLLECTOR_FROM:
+            return collector.paused(read_root, buffer, plan, place, buffer.depth)
         return read_root(buffer, plan, place, buffer.depth)
     except DecodeError as error:
         fault = error.with_traceback(None)
     except RecursionError:
         fault = DecodeError(faults.RECURSION, "", 0)
-    finally:
-        if was_paused:
-            collector.resume(True)
     buffer.release()
     fault.__context__ = None
     raise fault.inside(plan.name)

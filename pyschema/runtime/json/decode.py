@@ -46,11 +46,9 @@ _MISSING: Final = object()
 def from_json(
     plan: RecordPlan, text: object, skip_unknown: bool, allow_non_utf8: bool, limits: Limits | None
 ) -> object:
-    was_paused = collector.pause()
-    try:
-        return from_dict(plan, _parse(Parser(text, limits), True), skip_unknown, allow_non_utf8, limits)
-    finally:
-        collector.resume(was_paused)
+    return collector.paused(
+        lambda: from_dict(plan, _parse(Parser(text, limits), True), skip_unknown, allow_non_utf8, limits)
+    )
 
 
 def documents(text: object, may_be_several: bool, limits: Limits | None) -> Iterator[object]:
@@ -62,33 +60,27 @@ def documents(text: object, may_be_several: bool, limits: Limits | None) -> Iter
 
 
 def _parse(parser: Parser, is_only: bool) -> object:
-    was_paused = collector.pause()
     try:
-        return parser.only_document() if is_only else parser.document()
+        return collector.paused(parser.only_document if is_only else parser.document)
     except RecursionError:
         raise DecodeError(faults.RECURSION) from None
-    finally:
-        collector.resume(was_paused)
 
 
 def from_dict(
     plan: RecordPlan, data: object, skip_unknown: bool, allow_non_utf8: bool, limits: Limits | None
 ) -> object:
     depth = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
-    was_paused = collector.pause()
     try:
         if not isinstance(data, dict) and not isinstance(data, Mapping):
             raise scalars.unexpected("an object", data)
         allow_non_utf8 = allow_non_utf8 or (
             schema_notes.KEY in data and schema_notes.NON_UTF8 in schema_notes.parse(data)
         )
-        return _Decoder(skip_unknown, allow_non_utf8, depth).record(plan, data, depth)
+        return collector.paused(_Decoder(skip_unknown, allow_non_utf8, depth).record, plan, data, depth)
     except DecodeError as error:
         fault = error.with_traceback(None)
     except RecursionError:
         fault = DecodeError(faults.RECURSION)
-    finally:
-        collector.resume(was_paused)
     raise fault.inside(plan.name) from None
 
 

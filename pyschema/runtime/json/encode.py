@@ -39,11 +39,7 @@ UNKNOWN_KEY: Final = "$unknown"
 
 
 def to_dict(plan: RecordPlan, value: object, limits: Limits | None) -> dict[str, object]:
-    was_paused = collector.pause()
-    try:
-        return _Encoder(limits, False, False).root(plan, value)
-    finally:
-        collector.resume(was_paused)
+    return collector.paused(_Encoder(limits, False, False).root, plan, value)
 
 
 def to_json(
@@ -55,12 +51,10 @@ def to_json(
     ensure_ascii: object,
     limits: Limits | None,
 ) -> str:
-    was_paused = collector.pause()
-    try:
-        data = _Encoder(limits, True, False).root(plan, value)
-        return dumps(data, indent, separators, bool(sort_keys), bool(ensure_ascii))
-    finally:
-        collector.resume(was_paused)
+    encoder = _Encoder(limits, True, False)
+    return collector.paused(
+        lambda: dumps(encoder.root(plan, value), indent, separators, bool(sort_keys), bool(ensure_ascii))
+    )
 
 
 def stream_json(
@@ -75,13 +69,9 @@ def stream_json(
 
     Returns whether the text is marked as lacking something of a newer schema.
     """
-    was_paused = collector.pause()
-    try:
-        encoder = _Encoder(limits, True, drop_unknown)
-        Printer(indent, None, False, True, write).print_line(encoder.root(plan, value))
-        return encoder.has_unknown
-    finally:
-        collector.resume(was_paused)
+    encoder = _Encoder(limits, True, drop_unknown)
+    collector.paused(lambda: Printer(indent, None, False, True, write).print_line(encoder.root(plan, value)))
+    return encoder.has_unknown
 
 
 @final

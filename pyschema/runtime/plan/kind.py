@@ -54,15 +54,12 @@ class Lazy:
         """What `from_bytes` would have given for it, within budgets of its own."""
         buffer = self.buffer.part(self.buffer.start, self.buffer.end, False)
         buffer.skips_bulk = skips_bulk
-        was_paused = collector.pause()
         try:
-            return self.read(buffer)
+            return collector.paused(self.read, buffer)
         except DecodeError as error:
             raise self.located(error) from None
         except RecursionError:
             raise self.located(DecodeError(RECURSION)) from None
-        finally:
-            collector.resume(was_paused)
 
     def located(self, error: DataError) -> DataError:
         """Put the way from the root to here in front of an error's path."""
