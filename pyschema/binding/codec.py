@@ -83,12 +83,13 @@ class Codec:
         size_prefixed: bool = False,
         drop_unknown: bool = False,
         drop_trailing: bool = False,
+        force_defaults: bool = False,
         force_align: int | Mapping[str, int] | None = None,
         limits: Limits | None = None,
     ) -> bytes:
         """Write a buffer with this value as its root. Raises `EncodeError`."""
         return codecs.encode.encode(
-            self._plan, value, size_prefixed, drop_unknown, drop_trailing, force_align, limits
+            self._plan, value, size_prefixed, drop_unknown, drop_trailing, force_align, limits, force_defaults
         )
 
     def from_bytes(

@@ -12,7 +12,6 @@ from pyschema import model
 from pyschema.binding import accessors, conversions
 from pyschema.binding.conversions import Conversion
 from pyschema.binding.pairs import Pairs
-from pyschema.binding.subclasses import lossless_instances
 from pyschema.checks.declarations import kind_of
 from pyschema.checks.drift.handwritten.annotations import ANY, Many, Option, Plain, Shape
 from pyschema.checks.drift.handwritten.class_source import PyField, fields_of, is_enum
@@ -77,8 +76,7 @@ class _Planner:
         cls = base = type(short_name(name), (), {})
         if source is not None:
             cls = self.pairs.running(source)
-            paired = self.pairs.running(self.pairs.paired_base(name, source) or source)
-            base = lossless_instances(paired, cls, name)
+            base = self.pairs.running(self.pairs.paired_base(name, source) or source)
         make_fields = partial(self.fields, declaration, source)
         plan: RecordPlan
         if isinstance(declaration, model.Struct):

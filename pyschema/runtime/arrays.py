@@ -33,8 +33,7 @@ class CheckedArray(np.ndarray[Any, Any]):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if self.dtype.name in _SCALARS:
-            _refuse_masked(value)
-            value = _converted(_SCALARS[self.dtype.name], np.asarray(value), "")
+            value = _converted(_SCALARS[self.dtype.name], as_array(value), "")
         super().__setitem__(index, value)
 
     def fill(self, value: Any) -> None:
@@ -66,10 +65,22 @@ def as_bools(raw: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return copy
 
 
-def pack_array(scalar: Scalar, value: Any, is_bytes_field: bool) -> bytes | memoryview:
+def as_array(value: Any) -> NDArray[Any]:
+    """numpy would show what a mask hides, and make NaN of the missing values of pandas and Arrow."""
+    is_missing: Any
+    if isinstance(getattr(value, "dtype", None), np.dtype):
+        is_missing = hasattr(value, "mask") and np.ma.is_masked(value)
+    else:
+        is_missing = (
+            value.isna().any(axis=None) if hasattr(value, "isna") else getattr(value, "null_count", 0)
+        )
+    if is_missing() if callable(is_missing) else is_missing:
+        raise masked()
+    return np.asarray(value)
+
+
+def pack_array(scalar: Scalar, array: NDArray[Any], is_bytes_field: bool) -> bytes | memoryview:
     """The bytes of an array's values as `scalar`. Values that do not fit are refused, never wrapped."""
-    _refuse_masked(value)
-    array = np.asarray(value)
     hint = "; for its raw bytes, pass array.tobytes()" if scalar is Scalar.UINT8 else ""
     if array.ndim != 1:
         raise EncodeError(f"expected a 1-dimensional array, found one of shape {array.shape}{hint}")
@@ -81,11 +92,6 @@ def pack_array(scalar: Scalar, value: Any, is_bytes_field: bool) -> bytes | memo
     if array.size * scalar.size > MAX_BUFFER_SIZE:
         raise too_large()
     return np.ascontiguousarray(_converted(scalar, array, hint)).view(np.uint8).data if array.size else b""
-
-
-def _refuse_masked(value: object) -> None:
-    if hasattr(value, "mask") and np.ma.is_masked(value):
-        raise masked()
 
 
 def _converted(scalar: Scalar, array: NDArray[Any], hint: str) -> NDArray[Any]:

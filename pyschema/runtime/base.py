@@ -52,9 +52,10 @@ class Record:
         __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
         __scope__: ClassVar[dict[str, Any]]
         __plan__: ClassVar[object]
+        __writing_plan__: ClassVar[object]
 
     def __init_subclass__(cls) -> None:
-        cls.__plan__ = None
+        cls.__plan__ = cls.__writing_plan__ = None
         if cls.__module__ != __name__ and not hasattr(cls, "__scope__"):
             cls.__scope__ = scope_of(cls)
             # `dataclass` writes its own unless the class has them.
@@ -82,7 +83,8 @@ class Record:
 
         `encode_json` is taken as dataclasses-json takes it; the result is ready for JSON either way.
         """
-        return modules.json_encode.to_dict(modules.planner.plan_of(type(self)), self, limits)
+        plan = self.__writing_plan__ or modules.planner.writing_plan(type(self))
+        return modules.json_encode.to_dict(plan, self, limits)
 
     @classmethod
     def from_dict(
@@ -107,7 +109,7 @@ class Record:
         limits: Limits | None = None,
     ) -> str:
         """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
-        plan = self.__plan__ or modules.planner.plan_of(type(self))
+        plan = self.__writing_plan__ or modules.planner.writing_plan(type(self))
         return modules.json_encode.to_json(plan, self, indent, separators, sort_keys, ensure_ascii, limits)
 
     @classmethod
@@ -166,6 +168,7 @@ class Table(Record):
         size_prefixed: bool = False,
         drop_unknown: bool = False,
         drop_trailing: bool = False,
+        force_defaults: bool = False,
         force_align: int | Mapping[str, int] | None = None,
         limits: Limits | None = None,
     ) -> bytes:
@@ -175,13 +178,14 @@ class Table(Record):
             size_prefixed: Put the buffer's length in front of it.
             drop_unknown: Write a value that was read from a newer schema's data, without the newer parts.
             drop_trailing: Write a value without the bytes that followed the buffer that it was read from.
+            force_defaults: Store numbers that equal their default too, so that a view can edit them.
             force_align: Raise the alignment of every vector that has `force_align` in the schema, or of
                 any vectors by name: `{"Buffer.storage": 4096}`.
             limits: Its `depth` applies to writing too.
         """
-        plan = self.__plan__ or modules.planner.plan_of(type(self))
+        plan = self.__writing_plan__ or modules.planner.writing_plan(type(self))
         return modules.encode.encode(
-            plan, self, size_prefixed, drop_unknown, drop_trailing, force_align, limits
+            plan, self, size_prefixed, drop_unknown, drop_trailing, force_align, limits, force_defaults
         )
 
     @classmethod

@@ -20,15 +20,14 @@ from librt.strings import (
 from pyschema.errors import DecodeError
 from pyschema.runtime import limits as defaults
 from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import NonUtf8Str
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
 SHARED_FROM: Final = 128
-"""Strings and bytes this long are made once, however often they are referred to. Shorter ones are paid for
-with what holds them."""
+"""Strings and bytes this long are not made anew for each of many references. Shorter ones are paid for with
+what holds them."""
 SPELLED_OUT_COST: Final = 8
 """What one number takes once JSON or a list spells it out."""
 
@@ -66,7 +65,7 @@ class Buffer:
         source: memoryview | None,
         start: i64,
         end: i64,
-        limits: Limits | None,
+        limits: object,
         is_lazy: bool,
     ) -> None:
         self.data: Final = data
@@ -91,17 +90,15 @@ class Buffer:
         self.room: i64 = defaults.BASE_BYTES + defaults.BYTES_PER_INPUT_BYTE * (end - start)
         self.uncopied: i64 = end - start
         """Vectors that add up to more than the buffer's size overlap."""
+        self.unshared: i64 = end - start
+        """Long strings that add up to more than the buffer's size are shared, and worth remembering."""
         self.shared: dict[int, object] | None = None
         self.unknown_places: list[int] | None = None
         """Where fields and union members of a newer schema are stored."""
         self.sorted_vectors: set[int] | None = None
         """The starts of the keyed vectors that a search has found to be in order."""
         if limits is not None:
-            self.depth = defaults.allowed_depth(limits)
-            if limits[1] is not None:
-                self.tables = defaults.allowed_amount(limits[1])
-            if limits[2] is not None:
-                self.room = defaults.allowed_amount(limits[2])
+            self.depth, self.tables, self.room = defaults.allowed(limits, self.tables, self.room)
         if is_lazy:
             self.tables = self.room = _UNLIMITED
 
@@ -300,6 +297,10 @@ class Buffer:
         self.need(start, count + 1, "a string")
         if count < SHARED_FROM or self.is_lazy:
             return self._text(start, count)
+        self.unshared -= count
+        if self.unshared >= 0:
+            self.spend(count, start)
+            return self._text(start, count)
         shared = self._shared()
         text = shared.get(start)
         if isinstance(text, str):
@@ -339,7 +340,7 @@ class Buffer:
         return shared
 
 
-def open_buffer(data: object, limits: Limits | None, is_lazy: bool) -> Buffer:
+def open_buffer(data: object, limits: object, is_lazy: bool) -> Buffer:
     """A buffer over anything that has Python's buffer protocol."""
     if isinstance(data, bytes):
         return Buffer(data, None, 0, len(data), limits, is_lazy)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import MISSING
 from typing import Any
 
@@ -18,8 +19,8 @@ class Columnar:
         for name in columns.keys() - fields.keys():
             raise TypeError(f"{cls.__name__} has no field `{name}`; {suggestion(name, fields)}")
         for name, column in columns.items():
-            if isinstance(column, str):
-                raise TypeError(f"`{name}` must have a value for each row, but is one string")
+            if isinstance(column, str | Mapping | set | frozenset) or hasattr(column, "columns"):
+                raise TypeError(f"`{name}` must have a value for each row, but is a {type(column).__name__}")
         lengths = set(map(len, columns.values()))
         if len(lengths) != 1:
             raise ValueError("expected one or more columns of the same length")
@@ -45,16 +46,20 @@ class Columnar:
 
 
 def _as_list(name: str, column: Any) -> list[object]:
-    if hasattr(column, "mask") and hasattr(column, "dtype") and column.mask.any():
+    """What pandas or Arrow marks as missing becomes None. Among numpy's floats, NaN is a number."""
+    if hasattr(column, "to_pylist"):
+        return list(column.to_pylist())
+    dtype: Any = getattr(column, "dtype", None)
+    if hasattr(column, "isna") and (hasattr(dtype, "na_value") or dtype.kind == "O"):
+        return [None if is_missing else item for item, is_missing in zip(column, column.isna(), strict=True)]
+    if hasattr(column, "filled") and column.mask.any():
         raise masked().inside(name)
-    is_numbers = (
-        getattr(column, "ndim", 0) == 1 and getattr(getattr(column, "dtype", 0), "kind", "?") in "biuf"
-    )
+    is_numbers = getattr(column, "ndim", 0) == 1 and getattr(dtype, "kind", "?") in "biuf"
     return column.tolist() if is_numbers else list(column)
 
 
 def from_columns(cls: type[Table], /, **columns: Any) -> Any:
-    """A value to write for a vector of `cls`, from a list or numpy array for each field that is to be set.
+    """A value to write for a vector of `cls`, from a list, array or series for each field that is to be set.
 
     It saves making the tables, which takes longer than writing them.
     """

@@ -1,6 +1,6 @@
 """How much work one buffer may ask for."""
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 MAX_BUFFER_SIZE: Final = 2**31 - 2
 """The largest buffer that FlatBuffers' 32-bit offsets allow."""
@@ -27,12 +27,27 @@ class Limits(NamedTuple):
     """Roughly the memory that the values take. By default 256 MiB plus 128 times the buffer's size."""
 
 
-def allowed_depth(limits: Limits) -> int:
-    return int(max(0, min(limits.depth, MAX_DEPTH)))
+def allowed(limits: object, tables: int = 0, decoded_bytes: int = 0) -> tuple[int, int, int]:
+    """A caller's three budgets as machine integers. The arguments stand in for those that are not set."""
+    if not isinstance(limits, Limits):
+        raise TypeError(f"limits must be a pyschema.Limits, not {type(limits).__name__}")
+    return (
+        min(allowed_amount(limits.depth, DEFAULT_DEPTH), MAX_DEPTH),
+        allowed_amount(limits.tables, tables),
+        allowed_amount(limits.decoded_bytes, decoded_bytes),
+    )
 
 
-def allowed_amount(budget: float) -> int:
-    """A caller's budget within the range of a machine integer."""
+def allowed_depth(limits: object) -> int:
+    return allowed(limits)[0]
+
+
+def allowed_amount(budget: Any, default: int) -> int:
+    """A budget that may be any kind of number, such as `1e6` or `math.inf`, as a machine integer."""
+    if budget is None:
+        return default
+    if not hasattr(budget, "__float__") or budget != budget:
+        raise TypeError(f"a limit must be a number, not {budget!r}")
     return int(max(0, min(budget, 1 << 60)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from numbers import Integral
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.plan.kind import Kind
@@ -36,6 +37,7 @@ def requested_alignments(root: TablePlan, force_align: object) -> dict[Kind, int
 
 
 def _checked(alignment: object) -> int:
-    if not isinstance(alignment, int) or not 0 < alignment <= LARGEST_ALIGNMENT or alignment & alignment - 1:
+    number = int(alignment) if isinstance(alignment, Integral) else 0
+    if not 0 < number <= LARGEST_ALIGNMENT or number & number - 1:
         raise EncodeError(f"force_align: {alignment!r} is not a power of two up to {LARGEST_ALIGNMENT}")
-    return alignment
+    return number

@@ -19,20 +19,25 @@ if TYPE_CHECKING:
 BULK_FROM: Final = 2048
 """Vectors of this many bytes go at the end of the buffer, so that they are copied only once."""
 _TINY: Final = 16
-_SHARED_FROM: Final = 64
-"""Strings this long go at the end too, where all who have an equal one can point to one copy."""
+_LONG: Final = 64
+"""Shorter strings are shared only where the schema says so, since repeats of them cannot add up to much."""
+_SAMPLE_EVERY: Final = 4096
+"""Looking a string up takes longer than writing it. So only one long string in this many characters is
+shared, until one of those proves to be a repeat; from then on all are."""
 
 
 @final
 class _Bulk:
-    """A vector or string that waits for the end of the buffer."""
+    """A vector that waits for the end of the buffer."""
 
-    def __init__(self, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64) -> None:
+    def __init__(
+        self, place: i64, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64
+    ) -> None:
+        self.place = place
         self.data: Final = data
         self.count = count
         self.length_size = length_size
         self.alignment = alignment
-        self.places: Final[list[int]] = []
 
 
 @final
@@ -48,10 +53,17 @@ class PlacedVtable:
 
 @final
 class Builder:
-    def __init__(self, drop_unknown: bool, drop_trailing: bool, alignments: dict[Kind, int] | None) -> None:
+    def __init__(
+        self,
+        drop_unknown: bool,
+        drop_trailing: bool,
+        force_defaults: bool,
+        alignments: dict[Kind, int] | None,
+    ) -> None:
         self.out: Final = BytesWriter()
         self.drop_unknown = drop_unknown
         self.drop_trailing = drop_trailing
+        self.force_defaults = force_defaults
         self.alignments: Final = alignments
         """What the caller asked for some vectors."""
         self.widest: i64 = 4
@@ -60,12 +72,16 @@ class Builder:
         self.recent_vtables: list[PlacedVtable] | None = None
         """Once the buffer is large, these spare most tables the search in `vtables`."""
         self.bulk: list[_Bulk] | None = None
-        self.bulk_size: i64 = 0
-        self.long_strings: dict[str, _Bulk] | None = None
+        self.shared: dict[str, int] | None = None
+        """Offsets lead only forwards, so shared strings wait for the end too. Each has the last place that
+        refers to it, which holds the place before that, and so on back to 0."""
+        self.waiting_size: i64 = 0
+        self.until_sample: i64 = _SAMPLE_EVERY
+        self.has_repeats = False
 
     def reserve(self, size: i64) -> None:
         """Refuse before the work is done for `size` more bytes that cannot fit."""
-        if len(self.out) + self.bulk_size + size > limits.MAX_BUFFER_SIZE:
+        if len(self.out) + self.waiting_size + size > limits.MAX_BUFFER_SIZE:
             raise faults.too_large()
 
     def align(self, alignment: i64, ahead: i64) -> i64:
@@ -81,46 +97,46 @@ class Builder:
         """Overwrite 32 bits. The upper half of a 64-bit offset stays 0."""
         _overwrite(self.out, place, number)
 
-    def string(self, place: i64, text: object) -> None:
+    def string(self, place: i64, text: object, is_shared: bool) -> None:
         if not isinstance(text, str):
             raise faults.wrong_type("a str", text)
-        self._text(self.out, place, text)
-
-    def _text(self, out: BytesWriter, place: i64, text: str) -> None:
         size: i64 = len(text)
-        if size >= _SHARED_FROM:
-            self._long_string(text).places.append(place)
-            return
-        _overwrite(out, place, self.align(4, 0) - place)
-        if size <= _TINY and text.isascii():  # Quicker than making a `bytes` of it.
-            write_u32_le(out, int(size))
-            for index in range(size):
-                out.append(ord(text[index]))
+        if size >= _LONG:
+            self.until_sample -= size
+            is_shared = is_shared or self.has_repeats or self.until_sample <= 0
+        if is_shared:
+            self._share(place, text, size)
         else:
-            data = as_utf8(text)
-            size = len(data)
-            write_u32_le(out, int(size))
-            out.write(data)
-        pad(out, 4 - (size & 3))
+            self.put(place, self.align(4, 0) - place)
+            _write_string(self.out, text, size)
 
-    def _long_string(self, text: str) -> _Bulk:
-        strings = self.long_strings
-        if strings is None:
-            strings = self.long_strings = {}
-        bulk = strings.get(text)
-        if bulk is None:
-            data = as_utf8(text)
-            bulk = strings[text] = self._defer(_Bulk(data + b"\0", len(data), 4, 4))
-        return bulk
+    def _share(self, place: i64, text: str, size: i64) -> None:
+        shared = self.shared
+        if shared is None:
+            shared = self.shared = {}
+        if type(text) is not str and type(text).__eq__ is not str.__eq__:
+            text = str.__str__(text)  # This subclass has another idea of which strings are equal.
+        previous: i64 = shared.get(text, 0)
+        if not previous:
+            self.reserve(size)
+            self.waiting_size += size if text.isascii() else len(as_utf8(text))
+        if self.until_sample <= 0:
+            self.until_sample = _SAMPLE_EVERY
+            self.has_repeats = self.has_repeats or previous != 0
+        shared[text] = place
+        self.put(place, previous)
 
-    def _defer(self, bulk: _Bulk) -> _Bulk:
-        self.reserve(len(bulk.data))
-        self.bulk_size += len(bulk.data)
-        self.widest = max(self.widest, bulk.alignment)
-        if self.bulk is None:
-            self.bulk = []
-        self.bulk.append(bulk)
-        return bulk
+    def _write_shared(self, shared: dict[str, int]) -> None:
+        self.reserve(0)
+        out = self.out
+        for text, last in shared.items():
+            position = self.align(4, 0)
+            _write_string(out, text, len(text))
+            place: i64 = last
+            while place:
+                previous = _read_back(out, place)
+                _overwrite(out, place, position - place)
+                place = previous
 
     def content_alignment(self, kind: Vector, count: i64) -> i64:
         """The alignment of a vector's first element."""
@@ -146,13 +162,20 @@ class Builder:
         count = size // kind.element.size
         alignment = max(self.content_alignment(kind, count), least_alignment)
         if size >= BULK_FROM:
-            self._defer(_Bulk(data, count, kind.length_size, alignment)).places.append(place)
+            self.reserve(size)
+            self.waiting_size += size
+            self.widest = max(self.widest, alignment)
+            if self.bulk is None:
+                self.bulk = []
+            self.bulk.append(_Bulk(place, data, count, kind.length_size, alignment))
         else:
             self.start_vector(place, kind, count, alignment)
             self.out.write(data if isinstance(data, bytes) else data.tobytes())
 
     def finish(self, prefixed_alignment: i64) -> bytes:
         """Unless `prefixed_alignment` is 0, the buffer has a size prefix and is a multiple of that long."""
+        if self.shared is not None:
+            self._write_shared(self.shared)
         size: i64 = len(self.out)
         chunks: list[bytes | memoryview] | None = None
         if self.bulk is not None:
@@ -160,8 +183,7 @@ class Builder:
             for bulk in self.bulk:
                 head = BytesWriter()
                 pad(head, -(size + bulk.length_size) & bulk.alignment - 1)
-                for place in bulk.places:
-                    self.put(place, size + len(head) - place)
+                self.put(bulk.place, size + len(head) - bulk.place)
                 _write_length(head, bulk.count, bulk.length_size)
                 chunks.append(head.getvalue())
                 chunks.append(bulk.data)
@@ -179,11 +201,31 @@ class Builder:
         return b"".join(chunks)
 
 
+def _write_string(out: BytesWriter, text: str, size: i64) -> None:
+    if size <= _TINY and text.isascii():  # Quicker than making a `bytes` of it.
+        write_u32_le(out, int(size))
+        for index in range(size):
+            out.append(ord(text[index]))
+    else:
+        data = as_utf8(text)
+        size = len(data)
+        write_u32_le(out, int(size))
+        out.write(data)
+    pad(out, 4 - (size & 3))
+
+
 def _write_length(out: BytesWriter, count: i64, length_size: i64) -> None:
     if length_size == 8:
         write_i64_le(out, count)
     else:
         write_u32_le(out, int(count))
+
+
+def _read_back(out: BytesWriter, place: i64) -> i64:
+    number: i64 = 0
+    for index in range(place + 3, place - 1, -1):
+        number = number << 8 | int(out[index])
+    return number
 
 
 def _overwrite(out: BytesWriter, place: i64, number: i64) -> None:

@@ -10,7 +10,6 @@ from pyschema.runtime.binary.extent import end_of
 from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
 from pyschema.runtime.buffer import Buffer, open_buffer
 from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark, marked_class
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -34,14 +33,14 @@ _FLEXBUFFER_COST: Final = 32
 def decode(
     plan: TablePlan,
     data: object,
-    size_prefixed: bool,
-    check_identifier: bool,
-    allow_non_utf8: bool,
-    limits: Limits | None,
+    size_prefixed: object,
+    check_identifier: object,
+    allow_non_utf8: object,
+    limits: object,
 ) -> object:
     buffer = open_buffer(data, limits, False)
-    buffer.allows_non_utf8 = allow_non_utf8
-    return read_buffer(buffer, plan, size_prefixed, check_identifier)
+    buffer.allows_non_utf8 = bool(allow_non_utf8)
+    return read_buffer(buffer, plan, bool(size_prefixed), bool(check_identifier))
 
 
 def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> object:

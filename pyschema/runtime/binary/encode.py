@@ -11,7 +11,6 @@ from pyschema.runtime import limits as defaults
 from pyschema.runtime.binary.alignment import requested_alignments
 from pyschema.runtime.binary.builder import BULK_FROM, Builder, PlacedVtable
 from pyschema.runtime.columnar import Columnar
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind, pad
@@ -42,18 +41,18 @@ _MOST_REMEMBERED_VTABLE_BYTES: Final = 1 << 20
 def encode(
     plan: TablePlan,
     value: object,
-    size_prefixed: bool,
-    drop_unknown: bool,
-    drop_trailing: bool,
+    size_prefixed: object,
+    drop_unknown: object,
+    drop_trailing: object,
     force_align: object,
-    limits: Limits | None,
+    limits: object,
+    force_defaults: object = False,
 ) -> bytes:
     depth = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
     alignments = None if force_align is None else requested_alignments(plan, force_align)
+    builder = Builder(bool(drop_unknown), bool(drop_trailing), bool(force_defaults), alignments)
     try:
-        return _write_buffer(
-            Builder(drop_unknown, drop_trailing, alignments), plan, value, size_prefixed, depth
-        )
+        return _write_buffer(builder, plan, value, bool(size_prefixed), depth)
     except (EncodeError, RecursionError) as error:
         raise faults.final_error(error, plan.name, depth) from None
 
@@ -84,7 +83,7 @@ def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, d
                 item = _tag_or_offset(builder, field, item)
                 if item is None:
                     continue
-            elif field.leaves_out(item):
+            elif field.omits(item) if builder.force_defaults else field.leaves_out(item):
                 continue
             if not table:  # The first field is the widest, so it decides where the table starts.
                 table = _start_table(builder, kind.alignment)
@@ -201,7 +200,7 @@ def _write_field(
     """Write what a field's offset leads to."""
     kind, place = field.kind, _place_of(field, table, vtable)
     if isinstance(kind, Text):
-        builder.string(place, value)
+        builder.string(place, value, kind.is_shared)
     elif isinstance(kind, TablePlan):
         _write_table(builder, kind, value, place, depth)
     elif isinstance(kind, UnionPlan):
@@ -223,7 +222,9 @@ def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, dep
         _write_tables(builder, kind, element, value, place, depth)
     elif isinstance(kind, NestedBuffer):
         assert isinstance(kind.root, TablePlan)
-        inner = Builder(builder.drop_unknown, builder.drop_trailing, builder.alignments)
+        inner = Builder(
+            builder.drop_unknown, builder.drop_trailing, builder.force_defaults, builder.alignments
+        )
         data = _write_buffer(inner, kind.root, value, False, depth)
         builder.packed_vector(place, kind, data, inner.widest)
     elif isinstance(element, Number):
@@ -236,7 +237,7 @@ def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, dep
         index: i64 = 0
         try:
             for index in range(len(items)):
-                builder.string(start + 4 * index, items[index])
+                builder.string(start + 4 * index, items[index], False)
         except EncodeError as error:
             raise error.inside(index) from None
 
@@ -330,7 +331,7 @@ def _write_member(builder: Builder, union: UnionPlan, value: object, place: i64,
     if isinstance(kind, TablePlan):
         _write_table(builder, kind, value, place, depth)
     elif isinstance(kind, Text):
-        builder.string(place, value)
+        builder.string(place, value, False)
     else:
         builder.put(place, builder.align(max(kind.alignment, 4), 0) - place)
         kind.store(builder.out, value)

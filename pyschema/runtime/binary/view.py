@@ -9,7 +9,6 @@ from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.binary import decode, editing
 from pyschema.runtime.buffer import Buffer, open_buffer
 from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import marked_class
 from pyschema.runtime.plan.kind import Kind, Lazy
 from pyschema.runtime.plan.numbers import Enumeration, Number
@@ -30,18 +29,18 @@ _STATE: Final = "__state__"
 def view(
     plan: TablePlan,
     data: object,
-    size_prefixed: bool,
-    check_identifier: bool,
-    allow_non_utf8: bool,
-    writable: bool,
-    limits: Limits | None,
+    size_prefixed: object,
+    check_identifier: object,
+    allow_non_utf8: object,
+    writable: object,
+    limits: object,
 ) -> object:
     if writable or not isinstance(data, bytes):
-        data = editing.memory_of(data, writable)
+        data = editing.memory_of(data, bool(writable))
     buffer = open_buffer(data, limits, True)
-    buffer.allows_non_utf8 = allow_non_utf8
+    buffer.allows_non_utf8 = bool(allow_non_utf8)
     try:
-        place = decode.root_place(buffer, plan, size_prefixed, check_identifier)
+        place = decode.root_place(buffer, plan, bool(size_prefixed), bool(check_identifier))
         return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
     except DecodeError as error:
         fault = error.with_traceback(None)

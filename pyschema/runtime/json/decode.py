@@ -18,7 +18,6 @@ from pyschema.runtime.json import embedded, floats, scalars, schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.json.parser import Parser
 from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import TagOnly, UnknownMember, UnsortedList, mark
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -44,14 +43,14 @@ _MISSING: Final = object()
 
 
 def from_json(
-    plan: RecordPlan, text: object, skip_unknown: bool, allow_non_utf8: bool, limits: Limits | None
+    plan: RecordPlan, text: object, skip_unknown: object, allow_non_utf8: object, limits: object
 ) -> object:
     return collector.paused(
         lambda: from_dict(plan, _parse(Parser(text, limits), True), skip_unknown, allow_non_utf8, limits)
     )
 
 
-def documents(text: object, may_be_several: bool, limits: Limits | None) -> Iterator[object]:
+def documents(text: object, may_be_several: bool, limits: object) -> Iterator[object]:
     """The JSON values that stand one after another in a text."""
     parser = Parser(text, limits)
     yield _parse(parser, not may_be_several)
@@ -67,7 +66,7 @@ def _parse(parser: Parser, is_only: bool) -> object:
 
 
 def from_dict(
-    plan: RecordPlan, data: object, skip_unknown: bool, allow_non_utf8: bool, limits: Limits | None
+    plan: RecordPlan, data: object, skip_unknown: object, allow_non_utf8: object, limits: object
 ) -> object:
     depth = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
     try:
@@ -76,7 +75,8 @@ def from_dict(
         allow_non_utf8 = allow_non_utf8 or (
             schema_notes.KEY in data and schema_notes.NON_UTF8 in schema_notes.parse(data)
         )
-        return collector.paused(_Decoder(skip_unknown, allow_non_utf8, depth).record, plan, data, depth)
+        decoder = _Decoder(bool(skip_unknown), bool(allow_non_utf8), depth)
+        return collector.paused(decoder.record, plan, data, depth)
     except DecodeError as error:
         fault = error.with_traceback(None)
     except RecursionError:
@@ -254,8 +254,8 @@ class _Decoder:
 
 
 def _as_list(element: Kind, value: object) -> list[object]:
-    if isinstance(value, (bytes, bytearray)) and isinstance(element, Number) and element.code == "B":
-        return list(value)
+    if isinstance(value, (bytes, bytearray)) and isinstance(element, Number) and element.code in ("B", "b"):
+        return list(memoryview(value).cast("B" if element.code == "B" else "b"))
     return scalars.read_list(value)
 
 
@@ -276,8 +276,10 @@ def _absent(field: Field, is_table: bool) -> object:
 
 def _read_real(field: Field, kind: Real, value: object) -> object:
     if kind.size == 8:
-        return value if type(value) is float else scalars.read_float(value)
-    single = floats.to_single(value if isinstance(value, float) else scalars.read_float(value))
+        return value if type(value) is float else scalars.read_float(kind, value)
+    single = floats.to_single(
+        value if isinstance(value, float) and abs(value) < 1e38 else scalars.read_float(kind, value)
+    )
     # A float32 default is the double that its schema spells, and must equal itself after a round trip.
     default = field.default
     if isinstance(default, float) and default != 0 and single == floats.to_single(default):

@@ -13,7 +13,6 @@ from pyschema.runtime.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
 from pyschema.runtime.json import embedded, floats, schema_notes
 from pyschema.runtime.json.printer import Printer, dumps
 from pyschema.runtime.json.spelling import spell_unlisted
-from pyschema.runtime.limits import Limits
 from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -38,18 +37,18 @@ UNKNOWN_KEY: Final = "$unknown"
 """Marks an object that lacks something from a newer schema. flatc refuses it too, as it should."""
 
 
-def to_dict(plan: RecordPlan, value: object, limits: Limits | None) -> dict[str, object]:
+def to_dict(plan: RecordPlan, value: object, limits: object) -> dict[str, object]:
     return collector.paused(_Encoder(limits, False, False).root, plan, value)
 
 
 def to_json(
     plan: RecordPlan,
     value: object,
-    indent: int | str | None,
+    indent: object,
     separators: object,
     sort_keys: object,
     ensure_ascii: object,
-    limits: Limits | None,
+    limits: object,
 ) -> str:
     encoder = _Encoder(limits, True, False)
     return collector.paused(
@@ -63,7 +62,7 @@ def stream_json(
     write: Callable[[bytes], object],
     indent: int | None,
     drop_unknown: bool,
-    limits: Limits | None,
+    limits: object,
 ) -> bool:
     """Hand the text and a line end to `write` piece by piece. Any error comes before the first piece.
 
@@ -76,11 +75,11 @@ def stream_json(
 
 @final
 class _Encoder:
-    def __init__(self, limits: Limits | None, keeps_bytes: bool, drop_unknown: bool) -> None:
+    def __init__(self, limits: object, keeps_bytes: bool, drop_unknown: bool) -> None:
         self.depth: i64 = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
-        budget = None if limits is None else limits[2]
-        self.room: i64 = defaults.BASE_BYTES if budget is None else defaults.allowed_amount(budget)
-        self.room_grows = budget is None
+        budget = -1 if limits is None else defaults.allowed(limits, 0, -1)[2]
+        self.room_grows = budget < 0
+        self.room: i64 = defaults.BASE_BYTES if self.room_grows else budget
         self.long_values: Final[dict[int, object]] = {}
         """The long strings and bytes that have been met, by their `id`."""
         self.keeps_bytes = keeps_bytes

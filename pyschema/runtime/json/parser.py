@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Final, final
 
 from pyschema.runtime.json import syntax
 from pyschema.runtime.json.floats import POWERS_OF_TEN
 from pyschema.runtime.json.scalars import Word
-from pyschema.runtime.limits import DEFAULT_DEPTH, Limits, allowed_depth, too_deep
+from pyschema.runtime.limits import DEFAULT_DEPTH, allowed_depth, too_deep
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
@@ -48,7 +49,7 @@ _REGISTER_DIGITS: Final = 18
 
 @final
 class Parser:
-    def __init__(self, text: object, limits: Limits | None) -> None:
+    def __init__(self, text: object, limits: object) -> None:
         self.deepest: i64 = 2 * (DEFAULT_DEPTH if limits is None else allowed_depth(limits)) + _EXTRA_NESTING
         self.data: Final[bytes] = syntax.as_bytes(text)
         self.size: i64 = len(self.data)
@@ -223,7 +224,8 @@ class Parser:
             return -digits if first > start else digits
         self.position = end
         if has_exponent or count + places > _EXACT_DIGITS:
-            return float(self.data[start:end])
+            number = float(self.data[start:end])
+            return Word(self.data[start:end].decode()) if math.isinf(number) else number
         size = float(digits) / POWERS_OF_TEN[places]
         return -size if first > start else size
 

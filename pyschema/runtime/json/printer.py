@@ -26,9 +26,7 @@ _SMALL: Final = 10**18
 _MOST_LABELS: Final = 4096
 
 
-def dumps(
-    data: object, indent: int | str | None, separators: Any, sort_keys: bool, ensure_ascii: bool
-) -> str:
+def dumps(data: object, indent: Any, separators: Any, sort_keys: bool, ensure_ascii: bool) -> str:
     """Like `json.dumps`, but compact without an indent; and with one, numbers fill their lines."""
     if _HAS_ORJSON and indent is None and (separators is None or tuple(separators) == (",", ":")):
         orjson = modules.orjson
@@ -54,19 +52,21 @@ class Printer:
 
     def __init__(
         self,
-        indent: int | str | None,
+        indent: Any,
         separators: Any,
         sort_keys: bool,
         ensure_ascii: bool,
         write: Callable[[bytes], object] | None,
     ) -> None:
         between_items, after_key = separators or ((",", ":") if indent is None else (", ", ": "))
+        if not isinstance(between_items, str) or not isinstance(after_key, str):
+            raise TypeError("separators must be two strings")
         self.out: Final = BytesWriter()
         self.write: Final = write
         self.sort_keys = sort_keys
         self.ensure_ascii = ensure_ascii
         self.has_lines = indent is not None
-        self.step: Final = (" " * indent if isinstance(indent, int) else indent or "").encode()
+        self.step: Final = (indent if isinstance(indent, str) else " " * (indent or 0)).encode()
         self.within_line: Final[bytes] = between_items.encode()
         self.comma: Final = self.within_line.rstrip() if self.has_lines else self.within_line
         self.after_key: Final[bytes] = after_key.encode()

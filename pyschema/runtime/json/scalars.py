@@ -14,7 +14,7 @@ from pyschema import literals
 from pyschema.errors import DecodeError, printable
 from pyschema.runtime.json import spelling
 from pyschema.runtime.markers import NonUtf8Str
-from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer
+from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import UnionPlan
 
@@ -67,18 +67,18 @@ def read_string(value: object, allow_non_utf8: bool = False) -> str:
         raise DecodeError("the string is not valid UTF-8; allow_non_utf8=True reads it as it is") from None
 
 
-def read_float(value: object) -> float:
-    if isinstance(value, str):
-        try:
-            return literals.parse_float(value)
-        except ValueError as error:
-            raise _as_fault(error) from None
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+def read_float(kind: Real, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
         raise unexpected("a number", value)
     try:
-        return float(value)
-    except OverflowError:
-        return -math.inf if value < 0 else math.inf
+        if not isinstance(value, str):
+            return kind.check(value)
+        number = literals.parse_float(value)
+        if math.isinf(number) and "inf" not in value.lower():
+            raise ValueError(f"{literals.quote(value)} is out of range for {kind.scalar}")
+        return kind.check(number)
+    except ValueError as error:
+        raise _as_fault(error) from None
 
 
 def read_bool(kind: Boolean, value: object) -> bool:

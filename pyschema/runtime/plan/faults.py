@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import reprlib
 
 from pyschema.errors import EncodeError
@@ -69,8 +70,23 @@ def full_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__name__}"
 
 
+def refuse_added_fields(cls: type, written: type, path: str = "") -> None:
+    """Raise if a subclass has public fields besides those of the class that is written."""
+    if lost := _public_fields(cls) - _public_fields(written):
+        raise EncodeError(
+            f"{cls.__name__} has fields that the schema lacks, and writing would lose them: "
+            f"{', '.join(sorted(lost))}; add them to the schema, or pass a plain {written.__name__}",
+            path,
+        )
+
+
+def _public_fields(cls: type) -> set[str]:
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return {field.name for field in fields if not field.name.startswith("_")}
+
+
 def masked() -> EncodeError:
-    return EncodeError("the array has masked elements; fill them first")
+    return EncodeError("the array has masked elements or nulls; fill them first")
 
 
 def too_large() -> EncodeError:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import math
+import numbers
 import operator
-import struct
 from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import BytesWriter, write_f32_le, write_f64_le, write_i64_le, write_u16_le, write_u32_le
@@ -139,21 +139,23 @@ class Real(Number):
         return buffer.float32(position) if self.size == 4 else buffer.float64(position)
 
     def check(self, value: object) -> float:
-        number = value if isinstance(value, float) else self._convert(value)
+        number = float(value) if isinstance(value, float) else self._convert(value)
         if self.size == 4 and abs(number) >= _FLOAT32_OVERFLOW and not math.isinf(number):
             raise self._out_of_range(value)
         return number
 
-    def _convert(self, value: object) -> float:
-        if not isinstance(value, int):
-            _refuse_masked(value)
+    def _convert(self, value: Any) -> float:
+        if not isinstance(value, int) and not _is_real(value):
+            raise faults.wrong_type("a number", value)
         try:
-            # `float` alone would take text.
-            return float(value if isinstance(value, int) else struct.unpack("d", struct.pack("d", value))[0])
+            number = float(value)
         except OverflowError:
             raise self._out_of_range(value) from None
-        except (struct.error, TypeError, ValueError):
+        except (RuntimeError, TypeError, ValueError):
             raise faults.wrong_type("a number", value) from None
+        if math.isinf(number) and "inf" not in str(value).lower():  # A Decimal or long double goes further.
+            raise self._out_of_range(value)
+        return number
 
     def _out_of_range(self, value: object) -> EncodeError:
         return EncodeError(f"{_brief(value)} is out of range for {self.scalar}")
@@ -214,10 +216,14 @@ class Enumeration(Number):
         """Two mirrors of one schema's enum have the same name, and are taken for each other."""
         if hasattr(type(value), "__wire__") and type(value).__name__ != self.cls.__name__:
             raise faults.wrong_type(self.cls, value)
-        if isinstance(value, enum.Enum) and isinstance(value.value, int):
-            number = self.numbers_by_folded_name.get(folded(str(value.name)), value.value)
-            if number != value.value and folded(self.names.get(value.value, "")) != folded(value.name):
-                raise EncodeError(f"{value!r} is {number} in the schema's {self.declaration.name}")
+        if not isinstance(value, enum.Enum) or not isinstance(value, int):
+            return
+        member: Any
+        for member in list(value) if isinstance(value, enum.Flag) else [value]:
+            name = folded(member.name)
+            number = self.numbers_by_folded_name.get(name, member.value)
+            if number != member.value and folded(self.names.get(member.value, "")) != name:
+                raise EncodeError(f"{member!r} is {number} in the schema's {self.declaration.name}")
 
     def store(self, out: BytesWriter, value: object) -> None:
         self.integer.write(out, self.check(value))
@@ -238,12 +244,22 @@ def _as_index(value: Any, expected: str | type) -> int:
         raise faults.wrong_type(expected, value) from None
 
 
+def _is_real(value: Any) -> bool:
+    """`float` alone would take text, a duration, an array of one, and the real part of numpy's complex."""
+    _refuse_masked(value)
+    if getattr(value, "ndim", 0) or getattr(getattr(value, "dtype", None), "kind", "f") not in "biuf":
+        return False
+    if isinstance(value, numbers.Complex):
+        return isinstance(value, numbers.Real)
+    return hasattr(value, "__float__") or hasattr(value, "__index__")
+
+
 def _refuse_masked(value: Any) -> None:
-    if hasattr(value, "mask") and hasattr(value, "dtype") and value.mask.any():
+    if getattr(value, "ndim", 1) == 0 and hasattr(value, "mask") and value.mask.any():
         raise faults.masked()
 
 
 def _brief(number: object) -> str:
-    if isinstance(number, int) and number.bit_length() > 128:
-        return f"an integer of {number.bit_length()} bits"
-    return str(number)
+    if not isinstance(number, int):
+        return str(number)
+    return f"an integer of {number.bit_length()} bits" if number.bit_length() > 128 else str(number + 0)

@@ -13,6 +13,7 @@ from pyschema.runtime.base import Struct
 from pyschema.runtime.classes import Binding, Description, declared_class, describe, facts_of, reference_to
 from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.markers import AbsentBytes, AbsentList, AbsentStr, unmarked
+from pyschema.runtime.plan.faults import refuse_added_fields
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
 from pyschema.runtime.plan.records import TAG_SUFFIX, Field, RecordPlan, StructPlan, TablePlan
@@ -32,6 +33,13 @@ def plan_of(cls: type) -> Kind:
     if plan is None:
         plan = plan_of(unmarked(cls)) if unmarked(cls) is not cls else _plan_mirror_class(cls)
         cls.__plan__ = plan  # type: ignore[attr-defined]
+    return plan
+
+
+def writing_plan(cls: type) -> Kind:
+    """The plan to write an instance of `cls` with, unless it is a subclass whose own fields would be lost."""
+    refuse_added_fields(cls, declared_class(cls), cls.__name__)
+    plan = cls.__writing_plan__ = plan_of(cls)  # type: ignore[attr-defined]
     return plan
 
 
@@ -99,7 +107,9 @@ def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is
 
 def _plain_kind(field: model.Field) -> Kind:
     element = model.element_of(field.type)
-    return _NUMBERS[element] if isinstance(element, Scalar) else Text(field.offset64)
+    if isinstance(element, Scalar):
+        return _NUMBERS[element]
+    return Text(field.offset64, "shared" in field.attributes)
 
 
 def _holder_kind(field: model.Field, binding: Binding, element: Kind) -> Kind:

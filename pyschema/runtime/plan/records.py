@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 TAG_SUFFIX: Final = "_type"
 
+_FIELDS: Final = "__dataclass_fields__"
 _NEW: Final[Callable[..., object]] = object.__new__
 _ABSENT: Final[type] = Absent
 _ABSENT_LIST: Final[type] = AbsentList
@@ -169,6 +170,8 @@ class RecordPlan(Kind):
         """Check a value that is not exactly of this class. A view is read whole."""
         if not isinstance(value, self.base):
             raise faults.wrong_type(self.base, value)
+        if getattr(value, _FIELDS, None) is not getattr(self.cls, _FIELDS, None):
+            faults.refuse_added_fields(type(value), self.cls)
         return materialize(value) if isinstance(value, RecordView) else value
 
     def set_fields(self, fields: list[Field]) -> i64:

@@ -14,9 +14,11 @@ _HINT: Final = "; if you edited a string that was read with allow_non_utf8, writ
 
 @final
 class Text(Kind):
-    def __init__(self, is_far: bool) -> None:
+    def __init__(self, is_far: bool, is_shared: bool = False) -> None:
         super().__init__(8 if is_far else 4, 8 if is_far else 4, POINTER_COST + OBJECT_COST, False)
         self.is_far = is_far
+        self.is_shared = is_shared
+        """Whether the schema asks for equal strings to be stored once."""
 
 
 def as_utf8(value: object) -> bytes:

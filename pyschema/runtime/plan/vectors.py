@@ -149,7 +149,7 @@ def store_run(out: BytesWriter, element: Kind, items: list[object]) -> None:
 
 
 def as_list(value: Any, expected: str) -> list[object]:
-    """The elements of a vector or fixed array. Text, sets and iterators are refused."""
+    """The elements of a vector or fixed array. Text, sets, iterators and data frames are refused."""
     if isinstance(value, list):
         return value
     if isinstance(value, Lazy):
@@ -158,7 +158,7 @@ def as_list(value: Any, expected: str) -> list[object]:
         return value.tables()
     if isinstance(value, Sequence) and not isinstance(value, (str, bytes, bytearray)):
         return list(value)
-    if getattr(value, "ndim", 0) == 0:
+    if getattr(value, "ndim", 0) == 0 or hasattr(value, "columns"):
         raise faults.wrong_type(expected, value)
     return list(value)
 
@@ -166,7 +166,7 @@ def as_list(value: Any, expected: str) -> list[object]:
 def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes | memoryview:
     """Any sequence or array of numbers as it is stored, converted by value."""
     if not isinstance(value, list):
-        if element.code == "B":
+        if element.code == "B" or element.code == "b":
             if isinstance(value, bytes):
                 return value
             if isinstance(value, (bytearray, memoryview)):
@@ -174,8 +174,11 @@ def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes 
                 if view.format in ("B", "c") and view.c_contiguous:
                     return view.cast("B") if view.nbytes else b""
         if hasattr(value, "itemsize") or hasattr(value, "__array__"):
-            packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, value, is_bytes_field)
-            return packed
+            array = modules.arrays.as_array(value)
+            if array.dtype.kind != "O" or array.ndim != 1:
+                packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, array, is_bytes_field)
+                return packed
+            value = array.tolist()
     out = BytesWriter()
     store_run(out, element, as_list(value, "bytes" if is_bytes_field else "a list"))
     return out.getvalue()

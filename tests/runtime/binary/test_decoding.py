@@ -113,11 +113,11 @@ def test_shared_vectors_are_stopped_by_the_default_budget():
     assert "Limits(decoded_bytes=...)" in refusal(load_text(NODES).root, data).reason
 
 
-def test_a_heavily_shared_string_is_made_once():
+def test_a_heavily_shared_string_is_not_made_for_each_use():
     builder = flatbuffers.Builder()
     data = finish(builder, node(builder, texts=repeated(builder, builder.CreateString("x" * 50_000), 20_000)))
     texts = load_text(NODES).root.from_bytes(data).texts
-    assert (len(texts), len(set(map(id, texts))), len(texts[0])) == (20_000, 1, 50_000)
+    assert (len(texts), len(texts[0])) == (20_000, 50_000) and len(set(map(id, texts))) <= 3
 
 
 def test_depth_beyond_pythons_stack_is_an_error():
