@@ -17,10 +17,13 @@ _APPEND = "Put it back, and give anything new the next free number."
 _NEW_FIELD = "Deprecate the field as it was, and add a new one at the end of the table."
 _NEW_STRUCT = "Leave the struct as it was, and add a new struct under a new field."
 _OLD_NAME = "Keep the old name, or update whatever uses it and waive this."
+_IF_RENAMED = ' If it was renamed, put "OLD" = "NEW" in [tool.pyschema.breaking.renames].'
 _UNDO = "Undo it, or update whatever relies on it and waive this."
 
 BREAKING = {
-    "schema-removed": Rule("wire", "Keep the schema while its buffers exist."),
+    "schema-removed": Rule("wire", "Keep the schema while its buffers exist." + _IF_RENAMED),
+    "root-removed": Rule("wire", "Restore root_type." + _IF_RENAMED),
+    "type-unpaired": Rule("wire", "If it was deleted, waive this." + _IF_RENAMED),
     "identifier-changed": Rule("wire", "Restore the file_identifier, unless this is meant as a new format."),
     "field-removed": Rule("wire", "Put the field back and mark it (deprecated)."),
     "field-moved": Rule("wire", "Add new fields at the end, or keep every slot with (id: N)."),
@@ -48,7 +51,6 @@ BREAKING = {
     "flags-added": Rule("json", _UNDO),
     "hash-changed": Rule("json", _UNDO),
     "struct-regrouped": Rule("json", _UNDO),
-    "root-removed": Rule("json", "Restore root_type."),
     "field-deprecated": Rule("source", "Remove its uses from the code, and waive this."),
     "type-renamed": Rule("source", _OLD_NAME),
     "namespace-renamed": Rule("source", _OLD_NAME),

@@ -25,6 +25,8 @@ class CheckSettings:
 @dataclass(frozen=True)
 class BreakingSettings:
     level: Level = "source"
+    renames: dict[str, str] = field(default_factory=dict)
+    """The new qualified names of types, by their old ones."""
     waivers: list[Waiver] = field(default_factory=list)
 
 

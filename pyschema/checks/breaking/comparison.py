@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from pyschema.checks.breaking.pool import Change, Declared, Placed, distinct
+from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
 from pyschema.checks.breaking.storage import (
     alignment,
     container,
@@ -18,7 +18,7 @@ from pyschema.checks.breaking.storage import (
 )
 from pyschema.checks.breaking.versions import Method, Version
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import kind_of, reached_from
+from pyschema.checks.declarations import kind_of
 from pyschema.checks.findings import Finding, finding
 from pyschema.model import (
     Declaration,
@@ -63,29 +63,20 @@ class Comparison:
     new: Version
     """The schemas of the two types that are being compared."""
 
-    def __init__(self, change: Change) -> None:
-        self.change = change
+    def __init__(self, old: Pool, new: Pool, named_alike: set[Declared], renames: Mapping[str, str]) -> None:
+        self.named_alike, self.renames = named_alike, renames
         self.findings: list[Finding] = []
         self.heirs: dict[Declared, list[Declared]] = {}
         """The new types with which each old one has been paired."""
         self.pairs: set[tuple[Declared, Declared]] = set()
-        self.paired_new: set[Declared] = set()
         self.displaced_old: set[Declared] = set()
         self.displaced_new: set[Declared] = set()
         """With `displaced_old`, the types that have been paired with one of another name."""
         self.moved_namespaces: set[tuple[str, str]] = set()
         self.waiting: deque[tuple[Declared, Declared, str]] = deque()
         self.context = ""
-        self.listed = _vector_elements(distinct(change.old.types))
-        self.reached = {
-            name
-            for file in change.new.files.values()
-            if file.item.root
-            for name in reached_from([file.item.root], file.schema.declarations)
-        }
-
-    def is_unpaired(self, new: Declared) -> bool:
-        return new not in self.paired_new
+        self.listed = _vector_elements(old.types)
+        self.reached = {type_.name for type_ in types_under(new.roots)}
 
     def have_traded_names(self, old: Declared, new: Declared) -> bool:
         """Whether two types of one name have both turned out to be versions of other types."""
@@ -99,23 +90,22 @@ class Comparison:
 
     def follow(self, old: str, new: str, site: str) -> bool:
         """As `pair_at`, for two names that the types being compared use."""
-        return self.pair_at(self.change.old.find(old, self.old), self.change.new.find(new, self.new), site)
+        return self.pair_at(declared(old, self.old), declared(new, self.new), site)
 
     def pair_at(self, old: Declared, new: Declared, site: str) -> bool:
         """Pair two types that stand at one site. True if one replaces another that lives on."""
-        replaced = old.name != new.name and self.lives_on(old, new)
+        replaced = self.renames.get(old.name, old.name) != new.name and self.lives_on(old, new)
         self.pair(old, new, f" ({new.name} takes the place of {old.name} as {site})" if replaced else "")
         return replaced
 
     def lives_on(self, old: Declared, heir: Declared) -> bool:
-        return old in self.change.types or old.name in heir.schema.declarations
+        return old in self.named_alike or old.name in heir.schema.declarations
 
     def pair(self, old: Declared, new: Declared, context: str = "") -> None:
         if (old, new) in self.pairs:
             return
         self.pairs.add((old, new))
         self.heirs.setdefault(old, []).append(new)
-        self.paired_new.add(new)
         if old.name != new.name:
             self.displaced_old.add(old)
             self.displaced_new.add(new)

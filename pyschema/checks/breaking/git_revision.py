@@ -1,122 +1,214 @@
-"""Files as they were at one commit of a git repository."""
+"""Files as they were at one commit of a git repository, its submodules included.
+
+Only the commit's listing says that a file was absent: a failure of git is always an error. Git is asked
+through plumbing commands alone, whose answers do not depend on anybody's settings.
+"""
 
 from __future__ import annotations
 
 import errno
-import glob
 import os
 import subprocess
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+from pyschema.checks.findings import shown
 from pyschema.errors import Error
 from pyschema.files import StrPath
 
-_SET_BY_HOOKS = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-"""git sets these variables for a hook. They are right only in the folder where the hook starts."""
+_FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
+_MOST_LINKS = 40
+
+_ACCESS_VARIABLES = (
+    *("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL", "GIT_HTTP", "GIT_PROXY", "GIT_ASKPASS"),
+    *("GIT_TERMINAL_PROMPT", "GIT_ALLOW_PROTOCOL", "GIT_NO_LAZY_FETCH"),
+)
+"""Of git's variables only these are passed on. They say what git may open or fetch, not what it reads."""
+
+
+class _Entry(NamedTuple):
+    mode: str
+    digest: str
+    repository: Path
 
 
 class Revision:
     def __init__(self, ref: str, near: Path) -> None:
-        """`near` is a file or folder in the repository. It need not exist any more."""
+        """Look `ref` up where the command runs, or in the repository of `near` if that lies elsewhere."""
         self.ref = ref
-        folder = next(each for each in (near.resolve(), *near.resolve().parents) if each.is_dir())
-        top = _git(folder, "rev-parse", "--show-toplevel")
-        if top.returncode:
-            raise Error(f"--against needs a git repository at {folder}: {os.fsdecode(top.stderr).strip()}")
-        self.top = Path(os.fsdecode(top.stdout).removesuffix("\n")).resolve()
-        self.commit = self._object(f"{ref}^{{commit}}")
-        """None before a repository's first commit, when there are no files yet."""
-        if self.commit is None and ref != "HEAD":
+        here = _repository_of(Path.cwd())
+        top = here if here and near.resolve().is_relative_to(here) else _repository_of(near)
+        if top is None:
+            raise Error(f"--against needs a git repository, and {near.resolve()} is in none")
+        self.top = top
+        self._folders: dict[Path, dict[str, _Entry]] = {}
+        self._content = cache(lambda entry: _git(entry.repository, "cat-file", "blob", entry.digest))
+        self.commit = _commit(top, ref)
+        if self.commit:
+            self._list(top, top, self.commit)
+        elif ref != "HEAD" or not _is_unborn(top):
             raise Error(f"git knows no commit `{ref}`; in a shallow clone, fetch it first")
-        self._contents: dict[Path, bytes | None] = {}
+
+    def has(self, path: StrPath) -> bool:
+        entry = self._follow(path)[1]
+        return entry is not None and entry.mode not in (_FOLDER, _SUBMODULE)
 
     def read(self, path: StrPath) -> bytes:
-        """A file's bytes at the commit. What git ignores or cannot see is read as it is now."""
-        absolute = self._in_tree(path)
-        if (content := self._remembered(absolute)) is not None:
-            return content
-        outside = not absolute.is_relative_to(self.top)
-        if outside or (absolute.is_file() and _git(self.top, "check-ignore", "--", absolute).returncode == 0):
-            return absolute.read_bytes()
+        """Return a file's bytes at the commit. A file that git does not keep is read as it is now."""
+        target, entry = self._follow(path)
+        if entry and self.has(path):
+            return self._content(entry)
+        if target.is_file() and self.is_unkept(target):
+            return target.read_bytes()
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
 
-    def has(self, path: Path) -> bool:
-        return self._remembered(self._in_tree(path)) is not None
+    def is_unkept(self, path: Path) -> bool:
+        """Tell whether a file lies outside the repository, or a .gitignore keeps it out."""
+        path = path.resolve()
+        if not path.is_relative_to(self.top):
+            return True
+        question = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--stdin", "-vnz")
+        answer = _git(self.top, *question, stdin=os.fsencode(path), may_say_no=True)
+        source, _, pattern, *_ = answer.split(b"\0")
+        return source.endswith(b".gitignore") and not pattern.startswith(b"!") and not self._staged(path)
+
+    def is_foreign(self, path: Path) -> bool:
+        """Tell whether a file belongs to a repository that is neither this one nor a submodule of it."""
+        owner = _repository_of(path)
+        if owner is None or owner == self.top:
+            return False
+        return not (owner.is_relative_to(self.top) and self._staged(owner))
 
     def is_ancestor_of_head(self) -> bool:
-        """Whether the commit is part of the history of what is checked out."""
-        return (
-            not self.commit
-            or _git(self.top, "merge-base", "--is-ancestor", self.commit, "HEAD").returncode != 1
-        )
+        if not self.commit:
+            return True
+        return _text(self.top, "merge-base", self.commit, "HEAD", may_say_no=True) == self.commit
 
-    def moved(self, old: Sequence[Path], new: Sequence[Path]) -> dict[Path, Path]:
-        """For each of the `new` files that git takes for a moved one, which of the `old` files it was.
-
-        git compares copies, because it would not see a file in the repository before that is added.
-        """
-        if not (old and new):
-            return {}
-        originals = {}
-        with tempfile.TemporaryDirectory(prefix="pyschema-") as scratch:
-            for side, paths, read in (("old", old, self.read), ("new", new, Path.read_bytes)):
-                for number, path in enumerate(paths):
-                    name = f"{side}/{side}{number}/{path.name}"
-                    originals[name] = path
-                    Path(scratch, name).parent.mkdir(parents=True)
-                    Path(scratch, name).write_bytes(read(path).replace(b"\r\n", b"\n"))
-            flags = ["--no-index", "--find-renames", "-l0", "--diff-filter=R", "--name-status", "-z"]
-            words = os.fsdecode(_git(Path(scratch), "diff", *flags, "old", "new").stdout).split("\0")
-        return {originals[now]: originals[was] for was, now in zip(words[1::3], words[2::3], strict=True)}
-
-    def everywhere(self, name: str) -> list[Path]:
-        """The files in any folder of the repository whose names match a glob pattern."""
-        return [Path(os.path.relpath(path)) for path in self.matching(self.top, f"**/{name}")]
+    def everywhere(self, pattern: str) -> list[Path]:
+        """List the files with a matching name, in the repository and the submodules read so far."""
+        paths = (folder / name for folder, names in self._folders.items() for name in names)
+        return [Path(os.path.relpath(path)) for path in paths if fnmatch(path.name, pattern)]
 
     def matching(self, folder: Path, pattern: str) -> list[Path]:
-        """The files that a glob pattern finds from `folder`."""
-        if self.commit is None:
-            return []
-        while not folder.is_dir():
-            folder, pattern = folder.parent, f"{glob.escape(folder.name)}/{pattern}"
-        listed = _git(
-            folder, "grep", "-lz", "--no-full-name", "-e", "", self.commit, "--", f":(glob){pattern}"
+        """List the files that a configured name or glob pattern found from `folder`."""
+        if self.has(folder / pattern):
+            return [folder / pattern]
+        return [path for path in self._glob(folder, Path(pattern).parts, ()) if self.has(path)]
+
+    def _glob(self, path: Path, parts: Sequence[str], entered: Sequence[Path]) -> Iterator[Path]:
+        if not parts:
+            yield path
+        elif not set(parts[0]) & set("*?["):
+            yield from self._glob(path / parts[0], parts[1:], entered)
+        elif (folder := self._follow(path)[0]) not in entered:
+            shows_hidden = parts[0].startswith(".")
+            names = [name for name in self._entries(folder) if shows_hidden or not name.startswith(".")]
+            if parts[0] == "**":
+                yield from self._glob(path, parts[1:], ())
+            rest = parts if parts[0] == "**" else parts[1:]
+            for name in names:
+                if fnmatch(name, parts[0]):
+                    yield from self._glob(path / name, rest, (*entered, folder))
+
+    def _follow(self, path: StrPath) -> tuple[Path, _Entry | None]:
+        """Return where a path led at the commit, through the links of that time, and what stood there."""
+        waiting = list(reversed(Path(path).absolute().parts))
+        reached, entry, links = Path(), None, 0
+        while waiting and links < _MOST_LINKS:
+            name = waiting.pop()
+            if name == "..":
+                reached, entry = reached.parent, None
+            elif not reached.is_relative_to(self.top):
+                reached, entry = (reached / name).resolve(), None
+            elif (entry := self._entries(reached).get(name)) and entry.mode == _LINK:
+                waiting += reversed(Path(os.fsdecode(self._content(entry))).parts)
+                entry, links = None, links + 1
+            else:
+                reached /= name
+        return reached, entry
+
+    def _entries(self, folder: Path) -> dict[str, _Entry]:
+        """Return what a folder held. A submodule is opened only now, so an unrelated one may be absent."""
+        entry = self._folders.get(folder.parent, {}).get(folder.name)
+        if folder not in self._folders and entry and entry.mode == _SUBMODULE:
+            self._open_submodule(folder, entry.digest)
+        return self._folders.get(folder, {})
+
+    def _open_submodule(self, folder: Path, commit: str) -> None:
+        problem = f"cannot compare the submodule {shown(folder)} with what it was at {self.ref}"
+        is_checked_out = (folder / ".git").exists()
+        if not is_checked_out and not any(folder.glob("*")) and (pinned := self._staged(folder)):
+            if pinned != commit:
+                raise Error(f"{problem}: it is not checked out; run `git submodule update --init`")
+            return
+        # Git keeps the repository of a submodule that has since been moved or removed.
+        stores = _text(self.top, "rev-parse", "--git-dir", "--git-common-dir").split("\n")
+        kept = (path.parent for store in stores for path in (self.top / store).glob("modules/**/objects"))
+        for repository in [folder] if is_checked_out and _commit(folder, commit) else kept:
+            if _commit(repository, commit):
+                return self._list(folder, repository, commit)
+        raise Error(
+            f"{problem}: git lacks its commit {commit}; fetch that in the submodule, or check out "
+            f"{self.ref} once and run `git submodule update --init`"
         )
-        return [folder / name.partition(":")[2] for name in os.fsdecode(listed.stdout).split("\0") if name]
 
-    def _object(self, name: str) -> str | None:
-        found = _git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
-        return None if found.returncode else found.stdout.decode().strip()
+    def _list(self, top: Path, repository: Path, commit: str) -> None:
+        self._folders[top] = {}
+        for (mode, _, digest), name in _rows(repository, "ls-tree", "-rtz", "--full-tree", commit):
+            path = top / name
+            self._folders.setdefault(path.parent, {})[path.name] = _Entry(mode, digest, repository)
 
-    def _in_tree(self, path: StrPath) -> Path:
-        """An absolute path. Links inside the repository stay, to be followed as they were at the commit."""
-        absolute = Path(os.path.abspath(path))
-        above = next((folder for folder in reversed(absolute.parents) if folder.resolve() == self.top), None)
-        return self.top / absolute.relative_to(above) if above else absolute.resolve()
-
-    def _remembered(self, absolute: Path) -> bytes | None:
-        if absolute not in self._contents:
-            self._contents[absolute] = self._stored(absolute)
-        return self._contents[absolute]
-
-    def _stored(self, path: Path) -> bytes | None:
-        if self.commit is None or not path.is_relative_to(self.top):
-            return None
-        inner = path.relative_to(self.top)
-        for folder in list(reversed(inner.parents))[1:]:
-            is_submodule = (self.top / folder / ".git").exists()
-            if is_submodule and (pinned := self._object(f"{self.commit}:{folder.as_posix()}")):
-                return Revision(pinned, self.top / folder)._stored(path)
-        request = os.fsencode(f"{self.commit}:{inner.as_posix()}\n")
-        answer = _git(
-            self.top, "cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=request
-        ).stdout
-        kind, _, content = answer.partition(b"\n")
-        return content[:-1] if kind == b"blob" else None
+    def _staged(self, path: Path) -> str | None:
+        """Return the digest under which the repository around a file or submodule tracks it now."""
+        around = _repository_of(path.parent) or self.top
+        rows = _rows(around, "--literal-pathspecs", "ls-files", "--stage", "-z", "--", os.fspath(path))
+        return next((digest for (_, digest, _), name in rows if around / name == path), None)
 
 
-def _git(folder: Path, *arguments: StrPath, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-    environment = {name: value for name, value in os.environ.items() if name not in _SET_BY_HOOKS}
-    return subprocess.run(["git", *arguments], cwd=folder, input=stdin, capture_output=True, env=environment)
+def _repository_of(path: Path) -> Path | None:
+    path = path.resolve()
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
+def _commit(repository: Path, ref: str) -> str:
+    """Return the digest of a commit, or nothing if the repository has none by that name."""
+    name = f"{ref}^{{commit}}"
+    return _text(repository, "rev-parse", "--verify", "--quiet", "--end-of-options", name, may_say_no=True)
+
+
+def _is_unborn(repository: Path) -> bool:
+    branch = _text(repository, "symbolic-ref", "HEAD")
+    return not _text(repository, "rev-parse", "--verify", "--quiet", branch, may_say_no=True)
+
+
+def _rows(repository: Path, *arguments: str) -> Iterator[tuple[list[str], str]]:
+    for row in os.fsdecode(_git(repository, *arguments)).split("\0")[:-1]:
+        facts, _, name = row.partition("\t")
+        yield facts.split(), name
+
+
+def _text(repository: Path, *arguments: str, may_say_no: bool = False) -> str:
+    return os.fsdecode(_git(repository, *arguments, may_say_no=may_say_no)).removesuffix("\n")
+
+
+def _git(repository: Path, *arguments: str, stdin: bytes = b"", may_say_no: bool = False) -> bytes:
+    """Run git in a work tree or a git folder. With `may_say_no`, its exit status 1 is an answer."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_ACCESS_VARIABLES)
+    }
+    if not (repository / ".git").exists():
+        environment |= {"GIT_DIR": ".", "GIT_WORK_TREE": "."}  # Its own work tree may be gone.
+    command = ["git", "--no-replace-objects", *arguments]
+    try:
+        done = subprocess.run(command, cwd=repository, input=stdin, capture_output=True, env=environment)
+    except OSError as error:
+        raise Error(f"cannot run git, which --against needs: {error.strerror}") from None
+    if done.returncode not in (0, 1 if may_say_no else 0):
+        cause = os.fsdecode(done.stderr).strip()
+        raise Error(f"`git {' '.join(arguments)}` failed in {repository}: {cause}")
+    return done.stdout

@@ -1,198 +1,215 @@
 """What has become of each root, method and type, whichever files they lie in.
 
 Bytes hold no names, so types are paired by where they stand: the roots and the methods' messages, then
-whatever one slot or one union tag refers to in both versions. The rest is paired by name or by likeness.
+whatever one slot or one union tag refers to in both versions. Names pair the rest. What is left is reported.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 from pyschema.checks.breaking.comparison import Comparison
-from pyschema.checks.breaking.pool import Change, Declared, distinct, grouped, part_names, shape
+from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
 from pyschema.checks.breaking.root_changes import statement_changes, statement_finding
-from pyschema.checks.breaking.root_pairing import RootPairing, Stating, is_renamed_root
 from pyschema.checks.breaking.versions import Version
-from pyschema.checks.declarations import kind_of, reached_from
+from pyschema.checks.declarations import kind_of
 from pyschema.checks.findings import Finding, finding, shown
-from pyschema.checks.lookalikes import Lookalikes, likeness
 from pyschema.errors import Position
-from pyschema.model import Declaration, File, referenced_by, short_name
+from pyschema.model import File, parts_of, referenced_by, short_name
 
 
 def breaking_changes(
-    old: Iterable[Version], new: Iterable[Version], moved: Mapping[Path, Path]
-) -> tuple[list[Finding], list[str]]:
-    """The findings of every level, and notes on what was not compared.
+    old: Iterable[Version], new: Iterable[Version], renames: Mapping[str, str], *, same_schema: bool = False
+) -> list[Finding]:
+    """Return the findings of every level.
 
-    `moved` gives the new path of each old file that is known to have one.
+    `renames` gives types' new names by their old ones. `same_schema` is the user's word that the one new
+    schema takes the place of the one old schema.
     """
-    pairing = _Pairing(Change(old, new, moved))
-    pairing.run()
+    findings = _Pairing(Pool(old), Pool(new), renames, same_schema).run()
     # Old copies of a type that have been merged into one all find the same in it.
-    alike = grouped(pairing.findings, lambda each: replace(each, other=None))
-    return [first for first, *_ in alike.values()], pairing.notes
+    return [first for first, *_ in grouped(findings, lambda found: replace(found, other=None)).values()]
 
 
-def _kinships(declared: Declared) -> list[tuple[Hashable, float]]:
-    """The groups in which to look for a renamed type, in order, and the least likeness in each."""
-    kind = kind_of(declared.item)
-    return [((kind, short_name(declared.name)), 0.0), ((kind, shape(declared.item)), 0.5), (kind, 0.5)]
+def _part_names(type_: Declared) -> Hashable:
+    return kind_of(type_.item), *(part.name for part in parts_of(type_.item))
 
 
-def _with_all_it_reaches(declared: Declared) -> dict[str, Declaration]:
-    declarations = declared.schema.declarations
-    return {name: declarations[name] for name in reached_from([declared.name], declarations)}
+def _table(root: Placed[File]) -> Declared:
+    return declared(root.name, root.schema)
 
 
 class _Pairing:
-    def __init__(self, change: Change) -> None:
-        self.change = change
-        self.comparison = Comparison(change)
-        self.findings = self.comparison.findings
-        self.notes: list[str] = []
-        self.formats = {
-            change.old.root_of(file): file.item.identifier or "" for file in change.old.files.values()
-        }
-        """The identifier of each old root, which is empty if it has none."""
+    def __init__(self, old: Pool, new: Pool, renames: Mapping[str, str], same_schema: bool) -> None:
+        self.old, self.new, self.renames, self.same_schema = old, new, renames, same_schema
+        files = Matching(old.files.values(), new.files.values())
+        if same_schema:
+            files.take(old.files[next(iter(old.schemas))], new.files[next(iter(new.schemas))])
+        files.by(lambda file: os.path.basename(file.file))
+        self.successors = {before.file: after for before, after in files.pairs}
+        """The new version of each old file whose name lives on."""
+        self.namesakes = self.match_names()
+        self.comparison = Comparison(old, new, {before for before, _ in self.namesakes}, renames)
+        self.findings, self.heirs = self.comparison.findings, self.comparison.heirs
 
-    def run(self) -> None:
-        roots = RootPairing(self.change)
-        self.compare_roots(roots.pair_evident())
+    def run(self) -> list[Finding]:
+        roots = self.match_roots()
+        for before, after in roots.pairs:
+            self.compare_roots(before, after)
         self.compare_methods()
-        former_roots = {root for each in roots.left if (root := self.change.old.root_of(each))}
-        self.compare_other_types(former_roots, self.types_of_new_formats(roots.new_roots()))
-        self.compare_roots(roots.pair_rest(self.comparison.heirs))
-        self.report_removed_types(self.report_removed_roots(roots.left))
-        self.note_uncompared_roots(roots.left, roots.new_roots())
+        self.compare_namesakes(types_under(roots.new))
+        for key in (lambda type_: short_name(type_.name), _part_names):
+            self.compare_renamed(key, excepted=set(map(_table, roots.old)))
+        lost = self.report_removed_roots(roots)
+        self.report_removed_types(lost)
+        self.report_renamed_files(roots)
+        return self.findings
 
-    def compare_roots(self, pairs: Iterable[tuple[Stating, Stating]]) -> None:
-        change = self.change
-        for old, new in pairs:
-            self.findings += statement_changes(old.item, new.item)
-            before, after = change.old.root_of(old), change.new.root_of(new)
-            stated = old.item.root, new.item.root
-            successor = change.new.files.get(change.successors.get(old.file, ""), new)
-            if before and after and self.comparison.pair_at(before, after, "the root"):
-                self.report_replaced_root(old, new)
-            elif before and successor.item.root not in (None, *stated):
-                self.report_replaced_root(old, successor)  # The root has moved, and its file has another.
-        self.comparison.compare_waiting()
+    def name_now(self, old: Declared | Placed[File]) -> str:
+        return self.renames.get(old.name, old.name)
 
-    def report_replaced_root(self, old: Stating, new: Stating) -> None:
-        message = f"the root goes from {old.item.root} to {new.item.root}, so code gets another type"
-        self.findings.append(statement_finding("type-replaced", "root_type", message, old.item, new.item))
+    def file_now(self, path: str) -> str:
+        return self.successors[path].file if path in self.successors else path
+
+    def match_names(self) -> list[tuple[Declared, Declared]]:
+        """Pair the types that keep their name: within a file or a schema that lives on, or else anywhere."""
+        types = Matching(self.old.types, self.new.types)
+        types.by(lambda old: (self.name_now(old), self.file_now(old.file)), lambda new: (new.name, new.file))
+        for path, before in self.old.schemas.items():
+            if after := self.new.schemas.get(self.file_now(path)):
+                for name in (name for file in before.files for name in file.declarations):
+                    if (now := self.renames.get(name, name)) in after.declarations:
+                        types.take(declared(name, before), declared(now, after))
+        types.by(self.name_now, lambda new: new.name)
+        return list(types.pairs)
+
+    def match_roots(self) -> Matching[File]:
+        """Pair the roots by identifier, then by qualified name, then by file."""
+        roots = Matching(self.old.roots, self.new.roots)
+        for path in self.old.schemas if self.same_schema else ():
+            old, new = self.old.files[path], self.successors[path]
+            if old.name and new.name and old.name not in self.renames:
+                roots.take(old, new)
+
+        def place(root: Placed[File]) -> str:
+            return root.file if root.file in self.old.schemas else self.file_now(root.file)
+
+        # A root that keeps both its file and its name has only been given another's identifier.
+        unmoved = set(self.old.roots)
+        roots.by(lambda old: (old.item.identifier, self.name_now(old)), lambda n: (n.item.identifier, n.name))
+        roots.by(lambda old: old.item.identifier, lambda new: new not in unmoved and new.item.identifier)
+        # Having none tells a first version, renamed where it stands, from a second one that took its name.
+        roots.by(
+            lambda old: (old.item.identifier, place(old), _part_names(_table(old))),
+            lambda new: (new.item.identifier, new.file, _part_names(_table(new))),
+        )
+        roots.by(self.name_now, lambda new: new.name)
+        roots.by(place, lambda new: new.file)
+        return roots
+
+    def compare_roots(self, old: Placed[File], new: Placed[File]) -> None:
+        self.findings += statement_changes(old.item, new.item)
+        is_replaced = self.comparison.pair_at(_table(old), _table(new), "the root")
+        now = new if is_replaced else self.new.files.get(old.file, new)
+        if is_replaced or now.name not in ("", old.name, new.name):
+            message = f"the root goes from {old.name} to {now.name}, so code gets another type"
+            self.findings.append(statement_finding("type-replaced", "root_type", message, old.item, now.item))
 
     def compare_methods(self) -> None:
-        for old in distinct(self.change.old.methods):
-            for new in self.change.methods.get(old, ()):
-                self.comparison.compare_methods(old, new)
-            if old not in self.change.methods:
-                message = f"{old.name} is gone, so old clients' calls fail"
-                self.report_gone("method-removed", old.name, message, old.file, old.item.position)
+        methods = Matching(self.old.methods, self.new.methods)
+        methods.by(lambda method: method.name)
+        for old, new in methods.pairs:
+            self.comparison.compare_methods(old, new)
+        for old in methods.old:
+            message = f"{old.name} is gone, so old clients' calls fail"
+            at = Position(self.file_now(old.file))
+            self.findings.append(finding("method-removed", old.name, message, at, old.item.position))
         self.comparison.compare_waiting()
 
-    def types_of_new_formats(self, new_roots: Iterable[Stating]) -> set[Declared]:
-        """The types under the new roots that have an identifier, which keeps old data away from them."""
-        return {
-            self.change.new.find(name, file.schema)
-            for file in new_roots
-            if file.item.root and file.item.identifier
-            for name in reached_from([file.item.root], file.schema.declarations)
-        }
+    def compare_namesakes(self, under_new_roots: set[Declared]) -> None:
+        """A name pairs two types, unless slots have shown that each stands for another."""
+        comparison = self.comparison
+        inner = {name for old in self.old.types for name in referenced_by(old.item)}
+        reached = set(self.heirs)
+        for old, new in sorted(self.namesakes, key=lambda pair: (pair[0].name in inner, pair[0].name)):
+            has_passed_on_its_name = old in reached and new in under_new_roots
+            if not (has_passed_on_its_name or comparison.have_traded_names(old, new)):
+                comparison.pair(old, new)
+                comparison.compare_waiting()
 
-    def compare_other_types(self, former_roots: set[Declared], of_new_formats: set[Declared]) -> None:
-        change, comparison = self.change, self.comparison
-        added: dict[Hashable, list[tuple[Declared, set[str]]]] = {}
-        for new in distinct(change.new.types):
-            if new not in change.kept and comparison.is_unpaired(new):
-                for group, _ in _kinships(new):
-                    added.setdefault(group, []).append((new, part_names(new)))
-        lookalikes = {group: Lookalikes(types, comparison.is_unpaired) for group, types in added.items()}
-        # Outermost first, so that what they refer to is again paired by where it stands.
-        types = distinct(change.old.types)
-        inner = {name for each in types for name in referenced_by(each.item)}
-        by_name = grouped(types, lambda each: each.name)
-        superseded = set(comparison.heirs)
-        for old in sorted(types, key=lambda each: (each.name in inner, each not in change.types)):
-            for new in change.types.get(old, ()):
-                has_passed_on_its_name = old in superseded and new in of_new_formats
-                if not (has_passed_on_its_name or comparison.have_traded_names(old, new)):
-                    comparison.pair(old, new)
-            renamed = None if old in comparison.heirs else _most_alike(old, lookalikes)
-            if renamed and (old not in former_roots or is_renamed_root(old, renamed)):
-                comparison.pair(old, renamed)
-            if old not in comparison.heirs:
-                self.pair_deleted_copy(old, by_name[old.name])
-            comparison.compare_waiting()
+    def left_over(self) -> tuple[list[Declared], list[Declared]]:
+        taken = {new for heirs in self.heirs.values() for new in heirs}
+        olds = [old for old in self.old.types if old not in self.heirs]
+        return olds, [new for new in self.new.types if new not in taken]
 
-    def pair_deleted_copy(self, old: Declared, namesakes: Iterable[Declared]) -> None:
-        """A type that was declared twice in just the same way lives on in the copy that is left."""
-        for copy in namesakes:
-            heirs = self.comparison.heirs.get(copy)
-            same_format = old not in self.formats or self.formats[old] == self.formats.get(copy)
-            if heirs and same_format and _with_all_it_reaches(copy) == _with_all_it_reaches(old):
-                self.comparison.pair(old, min(heirs, key=lambda heir: heir.name != old.name))
-                return
+    def compare_renamed(self, key: Callable[[Declared], Hashable], excepted: set[Declared]) -> None:
+        """Pair the types left over that alone have one key, the outermost first, so that slots come first."""
+        olds, news = self.left_over()
+        before, after = grouped(olds, key), grouped(news, key)
+        inner = {name for old in olds for name in referenced_by(old.item)}
+        for old in sorted((old for old in olds if old not in excepted), key=lambda old: old.name in inner):
+            if old not in self.heirs and len(before[key(old)]) == len(after.get(key(old), ())) == 1:
+                self.comparison.pair(old, after[key(old)][0])
+                self.comparison.compare_waiting()
 
-    def note_uncompared_roots(self, left: Iterable[Stating], new_roots: Iterable[Stating]) -> None:
-        before = sorted(
-            {str(each.item.root) for each in left if self.change.old.root_of(each) in self.comparison.heirs}
-        )
-        after = sorted({str(each.item.root) for each in new_roots})
-        if before and after:
-            self.notes.append(
-                f"former roots ({', '.join(before)}) were not compared with new ones ({', '.join(after)}); "
-                "if one takes another's place, compare their files with `pyschema breaking OLD NEW`"
-            )
-
-    def report_removed_roots(self, files: Iterable[Stating]) -> set[str]:
-        """Report the statements that no new file carries on. Return the files of the lost schemas."""
+    def report_removed_roots(self, roots: Matching[File]) -> set[str]:
+        """Report what the files without a partner stated. Return the files of the schemas that are lost."""
         lost: set[str] = set()
-        for old in files:
-            root, successor = self.change.old.root_of(old), self.change.successors.get(old.file)
-            if root and root not in self.comparison.heirs:
+        paired = grouped((old for old, _ in roots.pairs), lambda old: (old.name, old.item.identifier))
+        for old in self.old.files.values():
+            successor = self.successors.get(old.file)
+            if not old.name and successor:
+                self.findings += statement_changes(old.item, successor.item)
+            copies = paired.get((old.name, old.item.identifier), ())
+            if old not in roots.old or any(copy.schema == old.schema for copy in copies):
+                continue
+            if heirs := self.heirs.get(_table(old)):
+                self.findings += statement_changes(old.item, File(path=(successor or heirs[0]).file))
+            else:
                 gone = f"the root of {shown(old.file)}" if os.path.exists(old.file) else shown(old.file)
-                message = f"{gone} is gone, so nothing describes the buffers of {root.name}"
-                at = Position(successor or old.file)
+                message = f"{gone} is gone, so nothing describes the buffers of {old.name}"
+                at = Position(self.file_now(old.file))
                 self.findings.append(finding("schema-removed", os.path.basename(old.file), message, at))
                 lost.update(os.path.abspath(file.path) for file in old.schema.files)
-            elif root:
-                home = successor or self.comparison.heirs[root][0].file
-                self.findings += statement_changes(old.item, File(path=home))
-            elif successor:
-                self.findings += statement_changes(old.item, File(path=successor))
         return lost
 
     def report_removed_types(self, lost: set[str]) -> None:
-        """A deleted schema's types are left out if they are among the `lost`, or their file still exists."""
-        change = self.change
-        surviving = {entry: types for entry, types in change.old.types.items() if entry in change.successors}
-        needed = set(distinct(surviving))
-        declared = grouped(distinct(change.new.types), lambda each: each.name)
-        for old in distinct(change.old.types):
-            has_fuller_copy = old.file not in change.successors and any(
-                part_names(old) <= part_names(new) for new in declared.get(old.name, ())
-            )
-            if old in self.comparison.heirs or has_fuller_copy:
+        olds, news = self.left_over()
+        paired = grouped(self.heirs, lambda old: old.name)
+        # A table that nothing leads to may be stored as a root all the same.
+        used = {name for old in self.old.types for name in referenced_by(old.item) if name != old.name}
+        used |= {root.name for root in self.old.roots}
+        under_roots = types_under(self.new.roots)
+        added = grouped((new for new in news if new not in under_roots), lambda new: kind_of(new.item))
+        for old in olds:
+            kind, at = kind_of(old.item), Position(self.file_now(old.file))
+            is_out_of_sight = old.file in lost or os.path.exists(old.file)
+            if is_out_of_sight and old.file not in self.successors:
                 continue
-            if old in needed or not (old.file in lost or os.path.exists(old.file)):
-                message = f"{kind_of(old.item)} {old.name} is gone, so code that names it no longer builds"
-                self.report_gone("type-removed", old.name, message, old.file, old.item.position)
+            if any(copy.item == old.item for copy in paired.get(old.name, ())):
+                continue
+            if old.name not in used and kind in added:
+                message = (
+                    f"{kind} {old.name} is gone and {added[kind][0].name} is new; no root leads to them, "
+                    "so nothing tells whether a new type reads the old one's data"
+                )
+                self.findings.append(finding("type-unpaired", old.name, message, at, old.item.position))
+            else:
+                message = f"{kind} {old.name} is gone, so code that names it no longer builds"
+                self.findings.append(finding("type-removed", old.name, message, at, old.item.position))
 
-    def report_gone(self, rule: str, subject: str, message: str, file: str, was: Position | None) -> None:
-        at = Position(self.change.successors.get(file, file))
-        self.findings.append(finding(rule, subject, message, at, was))
-
-
-def _most_alike(old: Declared, lookalikes: Mapping[Hashable, Lookalikes[Declared]]) -> Declared | None:
-    names = part_names(old)
-    for group, least in _kinships(old):
-        candidates = lookalikes[group].candidates(names) if group in lookalikes else []
-        best = max(candidates, key=lambda new: likeness(names, part_names(new)), default=None)
-        if best and likeness(names, part_names(best)) >= least:
-            return best
-    return None
+    def report_renamed_files(self, roots: Matching[File]) -> None:
+        """A schema has been renamed if its root, or else all its types, are now in one new schema."""
+        homes = {old.file: {new.file} for old, new in roots.pairs}
+        for old, heirs in self.heirs.items():
+            if old.file in self.old.schemas and not self.old.files[old.file].name:
+                homes.setdefault(old.file, set()).add(heirs[0].file)
+        added = self.new.schemas.keys() - {new.file for new in self.successors.values()}
+        for path, (home, *others) in homes.items():
+            if path in self.old.schemas and path not in self.successors and home in added and not others:
+                message = f"{shown(home)} was {shown(path)}, so its generated files get other names"
+                self.findings.append(
+                    finding("schema-renamed", os.path.basename(home), message, Position(home))
+                )

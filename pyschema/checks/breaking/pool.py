@@ -1,15 +1,16 @@
-"""All the schemas of one version taken together, and what has kept its name between two versions."""
+"""All the schemas of one version taken together, and the matching of two versions' contents by a key."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import PurePath
 from typing import Generic, TypeVar
 
 from pyschema.checks.breaking.versions import Method, Version
-from pyschema.model import Declaration, File, parts_of
+from pyschema.checks.declarations import reached_from
+from pyschema.model import Declaration, File
 
 _Item = TypeVar("_Item")
 
@@ -21,6 +22,7 @@ class Placed(Generic[_Item]):
     file: str
     """An absolute path."""
     name: str
+    """The qualified name. A file goes by that of its root, if it has one."""
     item: _Item = field(compare=False)
     schema: Version = field(compare=False)
     """A schema that has it, in which the names that it uses are looked up."""
@@ -29,110 +31,42 @@ class Placed(Generic[_Item]):
 Declared = Placed[Declaration]
 
 
+def declared(name: str, schema: Version) -> Declared:
+    """Return the type that a name means in a schema."""
+    declaration = schema.declarations[name]
+    assert declaration.position is not None
+    return Placed(os.path.abspath(declaration.position.file), name, declaration, schema)
+
+
 class Pool:
     """The files, types and methods of some schemas, each once however many schemas include it."""
 
     def __init__(self, schemas: Iterable[Version]) -> None:
         self.schemas = {os.path.abspath(schema.files[-1].path): schema for schema in schemas}
         self.files: dict[str, Placed[File]] = {}
-        self.types: dict[str, dict[str, Declared]] = {}
-        """For each schema, the types of its files by name."""
-        self.methods: dict[str, dict[str, Placed[Method]]] = {}
-        """For each schema, the methods of its files by name."""
-        self._declared: dict[str, dict[str, Declared]] = {}
-        for entry, schema in self.schemas.items():
-            absolute = {file.path: os.path.abspath(file.path) for file in schema.files}
-            self.types[entry] = {}
+        self.types: list[Declared] = []
+        self.methods: list[Placed[Method]] = []
+        for schema in self.schemas.values():
             for file in schema.files:
-                path = absolute[file.path]
-                if path not in self.files:
-                    self.files[path] = Placed(path, "", file, schema)
-                    self._declared[path] = {
-                        name: Placed(path, name, schema.declarations[name], schema)
-                        for name in file.declarations
-                    }
-                self.types[entry] |= self._declared[path]
-            self.methods[entry] = {
-                name: Placed(absolute[method.position.file], name, method, schema)
-                for name, method in schema.methods.items()
-                if method.position.file in absolute
-            }
-
-    def find(self, name: str, schema: Version) -> Declared:
-        """The type that a name means in one of the schemas."""
-        declaration = schema.declarations[name]
-        assert declaration.position is not None
-        path = os.path.abspath(declaration.position.file)
-        return self._declared.get(path, {}).get(name) or Placed(path, name, declaration, schema)
-
-    def root_of(self, file: Placed[File]) -> Declared | None:
-        return self.find(file.item.root, file.schema) if file.item.root else None
+                if (path := os.path.abspath(file.path)) not in self.files:
+                    self.files[path] = Placed(path, file.root or "", file, schema)
+                    self.types += (declared(name, schema) for name in file.declarations)
+                    self.methods += (
+                        Placed(path, name, method, schema)
+                        for name, method in schema.methods.items()
+                        if method.position.file == file.path
+                    )
+        self.types.sort(key=lambda type_: (type_.name, type_.file))  # So that the layout decides nothing.
+        self.roots = [file for file in self.files.values() if file.name]
 
 
-def distinct(by_schema: Mapping[str, Mapping[str, Placed[_Item]]]) -> list[Placed[_Item]]:
-    """A pool's types or methods, each once. They are sorted by name, so that their layout decides nothing."""
-    found = dict.fromkeys(each for named in by_schema.values() for each in named.values())
-    return sorted(found, key=lambda each: (each.name, each.file))
-
-
-class Change:
-    """Two pools, and what corresponds in them by path or by name."""
-
-    def __init__(self, old: Iterable[Version], new: Iterable[Version], moved: Mapping[Path, Path]) -> None:
-        """`moved` gives the new path of each old file that is known to have one."""
-        self.old, self.new = Pool(old), Pool(new)
-        self.successors = self._file_successors(moved)
-        """The new path of each old file that lives on."""
-        self.types = self._namesakes(self.old.types, self.new.types, shape)
-        """For each old type whose name lives on, the new types that carry it on. Mostly there is one."""
-        self.methods = self._namesakes(self.old.methods, self.new.methods, lambda method: method.streaming)
-        self.kept = {each for namesakes in self.types.values() for each in namesakes}
-        """The new types that carry on an old name."""
-
-    def _file_successors(self, moved: Mapping[Path, Path]) -> dict[str, str]:
-        """An include that has left its path lives on in one of that name that its schema has gained."""
-        found = {path: path for path in self.old.files if path in self.new.files}
-        found |= {os.path.abspath(source): os.path.abspath(path) for source, path in moved.items()}
-        for entry, schema in self.old.schemas.items():
-            if successor := self.new.schemas.get(found.get(entry, "")):
-                paths = (os.path.abspath(file.path) for file in successor.files[:-1])
-                gained = {os.path.basename(path): path for path in paths if path not in self.old.files}
-                for file in schema.files[:-1]:
-                    if path := gained.get(os.path.basename(file.path)):
-                        found.setdefault(os.path.abspath(file.path), path)
-        return found
-
-    def _namesakes(
-        self,
-        old: Mapping[str, Mapping[str, Placed[_Item]]],
-        new: Mapping[str, Mapping[str, Placed[_Item]]],
-        content: Callable[[_Item], Hashable],
-    ) -> dict[Placed[_Item], list[Placed[_Item]]]:
-        """Pair by name: within a schema or a file that lives on, and what is then left across all files."""
-        olds, news = distinct(old), distinct(new)
-        by_place = {(each.file, each.name): each for each in news}
-        pairs = [
-            (each, namesake)
-            for each in olds
-            if (namesake := by_place.get((self.successors.get(each.file, ""), each.name)))
-        ]
-        for entry, before in old.items():
-            after = new.get(self.successors.get(entry, ""), {})
-            pairs += [(each, after[name]) for name, each in before.items() if name in after]
-
-        def name_and_content(each: Placed[_Item]) -> Hashable:
-            return each.name, content(each.item)
-
-        for key in (name_and_content, lambda each: each.name):
-            paired_old, paired_new = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
-            homes = grouped((each for each in news if each not in paired_new), key)
-            for name, left in grouped((each for each in olds if each not in paired_old), key).items():
-                if arrived := homes.get(name):
-                    # Copies may have been made or merged, so the shorter list is gone through again.
-                    count = max(len(left), len(arrived))
-                    pairs += [(left[n % len(left)], arrived[n % len(arrived)]) for n in range(count)]
-        by_old = grouped(dict.fromkeys(pairs), lambda pair: pair[0])
-        return {each: [pair[1] for pair in by_old[each]] for each in olds if each in by_old}
+def types_under(roots: Iterable[Placed[File]]) -> set[Declared]:
+    """Return the root tables of some files, and all that they lead to."""
+    return {
+        declared(name, root.schema)
+        for root in roots
+        for name in reached_from([root.name], root.schema.declarations)
+    }
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> dict[Hashable, list[_Item]]:
@@ -142,10 +76,42 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> dict[Ha
     return groups
 
 
-def part_names(declared: Declared) -> set[str]:
-    return {part.name for part in parts_of(declared.item)}
+class Matching(Generic[_Item]):
+    """Pairs old things with new ones by one key after another, and keeps what is left over."""
+
+    def __init__(self, old: Iterable[Placed[_Item]], new: Iterable[Placed[_Item]]) -> None:
+        self.old, self.new = dict.fromkeys(old), dict.fromkeys(new)
+        self.pairs: dict[tuple[Placed[_Item], Placed[_Item]], None] = {}
+
+    def take(self, old: Placed[_Item], new: Placed[_Item]) -> None:
+        self.pairs[old, new] = None
+        self.old.pop(old, None)
+        self.new.pop(new, None)
+
+    def by(
+        self,
+        key: Callable[[Placed[_Item]], Hashable],
+        new_key: Callable[[Placed[_Item]], Hashable] | None = None,
+    ) -> None:
+        """Pair the things that have the same key. An empty key matches nothing."""
+        candidates = grouped(self.new, new_key or key)
+        for value, olds in grouped(self.old, key).items():
+            if value and value in candidates:
+                self._take_nearest(olds, candidates[value])
+
+    def _take_nearest(self, olds: list[Placed[_Item]], news: list[Placed[_Item]]) -> None:
+        """Among several, those whose paths end alike belong together. In a tie, each meets each."""
+        is_plain = len(olds) == len(news) == 1
+        longest = 0 if is_plain else max(len(PurePath(old.file).parts) for old in olds)
+        for length in range(longest, -1, -1):
+            free = [(_ending(new.file, length), new) for new in news if new in self.new]
+            for old in [old for old in olds if old in self.old]:
+                ending = _ending(old.file, length)
+                tied = [new for new_ending, new in free if new_ending == ending]
+                same = [new for new in tied if not is_plain and new.schema == old.schema]
+                for new in same or tied:
+                    self.take(old, new)
 
 
-def shape(declaration: Declaration) -> Hashable:
-    """The names and types of a declaration's parts, which tell it from others that are much like it."""
-    return tuple((part.name, part.type) for part in parts_of(declaration))
+def _ending(path: str, length: int) -> list[str]:
+    return path.split(os.sep)[-length:] if length else []

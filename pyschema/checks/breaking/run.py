@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pyschema.checks.breaking.git_revision import Revision
-from pyschema.checks.breaking.history import read_history
+from pyschema.checks.breaking.history import History
 from pyschema.checks.breaking.pairing import breaking_changes
 from pyschema.checks.breaking.two_trees import read_both
 from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import Finding, Report, finding, shown
+from pyschema.checks.findings import Finding, Report, shown
 from pyschema.checks.rules import LEVELS, Level
 from pyschema.checks.settings import breaking_settings
-from pyschema.errors import Position
 from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
@@ -36,8 +35,8 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
             "a binary schema has no order of declaration, and flatc leaves out of it the defaults of strings "
             "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
         )
-    found, uncompared = breaking_changes([before], [after], {old: new})
-    report.notes += uncompared
+    renames = _renames(report, project, [before], [after])
+    found = breaking_changes([before], [after], renames, same_schema=True)
     return _conclude(report, found, project, level, [before, after])
 
 
@@ -47,16 +46,14 @@ def compare_history(
     """Compare `schemas`, or else those that the project configures now or did then, with a git ref."""
     project = (find_project() or Project(Config())) if schemas else require_project()
     revision = Revision(ref, schemas[0] if schemas else project.folder)
-    old, new, sources, notes = read_history(revision, project, schemas, include)
-    report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=notes)
-    moved = {source: path for path, source in sources.items()}
-    changes, uncompared = breaking_changes(old.values(), new.values(), moved)
-    report.notes += uncompared
-    found = [*_renamed_files(moved), *changes]
+    history = History(revision, project, schemas, include)
+    old, new = history.old, history.new
+    report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=history.notes)
+    found = breaking_changes(old, new, _renames(report, project, old, new))
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
     ]
-    _conclude(report, dated, project, level, [*old.values(), *new.values()] if schemas else None)
+    _conclude(report, dated, project, level, [*old, *new] if schemas else None)
     if report.findings and not revision.is_ancestor_of_head():
         report.notes.append(
             f"{ref} has commits that HEAD lacks, and what they add shows as removed; "
@@ -65,11 +62,20 @@ def compare_history(
     return report
 
 
-def _renamed_files(moved: Mapping[Path, Path]) -> Iterator[Finding]:
-    for source, path in moved.items():
-        if path.name != source.name:
-            message = f"{shown(path)} was {shown(source)}, so its generated files get other names"
-            yield finding("schema-renamed", path.name, message, Position(str(path)))
+def _renames(
+    report: Report, project: Project, old: Sequence[Schema], new: Sequence[Schema]
+) -> dict[str, str]:
+    """Return the declared renames that this change makes. One that is already in the old version is idle."""
+    before, after = ({name for schema in side for name in schema.declarations} for side in (old, new))
+    renames = {}
+    for source, target in breaking_settings(project).renames.items():
+        if source in before and target in after and target not in before:
+            renames[source] = target
+        else:
+            report.notes.append(
+                f"the declared rename was not used, as {source} is no old type or {target} is no new one"
+            )
+    return renames
 
 
 def _conclude(

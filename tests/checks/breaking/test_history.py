@@ -228,13 +228,15 @@ def test_a_file_that_was_moved_and_rewritten_is_known_by_its_root(project, named
     assert against(*named) == ["field-type-changed", "schema-renamed"]
 
 
-def test_git_knows_a_moved_file_whose_root_has_another_name(project):
+def test_a_root_that_is_moved_and_renamed_needs_a_declared_rename(project):
     fields = "".join(f"  field_{number}: int;\n" for number in range(20))
     write("schema/a.fbs", f"table A {{\n{fields}}}\nroot_type A;\n")
     commit()
     Path("schema/a.fbs").unlink()
     write("schema/b.fbs", f"table B {{\n{fields.replace('int', 'long', 1)}}}\nroot_type B;\n")
-    assert against() == ["field-type-changed", "schema-renamed", "type-renamed"]
+    assert against() == against("--level", "wire") == ["schema-removed"]
+    write("pyproject.toml", CONFIG + 'breaking.renames.A = "B"')
+    assert against() == ["field-type-changed", "schema-renamed"]
 
 
 def test_an_unrelated_new_file_is_no_successor(project):
@@ -326,7 +328,7 @@ def test_a_new_include_that_relies_on_its_includer_is_compared_there(project, ty
         ("table A { x: int; } root_type A;", ["identifier-changed"]),
         ("table A { x: int; }", ["identifier-changed", "root-removed"]),
         ('table B { y: int; } root_type B; file_identifier "AAAA";', ["field-renamed", "type-renamed"]),
-        ("table B { z: int; x: int; } root_type B;", ["identifier-changed", "field-moved", "type-renamed"]),
+        ("table B { z: int; x: int; } root_type B;", ["schema-removed", "type-removed"]),
         ("table Other { s: string; } root_type Other;", ["schema-removed", "type-removed"]),
     ],
 )

@@ -19,6 +19,7 @@ SHOP = (
     "table Row { id: int; spot: Spot; } table Gift { note: string; } union Extra { Row, Gift } "
     "table Log { line: string; time: long; } table Bill { total: long; rows: [Row]; } "
     "table Item { qty: int; size: Size; extra: Extra; } rpc_service Shop { Pay(Item): Bill; } root_type Item;"
+    'file_identifier "SHOP";'
 )
 EDITS = [
     *((name, f"New{name}") for name in ("Size", "Spot", "Pixel", "Row", "Extra", "Log", "Bill", "Item")),
@@ -29,7 +30,6 @@ EDITS = [
     ("time: long;", "time: long; more: int;"),
     ("note:", "text:"),
     ("root_type Item", "root_type Gift"),
-    ("root_type", 'file_identifier "SHOP"; root_type'),
     ("enum", "namespace shop; enum"),
 ]
 
@@ -79,7 +79,7 @@ def wire(findings):
 
 
 def in_one_file(old, new):
-    return wire(breaking_changes(read({"schema/a.fbs": old}), read({"schema/a.fbs": new}), {})[0])
+    return wire(breaking_changes(read({"schema/a.fbs": old}), read({"schema/a.fbs": new}), {}))
 
 
 @pytest.fixture(autouse=True)
@@ -90,10 +90,12 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("title", CASES)
 def test_each_case_in_any_layout(title):
     old, new, _ = CASES[title]
+    if "root_type" in old and "root_type" in new and "file_identifier" not in old + new:
+        old, new = (f'{text} file_identifier "SAME";' for text in (old, new))  # A renamed root needs one.
     rng, expected = random.Random(title), in_one_file(old, new)
     for _ in range(3):
         before, after = lay_out(old, rng), lay_out(new, rng)
-        assert wire(breaking_changes(read(before), read(after), {})[0]) == expected, (before, after)
+        assert wire(breaking_changes(read(before), read(after), {})) == expected, (before, after)
 
 
 @pytest.mark.parametrize("seed", range(20))

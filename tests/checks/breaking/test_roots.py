@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pyschema.checks.breaking.run import compare_history
-from tests.checks.breaking.test_history import CONFIG, commit, git
+from tests.checks.breaking.test_history import CONFIG, WAIVER, commit, git
 from tests.checks.breaking.test_layouts import put
 
 
@@ -20,9 +20,9 @@ def versioned(namespace, width, identifier):
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
-    def compare(old, new, level):
+    def compare(old, new, level, config=""):
         git("init")
-        Path("pyproject.toml").write_text(CONFIG)
+        Path("pyproject.toml").write_text(CONFIG.replace("schema/", "schema/**/") + config)
         put({f"schema/{name}.fbs": text for name, text in old.items()})
         commit()
         put({f"schema/{name}.fbs": text for name, text in new.items()})
@@ -58,9 +58,30 @@ WIRE_CASES = {
         {"a": root("A", identifier="BBBB"), "b": root("B", "p: float;", "AAAA")},
         ["identifier-changed"] * 2,
     ),
-    "renamed and broken, or moved": (
+    "the name outweighs the file": (
         {"a": root("Msg")},
-        {"a": root("MsgV1", "x: float;"), "b": root("Msg")},
+        {"a": root("Other", "y: float;"), "b": root("Msg", "x: long;")},
+        ["field-type-changed"],
+    ),
+    "a first version without an identifier is renamed": (
+        {"a": versioned("n", "int", None)},
+        {"a": versioned("n.v1", "int", None), "b": V2},
+        [],
+    ),
+    "a first version without an identifier is broken": (
+        {"a": versioned("n", "int", None)},
+        {"a": versioned("n.v1", "long", None), "b": V2},
+        ["field-type-changed"],
+    ),
+    "one of two roots with one identifier is deleted": (
+        {"a": root("A", identifier="SAME"), "b": root("B", identifier="SAME")},
+        {"b": root("B", identifier="SAME")},
+        ["schema-removed"],
+    ),
+    "a root that only resembles the old one": ({"a": root("A")}, {"b": root("B")}, ["schema-removed"]),
+    "folders with the same names move": (
+        {"v1/s": root("R"), "v2/s": root("R", "x: long;")},
+        {"m/v1/s": root("R", "x: long;"), "m/v2/s": root("R", "x: long;")},
         ["field-type-changed"],
     ),
     "renamed, or moved": ({"a": root("Msg")}, {"a": root("MsgV1"), "b": root("Msg")}, []),
@@ -74,7 +95,7 @@ WIRE_CASES = {
         ROOTLESS
         | {"c": root("C", "a: A;", before='include "a.fbs";')}
         | {"d": root("D", "b: B;", before='include "b.fbs";')},
-        ["field-type-changed"] * 2,
+        ["root-removed"] * 2,
     ),
     "copies merged and renumbered": (
         {"s": ENUM, "t": ENUM, "r": root("R", "s: n.S;", before='include "t.fbs";')},
@@ -96,7 +117,7 @@ def test_wire_findings(compare, title):
         (ENUM, ENUM, ENUM, []),
         (ENUM, ENUM, ENUM.replace("B", "B, C"), []),
         (ENUM, ENUM, ENUM.replace(", B", ""), ["member-removed"]),
-        (ENUM.replace(", B", ""), ENUM, ENUM, []),
+        (ENUM.replace(", B", ""), ENUM, ENUM, ["type-removed"]),
         (ENUM.replace("A, B", "Other"), ENUM, ENUM, ["type-removed"]),
         (V1, V1, V1, []),
         (V1.replace("int", "long"), V1, V1, ["schema-removed"]),
@@ -108,8 +129,32 @@ def test_a_deleted_file_whose_types_another_declares(compare, copy, kept, after,
 
 
 @pytest.mark.parametrize("added", [{}, {"c": root("C", "c: float;"), "d": root("D", "d: float;")}])
-def test_deleted_root_types_pass_and_a_note_names_the_new_roots(compare, added):
-    report = compare(PLAIN, ROOTLESS | added, "wire")
-    assert not report.findings
-    notes = [note.split(";")[0] for note in report.notes if "not compared" in note]
-    assert notes == (["former roots (A, B) were not compared with new ones (C, D)"] if added else [])
+@pytest.mark.parametrize("level", ["wire", "json", "source"])
+def test_a_root_without_a_partner_is_a_finding_at_every_level(compare, added, level):
+    assert rules(compare(PLAIN, ROOTLESS | added, level)) == ["root-removed"] * 2
+
+
+def test_a_waiver_settles_a_root_without_a_partner(compare):
+    waiver = WAIVER.format("root-removed", "Nothing was stored.").replace("Item.qty", "A")
+    assert [found.subject for found in compare(PLAIN, ROOTLESS, "wire", waiver).findings] == ["B"]
+
+
+@pytest.mark.parametrize(("width", "expected"), [("int", []), ("long", ["field-type-changed"])])
+def test_a_declared_rename_tells_two_versions_without_identifiers_apart(compare, width, expected):
+    old = {"a": versioned("n", "int", None)}
+    new = {"a": versioned("n", "byte", None), "b": versioned("n.v1", width, None)}
+    assert (
+        rules(compare(old, new, "json", '[tool.pyschema.breaking.renames]\nn.Msg = "n.v1.Msg"')) == expected
+    )
+
+
+def test_a_rename_that_is_already_in_the_old_version_hides_nothing(compare):
+    old = {"a": root("Msg"), "b": root("MsgV1")}
+    report = compare(old, old | {"a": root("Msg", "x: long;")}, "wire", 'breaking.renames.Msg = "MsgV1"')
+    assert rules(report) == ["field-type-changed"]
+    assert "the declared rename was not used" in report.notes[0]
+
+
+def test_a_declared_rename_pairs_tables_that_no_root_reaches(compare):
+    old, new = {"a": "table A { x: int; }"}, {"a": "table B { y: int; x: int; }"}
+    assert rules(compare(old, new, "source", 'breaking.renames.A = "B"')) == ["field-moved"]
