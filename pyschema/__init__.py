@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
     from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
     from pyschema.runtime.unknown import has_unknown_fields
+    from pyschema.runtime.views import is_stored
     from pyschema.static_types import materialize
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "has_unknown_fields",
     "identify",
     "is_absent",
+    "is_stored",
     "keep_order",
     "load",
     "lookup",
@@ -61,6 +63,6 @@ _NAMES_BY_HOME = {
     "runtime.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
     "runtime.streams": ["aread_stream", "buffer_end", "file_identifier", "identify", "read_stream"],
     "runtime.unknown": ["has_unknown_fields"],
-    "runtime.views": ["materialize"],
+    "runtime.views": ["is_stored", "materialize"],
 }
 export_lazily(globals(), {name: home for home, names in _NAMES_BY_HOME.items() for name in names})

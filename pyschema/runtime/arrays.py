@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
-from functools import partialmethod
 from typing import Any
 
 import numpy as np
@@ -25,33 +22,6 @@ class AbsentArray(Absent, np.ndarray[Any, Any]):
         return array.view(np.ndarray)[()] if return_scalar else array.view(np.ndarray)
 
 
-class CheckedArray(np.ndarray[Any, Any]):
-    """An array in a writable view. An assignment that does not fit is refused, where numpy would wrap it."""
-
-    __slots__ = ()
-    __array_wrap__ = AbsentArray.__array_wrap__
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        if self.dtype.name in _SCALARS:
-            value = _converted(_SCALARS[self.dtype.name], as_array(value), "")
-        super().__setitem__(index, value)
-
-    def fill(self, value: Any) -> None:
-        self[...] = value
-
-    def _update(self, operation: Callable[[Any, Any], Any], other: Any) -> Any:
-        """Arithmetic in place, worked out in a type that cannot wrap, and then assigned."""
-        plain = self.view(np.ndarray)
-        result = operation(plain.astype(float if self.dtype.kind == "f" else object), other)
-        self[...] = result.tolist() if result.dtype == object else result
-        return self
-
-    __iadd__ = partialmethod(_update, operator.add)
-    __isub__ = partialmethod(_update, operator.sub)
-    __imul__ = partialmethod(_update, operator.mul)
-
-
-_SCALARS = {scalar.value: scalar for scalar in Scalar}
 DTYPES = {scalar.code: np.dtype(scalar.value) for scalar in Scalar}
 frombuffer = np.frombuffer
 
@@ -91,10 +61,10 @@ def pack_array(scalar: Scalar, array: NDArray[Any], is_bytes_field: bool) -> byt
         )
     if array.size * scalar.size > MAX_BUFFER_SIZE:
         raise too_large()
-    return np.ascontiguousarray(_converted(scalar, array, hint)).view(np.uint8).data if array.size else b""
+    return np.ascontiguousarray(converted(scalar, array, hint)).view(np.uint8).data if array.size else b""
 
 
-def _converted(scalar: Scalar, array: NDArray[Any], hint: str) -> NDArray[Any]:
+def converted(scalar: Scalar, array: NDArray[Any], hint: str) -> NDArray[Any]:
     dtype = DTYPES[scalar.code]
     if array.dtype == dtype or not array.size:
         return array

@@ -11,8 +11,10 @@ from typing import Any
 
 _HOMES = {
     "arrays": ".arrays",
+    "checked_arrays": ".checked_arrays",
     "dataclasses_json": ".interop.dataclasses_json",
     "decode": ".binary.decode",
+    "editing": ".binary.editing",
     "encode": ".binary.encode",
     "equality": ".equality",
     "flex": ".json.flex",

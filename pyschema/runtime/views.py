@@ -6,13 +6,21 @@ A view of a table is an instance of a subclass of its dataclass, so `isinstance`
 from __future__ import annotations
 
 from dataclasses import InitVar, dataclass
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
-from pyschema.runtime.markers import absent, is_absent, unmarked
+from pyschema.errors import EncodeError
+from pyschema.runtime.markers import AbsentList, absent, is_absent, unmarked
 from pyschema.runtime.plan.kind import Lazy
 from pyschema.runtime.reprs import record_repr
 
 _T = TypeVar("_T")
+
+READ_ONLY = "this view is read-only; view(buffer, writable=True) gives one that edits the buffer in place"
+REWRITE = "to do that, read the buffer with from_bytes and write it again"
+NOT_STORED = (
+    "the buffer does not store this field (writers leave out one that has its default value), "
+    f"so there is no room to assign it in place; {REWRITE}"
+)
 
 
 def materialize(part: _T) -> _T:
@@ -25,9 +33,32 @@ def materialize(part: _T) -> _T:
         value = value.whole()
     elif isinstance(value, memoryview):
         value = bytes(value)
+    elif isinstance(value, AbsentVectorView):
+        value = absent()
     elif getattr(value, "ndim", 0):
         value = absent() if is_absent(value) else value.tolist()
     return value  # type: ignore[no-any-return]
+
+
+def is_stored(view: object, name: str) -> bool:
+    """Whether the buffer has this field of a view's table. One that it lacks reads as its default."""
+    if not isinstance(view, RecordView):
+        raise TypeError(f"only a view knows what its buffer stores, and this {type(view).__name__} is none")
+    return bool(view.__state__.is_stored(name))
+
+
+class AbsentVectorView(AbsentList):
+    """A vector that the buffer of a view lacks. What was added to it would be lost, so nothing can be."""
+
+    __slots__ = ()
+
+    def _refuse(self, *arguments: object) -> NoReturn:
+        raise EncodeError(NOT_STORED)
+
+    append = extend = insert = __iadd__ = __setitem__ = _refuse
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return AbsentList, ()
 
 
 @dataclass

@@ -99,3 +99,25 @@ def test_materialize_keeps_to_the_size_prefix():
     view = zoo().Word.view((len(data) - 16).to_bytes(4, "little") + data[4:], size_prefixed=True)
     with pytest.raises(pyschema.DecodeError, match=r"^Word\.text: .*past the end"):
         pyschema.materialize(view)
+
+
+def test_is_stored_tells_a_stored_default_from_an_absent_field():
+    T = load_text("struct P { x: int; } table T { stars: int = 3; name: string; p: P; }")["T"]
+    other = load_text("table T { stars: int; }")["T"]
+    stored, lacking = T.view(other(3).to_bytes()), T.view(T(name="").to_bytes())
+    assert stored.stars == lacking.stars == 3
+    assert [pyschema.is_stored(stored, name) for name in ("stars", "name", "p")] == [True, False, False]
+    assert [pyschema.is_stored(lacking, name) for name in ("stars", "name", "p")] == [False, True, False]
+    with pytest.raises(AttributeError, match="no field 'star'"):
+        pyschema.is_stored(stored, "star")
+    with pytest.raises(TypeError, match="only a view"):
+        pyschema.is_stored(T(), "stars")
+
+
+def test_lookup_finds_a_key_that_was_written_after_a_miss():
+    T = load_text("table Row { name: string (key); } table T { rows: [Row]; }")["T"]
+    data = bytearray(T.from_dict({"rows": [{"name": name * 3} for name in "abc"]}).to_bytes())
+    rows = T.view(data).rows
+    assert pyschema.lookup(rows, "zzz") is None
+    data[data.index(b"aaa") : data.index(b"aaa") + 3] = b"zzz"
+    assert pyschema.lookup(rows, "zzz").name == "zzz"

@@ -506,7 +506,7 @@ STORED = Row(1, 1, True, 1.0, 1.0, 1, Pair(1, [1, 2]), "a", ints=[1], array=[1],
 STORED.pairs, STORED.ranks, STORED.flex = [STORED.pair], [Rank(1), Rank(2)], b"\1\4\1"
 BAD_ASSIGNMENTS = BAD_NUMBERS | {
     "string": ({"name": "b"}, ".name", "only numbers"),
-    "not stored": ({"far_ints": []}, ".far_ints", "does not store this field"),
+    "not stored": ({"far_ints": [1]}, ".far_ints", "does not store this field"),
     "length": ({"ints": [1, 2]}, ".ints", "a length cannot change"),
     "order": ({"ranks": [Rank(2), Rank(1)]}, ".ranks", "unsorted"),
 }

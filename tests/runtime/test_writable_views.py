@@ -2,6 +2,8 @@
 
 import copy
 import mmap
+import random
+import struct
 
 import numpy as np
 import pytest
@@ -77,6 +79,14 @@ def run(statement, item):
         "item.parts[0].n = 9",
         "item.parts[1].wide = 9.0",
         "item.letter.n = 9",
+        "item.pairs[0], item.pairs[1] = item.pairs[1], item.pairs[0]",
+        "item.pair, item.grid.pairs[1] = item.grid.pairs[1], item.pair",
+        "item.pairs, item.grid.pairs = item.grid.pairs[::-1], item.pairs",
+        "item.ints[:1], item.ints[2:] = item.ints[2:], item.ints[:1]",
+        "old = item.grid.pairs; item.grid = Grid([7, 8, 9], item.pairs, 3, True); item.pairs = old[::-1]",
+        "item.ints, item.grid.cells = [7, 8, 9], item.ints",
+        "old = item.ints; item.ints = [7, 8, 9]; item.count = sum(old)",
+        "pair = item.pair; item.pair = pair; pair.small = 9",
     ],
 )
 def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
@@ -98,7 +108,16 @@ def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
         ("item.maybe = None", "expected an integer"),
         ("item.tint = Feature.Dim", "expected Tint"),
         ("item.half = 8", r"Item\.half: the buffer does not store this field"),
-        ("item.longs = []", "does not store this field"),
+        ("item.longs = [1]", "does not store this field"),
+        ("item.longs += [1]", "a length cannot change"),
+        ("item.longs[:] = [1]", "a length cannot change"),
+        ("item.ints += [1]", "a length cannot change"),
+        ("item.ints[:] = [1]", "a length cannot change"),
+        ("item.ints <<= 30", "out of range"),
+        ("item.ints[0] += 2**31 - 1", "out of range"),
+        ("old = np.asarray(item.ints); item.ints = [7, 8, 9]", "still in use"),
+        ("old = item.raw[1:]; item.raw = b'xyz'", "still in use"),
+        ("old = item.pair; item.pair = Pair(1, 1.0); old.small = 9", "old value"),
         ("item.name = 'same'", "only numbers"),
         ("item.leaf = Leaf(2)", "only numbers"),
         ("item.part = Pair(1, 2.0)", "only numbers"),
@@ -112,7 +131,7 @@ def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
         ("item.ints[0] = 2**31", "out of range"),
         ("item.ints[0] = 1.5", "does not convert"),
         ("item.ints[:] = np.array([7, 8, 2**40])", "out of range"),
-        ("item.ints[1:][0] = 2**40", "out of range"),
+        ("item.ints[1:][0] = 9", "is a copy"),
         ("item.ints[:] = np.ma.array([7, 8, 9], mask=[0, 1, 0])", "masked"),
         ("item.ints += 2**31 - 2", "out of range"),
         ("item.ints *= 2**30", "out of range"),
@@ -161,8 +180,8 @@ def test_memory_that_cannot_be_edited_is_refused(data):
 
 def test_arithmetic_that_fits_is_done_in_place():
     data = bytearray(ITEM.to_bytes())
-    run("item.ints += 1; item.ints *= 3; item.ints -= np.array([1, 2, 3])", z.Item.view(data, writable=True))
-    assert z.Item.from_bytes(data).ints == [5, 7, 9]
+    run("item.ints += 1; item.ints *= 3; item.ints[1:] -= 2", z.Item.view(data, writable=True))
+    assert z.Item.from_bytes(data).ints == [6, 7, 10]
 
 
 def test_a_flexbuffer_stays_one():
@@ -170,6 +189,8 @@ def test_a_flexbuffer_stays_one():
     data = bytearray(T.from_json("{flex: 1}").to_bytes())
     with pytest.raises(EncodeError, match="no FlexBuffer"):
         T.view(data, writable=True).flex = b"\xff" * 3
+    with pytest.raises(TypeError, match="read-only"):
+        T.view(data, writable=True).flex[-1] = 255
     T.view(data, writable=True).flex = T.from_json("{flex: 2}").flex
     assert T.from_bytes(data).to_dict() == {"flex": 2}
 
@@ -191,3 +212,187 @@ def test_a_materialized_copy_no_longer_follows_the_buffer():
     before = pyschema.materialize(view)
     view.ints[0] = view.raw[0] = view.pair.small = 9
     assert before == ITEM != view
+
+
+@pytest.mark.parametrize("value", [ITEM, z.Item(name="", ratio=float("nan"))], ids=["stored", "absent"])
+def test_assigning_what_a_field_reads_as_succeeds(value):
+    data = bytearray(value.to_bytes())
+    view = z.Item.view(data, writable=True)
+    for name in value.__dataclass_fields__:
+        setattr(view, name, getattr(view, name))
+        setattr(view, name, getattr(value, name))
+    assert data == value.to_bytes()
+
+
+@pytest.mark.parametrize("writable", [False, True])
+@pytest.mark.parametrize("name", ["pairs", "words", "parts"])
+def test_nothing_is_added_to_a_vector_that_the_buffer_lacks(name, writable):
+    vector = getattr(z.Item.view(bytearray(z.Item(name="").to_bytes()), writable=writable), name)
+    with pytest.raises(EncodeError, match="does not store"):
+        vector.append(getattr(ITEM, name)[0])
+    for own in (pyschema.materialize(vector), copy.copy(vector)):
+        assert pyschema.is_absent(own)
+        own.append(1)
+
+
+def test_a_key_cannot_change_through_its_parts():
+    mirror = load_text("""
+        struct Id { digits: [int:2]; n: int; }
+        table Row { id: Id (key); n: int; }
+        table T { rows: [Row]; single: Row; }
+    """)
+    rows = [mirror["Row"](mirror["Id"]([n, n], n)) for n in (1, 2)]
+    data = bytearray(mirror["T"](rows, rows[0]).to_bytes())
+    view = mirror["T"].view(data, writable=True)
+    for statement in ("item.id.n = 9", "item.id.digits[0] = 9"):
+        with pytest.raises(EncodeError, match="unsorted"):
+            run(statement, view.rows[0])
+        run(statement, view.single)
+    assert view.rows == rows and view.single.id == mirror["Id"]([9, 1], 9)
+
+
+def share(data, source, target):
+    """Make the offset of the root's field number `target` lead where that of field `source` leads."""
+    (root,) = struct.unpack_from("<I", data)
+    vtable = root - struct.unpack_from("<i", data, root)[0]
+    places = [root + struct.unpack_from("<H", data, vtable + 4 + 2 * n)[0] for n in (source, target)]
+    struct.pack_into(
+        "<I", data, places[1], places[0] + struct.unpack_from("<I", data, places[0])[0] - places[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("type_name", "json", "statement"),
+    [
+        ("Row", "{n: 1}", "item.{}.n = 9"),
+        ("Row", "{p: {x: 1}}", "item.{}.p.x = 9"),
+        ("Row", "{ns: [1]}", "item.{}.ns[0] = 9"),
+        ("[Row]", "[{n: 1}]", "item.{}[0].n = 9"),
+        ("[P]", "[{x: 1}]", "item.{}[0].x = 9"),
+        ("[int]", "[1]", "item.{} = [9]"),
+        ("[int]", "[1]", "item.{} += 1"),
+        ("[int]", "[1]", "np.copyto(item.{}, 9)"),
+        ("[ubyte]", "[1]", "item.{}[0] = 9"),
+    ],
+)
+def test_what_is_stored_once_for_two_holders_cannot_change(type_name, json, statement):
+    T = load_text(f"""
+        struct P {{ x: int; }}
+        table Row {{ n: int; p: P; ns: [int]; }}
+        table T {{ a: {type_name}; b: {type_name}; own: {type_name}; }}
+    """)["T"]
+    data = bytearray(T.from_json(f"{{a: {json}, b: {json}, own: {json}}}").to_bytes())
+    share(data, 0, 1)
+    before, view = T.from_bytes(data), T.view(data, writable=True)
+    for name in "ab":
+        with pytest.raises((EncodeError, TypeError, ValueError), match=r"several holders|read-only"):
+            run(statement.format(name), view)
+    run(statement.format("own"), view)
+    after = T.from_bytes(data)
+    assert after.a == after.b == before.a != after.own
+
+
+def test_vectors_that_are_held_as_arrays_are_swapped_and_their_slices_write_through():
+    T = load_text("table T { a: [int]; b: [int]; }", arrays=True)["T"]
+    data = bytearray(T([1, 2], [3, 4]).to_bytes())
+    view = T.view(data, writable=True)
+    view.a, view.b = view.b[::-1], view.a[::-1]
+    view.a[1:][0] = 9
+    assert T.from_bytes(data) == T([4, 9], [2, 1])
+
+
+def test_two_views_of_one_buffer_swap_its_structs():
+    data = bytearray(ITEM.to_bytes())
+    one, other = (z.Item.view(data, writable=True) for _ in range(2))
+    one.pairs[0], other.pairs[1] = one.pairs[1], other.pairs[0]
+    assert z.Item.from_bytes(data).pairs == ITEM.pairs[::-1]
+
+
+@pytest.mark.parametrize("shuffle", [random.Random(1).shuffle, np.random.default_rng(1).shuffle])
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+def test_a_shuffle_keeps_every_element(shuffle):
+    numbers = list(range(20))
+    data = bytearray(z.Item(name="", ints=numbers, pairs=[z.Pair(n, 0.0) for n in numbers]).to_bytes())
+    view = z.Item.view(data, writable=True)
+    shuffle(view.ints)
+    shuffle(view.pairs)
+    for shuffled in (view.ints.tolist(), [pair.small for pair in view.pairs]):
+        assert sorted(shuffled) == numbers != shuffled
+
+
+EDITED = load_text("""
+    enum E: byte { A, B, C }
+    struct P { x: byte; }
+    struct Box { p: P; ps: [P:2]; ns: [byte:2]; }
+    struct Keyed { p: P (key); n: byte; }
+    table Row { n: byte; p: P; ns: [byte]; ps: [P]; }
+    table T {
+        n: byte; p: P; box: Box; ns: [byte]; ms: [byte]; no_ns: [byte]; es: [E]; fs: [E];
+        ps: [P]; qs: [P]; no_ps: [P]; boxes: [Box]; keyed: [Keyed]; rows: [Row]; row: Row;
+    }
+""")
+BOX = "{p: {x: 1}, ps: [{x: 2}, {x: 3}], ns: [4, 5]}"
+EDITED_JSON = f"""{{
+    n: 6, p: {{x: 7}}, box: {BOX}, ns: [8, 9], ms: [10, 120], es: [A, B], fs: [C, A],
+    ps: [{{x: 11}}, {{x: 12}}], qs: [{{x: 13}}, {{x: 14}}], boxes: [{BOX}, {BOX.replace("2", "15")}],
+    keyed: [{{p: {{x: 16}}, n: 17}}, {{p: {{x: 18}}, n: 19}}],
+    rows: [{{n: 20, ns: [21, 22]}}, {{p: {{x: 23}}, ps: [{{x: 24}}, {{x: 25}}]}}], row: {{n: 26}}
+}}"""
+# For each type, the ways to reach a value of it. `#` is an index, and `{type}` is any way to that type.
+PLACES = {
+    "n": ["v.n", "{p}.x", "{ns}[#]", "{row}.n", "v.keyed[#].n"],
+    "p": ["v.p", "{box}.p", "{ps}[#]", "{row}.p", "v.keyed[#].p"],
+    "box": ["v.box", "v.boxes[#]"],
+    "row": ["v.row", "v.rows[#]"],
+    "ns": ["v.ns", "v.ms", "v.no_ns", "{box}.ns", "{row}.ns", "{ns}[#:]", "{ns}[::-1]"],
+    "ps": ["v.ps", "v.qs", "v.no_ps", "{box}.ps", "{row}.ps", "{ps}[#:]", "{ps}[::-1]"],
+    "es": ["v.es", "v.fs", "{es}[::-1]"],
+}
+EDITS = [
+    *(f"held_{name} = {{{name}}}" for name in PLACES),
+    *(f"{{{name}}} = {{{name}}}" for name in PLACES for _ in range(3)),
+    *("{n} += 100", "{n} -= #", "{n} = #", "{p} = P(#)", "{ns} = [#, #]", "{ns} = [#]", "{ns} = [#, 999]"),
+    *("{ns} += [#]", "{ps} += [P(#)]", "{ps}.append(P(#))", "{ps}.insert(0, P(#))", "{ps} = [P(#), P(999)]"),
+    *("{ns}.sort()", "{ps}.reverse()", "{ps}.pop()", "del {ps}[#]", "del {ns}[#]", "del {box}.p"),
+]
+
+
+def random_edit(rng):
+    class Ways(dict):
+        def __missing__(self, name):
+            return rng.choice([*PLACES[name], f"held_{name}"]).format_map(self)
+
+    text = rng.choice(EDITS).format_map(Ways())
+    return "".join(rng.choice("01") if letter == "#" else letter for letter in text)
+
+
+def copied(value, old, is_slice):
+    """A buffer cannot hold one object in two places, so the dataclass is given a copy of what moves."""
+    if is_slice and len(value) == len(old):
+        return [copied(item, old_item, False) for item, old_item in zip(value, old, strict=True)]
+    return value if value is old else copy.deepcopy(value)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_edits_do_what_they_do_to_a_dataclass_or_nothing(seed):
+    """Parts that are held from one edit to the next stand for the operands of swaps."""
+    rng, T, P = random.Random(seed), EDITED["T"], EDITED["P"]
+    data = bytearray(T.from_json(EDITED_JSON).to_bytes())
+    plain = {"v": T.from_bytes(data), "P": P, "copied": copied}
+    viewed = {"v": T.view(data, writable=True), "P": P}
+    changes = 0
+    for _ in range(150):
+        edit, before = random_edit(rng), bytes(data)
+        try:
+            exec(edit, viewed)
+        except (EncodeError, AttributeError, IndexError, NameError, TypeError, ValueError):
+            assert data == before, edit
+            continue
+        target, _, value = edit.partition(" = ")
+        is_in_list = value and target[-1] == "]" and type(eval(target.rpartition("[")[0], viewed)) is list
+        if value and not target.isidentifier() and not is_in_list:
+            edit = f"{target} = copied({value}, {target}, {target.endswith((':]', ':-1]'))})"
+        exec(edit, plain)
+        changes += data != before
+        assert T.from_bytes(data) == plain["v"], edit
+    assert changes

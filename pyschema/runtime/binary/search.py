@@ -23,7 +23,7 @@ def lookup(items: Sequence[_T], key: object) -> _T | None:
     """The element of a keyed vector, from a view or a dataclass, that has this key; None if there is none.
 
     The search is binary. Since nothing guarantees the order, a miss is confirmed by reading every key: each
-    time for a list, and once for a sorted vector of a view.
+    time where they can change, and once for a sorted vector of a view of read-only memory.
     """
     if not items:
         return None
@@ -51,7 +51,7 @@ def lookup(items: Sequence[_T], key: object) -> _T | None:
 
 def _sorted_vectors(items: object) -> tuple[int, set[int]]:
     """Where a view's vector starts, and the starts of its buffer's vectors that are known to be in order."""
-    if not isinstance(items, VectorView):
+    if not isinstance(items, VectorView) or not memoryview(items.buffer.memory(0, 0).obj).readonly:
         return 0, set()
     with _remembering:
         if items.buffer.sorted_vectors is None:

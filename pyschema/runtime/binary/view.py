@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Final, final
 
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.runtime.binary import decode, editing
+from pyschema.runtime.binary import decode
+from pyschema.runtime.binary.sharing import shared_positions
 from pyschema.runtime.buffer import Buffer, open_buffer
 from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.markers import marked_class
+from pyschema.runtime.plan import keys
 from pyschema.runtime.plan.kind import Kind, Lazy
 from pyschema.runtime.plan.numbers import Enumeration, Number
 from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
@@ -17,7 +19,7 @@ from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
 from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector, load_run
 from pyschema.runtime.reprs import value_repr
-from pyschema.runtime.views import REPLACED_VIEW, RecordView, materialize
+from pyschema.runtime.views import READ_ONLY, REPLACED_VIEW, AbsentVectorView, RecordView, materialize
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
@@ -35,8 +37,10 @@ def view(
     writable: object,
     limits: object,
 ) -> object:
-    if writable or not isinstance(data, bytes):
-        data = editing.memory_of(data, bool(writable))
+    if writable:
+        data = modules.editing.writable_memory(data)
+    elif not isinstance(data, bytes):
+        data = memoryview(data).toreadonly()  # type: ignore[arg-type]
     buffer = open_buffer(data, limits, True)
     buffer.allows_non_utf8 = bool(allow_non_utf8)
     try:
@@ -49,8 +53,40 @@ def view(
     raise fault.inside(plan.name)
 
 
+class _Part(Lazy):
+    """What the tables, structs and vectors of a view need in order to be edited."""
+
+    loan: Any = None
+    """The `editing.Loan` whose buffer this part reads, if an assignment could replace the part."""
+    shared: set[int] | None = None
+    """At the root, the positions that several offsets lead to. The first edit looks for them."""
+
+    def position(self) -> i64:
+        raise NotImplementedError
+
+    def refusal(self, step: object, position: i64) -> str:
+        """Why the field or element at `step` cannot change, or "". `position` is where it lies."""
+        if self.loan is not None:
+            return str(self.loan.refusal)
+        root, positions = self, [position, self.position()]
+        while isinstance(root.holder, _Part):
+            root = root.holder
+            positions.append(root.position())
+        assert isinstance(root, RecordState) and isinstance(root.plan, TablePlan)
+        if root.shared is None:
+            try:
+                root.shared = shared_positions(root.buffer, root.plan, root.place)
+            except DecodeError as error:
+                return f"another part of the buffer may share this one, and cannot be read: {error}"
+        return "" if root.shared.isdisjoint(positions) else str(modules.editing.SHARED)
+
+    def lend(self, step: object, kind: Kind, position: i64, size: i64) -> Any:
+        memory = self.buffer.memory(position, size)
+        return modules.editing.lend(memory, kind, self.loan, self.refusal(step, position))
+
+
 @final
-class RecordState(Lazy):
+class RecordState(_Part):
     """Where the table or struct of a view lies."""
 
     def __init__(
@@ -105,27 +141,31 @@ class RecordState(Lazy):
         place = self.locate(field)
         if field.tag is not None:
             return self._get_union(field, self.locate(field.tag), place)
-        if not place:
-            return _absent(field)
+        if not place and self.table:
+            return _absent(buffer, field)
         if not isinstance(kind, Vector):
             return _open(buffer, kind, place, depth, self, field.name)
         start, count = kind.locate(buffer, place)
         if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
-            return _absent(field)
+            return _absent(buffer, field)
         if isinstance(kind, NestedBuffer):
             assert isinstance(kind.root, TablePlan)
             inner = buffer.part(start, start + count, True)
             place = decode.root_place(inner, kind.root, False, False)
             return _open_table(inner, kind.root, place, depth, self, field.name)
+        if not _is_plain_number(kind.element):
+            return _open_run(self, field.name, kind, kind.element, start, count, depth)
+        if buffer.is_writable():
+            memory = buffer.memory(start, count * kind.element.size)
+            return modules.editing.lend_numbers(memory, kind, self.refusal(field.name, start))
         if isinstance(kind, BytesVector):
             return buffer.memory(start, count)
-        if kind.element.is_inline and _is_plain_number(kind.element):
-            array = decode.array_at(buffer, kind.element, start, count)
-            return array.view(modules.arrays.CheckedArray) if buffer.is_writable() else array
-        return VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
+        return decode.array_at(buffer, kind.element, start, count)
 
     def _get_union(self, field: Field, tag_place: i64, place: i64) -> object:
         buffer, kind, depth = self.buffer, field.kind, self.depth - 1
+        if not tag_place and not place:
+            return _absent(buffer, field)
         if not tag_place or not place:
             return decode.read_union_field(buffer, field, tag_place, place, depth)
         if isinstance(kind, UnionPlan):
@@ -137,17 +177,44 @@ class RecordState(Lazy):
         vector.tags = tags
         return vector
 
-    def assign(self, attr: str, value: object) -> None:
-        fields = [field for field in self.plan.fields if field.attr == attr]
-        if not fields:
-            raise AttributeError(f"{self.plan.name} has no field {attr!r}")
-        if not self.buffer.is_writable():
-            raise AttributeError(f"{self.plan.name}.{attr}: {editing.READ_ONLY}")
+    def field_named(self, attr: str) -> Field:
+        for field in self.plan.fields:
+            if field.attr == attr:
+                return field
+        raise AttributeError(f"{self.plan.name} has no field {attr!r}")
+
+    def is_stored(self, attr: str) -> bool:
+        field = self.field_named(attr)
         try:
-            is_element = isinstance(self.holder, VectorView) and isinstance(self.holder.kind, Vector)
-            editing.assign_field(self.buffer, fields[0], self.locate(fields[0]), value, is_element)
+            return not self.table or self.locate(field) != 0
+        except DecodeError as error:
+            raise self.located(error.inside(field.name)) from None
+
+    def assign(self, attr: str, value: object) -> None:
+        field = self.field_named(attr)
+        if not self.buffer.is_writable():
+            raise AttributeError(f"{self.plan.name}.{attr}: {READ_ONLY}")
+        try:
+            kind, place = field.kind, self.locate(field)
+            start = kind.locate(self.buffer, place)[0] if place and isinstance(kind, Vector) else 0
+            try:
+                if refusal := self.refusal(field.name, start):
+                    raise EncodeError(refusal)
+                modules.editing.assign_field(self.buffer, kind, place, self.is_stored(attr), value)
+            except EncodeError:
+                if not modules.editing.reads_as(self.get(field), value):
+                    raise
         except (DecodeError, EncodeError) as error:
-            raise self.located(error.inside(fields[0].name)) from None
+            raise self.located(error.inside(field.name)) from None
+
+    def position(self) -> i64:
+        return self.table
+
+    def refusal(self, step: object, position: i64) -> str:
+        key, vector = self.plan.key, self.holder
+        if key is not None and key.name == step and isinstance(vector, VectorView) and vector.is_keyed():
+            return str(modules.editing.REORDERS)
+        return super().refusal(step, position)
 
 
 @final
@@ -168,7 +235,7 @@ class _FieldGetter:
 
 
 @final
-class VectorView(Lazy):
+class VectorView(_Part):
     """A vector of tables, structs, strings, enums or unions. Each element is read when it is asked for."""
 
     def __init__(
@@ -200,6 +267,12 @@ class VectorView(Lazy):
             return decode.read_union_vector(buffer, kind, self.tags, self.start, self.length, self.depth)
         return decode.read_vector(buffer, kind, self.start, self.length, self.depth)
 
+    def position(self) -> i64:
+        return self.start
+
+    def is_keyed(self) -> bool:
+        return isinstance(self.kind, Vector) and keys.key_field(self.element) is not None
+
     def _position_of(self, index: Any) -> int:
         try:
             position: int = range(self.length)[index]
@@ -226,13 +299,18 @@ class VectorView(Lazy):
 
     def __setitem__(self, key: object, value: object) -> None:
         if not self.buffer.is_writable():
-            raise TypeError(editing.READ_ONLY)
-        indices = list(range(self.length)[key]) if isinstance(key, slice) else [self._position_of(key)]
+            raise TypeError(READ_ONLY)
+        if not isinstance(key, slice):
+            index = self._position_of(key)
+            key, value = slice(index, index + 1), [value]
+        indices = range(self.length)[key]
         try:
-            values = value if isinstance(key, slice) else [value]
-            editing.assign_elements(self.buffer, self.kind, self.element, self.start, indices, values)
+            if refusal := self.refusal(None, 0):
+                raise EncodeError(refusal)
+            modules.editing.assign_elements(self.buffer, self.kind, self.element, self.start, indices, value)
         except EncodeError as error:
-            raise self.located(error) from None
+            if not modules.editing.reads_as(self[key], value):
+                raise self.located(error) from None
 
     def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(self.length))
@@ -262,21 +340,35 @@ class VectorView(Lazy):
 Sequence.register(VectorView)
 
 
-def _open(buffer: Buffer, kind: Kind, place: i64, depth: i64, holder: Lazy, step: object) -> object:
+def _open(buffer: Buffer, kind: Kind, place: i64, depth: i64, holder: _Part, step: object) -> object:
     """One table, string or inline value. Structs are copies, unless the view is writable."""
     if isinstance(kind, TablePlan):
         return _open_table(buffer, kind, place, depth, holder, step)
     if isinstance(kind, Text):
         return buffer.string(place, kind.is_far)
     if isinstance(kind, StructPlan) and buffer.is_writable():
-        return _make_view(RecordState(buffer, holder, step, kind, place, depth), False)
+        loan = holder.lend(step, kind, place, kind.size)
+        state = RecordState(loan.buffer, holder, step, kind, 0, depth)
+        state.loan = loan
+        return _make_view(state, False)
     if isinstance(kind, FixedArray):
-        return VectorView(buffer, holder, step, kind, kind.element, place, kind.length, depth)
+        return _open_run(holder, step, kind, kind.element, place, kind.length, depth)
     return kind.load(buffer, place)
 
 
+def _open_run(
+    holder: _Part, step: object, kind: Kind, element: Kind, start: i64, count: i64, depth: i64
+) -> VectorView:
+    if not (element.is_inline and count and holder.buffer.is_writable()):
+        return VectorView(holder.buffer, holder, step, kind, element, start, count, depth)
+    loan = holder.lend(step, kind, start, count * element.size)
+    vector = VectorView(loan.buffer, holder, step, kind, element, 0, count, depth)
+    vector.loan = loan
+    return vector
+
+
 def _open_member(
-    buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64, holder: Lazy, step: object
+    buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64, holder: _Part, step: object
 ) -> object:
     case = union.case_of_tag(tag)
     if case is None or isinstance(case.kind, Text):
@@ -318,9 +410,13 @@ def _is_plain_number(kind: Kind) -> bool:
     return isinstance(kind, Number) and not isinstance(kind, Enumeration)
 
 
-def _absent(field: Field) -> object:
+def _absent(buffer: Buffer, field: Field) -> object:
     kind = field.kind
-    if field.make_absent is not None and isinstance(kind, Vector) and _is_plain_number(kind.element):
-        assert isinstance(kind.element, Number)
-        return modules.arrays.AbsentArray(0, kind.element.code)
-    return field.absent()
+    if field.make_absent is None or not isinstance(kind, Vector):
+        return field.absent()
+    element = kind.element
+    if isinstance(element, Number) and _is_plain_number(element):
+        if buffer.is_writable():
+            return modules.checked_arrays.absent_array(element.code)
+        return modules.arrays.AbsentArray(0, element.code)
+    return AbsentVectorView()
