@@ -41,7 +41,7 @@ class CheckedArray(np.ndarray[Any, Any]):
         self.kept_alive: Any = self.base
         while isinstance(self.kept_alive, np.ndarray):
             self.kept_alive = getattr(self.kept_alive, "kept_alive", self.kept_alive.base)
-        self.__setstate__((1, self.shape, self.dtype, np.False_, self.tobytes()))
+        self.__setstate__((1, self.shape, self.dtype, False, self.tobytes()))  # type: ignore[arg-type]
         self.family = None
         _sealed(self, refusal)
 
