@@ -1,19 +1,27 @@
-"""What the gate finds, as data, and the waivers that set a finding aside."""
+"""The gate's rules and what they find, as data, and the waivers that set a finding aside."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
+from typing import Literal, TypeAlias, TypeVar
 
 from pyschema.checks.declarations import name_endings
 from pyschema.checks.rules import RULES
 from pyschema.errors import Error, Position, SchemaError
 from pyschema.files import StrPath
+from pyschema.wording import suggestion
+
+Level: TypeAlias = Literal["wire", "json", "source"]
+
+LEVELS: tuple[Level, ...] = ("wire", "json", "source")
+"""The levels of breaking changes, from the gravest down. Checking at one takes in those before it."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,62 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """A rule stands in the module that applies it, with its purpose as its docstring."""
+
+    id: str
+    level: Level | Literal["drift", "lint", "config", "schema"]
+    fix: str
+
+    def finding(
+        self,
+        subject: str,
+        message: str,
+        position: Position | None,
+        other: Position | None = None,
+        fix: str = "",
+    ) -> Finding:
+        """Make a finding. One that has only the `other` position is placed there."""
+        if position is None:
+            position, other = other or Position(""), None
+        at, other_at = _place(position), _place(other) if other else None
+        return Finding(self.id, self.level, subject, message, fix or self.fix, at, other_at)
+
+
+_Rule = TypeVar("_Rule", bound=Rule)
+
+
+def rules_in(kind: type[_Rule], *modules: ModuleType) -> dict[str, _Rule]:
+    """Collect the rules of one kind that some modules define, by their ids."""
+    values = (value for module in modules for value in vars(module).values())
+    return {value.id: value for value in values if isinstance(value, kind)}
+
+
+STALE_WAIVER = Rule("stale-waiver", "config", "Delete the waiver.")
+"""A waiver matches nothing, and would hide the next such finding."""
+
+INVALID_SCHEMA = Rule("invalid-schema", "schema", "Correct the schema.")
+"""A schema cannot be read."""
+
+
+@dataclass(frozen=True)
 class Waiver:
     rule: str
     subject: str
     """With or without its namespace. Except for a breaking change, `*` stands for any text."""
     reason: str
+
+
+def check_rule(rule: str, known: Collection[str], where: str) -> None:
+    if rule not in known:
+        raise Error(f"{where} cannot be `{rule}`; {suggestion(rule, known)}")
+
+
+def check_waivers(waivers: Iterable[Waiver], known: Collection[str], where: str) -> None:
+    for index, waiver in enumerate(waivers):
+        check_rule(waiver.rule, known, f"{where}.waivers[{index}].rule")
+        if not waiver.reason.strip(". "):
+            raise Error(f"{where}.waivers[{index}].reason must say why the finding is acceptable")
 
 
 class _Subjects:
@@ -123,24 +182,20 @@ class Report:
             if (in_scope is None or in_scope(waiver.subject)) and not waived.covered_by(waiver):
                 message = f"the waiver of {waiver.rule} for {waiver.subject} matches no finding"
                 at = Position(os.fspath(config), line_of.get(waiver.subject, 0))
-                self.findings.append(finding("stale-waiver", waiver.subject, message, at))
+                self.findings.append(STALE_WAIVER.finding(waiver.subject, message, at))
 
 
 def finding(
     rule: str, subject: str, message: str, position: Position | None, other: Position | None = None
 ) -> Finding:
     """A finding with its rule's level and fix. One that has only the `other` position is placed there."""
-    if position is None:
-        position, other = other or Position(""), None
-    level, fix = RULES[rule]
-    return Finding(rule, level, subject, message, fix, _place(position), _place(other) if other else None)
+    return Rule(rule, "drift", RULES[rule].fix).finding(subject, message, position, other)
 
 
 def invalid_schema(error: SchemaError) -> Report:
     """Turn a schema's errors into a report, for the formats that other programs read."""
-    fix = "Correct the schema."
     findings = [
-        Finding("invalid-schema", "schema", shown(position.file), message, fix, _place(position))
+        INVALID_SCHEMA.finding(shown(position.file), message, position)
         for position, message, _ in error.diagnostics
     ]
     return Report("nothing, since a schema is invalid", findings)

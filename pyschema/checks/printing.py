@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from pyschema.checks.findings import Finding, Report
-from pyschema.checks.rules import BREAKING, WAIVABLE
+from pyschema.checks.findings import LEVELS, Finding, Report
+from pyschema.checks.rules import HANDWRITTEN
 from pyschema.errors import printable
 
 
@@ -46,11 +46,11 @@ def _text_lines(report: Report) -> Iterator[str]:
 
 
 def _title(finding: Finding) -> str:
-    return f"{finding.rule} [{finding.level}]" if finding.rule in BREAKING else finding.rule
+    return f"{finding.rule} [{finding.level}]" if finding.level in LEVELS else finding.rule
 
 
 def _other(finding: Finding) -> str:
-    return f"{'before' if finding.rule in BREAKING else 'schema'}: {finding.other}"
+    return f"{'before' if finding.level in LEVELS else 'schema'}: {finding.other}"
 
 
 def _summary(report: Report) -> Iterator[str]:
@@ -66,7 +66,9 @@ def _summary(report: Report) -> Iterator[str]:
 
 
 def _table(finding: Finding) -> str | None:
-    return next((table for table, rules in WAIVABLE.items() if finding.rule in rules), None)
+    if finding.level in LEVELS:
+        return "breaking"
+    return "lint" if finding.level == "lint" else "check" if finding.rule in HANDWRITTEN else None
 
 
 def _annotation(finding: Finding) -> str:

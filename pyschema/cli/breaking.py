@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from pyschema.checks.rules import LEVELS, Level
+from pyschema.checks.findings import LEVELS, Level
 from pyschema.cli._findings import finish, format_option, include_option
 
 

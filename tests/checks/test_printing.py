@@ -3,18 +3,20 @@ import re
 
 import yaml
 
-from pyschema.checks.findings import Report, finding
+from pyschema.checks import rules
+from pyschema.checks.breaking import run as breaking
+from pyschema.checks.findings import STALE_WAIVER, Report
+from pyschema.checks.lint import run as lint
 from pyschema.checks.printing import as_github, as_json, as_text
-from pyschema.checks.rules import RULES
 from pyschema.cli import main
 from pyschema.errors import Position
 from tests.support import ROOT
 
+RULES = breaking.RULES | lint.RULES | rules.RULES | {STALE_WAIVER.id: STALE_WAIVER}
 REPORT = Report(
     "two files",
     [
-        finding(
-            "field-moved",
+        RULES["field-moved"].finding(
             "T.a",
             "100%\n::warning::\x1b[2J",
             Position("a,b:c.fbs", 3, 5),

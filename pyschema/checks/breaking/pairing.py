@@ -10,14 +10,30 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 
-from pyschema.checks.breaking.comparison import Comparison
+from pyschema.checks.breaking.change import KEEP_THE_NAME, OR_DECLARE, UNDO
+from pyschema.checks.breaking.file_rules import statement_changes, statement_finding
 from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
-from pyschema.checks.breaking.root_changes import statement_changes, statement_finding
+from pyschema.checks.breaking.slots import TYPE_REPLACED, Comparison
 from pyschema.checks.breaking.versions import Version
 from pyschema.checks.declarations import kind_of
-from pyschema.checks.findings import Finding, finding, shown
+from pyschema.checks.findings import Finding, Rule, shown
 from pyschema.errors import Position
 from pyschema.model import File, parts_of, referenced_by, short_name
+
+SCHEMA_REMOVED = Rule("schema-removed", "wire", "Keep the schema while its buffers exist." + OR_DECLARE)
+"""A root's table is deleted, with its file or without, and no root takes its place."""
+
+TYPE_UNPAIRED = Rule("type-unpaired", "wire", "If it was deleted, waive this." + OR_DECLARE)
+"""A type that nothing refers to goes and another comes, which may be a rename."""
+
+METHOD_REMOVED = Rule("method-removed", "wire", "Keep the method under its old name while old clients exist.")
+"""A method is deleted, or its name, service or namespace changes."""
+
+TYPE_REMOVED = Rule("type-removed", "source", UNDO)
+"""A type is deleted, and no copy of it is left."""
+
+SCHEMA_RENAMED = Rule("schema-renamed", "source", KEEP_THE_NAME)
+"""A schema's file gets another name."""
 
 
 def breaking_changes(
@@ -115,7 +131,7 @@ class _Pairing:
         now = new if is_replaced else self.new.files.get(old.file, new)
         if is_replaced or now.name not in ("", old.name, new.name):
             message = f"the root goes from {old.name} to {now.name}, so code gets another type"
-            self.findings.append(statement_finding("type-replaced", "root_type", message, old.item, now.item))
+            self.findings.append(statement_finding(TYPE_REPLACED, "root_type", message, old.item, now.item))
 
     def compare_methods(self) -> None:
         methods = Matching(self.old.methods, self.new.methods)
@@ -125,7 +141,7 @@ class _Pairing:
         for old in methods.old:
             message = f"{old.name} is gone, so old clients' calls fail"
             at = Position(self.file_now(old.file))
-            self.findings.append(finding("method-removed", old.name, message, at, old.item.position))
+            self.findings.append(METHOD_REMOVED.finding(old.name, message, at, old.item.position))
         self.comparison.compare_waiting()
 
     def compare_namesakes(self, under_new_roots: set[Declared]) -> None:
@@ -171,7 +187,7 @@ class _Pairing:
                 gone = f"the root of {shown(old.file)}" if os.path.exists(old.file) else shown(old.file)
                 message = f"{gone} is gone, so nothing describes the buffers of {old.name}"
                 at = Position(self.file_now(old.file))
-                self.findings.append(finding("schema-removed", os.path.basename(old.file), message, at))
+                self.findings.append(SCHEMA_REMOVED.finding(os.path.basename(old.file), message, at))
                 lost.update(os.path.abspath(file.path) for file in old.schema.files)
         return lost
 
@@ -195,10 +211,10 @@ class _Pairing:
                     f"{kind} {old.name} is gone and {added[kind][0].name} is new; no root leads to them, "
                     "so nothing tells whether a new type reads the old one's data"
                 )
-                self.findings.append(finding("type-unpaired", old.name, message, at, old.item.position))
+                self.findings.append(TYPE_UNPAIRED.finding(old.name, message, at, old.item.position))
             else:
                 message = f"{kind} {old.name} is gone, so code that names it no longer builds"
-                self.findings.append(finding("type-removed", old.name, message, at, old.item.position))
+                self.findings.append(TYPE_REMOVED.finding(old.name, message, at, old.item.position))
 
     def report_renamed_files(self, roots: Matching[File]) -> None:
         """A schema has been renamed if its root, or else all its types, are now in one new schema."""
@@ -210,6 +226,4 @@ class _Pairing:
         for path, (home, *others) in homes.items():
             if path in self.old.schemas and path not in self.successors and home in added and not others:
                 message = f"{shown(home)} was {shown(path)}, so its generated files get other names"
-                self.findings.append(
-                    finding("schema-renamed", os.path.basename(home), message, Position(home))
-                )
+                self.findings.append(SCHEMA_RENAMED.finding(os.path.basename(home), message, Position(home)))

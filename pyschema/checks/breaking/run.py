@@ -3,21 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pyschema.checks.breaking import field_rules, file_rules, pairing, slots, type_rules
 from pyschema.checks.breaking.git_revision import Revision
 from pyschema.checks.breaking.history import History
-from pyschema.checks.breaking.pairing import breaking_changes
 from pyschema.checks.breaking.two_trees import read_both
 from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import Finding, Report, shown
-from pyschema.checks.rules import LEVELS, Level
-from pyschema.checks.settings import breaking_settings
+from pyschema.checks.findings import (
+    LEVELS,
+    Finding,
+    Level,
+    Report,
+    Rule,
+    Waiver,
+    check_waivers,
+    rules_in,
+    shown,
+)
+from pyschema.errors import Error
 from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
+from pyschema.project.toml_tables import read_table
 from pyschema.wording import counted
+
+RULES = rules_in(Rule, field_rules, type_rules, file_rules, slots, pairing)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The table `[tool.pyschema.breaking]`."""
+
+    level: Level = "source"
+    renames: dict[str, str] = field(default_factory=dict)
+    """The new qualified names of types, by their old ones."""
+    waivers: list[Waiver] = field(default_factory=list)
+
+
+def _settings(project: Project) -> Settings:
+    where = f"{project.where}.breaking"
+    settings = read_table(Settings, project.config.breaking, where)
+    check_waivers(settings.waivers, RULES, where)
+    for index, waiver in enumerate(settings.waivers):
+        if set(waiver.subject) & set("*?["):
+            raise Error(
+                f"{where}.waivers[{index}].subject must name one thing: a pattern would hide later breaks"
+            )
+    return settings
 
 
 def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Level | None = None) -> Report:
@@ -36,7 +70,7 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
             "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
         )
     renames = _renames(report, project, [before], [after])
-    found = breaking_changes([before], [after], renames, same_schema=True)
+    found = pairing.breaking_changes([before], [after], renames, same_schema=True)
     return _conclude(report, found, project, level, [before, after])
 
 
@@ -49,7 +83,7 @@ def compare_history(
     history = History(revision, project, schemas, include)
     old, new = history.old, history.new
     report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=history.notes)
-    found = breaking_changes(old, new, _renames(report, project, old, new))
+    found = pairing.breaking_changes(old, new, _renames(report, project, old, new))
     dated = [
         replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
     ]
@@ -68,7 +102,7 @@ def _renames(
     """Return the declared renames that this change makes. One that is already in the old version is idle."""
     before, after = ({name for schema in side for name in schema.declarations} for side in (old, new))
     renames = {}
-    for source, target in breaking_settings(project).renames.items():
+    for source, target in _settings(project).renames.items():
         if source in before and target in after and target not in before:
             renames[source] = target
         else:
@@ -85,7 +119,7 @@ def _conclude(
 
     If the run did not cover the project, `only` holds its schemas. Waivers for other schemas are not stale.
     """
-    settings = breaking_settings(project)
+    settings = _settings(project)
     level = level or settings.level
     report.checked += f" at level {level}"
     ranks: dict[str, int] = {name: rank for rank, name in enumerate(LEVELS)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pyschema.checks.breaking.change import Change
 from pyschema.model import (
     Array,
     Enum,
@@ -19,9 +20,29 @@ from pyschema.model import (
 )
 
 _OFFSET_SIZE = 4
+_LARGEST_REGROUPED = 1 << 16
+"""A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
 
 
-def stored_as(type_: Type, schema: Schema) -> Type:
+def is_stored_alike(old: Type, new: Type, change: Change) -> bool:
+    """Compare two uses of types. What differs in two named types is reported where they are declared."""
+    before, after = element_of(old), element_of(new)
+    if container(old) != container(new):
+        return False
+    if isinstance(before, Named) and isinstance(after, Named):
+        return before.kind == after.kind or before.name == after.name
+    was, now = _stored_as(before, change.old_schema), _stored_as(after, change.new_schema)
+    return was == now or (was is Scalar.BOOL and now in (Scalar.INT8, Scalar.UINT8))
+
+
+def keeps_its_type(old: Field, new: Field, change: Change) -> bool:
+    """Tell whether a field is still stored the same way, so that its details are worth comparing."""
+    before, after = element_of(old.type), element_of(new.type)
+    has_other_kind = isinstance(before, Named) and isinstance(after, Named) and before.kind != after.kind
+    return not has_other_kind and is_stored_alike(old.type, new.type, change)
+
+
+def _stored_as(type_: Type, schema: Schema) -> Type:
     """An enum's underlying type; any other type itself."""
     declaration = schema.declarations[type_.name] if isinstance(type_, Named) else None
     return declaration.underlying if isinstance(declaration, Enum) else type_
@@ -59,15 +80,29 @@ def leaves(struct: Struct, schema: Schema) -> dict[int, Type]:
     return {offset: type_ for offset, type_, _ in _leaves(struct, schema)}
 
 
-def displaced(
-    old: Struct, old_schema: Schema, new: Struct, new_schema: Schema
-) -> tuple[str, int, int] | None:
-    """A name that two structs have at any depth but never in one place, and its offset in each."""
-    before, after = _offsets_by_name(old, old_schema), _offsets_by_name(new, new_schema)
-    for name in sorted(before.keys() & after.keys()):
-        if before[name].isdisjoint(after[name]):
-            return ".".join(name), min(before[name]), min(after[name])
-    return None
+def layout_fault(old: Struct, new: Struct, change: Change) -> str | None:
+    """Say how two structs' layouts differ. That of `x, y: int` is that of `[int:2]`."""
+    if (old.size, old.alignment) != (new.size, new.alignment):
+        was, now = (f"{struct.size} bytes (aligned to {struct.alignment})" for struct in (old, new))
+        return f"goes from {was} to {now}"
+    offsets = {field.name: field.offset for field in new.fields}
+    for field in old.fields:
+        if offsets.get(field.name, field.offset) != field.offset:
+            return f"moves {field.name} from byte {field.offset} to {offsets[field.name]}"
+    if grouping(old) == grouping(new):
+        return None
+    if old.size <= _LARGEST_REGROUPED:
+        before, after = _offsets_by_name(old, change.old_schema), _offsets_by_name(new, change.new_schema)
+        for name in sorted(before.keys() & after.keys()):
+            if before[name].isdisjoint(after[name]):
+                return f"moves {'.'.join(name)} from byte {min(before[name])} to {min(after[name])}"
+        if _numbers(old, change.old_schema) == _numbers(new, change.new_schema):
+            return None
+    return "divides its bytes among its fields in another way"
+
+
+def _numbers(struct: Struct, schema: Schema) -> dict[int, Type]:
+    return {offset: _stored_as(type_, schema) for offset, type_ in leaves(struct, schema).items()}
 
 
 def _offsets_by_name(struct: Struct, schema: Schema) -> dict[tuple[str, ...], set[int]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pyschema.checks.findings import Finding, finding
+from pyschema.checks.lint.rule import Problem
 from pyschema.checks.own_files import OwnFiles
 from pyschema.model import (
     Declaration,
@@ -61,7 +61,7 @@ class _Name(NamedTuple):
     """Functions outside a class may share a name, since their parameters differ."""
 
 
-def uncompilable_names(schema: Schema, own: OwnFiles) -> Iterator[Finding]:
+def uncompilable_names(schema: Schema, own: OwnFiles) -> Iterator[Problem]:
     namespaces: dict[str, list[_Name]] = {}
     for declaration in schema.declarations.values():
         namespace = namespace_of(declaration.name)
@@ -79,18 +79,18 @@ def uncompilable_names(schema: Schema, own: OwnFiles) -> Iterator[Finding]:
         yield from _clashes(names, _RESERVED, own)
 
 
-def _unusable_namespace(namespace: str, first: Declaration, own: OwnFiles) -> Iterator[Finding]:
+def _unusable_namespace(namespace: str, first: Declaration, own: OwnFiles) -> Iterator[Problem]:
     for part in namespace.split("."):
         if part in (_KEYWORDS + _RESERVED).split() and first.position and first.position.file in own:
             message = f"the namespace {namespace} does not compile in C++, which reserves `{part}`"
-            yield finding("name-collision", namespace, message, first.position)
+            yield Problem(namespace, message, first.position)
 
 
-def _clashes(names: Iterable[_Name], taken: str, own: OwnFiles) -> Iterator[Finding]:
+def _clashes(names: Iterable[_Name], taken: str, own: OwnFiles) -> Iterator[Problem]:
     """Report each subject once. The finding is on the later name, unless that is another team's."""
     reserved = set(taken.split())
     first: dict[str, _Name] = {}
-    found: dict[str, Finding] = {}
+    found: dict[str, Problem] = {}
     for name in names:
         earlier = first.setdefault(name.text, name)
         if name.text in reserved:
@@ -102,7 +102,7 @@ def _clashes(names: Iterable[_Name], taken: str, own: OwnFiles) -> Iterator[Find
         for ours, user in blamed:
             if ours.element.position and ours.element.position.file in own:
                 message = f"{ours.subject} needs the name `{name.text}` in C++, and so does {user}"
-                clash = finding("name-collision", ours.subject, message, ours.element.position)
+                clash = Problem(ours.subject, message, ours.element.position)
                 found.setdefault(ours.subject, clash)
                 break
     yield from found.values()

@@ -5,20 +5,30 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from pyschema.checks.findings import Finding, finding
-from pyschema.idl import syntax
-from pyschema.model import File, Schema, namespace_of
+from pyschema.checks.lint.rule import Linted, Problem, rule
+from pyschema.model import namespace_of
 
 
-def missing_namespace(file: File, schema: Schema) -> Iterator[Finding]:
-    if names := [name for name in file.declarations if not namespace_of(name)]:
-        which = f"{names[0]} is" if len(names) == 1 else f"{names[0]} and {len(names) - 1} more are"
-        message = f"{which} in no namespace, where names clash with other code and Java cannot import them"
-        at = schema.declarations[names[0]].position
-        yield finding("missing-namespace", os.path.basename(file.path), message, at)
+@rule("missing-namespace", "Put `namespace NAME;` before the first declaration.")
+def missing_namespace(linted: Linted) -> Iterator[Problem]:
+    """Declarations stand outside a namespace."""
+    for file, _, schema in linted.own_files:
+        if names := [name for name in file.declarations if not namespace_of(name)]:
+            which = f"{names[0]} is" if len(names) == 1 else f"{names[0]} and {len(names) - 1} more are"
+            message = (
+                f"{which} in no namespace, where names clash with other code and Java cannot import them"
+            )
+            yield Problem(os.path.basename(file.path), message, schema.declarations[names[0]].position)
 
 
-def missing_identifier(file: File, written: syntax.File) -> Iterator[Finding]:
-    if file.root and not file.identifier:
-        message = f"the root {file.root} has no file_identifier, so a buffer of another type can pass for one"
-        yield finding("missing-identifier", file.root, message, written.roots[-1].position)
+@rule(
+    "missing-identifier",
+    'Add `file_identifier "ABCD";`. If buffers are already stored without one, waive this instead.',
+)
+def missing_identifier(linted: Linted) -> Iterator[Problem]:
+    """A root_type has no file_identifier."""
+    for file, written, _ in linted.own_files:
+        if file.root and not file.identifier:
+            result = "a buffer of another type can pass for one"
+            message = f"the root {file.root} has no file_identifier, so {result}"
+            yield Problem(file.root, message, written.roots[-1].position)

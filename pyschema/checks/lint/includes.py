@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
 
-from pyschema.checks.findings import Finding, finding
-from pyschema.checks.own_files import OwnFiles
+from pyschema.checks.lint.rule import Linted, Problem, rule
 from pyschema.idl import syntax
 from pyschema.model import short_name
 
 
-def unused_includes(files: Sequence[syntax.File], own: OwnFiles) -> Iterator[Finding]:
-    """Each include that can be deleted. `files` holds a file once for each schema that includes it.
+@rule("unused-include", "Delete the include.")
+def unused_include(linted: Linted) -> Iterator[Problem]:
+    """An include can be deleted.
 
     A file may use a type that reaches it only through other files. An include that passes such a type on
     is needed, even though the file that has it does not use the type.
     """
     absolute = cache(os.path.abspath)
-    by_path = {absolute(file.path): file for file in files}
+    by_path = {absolute(file.path): file for entry in linted.entries for file in entry.files}
     includes = {path: set(map(absolute, file.includes)) for path, file in by_path.items()}
     word_homes: dict[str, set[str]] = {}
     for path, file in by_path.items():
@@ -44,13 +44,13 @@ def unused_includes(files: Sequence[syntax.File], own: OwnFiles) -> Iterator[Fin
 
     for path, file in by_path.items():
         # A file with nothing of its own is there to gather others.
-        if file.path not in own or not (any(_declarations_and_services(file)) or file.roots):
+        if file.path not in linted.own or not (any(_declarations_and_services(file)) or file.roots):
             continue
         for included, written in file.includes.items():
             if absolute(included) not in used[path] and not passes_something_on(absolute(included)):
                 name = os.path.basename(path)
                 message = f"{name} uses nothing from {written.text}, yet its code cannot be built without it"
-                yield finding("unused-include", f"{name}:{written.text}", message, written.position)
+                yield Problem(f"{name}:{written.text}", message, written.position)
 
 
 def _declarations_and_services(file: syntax.File) -> Iterator[syntax.Declaration]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyschema.checks.findings import Finding, finding
+from pyschema.checks.lint.rule import Linted, Problem, rule
 from pyschema.idl import syntax
 from pyschema.model import Array, Declaration, Element, Field, Named, String, Struct, Table, Union, Vector
 from pyschema.project.config import MIRRORS
@@ -45,14 +44,18 @@ _TEXT_OR_VECTOR_DEFAULT = _Feature(
 _WIDE_OFFSET = _Feature("has a 64-bit offset", "cpp", "Remove offset64 or vector64, and split the data.")
 
 
-def unsupported_features(
-    declaration: Declaration, written: syntax.Declaration, languages: Sequence[str]
-) -> Iterator[Finding]:
-    for feature, element in _features(declaration, written):
-        if lacking := [name for name in languages if name not in (MIRRORS, *feature.languages.split())]:
-            subject = declaration.name if element is declaration else f"{declaration.name}.{element.name}"
-            message = f"{subject} {feature.description}, which flatc cannot generate for {', '.join(lacking)}"
-            yield replace(finding("unsupported-feature", subject, message, element.position), fix=feature.fix)
+@rule("unsupported-feature")
+def unsupported_feature(linted: Linted) -> Iterator[Problem]:
+    """A schema uses a feature that flatc lacks for one of the project's languages."""
+    wanted = [name for name in linted.languages if name != MIRRORS]
+    for _, file, schema in linted.files:  # flatc generates code for every included file, whoever keeps it.
+        for written in file.declarations:
+            type_ = schema.declarations[written.name]
+            for feature, element in _features(type_, written):
+                if lacking := ", ".join(name for name in wanted if name not in feature.languages.split()):
+                    subject = type_.name if element is type_ else f"{type_.name}.{element.name}"
+                    message = f"{subject} {feature.description}, which flatc cannot generate for {lacking}"
+                    yield Problem(subject, message, element.position, feature.fix)
 
 
 def _features(declaration: Declaration, written: syntax.Declaration) -> Iterator[tuple[_Feature, Element]]:

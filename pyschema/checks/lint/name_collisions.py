@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from pyschema.checks.findings import Finding, finding
+from pyschema.checks.lint.cpp_names import uncompilable_names
+from pyschema.checks.lint.rule import Linted, Problem, rule
 from pyschema.checks.own_files import OwnFiles
 from pyschema.model import Declaration, Element, Schema, Struct, Table, namespace_of, short_name
 
@@ -34,7 +35,18 @@ _TYPES: _Spellings = {
 }
 
 
-def colliding_parts(declaration: Declaration) -> Iterator[Finding]:
+@rule("name-collision", "Rename one of them. Buffers hold no names, but JSON and code do.")
+def name_collision(linted: Linted) -> Iterator[Problem]:
+    """Generated code gets one name twice, or a name that its language keeps for itself."""
+    for schema, _ in linted.entries:
+        yield from _colliding_types(schema, linted.own)
+        if "cpp" in linted.languages:
+            yield from uncompilable_names(schema, linted.own)
+    for declaration, _, _ in linted.own_types():
+        yield from _colliding_parts(declaration)
+
+
+def _colliding_parts(declaration: Declaration) -> Iterator[Problem]:
     """Fields of one table or struct, or members of one enum or union."""
     parts: Sequence[Element]
     if isinstance(declaration, Table | Struct):
@@ -43,10 +55,10 @@ def colliding_parts(declaration: Declaration) -> Iterator[Finding]:
         parts, spellings = declaration.members, _MEMBERS
     for earlier, later, result in _collisions(parts, spellings):
         subject = f"{declaration.name}.{later.name}"
-        yield finding("name-collision", subject, f"{subject} and {earlier.name} {result}", later.position)
+        yield Problem(subject, f"{subject} and {earlier.name} {result}", later.position)
 
 
-def colliding_types(schema: Schema, own: OwnFiles) -> Iterator[Finding]:
+def _colliding_types(schema: Schema, own: OwnFiles) -> Iterator[Problem]:
     """Declarations of one namespace. The finding is on the later one, unless that is another team's."""
     pairs = list(_collisions(list(schema.declarations.values()), _TYPES))
     for table in schema.declarations.values():
@@ -56,7 +68,7 @@ def colliding_types(schema: Schema, own: OwnFiles) -> Iterator[Finding]:
         for ours, other in ((later, earlier), (earlier, later)):
             if ours.position and ours.position.file in own:
                 message = f"{ours.name} and {other.name} {result}"
-                yield finding("name-collision", ours.name, message, ours.position)
+                yield Problem(ours.name, message, ours.position)
                 break
 
 

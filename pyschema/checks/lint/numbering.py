@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from pyschema.checks.findings import Finding, finding
+from pyschema.checks.lint.rule import Linted, Problem, rule
 from pyschema.idl import syntax
-from pyschema.model import Declaration, Enum, Member, Union
+from pyschema.model import Enum, Member, Union
 
 _FEWEST_SORTED = 5
 """Five names are in alphabetical order by chance once in 120 times."""
@@ -17,37 +16,47 @@ _MOST_COUNTED = 20
 _END_MARKER = re.compile(r"(?:\w+_)?(?:COUNT|SENTINEL)|NUM_\w+|MAX_VALUE|_*LAST_*", re.IGNORECASE)
 
 
-def duplicate_values(declaration: Declaration) -> Iterator[Finding]:
-    if not isinstance(declaration, Enum | Union):
-        return
-    first: dict[int, Member] = {}
-    for member in declaration.members:
-        if (earlier := first.setdefault(member.value, member)) is not member:
-            subject = f"{declaration.name}.{member.name}"
-            message = f"{subject} is stored as {member.value}, like {earlier.name}, so one reads as the other"
-            yield finding("duplicate-value", subject, message, member.position)
+@rule("duplicate-value", "Give it a number of its own, or delete it.")
+def duplicate_value(linted: Linted) -> Iterator[Problem]:
+    """Two members have one number."""
+    for type_, _, _ in linted.own_types():
+        first: dict[int, Member] = {}
+        for member in type_.members if isinstance(type_, Enum | Union) else ():
+            if (earlier := first.setdefault(member.value, member)) is not member:
+                subject = f"{type_.name}.{member.name}"
+                what = f"is stored as {member.value}, like {earlier.name}, so one reads as the other"
+                yield Problem(subject, f"{subject} {what}", member.position)
 
 
-def shifting_numbers(declaration: Declaration, written: syntax.Declaration) -> Iterator[Finding]:
-    """A member with no `= N` takes its number from its place, so an insertion above it changes that."""
-    if not isinstance(declaration, Enum | Union) or all(item.value for item in written.items):
-        return
-    is_flags = isinstance(declaration, Enum) and declaration.bit_flags
-    numbers = [member.value.bit_length() - 1 if is_flags else member.value for member in declaration.members]
-    index = next(index for index, item in enumerate(written.items) if not item.value)
-    example = f"{written.items[index].name} = {numbers[index]}"
-    if held := written.items[index].type:
-        is_alias = held.position != written.items[index].position
-        example = example.replace(" =", f": {held.name} =") if is_alias else example
-    reasons = {
-        "implicit-numbers": "a new member anywhere but at the end renumbers those after it",
-        "fragile-numbers": _invitation(written.items, numbers),
-    }
-    for rule, reason in reasons.items():
-        if reason:
-            message = f"{declaration.name} is numbered by position, and {reason}"
-            found = finding(rule, declaration.name, message, declaration.position)
-            yield replace(found, fix=found.fix.format(example=example))
+@rule("implicit-numbers", is_default=False)
+def implicit_numbers(linted: Linted) -> Iterator[Problem]:
+    """A member has no `= N`, so an insertion above it changes its number."""
+    return _by_position(linted, lambda *_: "a new member anywhere but at the end renumbers those after it")
+
+
+@rule("fragile-numbers")
+def fragile_numbers(linted: Linted) -> Iterator[Problem]:
+    """Members have no `= N` in a list that invites an insertion."""
+    if implicit_numbers.id not in linted.enabled:  # That rule says all that this one does.
+        yield from _by_position(linted, _invitation)
+
+
+def _by_position(
+    linted: Linted, risk: Callable[[Sequence[syntax.Item], Sequence[int]], str | None]
+) -> Iterator[Problem]:
+    for type_, written, _ in linted.own_types():
+        if not isinstance(type_, Enum | Union) or all(item.value for item in written.items):
+            continue
+        is_flags = isinstance(type_, Enum) and type_.bit_flags
+        numbers = [member.value.bit_length() - 1 if is_flags else member.value for member in type_.members]
+        if reason := risk(written.items, numbers):
+            index, item = next((index, item) for index, item in enumerate(written.items) if not item.value)
+            held = f": {item.type.name}" if item.type and item.type.position != item.position else ""
+            example = f"{item.name}{held} = {numbers[index]}"
+            fix = f"State each member's number, as in `{example}`. That changes no stored byte."
+            yield Problem(
+                type_.name, f"{type_.name} is numbered by position, and {reason}", type_.position, fix
+            )
 
 
 def _invitation(items: Sequence[syntax.Item], numbers: Sequence[int]) -> str | None:

@@ -3,25 +3,56 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import Finding, Report
-from pyschema.checks.lint.cpp_names import uncompilable_names
-from pyschema.checks.lint.file_statements import missing_identifier, missing_namespace
-from pyschema.checks.lint.includes import unused_includes
-from pyschema.checks.lint.language_features import unsupported_features
-from pyschema.checks.lint.memory_layout import ignored_alignment, wasted_padding
-from pyschema.checks.lint.name_collisions import colliding_parts, colliding_types
-from pyschema.checks.lint.numbering import duplicate_values, shifting_numbers
+from pyschema.checks.findings import Report, Waiver, check_rule, check_waivers, rules_in
+from pyschema.checks.lint import (
+    file_statements,
+    includes,
+    language_features,
+    memory_layout,
+    name_collisions,
+    numbering,
+)
+from pyschema.checks.lint.rule import Linted, LintRule
 from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
-from pyschema.checks.rules import LINT, OFF_BY_DEFAULT
-from pyschema.checks.settings import lint_settings
-from pyschema.errors import SchemaError
+from pyschema.errors import Error, SchemaError
 from pyschema.idl import Parsed, parse_with_syntax
 from pyschema.project.config import Config, Project, find_project, language_name, require_project
+from pyschema.project.toml_tables import read_table
 from pyschema.wording import counted
+
+RULES = rules_in(
+    LintRule, name_collisions, file_statements, language_features, memory_layout, numbering, includes
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The table `[tool.pyschema.lint]`."""
+
+    enable: list[str] = field(default_factory=list)
+    """Rules that are off by default."""
+    ignore: list[str] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)
+    """Those for which someone else runs flatc. The project's configured languages count as well."""
+    waivers: list[Waiver] = field(default_factory=list)
+
+
+def _settings(project: Project) -> Settings:
+    where = f"{project.where}.lint"
+    settings = read_table(Settings, project.config.lint, where)
+    check_waivers(settings.waivers, RULES, where)
+    for key, rules in (("enable", settings.enable), ("ignore", settings.ignore)):
+        for index, rule in enumerate(rules):
+            check_rule(rule, RULES, f"{where}.{key}[{index}]")
+    try:
+        return replace(settings, languages=[language_name(name) for name in settings.languages])
+    except Error as error:
+        raise Error(f"{where}.languages: {error}") from None
 
 
 def lint(schemas: Sequence[Path] = (), include: Sequence[Path] = (), languages: Sequence[str] = ()) -> Report:
@@ -32,17 +63,23 @@ def lint(schemas: Sequence[Path] = (), include: Sequence[Path] = (), languages: 
     else:
         project = require_project()
         paths = configured_schemas(project)
-    settings = lint_settings(project)
+    settings = _settings(project)
     targets = sorted({*project.config.languages, *settings.languages, *map(language_name, languages)})
     include = [*include, *project.include]
-    entries, own = _parse(paths, include), OwnFiles(paths, include)
-    rules = (LINT.keys() - OFF_BY_DEFAULT).union(settings.enable).difference(settings.ignore)
+    entries = _parse(paths, include)
+    rules = {name for name, rule in RULES.items() if rule.is_default or name in settings.enable}
+    rules -= set(settings.ignore)
+    linted = Linted(entries, OwnFiles(paths, include), targets, rules)
 
-    found = [each for each in _findings(entries, own, targets) if each.rule in rules]
-    if "implicit-numbers" in rules:  # It says all that the narrower rule does.
-        found = [each for each in found if each.rule != "fragile-numbers"]
-    files = {os.path.abspath(file.path) for entry in entries for file in entry.files if file.path in own}
-    report = Report(counted(len(files), "file") + f" for {', '.join(targets)}" * bool(targets))
+    found = [
+        rule.finding(subject, message, position, fix=fix)
+        for rule in RULES.values()
+        if rule.id in rules
+        for subject, message, position, fix in rule.check(linted)
+    ]
+    report = Report(
+        counted(len(linted.own_files), "file") + (f" for {', '.join(targets)}" if targets else "")
+    )
     report.add(sorted(found, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
     if project.file:
         in_scope = subject_scope(entry.schema for entry in entries) if schemas else None
@@ -62,30 +99,3 @@ def _parse(paths: Sequence[Path], include: Sequence[Path]) -> list[Parsed]:
     if faults := [fault for path, found in failures.items() if path not in read for fault in found]:
         raise SchemaError(dict.fromkeys(faults))
     return entries
-
-
-def _findings(entries: Sequence[Parsed], own: OwnFiles, languages: Sequence[str]) -> Iterator[Finding]:
-    seen = set()
-    for schema, files in entries:
-        yield from colliding_types(schema, own)
-        if "cpp" in languages:
-            yield from uncompilable_names(schema, own)
-        for file, written in zip(schema.files, files, strict=True):
-            if os.path.abspath(file.path) in seen:
-                continue
-            seen.add(os.path.abspath(file.path))
-            is_own = file.path in own
-            if is_own:
-                yield from missing_namespace(file, schema)
-                yield from missing_identifier(file, written)
-            for syntax in written.declarations:
-                declaration = schema.declarations[syntax.name]
-                # flatc generates code for every included file, whoever keeps it.
-                yield from unsupported_features(declaration, syntax, languages)
-                if is_own:
-                    yield from colliding_parts(declaration)
-                    yield from wasted_padding(declaration, schema)
-                    yield from ignored_alignment(declaration)
-                    yield from duplicate_values(declaration)
-                    yield from shifting_numbers(declaration, syntax)
-    yield from unused_includes([file for entry in entries for file in entry.files], own)

@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from pyschema.checks.breaking.run import compare_files
-from pyschema.checks.rules import BREAKING
+from pyschema.checks.breaking.run import RULES, compare_files
 from tests.support import ROOT, corpus_files, run_cli
 
 # Each case is a title, with every rule that the change breaks, then the old schema and the new one.
@@ -27,7 +26,7 @@ def test_a_change_breaks_exactly_these_rules(tmp_path, old, new, rules):
 
 def test_every_rule_has_a_case():
     covered = {rule for *_, rules in CASES.values() for rule in rules.split()}
-    assert set(BREAKING) - covered == {"schema-removed", "schema-renamed"}  # These need a git history.
+    assert set(RULES) - covered == {"schema-removed", "schema-renamed"}  # These need a git history.
 
 
 def test_a_finding_has_both_positions(tmp_path):

@@ -1,0 +1,64 @@
+"""Two versions of one type, field, member or method, and the form of a rule that judges them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, get_type_hints
+
+from pyschema.checks.breaking.versions import Method, Version
+from pyschema.checks.findings import Level, Rule
+from pyschema.errors import Position
+from pyschema.model import Declaration, Element
+
+KEEP_THE_NAME = "Keep the old name, or update whatever uses it and waive this."
+UNDO = "Undo it, or update whatever relies on it and waive this."
+OR_DECLARE = ' If it was renamed, put "OLD" = "NEW" in [tool.pyschema.breaking.renames].'
+
+
+class Absent(NamedTuple):
+    """Stands for a field or member that one version lacks, at the position of the type that would hold it."""
+
+    position: Position | None
+
+
+@dataclass(frozen=True)
+class Change:
+    subject: str
+    old: Element | Method | Absent
+    new: Element | Method | Absent
+    old_schema: Version
+    new_schema: Version
+    owner: Declaration | None = None
+    """The new version of the type that holds a field or member."""
+    context: str = ""
+    """Ends each message, if two different types are compared because one took the other's place."""
+    may_be_searched: bool = False
+    """Whether vectors of this type may have been stored, in which a key is looked up."""
+
+
+Judge = Callable[[Any, Any, Change], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class ChangeRule(Rule):
+    judge: Judge
+    old_kind: Any
+    new_kind: Any
+
+    def applies_to(self, change: Change) -> bool:
+        return isinstance(change.old, self.old_kind) and isinstance(change.new, self.new_kind)
+
+
+def rule(name: str, level: Level, fix: str) -> Callable[[Judge], ChangeRule]:
+    """Make a rule of a function `(old, new, change)`, whose docstring states the rule's purpose.
+
+    The function gets each change that fits the annotations of `old` and `new`. If the change breaks the
+    rule, it yields the words that follow the subject in the message.
+    """
+
+    def make(judge: Judge) -> ChangeRule:
+        kinds = get_type_hints(judge)
+        return ChangeRule(name, level, fix, judge, kinds["old"], kinds["new"])
+
+    return make

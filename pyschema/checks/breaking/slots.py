@@ -1,0 +1,179 @@
+"""Pairing what two versions of a type hold, slot by slot, and putting each pair before the rules."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from pyschema.checks.breaking import field_rules, type_rules
+from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
+from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
+from pyschema.checks.breaking.storage import container, grouping, layout_fault, leaves
+from pyschema.checks.breaking.versions import Method
+from pyschema.checks.findings import Finding, Rule, rules_in
+from pyschema.model import (
+    Declaration,
+    Enum,
+    Field,
+    Member,
+    Named,
+    Struct,
+    Table,
+    Type,
+    Union,
+    Vector,
+    element_of,
+    namespace_of,
+    parts_of,
+    short_name,
+)
+
+TYPE_RENAMED = Rule("type-renamed", "source", KEEP_THE_NAME)
+"""A type gets another name."""
+
+NAMESPACE_RENAMED = Rule("namespace-renamed", "source", KEEP_THE_NAME)
+"""Types move to another namespace."""
+
+TYPE_REPLACED = Rule("type-replaced", "source", UNDO)
+"""A field, member, method or root refers to another type, while the old one lives on."""
+
+_CHANGE_RULES = rules_in(ChangeRule, type_rules, field_rules).values()
+_Part = Field | Member | Absent
+
+
+class Comparison:
+    def __init__(self, old: Pool, new: Pool, named_alike: set[Declared], renames: Mapping[str, str]) -> None:
+        """`named_alike` holds the old types whose name lives on."""
+        self.findings: list[Finding] = []
+        self.heirs: dict[Declared, list[Declared]] = {}
+        """The new types with which each old one has been paired."""
+        self._named_alike, self._renames = named_alike, renames
+        self._displaced_old: set[Declared] = set()
+        self._displaced_new: set[Declared] = set()
+        self._moved_namespaces: set[tuple[str, str]] = set()
+        self._waiting: deque[tuple[Declared, Declared, str]] = deque()
+        types = (part.type for type_ in old.types for part in parts_of(type_.item))
+        self._in_vectors = {str(type_.element) for type_ in types if isinstance(type_, Vector)}
+        self._under_roots = {type_.name for type_ in types_under(new.roots)}
+
+    def have_traded_names(self, old: Declared, new: Declared) -> bool:
+        """Tell whether two types of one name have both been paired with types of other names."""
+        return old in self._displaced_old and new in self._displaced_new
+
+    def pair(self, old: Declared, new: Declared, context: str = "") -> None:
+        if new not in self.heirs.setdefault(old, []):
+            self.heirs[old].append(new)
+            self._waiting.append((old, new, context))
+            if old.name != new.name:
+                self._displaced_old.add(old)
+                self._displaced_new.add(new)
+
+    def pair_at(self, old: Declared, new: Declared, site: str) -> bool:
+        """Pair two types that stand at one site. Return whether one replaces another that lives on."""
+        is_replaced = self._renames.get(old.name, old.name) != new.name and self._lives_on(old, new)
+        self.pair(old, new, f" ({new.name} takes the place of {old.name} as {site})" if is_replaced else "")
+        return is_replaced
+
+    def compare_methods(self, old: Placed[Method], new: Placed[Method]) -> None:
+        change = Change(new.name, old.item, new.item, old.schema, new.schema)
+        self._judge(change)
+        self._follow(old.item.request, new.item.request, change, f"the request of {new.name}")
+        self._follow(old.item.response, new.item.response, change, f"the response of {new.name}")
+
+    def compare_waiting(self) -> None:
+        """Compare the types paired so far, and those that they lead to."""
+        while self._waiting:
+            old, new, context = self._waiting.popleft()
+            if not self._lives_on(old, new):
+                self._report_renamed(old.item, new.item)
+            whole = Change(new.name, old.item, new.item, old.schema, new.schema, new.item, context)
+            # If no root leads to the type, its vectors may be in another project's schema.
+            may_be_searched = new.name not in self._under_roots or old.name in self._in_vectors
+            self._judge(replace(whole, may_be_searched=may_be_searched))
+            for before, after in self._parts(old.item, new.item, whole):
+                name = next(part.name for part in (after, before) if not isinstance(part, Absent))
+                change = replace(whole, subject=f"{new.name}.{name}", old=before, new=after)
+                self._judge(change)
+                if not isinstance(before, Absent) and not isinstance(after, Absent):
+                    self._follow_types(before.type, after.type, change)
+                if isinstance(before, Field) and isinstance(after, Field) and before.nested and after.nested:
+                    self._follow(before.nested, after.nested, change, f"the root in {change.subject}")
+
+    def _lives_on(self, old: Declared, heir: Declared) -> bool:
+        return old in self._named_alike or old.name in heir.schema.declarations
+
+    def _judge(self, change: Change) -> None:
+        for rule in _CHANGE_RULES:
+            if rule.applies_to(change):
+                for what in rule.judge(change.old, change.new, change):
+                    self._report(rule, what, change)
+
+    def _report(self, rule: Rule, what: str, change: Change) -> None:
+        message = f"{change.subject} {what}{change.context}"
+        self.findings.append(rule.finding(change.subject, message, change.new.position, change.old.position))
+
+    def _follow(self, old: str, new: str, change: Change, site: str) -> None:
+        if self.pair_at(declared(old, change.old_schema), declared(new, change.new_schema), site):
+            self._report(TYPE_REPLACED, f"goes from {old} to {new}, so code gets another type", change)
+
+    def _follow_types(self, old: Type | None, new: Type | None, change: Change) -> None:
+        if old and new and container(old) == container(new):
+            a, b = element_of(old), element_of(new)
+            if isinstance(a, Named) and isinstance(b, Named) and (a.kind == b.kind or a.name == b.name):
+                self._follow(a.name, b.name, change, change.subject)
+
+    def _report_renamed(self, old: Declaration, new: Declaration) -> None:
+        before, after = namespace_of(old.name), namespace_of(new.name)
+        at = new.position, old.position
+        if short_name(old.name) != short_name(new.name):
+            message = f"{new.name} was called {old.name}, and code that uses that name no longer builds"
+            self.findings.append(TYPE_RENAMED.finding(new.name, message, *at))
+        elif (before, after) not in self._moved_namespaces:
+            self._moved_namespaces.add((before, after))
+            move = f"from namespace {before or '(none)'} to {after or '(none)'}"
+            message = f"types move {move}, so imports break"
+            self.findings.append(NAMESPACE_RENAMED.finding(before or after, message, *at))
+
+    def _parts(self, old: Declaration, new: Declaration, change: Change) -> Iterator[tuple[_Part, _Part]]:
+        if isinstance(old, Table) and isinstance(new, Table):
+            yield from _table_fields(old, new)
+        elif isinstance(old, Enum | Union) and isinstance(new, Enum | Union) and type(old) is type(new):
+            yield from _members(old, new)
+        elif isinstance(old, Struct) and isinstance(new, Struct):
+            if layout_fault(old, new, change):
+                by_name = {field.name: field for field in new.fields}
+                yield from ((field, by_name[field.name]) for field in old.fields if field.name in by_name)
+            elif grouping(old) == grouping(new):
+                yield from zip(old.fields, new.fields, strict=True)
+            else:
+                after = leaves(new, change.new_schema)
+                for offset, type_ in leaves(old, change.old_schema).items():
+                    self._follow_types(type_, after[offset], change)
+
+
+def _table_fields(old: Table, new: Table) -> Iterator[tuple[_Part, _Part]]:
+    old_names = {field.name for field in old.fields}
+    by_name = {field.name: field for field in new.fields}
+    by_slot = {field.id: field for field in new.fields}
+    kept = set()
+    for before in old.fields:
+        after, heir = by_name.get(before.name), by_slot.get(before.id)
+        # A field may be retired under a new name, so that a different field can take its old one.
+        if heir and (heir.name not in old_names or (heir.deprecated and before.deprecated)):
+            has_moved = after and not before.deprecated and replace(before, id=after.id) == after
+            if after is None or (heir.deprecated and not has_moved):
+                after = heir
+        if after:
+            kept.add(after.name)
+        yield before, after or Absent(new.position)
+    yield from ((Absent(old.position), field) for field in new.fields if field.name not in kept)
+
+
+def _members(old: Enum | Union, new: Enum | Union) -> Iterator[tuple[_Part, _Part]]:
+    old_values = {member.name: member.value for member in old.members}
+    by_name = {member.name: member for member in new.members}
+    # A member that came here from another number is no new name for the one that had this number.
+    by_value = {m.value: m for m in new.members if old_values.get(m.name, m.value) == m.value}
+    for before in old.members:
+        yield before, by_name.get(before.name) or by_value.get(before.value) or Absent(new.position)
