@@ -45,6 +45,7 @@ class Revision:
             raise Error(f"--against needs a git repository, and {near.resolve()} is in none")
         self.top = top
         self._folders: dict[Path, dict[str, _Entry]] = {}
+        self._submodules: list[Path] = []
         self._content = cache(lambda entry: _git(entry.repository, "cat-file", "blob", entry.digest))
         self.commit = _commit(top, ref)
         if self.commit:
@@ -88,7 +89,10 @@ class Revision:
         return _text(self.top, "merge-base", self.commit, "HEAD", may_say_no=True) == self.commit
 
     def everywhere(self, pattern: str) -> list[Path]:
-        """List the files with a matching name, in the repository and the submodules read so far."""
+        """List the files with a matching name, also in the submodules that were read or have been removed."""
+        for path in self._submodules:
+            if not (path / ".git").exists() and not self._staged(path):
+                self._entries(path)
         paths = (folder / name for folder, names in self._folders.items() for name in names)
         return [Path(os.path.relpath(path)) for path in paths if fnmatch(path.name, pattern)]
 
@@ -119,15 +123,16 @@ class Revision:
         reached, entry, links = Path(), None, 0
         while waiting and links < _MOST_LINKS:
             name = waiting.pop()
-            if name == "..":
-                reached, entry = reached.parent, None
-            elif not reached.is_relative_to(self.top):
-                reached, entry = (reached / name).resolve(), None
-            elif (entry := self._entries(reached).get(name)) and entry.mode == _LINK:
-                waiting += reversed(Path(os.fsdecode(self._content(entry))).parts)
-                entry, links = None, links + 1
+            step, entry = reached / name, self._entries(reached).get(name)
+            if entry and entry.mode == _LINK:
+                target = os.fsdecode(self._content(entry))
+            elif not reached.is_relative_to(self.top) and step.is_symlink():
+                target = os.readlink(step)
             else:
-                reached /= name
+                reached = reached.parent if name == ".." else step
+                continue
+            waiting += reversed(Path(target).parts)
+            entry, links = None, links + 1
         return reached, entry
 
     def _entries(self, folder: Path) -> dict[str, _Entry]:
@@ -160,6 +165,8 @@ class Revision:
         for (mode, _, digest), name in _rows(repository, "ls-tree", "-rtz", "--full-tree", commit):
             path = top / name
             self._folders.setdefault(path.parent, {})[path.name] = _Entry(mode, digest, repository)
+            if mode == _SUBMODULE:
+                self._submodules.append(path)
 
     def _staged(self, path: Path) -> str | None:
         """Return the digest under which the repository around a file or submodule tracks it now."""

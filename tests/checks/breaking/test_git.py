@@ -74,7 +74,7 @@ def test_a_submodule_replaced_by_copies(vendor, folder):
     git("rm", "vendor")
     write(f"{folder}/m.fbs", WIDER)
     write(f"{folder}/other.fbs", OTHER)
-    assert against() == ["field-type-changed"]
+    assert against() == against(f"{folder}/m.fbs") == ["field-type-changed"]
     shutil.rmtree(".git/modules")
     assert "the submodule vendor" in refusal()
 
@@ -100,7 +100,7 @@ def test_a_submodule_that_is_new_moved_or_removed(library):
     commit()
     git("mv", "vendor", "moved")
     write("moved/m.fbs", WIDER)
-    assert against() == ["field-type-changed"]
+    assert against() == against("moved/m.fbs") == ["field-type-changed"]
     git("rm", "-f", "moved")
     assert against() == ["schema-removed"] * 2
 
@@ -201,6 +201,14 @@ def test_links_are_followed_as_they_were(vendor):
     Path("linked").unlink()
     write("linked/m.fbs", WIDER)
     assert against() == ["field-type-changed", "schema-removed"]
+
+
+def test_a_link_from_outside_leads_to_the_old_file():
+    write("m.fbs", M)
+    commit()
+    write("m.fbs", WIDER)
+    Path("../link.fbs").symlink_to("app/m.fbs")
+    assert against("../link.fbs") == ["field-type-changed"]
 
 
 @pytest.mark.parametrize("name", ["a b.fbs", "é[1].fbs", ":x.fbs", "line\nbreak.fbs"])
