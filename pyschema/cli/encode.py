@@ -1,7 +1,10 @@
 """`pyschema encode`: JSON as a buffer."""
 
+from dataclasses import replace
+
 import click
 
+from pyschema import model
 from pyschema.cli._schema_input import (
     DROP_UNKNOWN,
     FILE,
@@ -13,6 +16,9 @@ from pyschema.cli._schema_input import (
     writing,
 )
 from pyschema.errors import Error
+from pyschema.idl import parse_schema
+from pyschema.project.loading import mirror_of
+from pyschema.runtime.classes import reference_to
 from pyschema.runtime.json.decode import documents
 from pyschema.runtime.limits import Limits
 
@@ -24,6 +30,9 @@ from pyschema.runtime.limits import Limits
 @with_options(DROP_UNKNOWN, *SCHEMA_OPTIONS)
 @click.option("--unknown-json", is_flag=True, help="Skip keys that the schema does not have.")
 @click.option("--drop-trailing", is_flag=True, help="Leave out what followed the buffer that was decoded.")
+@click.option(
+    "--force-defaults", is_flag=True, help="Store each number that is given, even if it is the default."
+)
 def command(
     schema: str,
     json: str,
@@ -36,6 +45,7 @@ def command(
     max_depth: int,
     unknown_json: bool,
     drop_trailing: bool,
+    force_defaults: bool,
 ) -> None:
     """Write JSON as a buffer.
 
@@ -47,6 +57,8 @@ def command(
       pyschema encode monster.fbs orc.json -o orc.bin
     """
     cls, limits = root_class(schema, include, root_type), Limits(max_depth)
+    if force_defaults:
+        cls = mirror_of(_without_defaults(parse_schema(schema, include)))[reference_to(cls).name]
     with writing(output) as stream:
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
@@ -60,6 +72,28 @@ def command(
                         size_prefixed=size_prefixed,
                         drop_unknown=drop_unknown,
                         drop_trailing=drop_trailing,
+                        force_defaults=force_defaults,
                         limits=limits,
                     )
                 )
+
+
+def _without_defaults(schema: model.Schema) -> model.Schema:
+    """As in flatc, a number that the JSON does not give must stay absent, so each is made optional.
+
+    A key keeps its default, which decides its place in a vector.
+    """
+
+    def optional(field: model.Field) -> model.Field:
+        return (
+            replace(field, default=None)
+            if isinstance(field.default, int | float) and not field.key
+            else field
+        )
+
+    tables = {
+        name: replace(table, fields=tuple(map(optional, table.fields)))
+        for name, table in schema.declarations.items()
+        if isinstance(table, model.Table)
+    }
+    return replace(schema, declarations={**schema.declarations, **tables})

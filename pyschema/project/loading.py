@@ -93,7 +93,12 @@ def load(
         schema = parse_schema("schema.bfbs", read=lambda _: bytes(path))
     else:
         schema = parse_schema(path, include)
-    texts, (entry,) = emit([schema], forms=forms, arrays=arrays, default_vectors=default_vectors)
+    return mirror_of(schema, forms=forms, arrays=arrays, default_vectors=default_vectors)
+
+
+def mirror_of(schema: model.Schema, **options: Any) -> LoadedMirror:
+    """The classes of a model. The options are those of `load`."""
+    texts, (entry,) = emit([schema], **options)
     modules = import_sources(texts)
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
     return LoadedMirror(schema, types, [modules[name] for name in entry.modules])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from pyschema.runtime.declare import scope_of
@@ -41,11 +42,21 @@ class _PydanticSerializer:
         return modules.pydantic.serializer_of(owner)
 
 
+class _DeepCopy:
+    """A mirror's own classes are copied by field. Any other keeps the way that `copy` would find for it."""
+
+    def __get__(self, instance: Any, owner: type) -> object:
+        if instance is None or modules.copying.generated_fields(owner) is None:
+            return super(Record, owner if instance is None else instance).__deepcopy__  # type: ignore[misc]
+        return MethodType(modules.copying.deep_copy, instance)
+
+
 class Record:
     """What tables and structs share."""
 
     __slots__ = ()
     dataclass_json_config = _DataclassJsonConfig()
+    __deepcopy__ = _DeepCopy()
     __pydantic_serializer__ = _PydanticSerializer()
 
     if TYPE_CHECKING:  # Hidden from `typing.get_type_hints`, which could not evaluate them.

@@ -13,7 +13,7 @@ import zlib
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, SourceFileLoader
 
 HOT_MODULES = (
-    *("buffer", "equality"),
+    *("buffer", "generated", "equality", "copying"),
     *("plan.kind", "plan.numbers", "plan.text", "plan.vectors", "plan.records", "plan.unions", "plan.keys"),
     *("binary.decode", "binary.builder", "binary.encode", "binary.view", "binary.columns", "binary.stream"),
     "binary.sharing",

@@ -7,11 +7,13 @@ would do the same, at a microsecond for each call.
 from __future__ import annotations
 
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 _HOMES = {
     "arrays": ".arrays",
     "checked_arrays": ".checked_arrays",
+    "copying": ".copying",
     "dataclasses_json": ".interop.dataclasses_json",
     "decode": ".binary.decode",
     "editing": ".binary.editing",
@@ -31,13 +33,16 @@ _HOMES = {
 }
 
 
-class _Modules:
-    def __getattr__(self, name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(name)
-        module = import_module(_HOMES[name], "pyschema.runtime")
-        setattr(self, name, module)
-        return module
+class _Unloaded:
+    """Stands in for a module until it is used. A hook on `modules` itself would slow every later use."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        module = import_module(_HOMES[self._name], "pyschema.runtime")
+        setattr(modules, self._name, module)
+        return getattr(module, attribute)
 
 
-modules = _Modules()
+modules: Any = SimpleNamespace(**{name: _Unloaded(name) for name in _HOMES})

@@ -63,12 +63,18 @@ class UnknownMember:
 
     tag: int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tag", operator.index(self.tag))
+
 
 @dataclass(frozen=True, slots=True)
 class TagOnly:
     """The value of a union that has a tag but no content, which the format allows."""
 
     tag: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tag", operator.index(self.tag))
 
 
 class Incomplete:

@@ -11,6 +11,7 @@ from scripts.bench.measure import ROOT, Row
 
 MODULES = (
     "binary",
+    "values",
     "text",
     "bound",
     "binary_schemas",

@@ -5,6 +5,7 @@ import enum
 import math
 from decimal import Decimal
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -114,6 +115,7 @@ def test_the_largest_float_and_the_infinities_are_taken():
 
 
 def test_numpy_floats_are_written_as_plain_ones():
+    assert written(Row(f=ml_dtypes.bfloat16(1.5))).f == 1.5
     assert type(Row(d=np.float64(1.5)).to_dict()["d"]) is float
     assert '"d": 1.5' in Row(d=np.float64(1.5)).to_json(indent=1)
 

@@ -17,27 +17,29 @@ if TYPE_CHECKING:
     from mypy_extensions import i64
 
 BULK_FROM: Final = 2048
-"""Vectors of this many bytes go at the end of the buffer, so that they are copied only once."""
+"""Vectors and strings of this many bytes go at the end of the buffer, which saves copying them once."""
 _TINY: Final = 16
 _LONG: Final = 64
 """Shorter strings are shared only where the schema says so, since repeats of them cannot add up to much."""
 _SAMPLE_EVERY: Final = 4096
-"""Looking a string up takes longer than writing it. So only one long string in this many characters is
-shared, until one of those proves to be a repeat; from then on all are."""
+"""Looking a string up takes longer than writing it. So long strings are shared only once a repeat has been
+found among samples of them, which are taken this many characters apart."""
 
 
 @final
 class _Bulk:
-    """A vector that waits for the end of the buffer."""
+    """A vector or string that waits for the end of the buffer."""
 
     def __init__(
-        self, place: i64, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64
+        self, place: i64, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64, zeros: i64
     ) -> None:
         self.place = place
         self.data: Final = data
         self.count = count
         self.length_size = length_size
         self.alignment = alignment
+        self.zeros = zeros
+        """A string is followed by one zero, and a vector by none."""
 
 
 @final
@@ -77,6 +79,7 @@ class Builder:
         refers to it, which holds the place before that, and so on back to 0."""
         self.waiting_size: i64 = 0
         self.until_sample: i64 = _SAMPLE_EVERY
+        self.samples: set[str] | None = None
         self.has_repeats = False
 
     def reserve(self, size: i64) -> None:
@@ -103,12 +106,33 @@ class Builder:
         size: i64 = len(text)
         if size >= _LONG:
             self.until_sample -= size
-            is_shared = is_shared or self.has_repeats or self.until_sample <= 0
-        if is_shared:
+            if self.until_sample <= 0 and not self.has_repeats:
+                self._sample(text)
+        if is_shared or (size >= _LONG and self.has_repeats):
             self._share(place, text, size)
+        elif size >= BULK_FROM:
+            data = as_utf8(text)
+            self._defer(_Bulk(place, data, len(data), 4, 4, 1))
         else:
             self.put(place, self.align(4, 0) - place)
             _write_string(self.out, text, size)
+
+    def _sample(self, text: str) -> None:
+        """Two strings that only begin and end alike pass for a repeat, which costs no more than time."""
+        if self.samples is None:
+            self.samples = set()
+        ends = text[: _LONG // 2] + text[-_LONG // 2 :]
+        self.has_repeats = ends in self.samples
+        self.samples.add(ends)
+        self.until_sample = _SAMPLE_EVERY
+
+    def _defer(self, bulk: _Bulk) -> None:
+        self.reserve(len(bulk.data))
+        self.waiting_size += len(bulk.data)
+        self.widest = max(self.widest, bulk.alignment)
+        if self.bulk is None:
+            self.bulk = []
+        self.bulk.append(bulk)
 
     def _share(self, place: i64, text: str, size: i64) -> None:
         shared = self.shared
@@ -120,9 +144,6 @@ class Builder:
         if not previous:
             self.reserve(size)
             self.waiting_size += size if text.isascii() else len(as_utf8(text))
-        if self.until_sample <= 0:
-            self.until_sample = _SAMPLE_EVERY
-            self.has_repeats = self.has_repeats or previous != 0
         shared[text] = place
         self.put(place, previous)
 
@@ -162,12 +183,7 @@ class Builder:
         count = size // kind.element.size
         alignment = max(self.content_alignment(kind, count), least_alignment)
         if size >= BULK_FROM:
-            self.reserve(size)
-            self.waiting_size += size
-            self.widest = max(self.widest, alignment)
-            if self.bulk is None:
-                self.bulk = []
-            self.bulk.append(_Bulk(place, data, count, kind.length_size, alignment))
+            self._defer(_Bulk(place, data, count, kind.length_size, alignment, 0))
         else:
             self.start_vector(place, kind, count, alignment)
             self.out.write(data if isinstance(data, bytes) else data.tobytes())
@@ -178,16 +194,20 @@ class Builder:
             self._write_shared(self.shared)
         size: i64 = len(self.out)
         chunks: list[bytes | memoryview] | None = None
+        zeros: i64 = 0
         if self.bulk is not None:
             chunks = [b""]
+            head = BytesWriter()
             for bulk in self.bulk:
-                head = BytesWriter()
-                pad(head, -(size + bulk.length_size) & bulk.alignment - 1)
+                pad(head, zeros + (-(size + zeros + bulk.length_size) & bulk.alignment - 1))
                 self.put(bulk.place, size + len(head) - bulk.place)
                 _write_length(head, bulk.count, bulk.length_size)
                 chunks.append(head.getvalue())
                 chunks.append(bulk.data)
                 size += len(head) + len(bulk.data)
+                zeros = bulk.zeros
+                head.truncate(0)
+        size += zeros
         padding = -size & (max(prefixed_alignment, self.widest) if prefixed_alignment else 4) - 1
         if size + padding > limits.MAX_BUFFER_SIZE:
             raise faults.too_large()
@@ -197,7 +217,7 @@ class Builder:
             pad(self.out, padding)
             return self.out.getvalue()
         chunks[0] = self.out.getvalue()
-        chunks.append(bytes(padding))
+        chunks.append(bytes(zeros + padding))
         return b"".join(chunks)
 
 

@@ -47,11 +47,11 @@ class ColumnReader:
     def __init__(self, field: Field, groups: Groups | None) -> None:
         self.field: Final = field
         self.numbers: Final = BytesWriter() if groups is None else groups.content
-        """As they are stored."""
+        """The numbers lie end to end, in the form that the buffer stores them in."""
         self.strings: Final[list[str]] = []
         self.rows: Final = BytesWriter()
         self.lengths: Final = BytesWriter() if groups is None else groups.content
-        """Both as 64-bit integers."""
+        """Like the indices in `rows`, the lengths of vectors are 64-bit integers."""
 
     def take(self, buffer: Buffer, place: i64, depth: i64) -> bool:
         """Gather the value at `place`, which is 0 for an absent one. Returns whether there is a value."""
@@ -76,6 +76,7 @@ class ColumnReader:
             self.numbers.write(buffer.copy(start, count * kind.element.size))
             write_i64_le(self.lengths, count)
         else:
+            assert kind.is_inline
             self.numbers.write(buffer.copy(place, kind.size))
         return True
 

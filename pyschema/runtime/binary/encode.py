@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast
 
 from librt.strings import BytesWriter, read_u16_le, write_u16_le, write_u32_le
 
@@ -14,6 +14,7 @@ from pyschema.runtime.columnar import Columnar
 from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind, pad
+from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Number
 from pyschema.runtime.plan.reach import widest_alignment
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
@@ -22,6 +23,7 @@ from pyschema.runtime.plan.unions import UnionPlan
 from pyschema.runtime.plan.vectors import (
     ArrayVector,
     BytesVector,
+    FixedArray,
     NestedBuffer,
     Vector,
     as_list,
@@ -198,15 +200,14 @@ def _write_field(
     builder: Builder, field: Field, value: object, table: i64, vtable: bytes, depth: i64
 ) -> None:
     """Write what a field's offset leads to."""
-    kind, place = field.kind, _place_of(field, table, vtable)
+    kind, place = cast(AnyKind, field.kind), _place_of(field, table, vtable)
     if isinstance(kind, Text):
         builder.string(place, value, kind.is_shared)
     elif isinstance(kind, TablePlan):
         _write_table(builder, kind, value, place, depth)
     elif isinstance(kind, UnionPlan):
         _write_member(builder, kind, value, place, depth)
-    else:
-        assert isinstance(kind, Vector)
+    elif isinstance(kind, Vector):
         tag = field.tag
         if tag is None:
             _write_vector(builder, kind, value, place, depth)
@@ -214,10 +215,14 @@ def _write_field(
             tags = _write_members(builder, kind, value, place, depth)
             assert isinstance(tag.kind, Vector)
             builder.packed_vector(_place_of(tag, table, vtable), tag.kind, tags, 1)
+    elif isinstance(kind, (Number, StructPlan, FixedArray)):
+        raise AssertionError("an inline value has no offset")
+    else:
+        assert_never(kind)
 
 
 def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> None:
-    element = kind.element
+    element = cast(AnyKind, kind.element)
     if isinstance(element, TablePlan):
         _write_tables(builder, kind, element, value, place, depth)
     elif isinstance(kind, NestedBuffer):
@@ -231,15 +236,22 @@ def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, dep
         _write_numbers(builder, kind, element, value, place)
     elif isinstance(element, StructPlan):
         _write_structs(builder, kind, element, as_list(value, "a list"), place)
+    elif isinstance(element, Text):
+        _write_strings(builder, kind, as_list(value, "a list"), place)
+    elif isinstance(element, (UnionPlan, Vector, FixedArray)):
+        raise AssertionError("unions come with their tags, and vectors do not nest")
     else:
-        items = as_list(value, "a list")
-        start = _start_offsets(builder, kind, len(items), place)
-        index: i64 = 0
-        try:
-            for index in range(len(items)):
-                builder.string(start + 4 * index, items[index], False)
-        except EncodeError as error:
-            raise error.inside(index) from None
+        assert_never(element)
+
+
+def _write_strings(builder: Builder, kind: Vector, items: list[object], place: i64) -> None:
+    start = _start_offsets(builder, kind, len(items), place)
+    index: i64 = 0
+    try:
+        for index in range(len(items)):
+            builder.string(start + 4 * index, items[index], False)
+    except EncodeError as error:
+        raise error.inside(index) from None
 
 
 def _write_numbers(builder: Builder, kind: Vector, element: Number, value: object, place: i64) -> None:
@@ -333,6 +345,7 @@ def _write_member(builder: Builder, union: UnionPlan, value: object, place: i64,
     elif isinstance(kind, Text):
         builder.string(place, value, False)
     else:
+        assert kind.is_inline
         builder.put(place, builder.align(max(kind.alignment, 4), 0) - place)
         kind.store(builder.out, value)
     return case.tag

@@ -165,7 +165,7 @@ class _Decoder:
         if isinstance(kind, NestedBuffer):
             return (
                 field.absent()
-                if value == [] and not field.is_required
+                if isinstance(value, list) and not value and not field.is_required
                 else self.value(field, kind.root, value, depth)
             )
         if kind.holds_buffer:

@@ -58,9 +58,9 @@ class Printer:
         ensure_ascii: bool,
         write: Callable[[bytes], object] | None,
     ) -> None:
-        between_items, after_key = separators or ((",", ":") if indent is None else (", ", ": "))
-        if not isinstance(between_items, str) or not isinstance(after_key, str):
+        if separators and [isinstance(each, str) for each in separators] != [True, True]:
             raise TypeError("separators must be two strings")
+        between_items, after_key = separators or ((",", ":") if indent is None else (", ", ": "))
         self.out: Final = BytesWriter()
         self.write: Final = write
         self.sort_keys = sort_keys

@@ -7,7 +7,6 @@ import operator
 import struct
 from typing import Any
 
-from pyschema.errors import EncodeError
 from pyschema.runtime.markers import NonUtf8Str, UnsortedList
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Number, Real
@@ -71,7 +70,7 @@ def order_to_write(element: Kind, items: list[object]) -> list[int] | None:
         return None
     try:
         return sorted_indices(field, items)
-    except (AttributeError, EncodeError, TypeError):
+    except (AttributeError, TypeError, ValueError):
         return None  # An element is not valid, and writing it will say which and why.
 
 

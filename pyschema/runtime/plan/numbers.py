@@ -247,7 +247,7 @@ def _as_index(value: Any, expected: str | type) -> int:
 def _is_real(value: Any) -> bool:
     """`float` alone would take text, a duration, an array of one, and the real part of numpy's complex."""
     _refuse_masked(value)
-    if getattr(value, "ndim", 0) or getattr(getattr(value, "dtype", None), "kind", "f") not in "biuf":
+    if getattr(value, "ndim", 0) or getattr(getattr(value, "dtype", None), "kind", "f") in "cmMOSU":
         return False
     if isinstance(value, numbers.Complex):
         return isinstance(value, numbers.Real)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Final, final
 
 from pyschema.errors import EncodeError
@@ -9,6 +10,8 @@ from pyschema.runtime.markers import NonUtf8Str
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
 
+_NO_BYTE: Final = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+"""The surrogates that stand for no stray byte."""
 _HINT: Final = "; if you edited a string that was read with allow_non_utf8, write type(original)(edited)"
 
 
@@ -28,7 +31,7 @@ def as_utf8(value: object) -> bytes:
     try:
         return value.encode()
     except UnicodeEncodeError as error:
-        if is_non_utf8(value):
+        if is_non_utf8(value) and not _NO_BYTE.search(value):
             return value.encode("utf-8", "surrogateescape")
         raise EncodeError(
             f"character {error.start} is a lone surrogate, which UTF-8 cannot hold{_HINT}"

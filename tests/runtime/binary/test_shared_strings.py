@@ -43,8 +43,16 @@ def test_a_shared_string_that_cannot_be_written_is_named():
 def test_repeats_of_long_strings_do_not_add_up(length, distinct):
     texts = [str(n).ljust(length, "x") for n in range(distinct)] * (12_800 // distinct)
     data = T(texts=texts).to_bytes()
-    assert len(data) < 4 * len(texts) + (distinct + 1) * (length + 5000)
+    assert len(data) < 4 * len(texts) + (distinct + 1) * (2 * length + 5000)
     assert T.from_bytes(data).texts[:200] == texts[:200]
+
+
+@pytest.mark.parametrize("size_prefixed", [False, True])
+@pytest.mark.parametrize("length", [2047, 2048, 2049, 2051, 2052])
+def test_long_strings_end_with_a_zero_whatever_follows_them(length, size_prefixed):
+    value = T(texts=["a" * length, "é" * length], data=b"\1" * 4096, far="c")
+    for each in (value, T(texts=value.texts[:1])):
+        assert T.from_bytes(each.to_bytes(size_prefixed=size_prefixed), size_prefixed=size_prefixed) == each
 
 
 def test_equal_values_give_equal_bytes_whether_or_not_their_strings_are_one_object():
