@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     "--data-a", type=FILE, multiple=True, help="A .ptd file of program A. [default: A's name, .ptd]"
 )
 @click.option("--data-b", type=FILE, multiple=True, help="The same for B. Both may be repeated.")
+@click.option(
+    "--map", "weight_map", type=FILE, help="The program's weight map, to compare with a checkpoint."
+)
 @click.option("--debug-buffer-a", type=FILE, help="The tensor data of trace A.")
 @click.option("--debug-buffer-b", type=FILE, help="The same for B.")
 @click.option("--outputs-only", is_flag=True, help="Compare traces by their methods' outputs alone.")
@@ -40,12 +43,15 @@ if TYPE_CHECKING:
 )
 @click.option("--all", "everything", is_flag=True, help="List every difference, however many are alike.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@schema_option(excludes=("data_a", "data_b", "debug_buffer_a", "debug_buffer_b", "outputs_only", "ignore"))
+@schema_option(
+    excludes=("data_a", "data_b", "weight_map", "debug_buffer_a", "debug_buffer_b", "outputs_only", "ignore")
+)
 def command(
     a: str,
     b: str,
     data_a: tuple[str, ...],
     data_b: tuple[str, ...],
+    weight_map: str | None,
     debug_buffer_a: str | None,
     debug_buffer_b: str | None,
     outputs_only: bool,
@@ -77,6 +83,7 @@ def command(
             b,
             data=(data_a, data_b),
             debug_buffers=(debug_buffer_a, debug_buffer_b),
+            map=weight_map,
             atol=atol,
             rtol=rtol,
             ignore=ignore,

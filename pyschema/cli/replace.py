@@ -30,12 +30,13 @@ _KEYS_SHOWN = 5
     required=True,
     help="New values: .safetensors, .npz or .ptd files, an index of shards, or a folder.",
 )
+@click.option("--map", type=FILE, help="A weight map of the program, as map_weights saves it.")
 @click.option(
     "--names",
     type=CHECKPOINT,
     metavar="OLD_WEIGHTS...",
     multiple=True,
-    help="The weights that the model was exported with. Their values show where each key is.",
+    help="Without a map: all weights that the model was exported with.",
 )
 @output_option(help="The file to write. It may be FILE.")
 @click.option("--data", type=FILE, multiple=True, help="A data file of the program. Repeat it for several.")
@@ -52,19 +53,18 @@ _KEYS_SHOWN = 5
     "--skip", metavar="PATTERN", multiple=True, help="Leave out the new keys that match, like 'aux.*'."
 )
 @click.option("--ignore-extra", is_flag=True, help="Pass over new values whose keys FILE cannot hold.")
-@click.option(
-    "--keep-copies", is_flag=True, help="Go ahead though a copy of a weight may keep its old value."
-)
+@click.option("--keep-copies", is_flag=True, help="Vouch that what is not accounted for may stay as it is.")
 def command(file: str, weights: tuple[str, ...], names: tuple[str, ...], output: str, **options: Any) -> None:
     """Give a .ptd or .pte file new weights.
 
-    Each goes to the tensor of its key, and must have that one's shape. With --names it also goes to unnamed
-    constants and into XNNPACK and Vulkan delegates, wherever the key's old value is certain to be. Nothing is
-    written if a weight was fused or quantized, or if a tied copy would keep its old value.
+    Each goes to the tensor of its key, and must have that one's shape. With --map or --names it also goes to
+    unnamed constants and into XNNPACK and Vulkan delegates. Nothing is written if the program stores a tensor
+    that is not accounted for, since that may have been computed from the old weights.
 
     \b
     Examples:
       pyschema replace weights.ptd --with retrained.safetensors -o new.ptd
+      pyschema replace model.pte --map model.map.json --with tuned/ -o new.pte
       pyschema replace model.pte --names base/ --with tuned/ -o new.pte
     """
     with progress_bar("Replacing") as progress:
@@ -76,11 +76,12 @@ def command(file: str, weights: tuple[str, ...], names: tuple[str, ...], output:
     for keys, fate in (
         (result.unchanged, "kept the old value of"),
         (result.ignored, "ignored the new value of"),
-        (result.contradicted, f"{file} differs from --names in"),
         (result.unverified, f"{file} could not be checked against --names in"),
     ):
         if keys:
             shown = ", ".join(map(repr, keys[:_KEYS_SHOWN])) + ", ..." * (len(keys) > _KEYS_SHOWN)
             report(f"{fate} {counted(len(keys), 'key')}: {shown}")
-    for backend in result.unchecked:
-        report(f"the delegates of {backend} were not checked for copies of the old weights")
+    if not result.is_program:
+        report("no program was looked at, so what one has computed from the old weights was not updated")
+    elif result.kept:
+        report(f"by --keep-copies, kept {counted(len(result.kept), 'tensor')}, such as {result.kept[0]}")

@@ -19,6 +19,7 @@ from pyschema.wording import counted
 @click.argument("pte", type=FILE)
 @output_option(help="The program to write. It may be PTE.")
 @output_option("--data", help="The .ptd file to write.")
+@click.option("--map", "weight_map", type=FILE, help="Take names from this weight map of the program.")
 @click.option(
     "--names",
     type=CHECKPOINT,
@@ -34,7 +35,12 @@ from pyschema.wording import counted
     help="Put the keys that match in another .ptd file. The first pattern that matches counts.",
 )
 def command(
-    pte: str, output: str, data: str, names: tuple[str, ...], send: tuple[tuple[str, str], ...]
+    pte: str,
+    output: str,
+    data: str,
+    weight_map: str | None,
+    names: tuple[str, ...],
+    send: tuple[tuple[str, str], ...],
 ) -> None:
     """Move a program's weights to .ptd files.
 
@@ -51,18 +57,20 @@ def command(
     if len(dict(send)) < len(set(send)):
         raise click.UsageError("--send gives one pattern for two files")
     with progress_bar("Splitting") as progress:
-        result = executorch.split(pte, output, data, names=names or None, send=dict(send), progress=progress)
+        result = executorch.split(
+            pte, output, data, map=weight_map, names=names or None, send=dict(send), progress=progress
+        )
     if result.keys:
         moved = f"{counted(result.tensors, 'tensor')} and {counted(result.blobs, 'blob')}"
         shares = " and ".join(f"{path} ({counted(count, 'key')})" for path, count in result.files.items())
         report(f"wrote {output}, and moved {moved} to {shares if send else data}")
     else:
         report(f"wrote {output}; there was nothing to move, and the runtime refuses the empty {data}")
-    if names:
-        report(f"named {counted(result.recovered, 'tensor')} after {', '.join(names)}")
+    if names or weight_map:
+        report(f"named {counted(result.recovered, 'tensor')} after {weight_map or ', '.join(names)}")
     if result.ambiguous:
         left = counted(result.ambiguous, "tensor")
-        report(f"left {left} with made-up names: the checkpoint has their values, but no name is certain")
+        report(f"left {left} with made-up names: none is certain to be one key as it is")
     if result.elsewhere:
         keys = counted(len(result.elsewhere), "key")
         report(f"the program still needs its other data files for {keys}, such as {result.elsewhere[0]!r}")

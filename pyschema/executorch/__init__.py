@@ -25,10 +25,12 @@ if TYPE_CHECKING:
     from pyschema.executorch.verify.files import verify_file
     from pyschema.executorch.verify.problem import Problem
     from pyschema.executorch.verify.program import program_problems
+    from pyschema.executorch.weights.experiment import map_weights
     from pyschema.executorch.weights.merge import merge
     from pyschema.executorch.weights.replace import replace_weights
     from pyschema.executorch.weights.split import split
     from pyschema.executorch.weights.upgrade import upgrade
+    from pyschema.executorch.weights.weight_map import WeightMap
 
 __all__ = [
     "Entry",
@@ -42,12 +44,14 @@ __all__ = [
     "TensorSequence",
     "Trace",
     "Value",
+    "WeightMap",
     "chrome_trace",
     "convert",
     "diff_files",
     "first_divergence",
     "html_page",
     "inspect_file",
+    "map_weights",
     "merge",
     "open_data",
     "open_etdump",
@@ -76,6 +80,8 @@ _HOMES = {
     "MethodBuilder": "program.builder",
     "ProgramBuilder": "program.builder",
     "Value": "program.builder",
+    "map_weights": "weights.experiment",
+    "WeightMap": "weights.weight_map",
     "merge": "weights.merge",
     "split": "weights.split",
     "replace_weights": "weights.replace",

@@ -3,6 +3,7 @@
 import copy
 import importlib
 from collections import Counter, OrderedDict
+from contextlib import nullcontext
 from functools import cache
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyschema
 from pyschema.executorch import (
     diff_files,
     inspect_file,
+    map_weights,
     merge,
     open_data,
     open_program,
@@ -97,14 +99,29 @@ def test_inspect_agrees_with_executorchs_account(exported, backend, external):
             assert [each.dtype for each in filters] == ["int8" if backend == "int8" else "float32"] * 6
 
 
-@STORAGES
-@pytest.mark.parametrize("backend", ["portable", "xnnpack"])
+def exporter(decoder, model, backend, folder, external=False, **options):
+    """The function that `map_weights` takes. Like a user's, it loads the weights into the model itself."""
+
+    def export(weights):
+        model.load_state_dict(weights)
+        decoder.export(model, folder / "second.pte", backend, external, **options)
+        return open_program(folder / "second.pte", [folder / "second.ptd"] * external)
+
+    return export
+
+
+@pytest.mark.parametrize(("backend", "external"), [("portable", True), ("xnnpack", False), ("xnnpack", True)])
 def test_replace_gives_the_outputs_of_a_fresh_export(decoder, models, exported, backend, external, tmp_path):
     path, data, _ = exported("old", backend, external)
     fresh = exported("new", backend, False)[0]
-    old, new = (dict(models[age].named_parameters(remove_duplicate=False)) for age in ("old", "new"))
+    old, new = (models[age].state_dict() for age in ("old", "new"))
+    weight_map = map_weights(
+        path, exporter(decoder, models["old"], backend, tmp_path, external), old, data=data
+    )
+    save_file({key: value.numpy() for key, value in old.items()}, tmp_path / "old.safetensors")
+    assert diff_files(path, tmp_path / "old.safetensors", map=weight_map).exit_status == 0
     output, new_data = tmp_path / "new.pte", [tmp_path / "new.ptd"] * external
-    result = replace_weights(path, new, output, names=old, data=data, data_output=new_data)
+    result = replace_weights(path, new, output, map=weight_map, data=data, data_output=new_data)
     assert sorted(result.replaced) == sorted(new)
     assert verify_file(output, new_data).ok
     assert open_program(output).delegate_keys() == open_program(fresh).delegate_keys()
@@ -117,7 +134,7 @@ def test_replace_gives_the_outputs_of_a_fresh_export(decoder, models, exported, 
 def test_quantized_weights_stop_the_job_but_survive_moving(decoder, models, exported, external, tmp_path):
     path, data, _ = exported("old", "int8", external)
     old, new = (models[age].state_dict() for age in ("old", "new"))
-    with pytest.raises(pyschema.Error, match=r"'q.weight' seems to be quantized"):
+    with pytest.raises(pyschema.Error, match=r"'q.weight' is not stored as --names has it"):
         replace_weights(path, new, tmp_path / "new.pte", names=old, data=data)
     whole, lean, weights = (tmp_path / name for name in ("whole.pte", "lean.pte", "lean.ptd"))
     merge(path, data, whole)
@@ -125,14 +142,18 @@ def test_quantized_weights_stop_the_job_but_survive_moving(decoder, models, expo
     np.testing.assert_equal(outputs(decoder, lean, [weights]), outputs(decoder, path, data))
 
 
-def replaced_and_run(decoder, model, x, backend, path):
-    """Export a model, then give it random weights. Returns what the runtime and torch make of `x`."""
-    torch = need_module("torch")
-    decoder.export(model.eval(), path, backend, inputs={"forward": (x,)})
+def replaced_and_run(decoder, model, x, backend, path, keys="*"):
+    """Export and map a model, then give it random weights. Returns what the runtime and torch make of `x`."""
+    torch, inputs = need_module("torch"), {"forward": (x,)}
+    decoder.export(model.eval(), path, backend, inputs=inputs)
+    weight_map = map_weights(
+        path, exporter(decoder, model, backend, path.parent, inputs=inputs), model.state_dict(), keys=keys
+    )
     new = copy.deepcopy(model).requires_grad_(False)
-    for parameter in new.parameters():
-        torch.nn.init.normal_(parameter, std=0.3)
-    replace_weights(path, new.state_dict(), path, names=model.state_dict())
+    for name, parameter in new.named_parameters():
+        if name in weight_map.keys:
+            torch.nn.init.normal_(parameter, std=0.3)
+    replace_weights(path, new.state_dict(), path, map=weight_map)
     return run(load(path), x.numpy())[0], new(x).numpy()
 
 
@@ -148,7 +169,6 @@ def test_filters_that_xnnpack_rearranges(decoder, tmp_path):
         torch.nn.Flatten(2),
         torch.nn.Conv1d(6, 2, 3),
     )
-    torch.nn.init.normal_(model[4].weight)
     found, wanted = replaced_and_run(decoder, model, torch.randn(1, 3, 8, 8), "xnnpack", tmp_path / "m.pte")
     np.testing.assert_allclose(found, wanted, atol=1e-4)
 
@@ -164,29 +184,6 @@ def test_the_zero_biases_of_torchs_attention(decoder, tmp_path):
     np.testing.assert_allclose(
         *replaced_and_run(decoder, model, x, "portable", tmp_path / "m.pte"), atol=1e-4
     )
-
-
-def test_a_fused_batch_norm_stops_the_job(decoder, tmp_path):
-    torch = need_module("torch")
-    model = torch.nn.Sequential(OrderedDict(conv=torch.nn.Conv2d(3, 4, 3), norm=torch.nn.BatchNorm2d(4)))
-    torch.nn.init.uniform_(model.norm.running_var, 0.5, 2)
-    with pytest.raises(pyschema.Error, match=r"'conv.weight' .* fused"):
-        replaced_and_run(decoder, model, torch.randn(1, 3, 5, 5), "xnnpack", tmp_path / "m.pte")
-
-
-@pytest.mark.parametrize("backend", ["xnnpack", "int8"])
-def test_a_fused_body_tells_whether_it_came_from_the_old_weights(decoder, backend, tmp_path):
-    torch = need_module("torch")
-    torch.manual_seed(0)
-    layers = OrderedDict(conv=torch.nn.Conv2d(3, 8, 3), norm=torch.nn.BatchNorm2d(8, eps=3e-4))
-    model, path = torch.nn.Sequential(layers).eval(), tmp_path / "m.pte"
-    torch.nn.init.uniform_(model.norm.running_var, 0.5, 2)
-    decoder.export(model, path, backend, inputs={"forward": (torch.randn(1, 3, 5, 5),)})
-    old = model.state_dict()
-    assert replace_weights(path, old, tmp_path / "new.pte", names=old).unverified == []
-    wrong = old | {"norm.running_mean": old["norm.running_mean"] + 0.01}
-    with pytest.raises(pyschema.Error, match="was not exported with"):
-        replace_weights(path, wrong, tmp_path / "new.pte", names=wrong)
 
 
 @pytest.mark.parametrize("backend", ["portable", "xnnpack"])
@@ -219,28 +216,38 @@ def test_vulkan_in_float16_equals_a_fresh_export(decoder, tmp_path):
     assert diff_files(path, fresh).differences == []
 
 
-def test_a_layer_that_is_also_fused_stops_the_job(decoder, tmp_path):
+def test_a_head_is_mapped_on_a_body_with_a_fused_batch_norm(decoder, tmp_path):
+    torch = need_module("torch")
+    layers = OrderedDict(
+        conv=torch.nn.Conv2d(3, 4, 3), norm=torch.nn.BatchNorm2d(4), head=torch.nn.Linear(3, 2)
+    )
+    job = decoder, torch.nn.Sequential(layers), torch.randn(1, 3, 5, 5), "xnnpack", tmp_path / "m.pte"
+    with pytest.raises(pyschema.Error, match=r"(?s)go into .*Conv2d.*narrowed.*'conv.weight'"):
+        replaced_and_run(*job)
+    np.testing.assert_allclose(*replaced_and_run(*job, keys="head.*"), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("backend", "dtype", "works"),
+    [
+        ("portable", "bfloat16", True),
+        ("xnnpack", "float16", True),
+        ("int8", "float32", False),
+    ],
+)
+def test_replace_equals_a_fresh_export_or_is_refused(decoder, backend, dtype, works, tmp_path):
     torch = need_module("torch")
     torch.manual_seed(0)
-    conv, norm, path = torch.nn.Conv2d(4, 4, 3, padding=1), torch.nn.BatchNorm2d(4), tmp_path / "m.pte"
-    norm.weight.data = torch.tensor([2.0, -1.0, 0.1, -3.0])
-    model = torch.nn.Sequential(OrderedDict(again=conv, norm=norm, relu=torch.nn.ReLU(), conv=conv))
-    decoder.export(model, path, "xnnpack", inputs={"forward": (torch.randn(1, 4, 5, 5),)})
-    old = {key: each.numpy() for key, each in model.state_dict().items() if "again" not in key}
-    for key in ("conv.weight", "conv.bias"):
-        with pytest.raises(pyschema.Error, match=f"'{key}' .* fused"):
-            replace_weights(path, old | {key: old[key] + 1}, tmp_path / "new.pte", names=old)
-    save_file(old, tmp_path / "old.safetensors")
-    assert diff_files(path, tmp_path / "old.safetensors").differences == []
-
-
-@STORAGES
-@pytest.mark.parametrize("backend", ["portable", "xnnpack", "int8"])
-def test_a_program_does_not_differ_from_its_checkpoint(models, exported, backend, external, tmp_path):
-    path, data, _ = exported("old", backend, external)
-    save_file(
-        {key: each.numpy() for key, each in models["old"].state_dict().items()}, tmp_path / "w.safetensors"
-    )
-    found = diff_files(path, tmp_path / "w.safetensors")
-    assert (found.differences, bool(found.not_compared)) == ([], backend == "int8")
-    assert [diff_files(path, each).differences for each in data] == [[]] * external
+    dtype, path, fresh, output = getattr(torch, dtype), *(tmp_path / f"{name}.pte" for name in "abc")
+    old, new = (torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 4)).to(dtype) for _ in range(2))
+    inputs = {"forward": (torch.randn(1, 8, dtype=dtype),)}
+    decoder.export(old, path, backend, inputs=inputs)
+    decoder.export(new, fresh, backend, inputs=inputs)
+    export = exporter(decoder, old, backend, tmp_path, inputs=inputs)
+    for facts in (
+        lambda: {"map": map_weights(path, export, old.state_dict())},
+        lambda: {"names": old.state_dict()},
+    ):
+        with nullcontext() if works else pytest.raises(pyschema.Error, match="int8"):
+            replace_weights(path, new.state_dict(), output, **facts())
+            assert diff_files(output, fresh).exit_status == 0

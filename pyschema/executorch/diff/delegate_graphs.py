@@ -63,5 +63,4 @@ class DelegateGraph(Graph):
             form=str(stored.tensor),
             is_int4=stored.tensor.dtype == "int4",
             is_quantized=stored.tensor.quantization is not None,
-            is_parameter=stored.role is not None,
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pyschema.errors import Error
 from pyschema.executorch.container import FileKind, file_kind, in_file, kind_of
@@ -19,6 +20,9 @@ from pyschema.inspection.differences import Comparison
 from pyschema.inspection.tolerance import checked_tolerance
 from pyschema.mapping import map_file
 
+if TYPE_CHECKING:
+    from pyschema.executorch.weights.weight_map import WeightMap
+
 
 def diff_files(
     a: StrPath,
@@ -26,6 +30,7 @@ def diff_files(
     *,
     data: tuple[Sequence[StrPath], Sequence[StrPath]] = ((), ()),
     debug_buffers: tuple[StrPath | None, StrPath | None] = (None, None),
+    map: WeightMap | StrPath | None = None,
     atol: float = 0.0,
     rtol: float = 0.0,
     ignore: Collection[str] = (),
@@ -39,6 +44,7 @@ def diff_files(
         data: Each program's data files. If a program needs some and none is given, the .ptd file that has
             its name and lies beside it is used.
         debug_buffers: Each trace's debug buffer.
+        map: For a program and a checkpoint, what `map_weights` has found of the program, or its file.
         atol, rtol: Elements count as equal if `abs(a - b) <= atol + rtol * abs(a)`.
         ignore: Parts to leave out: `weights`, `missing-weights`, `unknown-fields`, `memory-plan`,
             `debug-info` or `test-cases`.
@@ -54,6 +60,8 @@ def diff_files(
         if (debug_buffer or outputs_only) and kind is not FileKind.TRACE:
             what = "debug buffers go" if debug_buffer else "--outputs-only goes"
             raise Error(f"{what} with traces, and {os.fspath(path)} is {kind.value}")
+    if map is not None and kinds.count(FileKind.PROGRAM) != 1:
+        raise Error("--map is for comparing a program with a checkpoint")
     if FileKind.TRACE in kinds:
         from pyschema.executorch.diff.traces import compare_traces
         from pyschema.executorch.trace.file import open_etdump
@@ -68,7 +76,7 @@ def diff_files(
         with _open_program(a, data[0], scope) as first, _open_program(b, data[1], scope) as second:
             compare_programs(first, second, scope)
     else:
-        _compare_weight_files(paths, kinds, data, scope)
+        _compare_weight_files(paths, kinds, data, map, scope)
     return scope.found
 
 
@@ -83,14 +91,19 @@ def _kind(path: StrPath) -> FileKind:
 
 
 def _compare_weight_files(
-    paths: Sequence[StrPath], kinds: Sequence[FileKind], data: Sequence[Sequence[StrPath]], scope: DiffScope
+    paths: Sequence[StrPath],
+    kinds: Sequence[FileKind],
+    data: Sequence[Sequence[StrPath]],
+    weight_map: WeightMap | StrPath | None,
+    scope: DiffScope,
 ) -> None:
     from pyschema.executorch.diff.keyed_files import compare_keyed_files, read_keyed_file
 
     if FileKind.PROGRAM not in kinds:
         compare_keyed_files(read_keyed_file(paths[0]), read_keyed_file(paths[1]), scope)
         return
-    from pyschema.executorch.diff.checkpoints import compare_with_checkpoint
+    from pyschema.executorch.diff.checkpoints import CheckpointComparison
+    from pyschema.executorch.weights.weight_map import given_map
 
     if WEIGHTS in scope.ignored:
         raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
@@ -98,7 +111,9 @@ def _compare_weight_files(
     checkpoint = read_keyed_file(paths[other])
     checkpoint.report_unusable(scope)
     with _open_program(paths[program], data[program], scope) as pte:
-        compare_with_checkpoint(pte, checkpoint.weights, scope, is_program_first=program == 0)
+        weight_map = given_map(weight_map)
+        weights = weight_map.with_ties(checkpoint.weights) if weight_map else checkpoint.weights
+        CheckpointComparison(pte, weights, scope, is_program_first=program == 0).run(weight_map)
 
 
 def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:

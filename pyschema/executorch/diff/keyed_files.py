@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pyschema.executorch.container import FileKind, kind_of
-from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, DiffScope
 from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted, same_bytes
-from pyschema.executorch.weights.matching import match
-from pyschema.executorch.weights.places import HASHED_KEY, places_in
+from pyschema.executorch.weights.matching import find_sources
+from pyschema.executorch.weights.places import HASHED_KEY, Place, blob_views
 from pyschema.files import StrPath
 from pyschema.inspection.fields import FieldChange
 from pyschema.mapping import map_file
@@ -81,14 +80,12 @@ def _take_out_delegated(
     Returns how many tensors were found in them, and how many keys could not be compared.
     """
     blobs = {key: data.pop(key) for key in list(data) if _is_delegated(data[key])}
-    ours, theirs = (
-        {key: Entry(each.layout, each.data) for key, each in side.items() if each.data is not None}
-        for side in (blobs, checkpoint)
-    )
-    places = places_in(ours)
-    matches = match(places, theirs)
-    found = {source.key for each in matches.values() for source in each.equal if source.key not in data}
-    unknown = [place.key or "" for place in places if place not in matches]
+    places = [Place(key, data=blob.data) for key, blob in blobs.items()]
+    arrays = {key: tensor.array() for key, tensor in checkpoint.items() if tensor.is_numeric}
+    matches = find_sources(blob_views(places, arrays), arrays)
+    found = {source.key for sources in matches.values() for source in sources if not source.cut} - data.keys()
+    known = {place for place, _ in matches}
+    unknown = [place.label for place in places if place not in known]
     if unknown:
         unknown = [key for key in checkpoint if key not in data and key not in found] + unknown
     for key in unknown:

@@ -107,7 +107,7 @@ class MethodGraph(Graph):
         if tensor.scalar_type in ITEM_SIZES and (storage in EMBEDDED or name in self.pte.data):
             with in_file(self.pte.path), at(f"{self.label}: values[{index}]"):
                 data = self.pte.tensor_bytes(tensor)
-        weight = StoredWeight("", name, TensorLayout.of(tensor), data, is_parameter=tensor.requires_grad)
+        weight = StoredWeight("", name, TensorLayout.of(tensor), data)
         if name and storage in EXTERNAL:
             return weight._replace(label=name, key=name, place=name)
         label = f"{self.label}: {name or f'constant {index}'}"

@@ -32,7 +32,6 @@ class StoredWeight(NamedTuple):
         is_int4: Whether each byte of the layout holds two elements.
         is_quantized: Whether its integers stand for real numbers.
         is_scale: Whether it holds scales, which are far smaller than the numbers that they stand for.
-        is_parameter: Whether the program shows it to be trained, and so expected in a checkpoint.
     """
 
     label: str
@@ -45,11 +44,11 @@ class StoredWeight(NamedTuple):
     is_int4: bool = False
     is_quantized: bool = False
     is_scale: bool = False
-    is_parameter: bool = False
 
     def __str__(self) -> str:
-        blob = "a blob" if self.data is None else f"a blob of {len(self.data):,} bytes"
-        return self.form or str(self.layout or blob)
+        if self.form or self.layout:
+            return self.form or str(self.layout)
+        return "a blob" if self.data is None else f"a blob of {len(self.data):,} bytes"
 
     @property
     def is_numeric(self) -> bool:
@@ -103,18 +102,16 @@ def _release_pages(*contents: object) -> None:
 def compare_by_key(
     a: Mapping[str, StoredWeight], b: Mapping[str, StoredWeight], scope: DiffScope, with_order: bool = True
 ) -> None:
+    """Compare the dtypes, shapes and values, and the order of the dimensions if `with_order` is set."""
     for key in {**a, **b}:
         old, new = a.get(key), b.get(key)
         if old and new and old.data is not None and new.data is not None:
-            compare_types(old, new, scope, with_order)
+            ours, theirs = (
+                side.layout if with_order else side.layout and side.layout[:2] for side in (old, new)
+            )
+            if ours != theirs:
+                scope.found.add(key, f"{old} -> {new}")
         compare_weights(old, new, scope)
-
-
-def compare_types(a: StoredWeight, b: StoredWeight, scope: DiffScope, with_order: bool) -> None:
-    """Compare the dtypes and shapes, and the order of the dimensions if `with_order` is set."""
-    old, new = (side.layout if with_order or side.layout is None else side.layout[:2] for side in (a, b))
-    if old != new:
-        scope.found.add(a.label, f"{a} -> {b}")
 
 
 def compare_weights(a: StoredWeight | None, b: StoredWeight | None, scope: DiffScope) -> None:

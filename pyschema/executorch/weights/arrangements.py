@@ -2,71 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
+from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyschema.executorch.contents import Content, Converted, pieces
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.dtypes import Array, numpy_dtype
+from pyschema.scalar_type import ScalarType
 
 Shape = tuple[int, ...]
 
-
-class Cut(NamedTuple):
-    """A run of indices along one axis."""
-
-    axis: int
-    start: int
-    stop: int
+NARROW_FLOATS = {"float16": ScalarType.HALF, "bfloat16": ScalarType.BFLOAT16}
+_MOST_PERMUTED_AXES = 5
 
 
-class Arrangement(NamedTuple):
-    """An order for a tensor's elements: reshape it to `shape`, then transpose it by `axes`."""
+class Source(NamedTuple):
+    """A key of a checkpoint, and the steps, in their order, by which a place is made of it."""
 
-    shape: Shape
-    axes: Shape
-    result: Shape
-    """The shape that the program then gives it."""
-    cut: Cut | None = None
-    """The part of the tensor that is taken first, if the program does not have all of it."""
-
-    @classmethod
-    def plain(cls, shape: Shape) -> Arrangement:
-        return cls(shape, tuple(range(len(shape))), shape)
+    key: str
+    cut: Shape = ()
+    """The axis, start and stop of the part that is taken."""
+    reshape: Shape = ()
+    transpose: Shape = ()
+    rounded: str = ""
+    """A narrow float that the values pass through, as the bias of a float16 layer does in XNNPACK."""
+    repeat: Shape = ()
+    """The axes of the place along which the result is broadcast."""
 
     @property
     def is_plain(self) -> bool:
-        """Whether the elements stay in their order."""
-        long_axes = [axis for axis in self.axes if self.shape[axis] > 1]
-        return long_axes == sorted(long_axes)
+        """Whether the place has all elements once, and in their order."""
+        return self == Source(self.key)
 
-    def apply(self, array: Array) -> Array:
+    def arrange(self, array: Array, shape: Shape) -> Array:
+        """A value of the key as a place of that shape holds it, but not yet in the place's dtype."""
         if self.cut:
-            array = array[(slice(None),) * self.cut.axis + (slice(self.cut.start, self.cut.stop),)]
-        return array.reshape(self.shape).transpose(self.axes)
+            axis, start, stop = self.cut
+            array = array[(slice(None),) * axis + (slice(start, stop),)]
+        if self.reshape:
+            array = array.reshape(self.reshape)
+        if self.transpose:
+            array = array.transpose(self.transpose)
+        if self.rounded:
+            array = array.astype(numpy_dtype(NARROW_FLOATS[self.rounded]))
+        if not self.repeat:
+            return array.reshape(shape)
+        once = [1 if axis in self.repeat else size for axis, size in enumerate(shape)]
+        return np.broadcast_to(array.reshape(once), shape)
 
 
-def arrangements(shape: Shape, stored_shapes: Iterable[Shape] = ()) -> list[Arrangement]:
-    """The orders to look for. `stored_shapes` tell into how many groups a filter may have been cut."""
-    others = []
-    if len(shape) == 2:
-        others.append(Arrangement(shape, (1, 0), shape[::-1]))
-    elif len(shape) in (3, 4) and 0 not in shape:
-        # XNNPACK puts a filter's channels last, and runs a 1-D convolution as one of width 1.
-        first, second, height, width = filter_shape = (*shape, 1)[:4]
-        others.append(Arrangement(filter_shape, (0, 2, 3, 1), (first, height, width, second)))
-        # In depthwise and transposed convolutions it also swaps inputs and outputs within each group.
-        for groups in sorted({1, *(stored[0] // second for stored in stored_shapes if len(stored) == 4)}):
-            if groups and first % groups == 0:
-                grouped = (groups, first // groups, second, height, width)
-                result = (groups * second, height, width, first // groups)
-                others.append(Arrangement(grouped, (0, 2, 3, 4, 1), result))
-    return [Arrangement.plain(shape), *(each for each in others if not each.is_plain)]
-
-
-def squeezed(shape: Shape) -> Shape:
-    return tuple(size for size in shape if size != 1)
+def orders(source: Source, shape: Shape, stored: Shape) -> Iterator[Source]:
+    """Each order in which a place of the shape `stored` may have a tensor. All keep its two ends in place."""
+    yield source
+    long_axes = tuple(axis for axis, size in enumerate(shape) if size > 1)
+    if 1 < len(long_axes) <= _MOST_PERMUTED_AXES:
+        short_axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
+        for axes in permutations(long_axes):
+            if axes != long_axes:
+                yield source._replace(transpose=axes + short_axes)
+    if len(shape) in (3, 4) and len(stored) == 4:
+        # In a transposed convolution, XNNPACK swaps inputs and outputs within each group.
+        inputs, outputs, height, width = (*shape, 1)[:4]
+        groups = stored[0] // outputs
+        if 1 < groups < inputs and inputs % groups == 0:
+            grouped = (groups, inputs // groups, outputs, height, width)
+            yield source._replace(reshape=grouped, transpose=(0, 2, 3, 4, 1))
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
@@ -101,7 +103,3 @@ def cast_fault(array: Array, dtype: np.dtype[Any]) -> str | None:
         if lost.any():
             return f"its value {piece[lost][0]} is out of range for {dtype.name}"
     return None
-
-
-def floats_of(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {key: array for key, array in arrays.items() if is_float(array.dtype)}

@@ -19,7 +19,7 @@ from pyschema.executorch.container import at
 from pyschema.executorch.contents import Content, Entry, same_bytes, sha256_of, size_of
 from pyschema.executorch.program.draft import Draft, Segment
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.weights.places import TensorPlace
+from pyschema.executorch.weights.places import Place
 from pyschema.executorch.writing import Image
 from pyschema.schema import BackendDelegate, BackendDelegateInlineData, DataLocation
 
@@ -27,15 +27,15 @@ from pyschema.schema import BackendDelegate, BackendDelegateInlineData, DataLoca
 def update_delegates(
     pte: ProgramFile,
     draft: Draft,
-    changes: Mapping[TensorPlace, Entry],
+    changes: Mapping[Place, Content],
     stores: Sequence[dict[str, Entry]],
     tensor_keys: Set[str],
 ) -> None:
     """Change the draft's payloads, and the keys in `stores`: the data files, then the program's own."""
     by_delegate: dict[int, list[tuple[StoredBytes, Content]]] = defaultdict(list)
-    for place, entry in changes.items():
-        if place.weight and place.weight.data:
-            by_delegate[id(place.delegate)].append((place.weight.data, entry.content))
+    for place in {place.storage: place for place in changes}.values():
+        if place.stored:
+            by_delegate[id(place.delegate)].append((place.stored.data, changes[place]))
     # Methods that share a weight have the same object for it, which is hashed once.
     keyed = {id(new): new for each in by_delegate.values() for stored, new in each if stored.key}
     hashes = {identity: sha256_of(content) for identity, content in keyed.items()}

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from pyschema.errors import Error
 from pyschema.executorch.container import FileKind, in_file, kind_of
@@ -15,22 +16,25 @@ from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights, external_tensor_keys
-from pyschema.executorch.program.tensors import name_of
+from pyschema.executorch.program.tensor_names import (
+    EmbeddedTensor,
+    embedded_weights,
+    external_tensor_keys,
+)
+from pyschema.executorch.weights.accounting import plan_for_data, plan_for_program
 from pyschema.executorch.weights.delegated import update_delegates
 from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
-from pyschema.executorch.weights.places import neighbours_of, places_in, places_of
-from pyschema.executorch.weights.replacement_plan import (
-    Permissions,
-    ReplacementPlan,
-    Target,
-    plan_replacement,
+from pyschema.executorch.weights.key_lists import matching_keys
+from pyschema.executorch.weights.matching import arrays_of
+from pyschema.executorch.weights.places import (
+    places_in,
+    places_of,
 )
+from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan
+from pyschema.executorch.weights.weight_map import WeightMap, given_map
 from pyschema.executorch.writing import Image, Progress, save_images
 from pyschema.files import StrPath, refuse_overwrite
 from pyschema.mapping import map_file
-
-_FAULTS_SHOWN = 10
 
 
 class _Keys(NamedTuple):
@@ -44,14 +48,14 @@ class _Keys(NamedTuple):
 class ReplaceResult(_Keys):
     """What became of each key."""
 
-    unchecked: Sequence[str] = ()
-    """The backends in whose delegates no copy of a replaced weight could be looked for."""
-    contradicted: Sequence[str] = ()
-    """Keys that got no new value, and for which the source seems to have another than that in `names`."""
     unverified: Sequence[str] = ()
-    """Keys of `names` that could not be checked against the source, which may have other values for them."""
+    """Keys of `names` that were not found in the source, which may have other values for them."""
+    kept: Sequence[str] = ()
+    """The places that nothing accounts for, and that kept their values."""
     written: Sequence[str] = ()
     """The files that were written."""
+    is_program: bool = True
+    """False if the source was a data file, so that no program was looked at."""
 
 
 def replace_weights(
@@ -59,6 +63,7 @@ def replace_weights(
     weights: Checkpoint,
     output: StrPath,
     *,
+    map: WeightMap | StrPath | None = None,
     names: Checkpoint | None = None,
     data: StrPath | Iterable[StrPath] = (),
     data_output: StrPath | Iterable[StrPath] = (),
@@ -70,72 +75,77 @@ def replace_weights(
 ) -> ReplaceResult:
     """Write a copy of a .pte or .ptd file with new values for some keys.
 
-    Raises `Error`, and writes nothing, if a new value has no certain place or an old copy of it would remain.
+    Raises `Error`, and writes nothing, if a new value has no certain place, or if the program stores
+    something that may have been computed from an old one.
 
     Args:
         source: A data file, or a program. Constants without names go by those that `split` would give them.
         weights: The new values: a .ptd, .safetensors or .npz file, an index of shards, a folder, arrays or
             torch tensors by key, or a list of those. A tensor must have the shape of the one it replaces.
         output: The file to write, which may be `source`.
-        names: The weights that the model was exported with, in any of the same forms. Their values show
-            where each key is among constants that have no names, and inside delegates.
+        map: What `map_weights` has found of the program, or the file in which that was saved.
+        names: Without a map, all weights that the model was exported with, in any of the same forms. Their
+            values show where each key is among constants that have no names, and inside delegates.
         data: The program's data files.
         data_output: Where to write each of those, or only each of those that change.
         cast: Convert new values to the dtype that is stored, unless one is out of its range.
         skip: Patterns, such as `aux_head.*`, of new keys to leave out.
         ignore_extra: Pass over keys that `source` does not have, unless they may be its unnamed weights.
-        keep_copies: Go ahead though what may be a copy of a replaced tensor keeps its old value.
+        keep_copies: Vouch that the stored tensors which nothing accounts for do not depend on what changes.
         progress: Called with the bytes written and the bytes in all.
     """
-    data, data_output = _paths(data), _paths(data_output)
-    new, skipped = _without(read_checkpoint(weights), [skip] if isinstance(skip, str) else list(skip))
-    old = None if names is None else read_checkpoint(names)
+    data, data_output, weight_map = _paths(data), _paths(data_output), given_map(map, names)
+    new = read_checkpoint(weights)
+    for key in (skipped := matching_keys([*new.entries, *new.unusable], skip, new.name)):
+        new.entries.pop(key, None)
+        new.unusable.pop(key, None)
+    if weight_map:
+        new = new._replace(entries=weight_map.with_ties(new.entries))
+    checkpoint = None if names is None else read_checkpoint(names)
+    old = None if checkpoint is None else arrays_of(checkpoint.entries)
     if len(data_output) > len(data):
         raise Error("give at most one --data-output for each --data, in the same order")
-    allowed = Permissions(cast, ignore_extra, keep_copies)
+    job = Job(os.fspath(source), new, old, weight_map, cast, ignore_extra, keep_copies)
     with in_file(source):
         kind = kind_of(map_file(source), FileKind.PROGRAM, FileKind.DATA)
-    unchecked = []
     if kind is FileKind.DATA:
-        if data:
-            raise Error(f"{os.fspath(source)} is a data file; --data is for a program")
+        if data or weight_map:
+            raise Error(f"{os.fspath(source)} is a data file; --data and --map are for a program")
         file = read_weights(source)
-        target = Target(file.entries, places_in(file.entries), neighbours=neighbours_of(source, file.entries))
-        plan = _plan(source, target, old, new, allowed)
-        images = [(output, file._replace(entries=file.entries | plan.by_key).image())]
-        outputs = {0: output}
+        plan = plan_for_data(places_in(file.entries), job)
+        _update(file.entries, plan)
+        images, outputs = [(output, file.image())], {0: output}
     else:
         with open_to_rewrite(source, data) as pte:
-            _check_program(pte, output, old, new)
-            unchecked = list(pte.unchecked_backends())
+            if pte.keeps_test_cases(output) and any(pte.test_cases().values()):
+                raise Error(
+                    f"the test cases in {pte.path} expect the outputs of the old weights; "
+                    "name an output that ends in .pte to write the program without them"
+                )
             embedded = embedded_weights(pte, pte.data)
-            plan = _plan(source, _target(pte, embedded), old, _with_aliases(new, embedded), allowed)
+            plan = plan_for_program(pte, places_of(pte, embedded), job)
             image, files, changed = _rewrite(pte, embedded, plan, output)
             outputs = {0: output} | _data_outputs(data, data_output, changed)
             images = [(path, files[at - 1].image() if at else image) for at, path in outputs.items()]
-    _check_outputs([source, *data], outputs, old, new)
+    inputs = [source, *data]
+    for position, path in outputs.items():  # Each may replace only the input at the same position.
+        refuse_overwrite(path, new.files, "a file of new weights")
+        refuse_overwrite(path, checkpoint.files if checkpoint else (), "a file of old weights")
+        refuse_overwrite(path, [weight_map.path] if weight_map else (), "the weight map")
+        refuse_overwrite(path, inputs[:position] + inputs[position + 1 :], "another input")
+        refuse_overwrite(path, [other for at, other in outputs.items() if at < position], "another output")
     save_images(images, progress)
-    result = ReplaceResult(plan.replaced, plan.unchanged, plan.ignored + skipped)
-    result.unchecked, result.contradicted = unchecked, plan.contradicted
-    result.unverified, result.written = plan.unverified, [os.fspath(path) for path in outputs.values()]
+    held = plan.holdings.held
+    unchanged = [key for key in held if key not in plan.replaced]
+    result = ReplaceResult(list(plan.replaced), unchanged, plan.ignored + skipped)
+    result.unverified = [key for key in old or () if key not in held and key not in plan.ignored]
+    result.kept, result.is_program = [str(place) for place in plan.left], kind is FileKind.PROGRAM
+    result.written = [os.fspath(path) for path in outputs.values()]
     return result
 
 
 def _paths(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-
-
-def _without(weights: Weights, patterns: list[str]) -> tuple[Weights, list[str]]:
-    """The weights without the keys that match a pattern, and those keys."""
-    keys, skipped = [*weights.entries, *weights.unusable], []
-    for pattern in patterns:
-        if not (found := [key for key in keys if key == pattern or fnmatchcase(key, pattern)]):
-            raise Error(f"no key of {weights.name} matches {pattern!r}")
-        skipped += found
-    for key in skipped:
-        weights.entries.pop(key, None)
-        weights.unusable.pop(key, None)
-    return weights, list(dict.fromkeys(skipped))
 
 
 def _data_outputs(data: list[StrPath], outputs: list[StrPath], changed: list[bool]) -> dict[int, StrPath]:
@@ -156,56 +166,13 @@ def _data_outputs(data: list[StrPath], outputs: list[StrPath], changed: list[boo
     return dict(zip(compress(positions, changed), outputs, strict=True))
 
 
-def _check_outputs(
-    inputs: list[StrPath], outputs: dict[int, StrPath], old: Weights | None, new: Weights
-) -> None:
-    """Each output may replace only the input at the same position."""
-    for position, output in outputs.items():
-        refuse_overwrite(output, new.files, "a file of new weights")
-        refuse_overwrite(output, old.files if old else (), "a file of old weights")
-        refuse_overwrite(output, inputs[:position] + inputs[position + 1 :], "another input")
-        refuse_overwrite(output, [path for at, path in outputs.items() if at < position], "another output")
-
-
-def _check_program(pte: ProgramFile, output: StrPath, old: Weights | None, new: Weights) -> None:
-    if pte.keeps_test_cases(output) and any(pte.test_cases().values()):
-        raise Error(
-            f"the test cases in {pte.path} expect the outputs of the old weights; "
-            "name an output that ends in .pte to write the program without them"
-        )
-    for key in pte.needed_keys():
-        if key not in pte.data and (old is not None or key in new.entries):
-            given = " or ".join(os.fspath(file.path) for file in pte.data.files)
-            absence = f"it is not in {given}, so " if given else ""
-            raise Error(
-                f"{key!r} is external to {pte.path}; {absence}give the .ptd file that holds it with --data"
-            )
-
-
-def _target(pte: ProgramFile, embedded: list[EmbeddedTensor]) -> Target:
-    entries = {weight.name: Entry(weight.layout, weight.data) for weight in embedded}
-    entries |= entries_of(pte.own_data) | entries_of(pte.data)
-    return Target(entries, places_of(pte, embedded), pte.delegate_keys(), not pte.unchecked_backends())
-
-
-def _with_aliases(new: Weights, embedded: list[EmbeddedTensor]) -> Weights:
-    """Allow for methods that use one name for tensors which are stored apart, under different keys."""
-    names = {weight.name: name_of(weight.tensors[0]) for weight in embedded}
-    aliases = {key: new.entries[name] for key, name in names.items() if name and name in new.entries}
-    return new._replace(
-        entries=new.entries | {key: aliases[key] for key in aliases if key not in new.entries}
-    )
-
-
-def _plan(
-    source: StrPath, target: Target, old: Weights | None, new: Weights, allowed: Permissions
-) -> ReplacementPlan:
-    plan = plan_replacement(target, old, new, allowed)
-    if faults := plan.faults:
-        if len(faults) > _FAULTS_SHOWN:
-            faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN} more"]
-        raise Error("\n  ".join([f"cannot replace weights in {os.fspath(source)}:", *faults]))
-    return plan
+def _update(entries: dict[str, Entry], plan: ReplacementPlan) -> None:
+    for key in entries.keys() & plan.by_key.keys():
+        content = plan.by_key[key]
+        layout = entries[key].layout
+        if layout and isinstance(content, np.ndarray):  # An entry has an array in its logical order.
+            content = content.transpose(np.argsort(layout.dim_order))
+        entries[key] = entries[key]._replace(content=content)
 
 
 def _rewrite(
@@ -217,11 +184,8 @@ def _rewrite(
     own = entries_of(pte.own_data)
     stores = [*(file.entries for file in files), own]
     for store in stores:
-        store.update({key: entry for key, entry in plan.by_key.items() if key in store})
-    for weight in weights:
-        if weight.name in plan.by_key:
-            weight.data = plan.by_key[weight.name].stored
-    by_tensor = {id(place.tensor): entry.stored for place, entry in plan.by_place.items() if place.tensor}
+        _update(store, plan)
+    by_tensor = {id(place.tensor): content for place, content in plan.by_place.items() if place.tensor}
     embedded = [
         item._replace(content=by_tensor.get(id(item.tensor), item.content))
         for item in as_embedded(weights, constant_alignment(pte))

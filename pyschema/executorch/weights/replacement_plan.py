@@ -1,451 +1,195 @@
-"""Deciding where new weights go, and refusing if any of them would be left out or left old."""
+"""Deciding what each place gets, and refusing if a new value has no place or a place is not accounted for."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from math import prod
 from typing import NamedTuple
 
-from pyschema.executorch.contents import Converted, Entry, distinct, same_bytes, size_of
+from pyschema.executorch.contents import Content, distinct, same_bytes, size_of
 from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.program.tensor_names import viewed_key
-from pyschema.executorch.weights.arrangements import cast_fault, floats_of, in_dtype, is_float
-from pyschema.executorch.weights.derivation import TRAINING_COUNTER, Derivations, fused_biases
-from pyschema.executorch.weights.extra_keys import possible_homes, unclaimed
-from pyschema.executorch.weights.matching import CheckpointSource, Match, arrays_of, match
-from pyschema.executorch.weights.places import HASHED_KEY, TensorPlace, is_literal, is_made_up
-from pyschema.executorch.weights.refusals import (
-    EXPORT_AGAIN,
-    first_of,
-    some_of,
-    why_stale,
-    why_uncertain,
-    why_unwritable,
-)
-from pyschema.executorch.weights.resemblance import lookalikes
-from pyschema.executorch.weights.slices import match_slices
+from pyschema.executorch.weights.arrangements import Source, cast_fault, in_dtype, is_float
+from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, Holdings
+from pyschema.executorch.weights.key_lists import some_of
+from pyschema.executorch.weights.places import HASHED_KEY, Place
+from pyschema.executorch.weights.weight_map import WeightMap, value_digest
+from pyschema.inspection.arrays import change_between
+from pyschema.inspection.tolerance import Tolerance
 
 
-class Target(NamedTuple):
-    """The program or data file that is to get new weights."""
+class Job(NamedTuple):
+    """What the user has asked for. `replace_weights` explains each."""
 
-    entries: Mapping[str, Entry]
-    """The tensors and blobs that can be replaced by key."""
-    places: Sequence[TensorPlace]
-    fixed_sizes: Mapping[str, int] = {}
-    """The keys that delegates ask for, with their sizes."""
-    is_wholly_known: bool = True
-    """False if a delegate may have weights that are not among the places."""
-    neighbours: Sequence[TensorPlace] = ()
-    """For a data file, what the programs that use it store elsewhere. Those are not written."""
-
-
-class Permissions(NamedTuple):
-    """What the user has allowed. `replace_weights` explains each."""
-
+    source: str
+    new: Weights
+    old: Mapping[str, Array] | None
+    weight_map: WeightMap | None
     cast: bool
     ignore_extra: bool
     keep_copies: bool
 
 
-@dataclass
 class ReplacementPlan:
-    """The changes to make. They must not be made if there are `faults`."""
+    """The changes that new weights make. They must not be made if there are `faults`."""
 
-    by_key: dict[str, Entry] = field(default_factory=dict)
-    by_place: dict[TensorPlace, Entry] = field(default_factory=dict)
-    replaced: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
-    contradicted: list[str] = field(default_factory=list)
-    """Keys of the old weights for which the target seems to have other values."""
-    unverified: list[str] = field(default_factory=list)
-    """Keys of the old weights that the target neither confirms nor contradicts."""
-    faults: list[str] = field(default_factory=list)
+    def __init__(self, holdings: Holdings, job: Job) -> None:
+        self.holdings, self.job, self.new = holdings, job, job.new
+        self.by_place: dict[Place, Content] = {}
+        """The new bytes of places, in the order in which they are stored."""
+        self.by_key: dict[str, Content] = {}
+        """The new bytes of keys of data files and of the program's named data."""
+        self.replaced: dict[str, None] = {}
+        self.ignored: list[str] = []
+        self.left = list(holdings.left)
+        """The places that keep their values although those may depend on the new ones."""
+        self.faults: list[str] = []
+        self._settled: set[str] = set()
+        """The new keys that have a place, or a fault."""
+        self._doubts: dict[str, str] = {}
+        """For a key, why a place that may hold it was left."""
+        self._place_tensors()
+        self._place_blobs()
+        self._account_for_keys()
 
+    def _place_blobs(self) -> None:
+        """Blobs go by their keys. So do the weights of delegates, if they are given as bytes."""
+        for place in self.holdings.places:
+            key = place.key or ""
+            if place.data is None or key in self._settled or not (entry := self.new.entries.get(key)):
+                continue
+            is_blob, size = place.delegate or not place.layout, size_of(place.data)
+            if is_blob and entry.layout:
+                self._refuse(key, f"is a blob, but the new value is {entry.layout}")
+            elif is_blob and (place.delegate or HASHED_KEY.fullmatch(key)) and size != size_of(entry.content):
+                self._refuse(key, f"is a delegate's weight of {size} bytes, and must stay so")
+            elif is_blob:
+                self._settled.add(key)
+                if not same_bytes(place.data, entry.content):
+                    self.by_key[key], self.replaced[key] = entry.content, None
 
-def plan_replacement(
-    target: Target, old: Weights | None, new: Weights, allowed: Permissions
-) -> ReplacementPlan:
-    """Place each new value by its key, and by the old value of that key if `old` is given."""
-    planner = _Planner(target, old.entries if old else {}, new, allowed)
-    planner.place_by_key()
-    if old is not None:
-        derivations = planner.find_old_weights()
-        planner.place_by_value()
-        if fault := planner.check_old_weights(old.name, derivations):
-            return ReplacementPlan(faults=[fault])
-    planner.find_copies()
-    planner.account_for_every_key()
-    return planner.plan
+    def _place_tensors(self) -> None:
+        values = self._new_arrays()
+        outcomes: dict[object, tuple[Content | None, str | None]] = {}
+        for place, sources in self.holdings.sources.items():
+            # Places that share their sources have equal values, so each outcome is worked out once.
+            if (identity := (id(sources), place.layout)) not in outcomes:
+                outcomes[identity] = self._outcome(place, sources, values)
+            content, doubt = outcomes[identity]
+            if doubt:
+                self.left.append(place)
+            elif content is not None and not same_bytes(content, place.content):
+                self.by_place[place] = content
+                self.replaced |= dict.fromkeys(source.key for source in sources)
+        self._join_shared_storage()
 
+    def _new_arrays(self) -> dict[str, Array]:
+        """The new values of the keys that are known, if they have the right shape."""
+        values = {}
+        for key, form in self.holdings.forms.items():
+            entry = self.new.entries.get(key)
+            if key in self.new.unusable:
+                self._refuse(key, f"cannot be read: {self.new.unusable[key]}")
+            elif entry and not (entry.layout and entry.layout.sizes == form.shape):
+                self._refuse(key, f"is {form}, but the new value is {entry.layout or 'a blob'}")
+            elif entry:
+                values[key] = entry.array()
+        return values
 
-class _Planner:
-    def __init__(self, target: Target, old: Mapping[str, Entry], new: Weights, allowed: Permissions) -> None:
-        self.target, self.old, self.new, self.allowed = target, old, new, allowed
-        self.plan = ReplacementPlan()
-        self.matches: dict[TensorPlace, Match] = {}
-        self.changed: dict[str, Array] = {}
-        """The keys whose new value differs from that in the old weights, with the old value."""
-        self.placed: dict[str, None] = {}
-        """The new keys that have been put somewhere, in order."""
-        self.obstacles: dict[str, str] = {}
-        """For a key, why a place that has or may have its old value cannot get the new one."""
-        self.unfit: dict[str, str] = {}
-        """For a key, why its new value can go nowhere."""
-        self._converted: dict[tuple[CheckpointSource, TensorLayout], Entry] = {}
-
-    def place_by_key(self) -> None:
-        entries, by_key = self.target.entries, self.plan.by_key
-        for key, reason in self.new.unusable.items():
-            if key in entries or key in self.old:
-                self.unfit[key] = f"{key!r}: {reason}"
-        for key, entry in self.new.entries.items():
-            if key in entries and self._fits(key, entry, entries[key].layout):
-                if layout := entries[key].layout:
-                    entry = self._as_stored(key, entry.array(), layout)
-                by_key[key] = entries[key]._replace(content=entry.content)
-                self.placed[key] = None
-        for key, stored in entries.items():
-            base = viewed_key(key) or ""
-            layout, base_layout = stored.layout, entries[base].layout if base in by_key else None
-            if key not in by_key and layout and base_layout and base_layout.nbytes == layout.nbytes:
-                view = self._as_stored(base, self.new.entries[base].array(), layout)
-                by_key[key] = stored._replace(content=view.content)
-                self.placed[key] = None
-
-    def _fits(self, key: str, entry: Entry, layout: TensorLayout | None) -> bool:
-        """Whether a new value can stand for one of `layout`. If not, the reason is noted."""
-        new_layout = entry.layout
-        if layout is None and new_layout is None:
-            size = self.target.fixed_sizes.get(key)
-            if size is None and HASHED_KEY.fullmatch(key):
-                size = size_of(self.target.entries[key].content)
-            if size not in (None, size_of(entry.content)):
-                self.unfit[key] = f"{key!r} is a delegate's weight of {size} bytes, and must stay so"
-            return key not in self.unfit
-        fault = f"{key!r} is {layout or 'a blob'}, but the new value is {new_layout or 'a blob'}"
-        if layout is None or new_layout is None or layout.sizes != new_layout.sizes:
-            self.unfit[key] = fault
-        return key not in self.unfit
-
-    def _as_stored(self, key: str, array: Array, layout: TensorLayout) -> Entry:
-        """A new value in the shape and dtype of its place. A conversion that is not allowed is noted."""
-        array = array.reshape(layout.sizes)
-        if array.dtype.name == layout.dtype.name:
-            return Entry(layout, array)
-        old_layout = self.old[key].layout if key in self.old else None
-        # If the old value had this dtype too, the exporter made the same conversion.
-        if self.allowed.cast or (old_layout and old_layout.dtype.name == array.dtype.name):
-            if fault := cast_fault(array, layout.dtype):
-                self.unfit[key] = f"{key!r}: {fault}"
-        else:
-            hint = " (--cast converts it)" if is_float(array.dtype) == is_float(layout.dtype) else ""
-            self.unfit[key] = (
-                f"{key!r} is {layout}, but the new value is {self.new.entries[key].layout}{hint}"
+    def _outcome(
+        self, place: Place, sources: Sequence[Source], values: Mapping[str, Array]
+    ) -> tuple[Content | None, str | None]:
+        """The content that a place's sources agree on, or why it must be left. Neither if none is new."""
+        if not (given := [source for source in sources if source.key in values]):
+            return None, None
+        assert place.layout is not None
+        contents = [self._as_stored(source, values[source.key], place.layout) for source in given]
+        keys = dict.fromkeys(source.key for source in sources)
+        is_certain = self.holdings.by_value.get(place, True)
+        if len(given) < len(sources) or not is_certain:
+            contents.append(place.content)
+        if len(contents) == 1 or len(distinct(contents)[0]) == 1:
+            self._settled.update(keys)
+            return contents[0], None
+        if not is_certain:
+            doubt = f"has an old value that does not tell it from other tensors, as in {place}"
+        elif len(keys) > 1:
+            doubt = (
+                f"is in {place} as one of {some_of(keys)}, which were equal and must all get one new value"
             )
-        return Entry(layout, Converted(array.transpose(layout.dim_order), layout.dtype))
+        else:
+            doubt = f"fits {place} in more than one way"
+        self._doubts |= dict.fromkeys(keys, doubt)
+        return None, doubt
 
-    def find_old_weights(self) -> Derivations:
-        """Match the places with the old weights, and account for those that hold none of them as it is."""
-        places, arrays = self.target.places, arrays_of(self.old)
-        self.matches = match(places, self.old)
-        slices = match_slices(self._unexplained(), arrays)
-        self.matches |= slices
-        found = self._found()
-        # With every key in place there is nothing to check.
-        derivations = Derivations(
-            places, self._unexplained(), {} if arrays.keys() <= found else arrays, found
-        )
-        quantized = derivations.recomputed.unfused
-        if any(bias in self.matches for place in quantized for bias in place.beside("weight", "bias")):
-            self.matches = match(places, self.old, quantized) | slices
-        return derivations
+    def _as_stored(self, source: Source, array: Array, layout: TensorLayout) -> Content:
+        """A new value in the order and dtype of its place. A conversion that is not allowed is a fault."""
+        key, form = source.key, self.holdings.forms[source.key]
+        arranged = source.arrange(array, layout.sizes).transpose(layout.dim_order)
+        if array.dtype.name != layout.dtype.name:
+            # If the old value had this dtype too, the exporter made the same conversion.
+            if array.dtype.name != form.dtype and not self.job.cast:
+                hint = " (--cast converts it)" if is_float(array.dtype) == is_float(layout.dtype) else ""
+                self._refuse(key, f"is {form}, but the new value is {Form.of(array)}{hint}")
+            elif fault := cast_fault(arranged, layout.dtype):
+                self._refuse(key, f"does not fit: {fault}")
+        return in_dtype(arranged, layout.dtype)
 
-    def _found(self) -> set[str]:
-        """The keys whose names or values the target has. Many places may share one list of them."""
-        lists = {id(each.equal): each.equal for each in self.matches.values()}
-        return {source.key for sources in lists.values() for source in sources} | self.placed.keys()
+    def _join_shared_storage(self) -> None:
+        """Places that are one key of a data file, or one constant of a delegate, must all get one value."""
+        users: dict[object, list[Place]] = {place.storage: [] for place in self.by_place}
+        for place in self.holdings.places:
+            users.get(place.storage, []).append(place)
+        for storage, places in users.items():
+            contents = [self.by_place.get(place, place.content) for place in places]
+            if len(contents) > 1 and len(distinct(contents)[0]) > 1:
+                key = next(self.holdings.sources[place][0].key for place in places if place in self.by_place)
+                self._refuse(key, f"is stored once for {places[0]} and {places[-1]}, which would now differ")
+            elif isinstance(storage, str):
+                self.by_key[storage] = contents[0]
 
-    def place_by_value(self) -> None:
-        for key, entry in self.new.entries.items():
-            old = self.old.get(key)
-            if not (old and old.layout and self._fits(key, entry, old.layout)):
+    def _account_for_keys(self) -> None:
+        """Refuse the new values that have no place, unless they are known to change nothing."""
+        old, weight_map, extra = self.job.old or {}, self.job.weight_map, []
+        settled = self._settled if self.job.keep_copies else self._settled - self._doubts.keys()
+        for key in [key for key in (*self.new.entries, *self.new.unusable) if key not in settled]:
+            entry = self.new.entries.get(key)
+            array = entry.array() if entry and entry.layout else None
+            if key in old and array is not None and not change_between(old[key], array, Tolerance()):
                 continue
-            if not _differ(old.array(), entry.array()):
-                continue
-            if not key.endswith(TRAINING_COUNTER):
-                self.changed[key] = old.array()
-            elif key not in self.placed:
-                self.plan.ignored.append(key)
-        doubted = set()
-        for place, found in self.matches.items():
-            if (place.key in self.plan.by_key and not place.is_packed) or id(found.equal) in doubted:
-                continue
-            if not (found.certain or found.is_distinctive):
-                doubted.add(id(found.equal))  # Its equals share the list, and would add nothing.
-            if keys := [source.key for source in found.equal if source.key in self.changed]:
-                self._update(place, found, keys)
-        self._update_shared_keys()
-        unexplained = self._unexplained()
-        for place, key, *_ in lookalikes(unexplained, floats_of(self.changed)):
-            self.obstacles.setdefault(key, why_stale(place))
-        biases = {
-            source.key: place
-            for place, found in self.matches.items()
-            for source in found.certain
-            if source.key in self.changed
-        }
-        for place, key in fused_biases(biases, unexplained):
-            self.obstacles.setdefault(key, why_stale(place))
-
-    def check_old_weights(self, old_name: str, derivations: Derivations) -> str | None:
-        """Say why the old weights are not the target's, if that would leave a new value out."""
-        found = self._found()
-        if not (found or self.changed or derivations.recomputed.confirmed):
-            self.plan.faults.append(f"it has none of the tensors of {old_name}")
-        lost = {key: self.new.entries[key] for key in self.changed if key not in found}
-        for each in match(self._unexplained() if lost else [], lost).values():
-            if each.is_distinctive:
-                return (
-                    f"it has the value of {each.equal[0].key!r} from {self.new.name} already, and not that "
-                    f"from {old_name}; are --names and --with swapped?"
+            if key in self._doubts:
+                self._refuse(key, self._doubts[key])
+            elif key.endswith(TRAINING_COUNTER) or (weight_map and key in weight_map.keys):
+                self.ignored.append(key)
+            elif key in self.holdings.fixed:
+                if array is None or value_digest(array) != self.holdings.fixed[key]:
+                    self._refuse(key, "has changed, but is not among the `keys` that the map was made for")
+            elif key in old:
+                self._refuse(
+                    key,
+                    "is not stored as --names has it: the exporter fused, folded or quantised it, --names is "
+                    "not what was exported, or the model does not use it (--skip leaves it out)",
                 )
-        self.plan.contradicted = list(derivations.contradicted())
-        settled = {*found, *derivations.recomputed.confirmed, *self.plan.contradicted}
-        self.plan.unverified = [
-            key for key in self.old if key not in settled and not key.endswith(TRAINING_COUNTER)
-        ]
-        if keys := [key for key in self.plan.contradicted if key in self.new.entries]:
-            return (
-                f"it was not exported with the weights in {old_name}, and has other values for "
-                f"{some_of(keys)}; give --names the weights that it has, or leave those keys out with --skip"
-            )
-        return None
-
-    def _update(self, place: TensorPlace, found: Match, changed_keys: list[str]) -> None:
-        """Give a place its new value. `changed_keys` are those whose old value it has."""
-        keys = list(dict.fromkeys(source.key for source in found.certain))
-        lacking = [key for key in keys if key not in self.new.entries]
-        if not keys:
-            obstacle = why_uncertain(place, found)
-        elif lacking and (found.is_distinctive or len(lacking) < len(keys)):
-            obstacle = f"is tied or equal to {lacking[0]!r}, which has no new value for {place.label}"
-        elif not any(key in self.changed for key in keys):
-            return
-        elif (entry := self._new_value(place, found.certain)) is None:
-            obstacle = why_unwritable(place) or why_uncertain(place, found)
-        else:
-            self.plan.by_place[place] = entry
-            # The rest of a tensor that was cut may have gone into any constant that is not accounted for.
-            if not found.certain[0].arrangement.cut or self._has_only_scalars_left:
-                self.placed |= dict.fromkeys(keys)
-            return
-        for key in changed_keys:
-            self.obstacles.setdefault(key, obstacle)
-
-    def _new_value(self, place: TensorPlace, sources: Sequence[CheckpointSource]) -> Entry | None:
-        """What all of `sources` agree on for a place. None if they differ, or if it cannot be written."""
-        if (
-            (layout := place.layout) is None
-            or why_unwritable(place)
-            or any(key in self.unfit for key, _ in sources)
-        ):
-            return None
-        for source in sources:
-            if (source, layout) not in self._converted:
-                array = source.arrangement.apply(self.new.entries[source.key].array())
-                self._converted[source, layout] = self._as_stored(source.key, array, layout)
-        entries = [self._converted[source, layout] for source in sources]
-        return entries[0] if len(entries) == 1 or _agree(entries) else None
-
-    def _update_shared_keys(self) -> None:
-        """Update the tensors in data files, each of which has one value for all the methods that read it."""
-        users: dict[str, list[TensorPlace]] = defaultdict(list)
-        for place in self.target.places:
-            if place.name is not None and place.name == place.key and place.key in self.target.entries:
-                users[place.key].append(place)
-        for key, places in users.items():
-            if not (updated := [place for place in places if place in self.plan.by_place]):
-                continue
-            entries = [self.plan.by_place[place] for place in updated]
-            if len(updated) == len(places) and _agree(entries):
-                self.plan.by_key[key] = self.target.entries[key]._replace(content=entries[0].content)
             else:
-                source = self.matches[updated[0]].certain[0].key
-                self.unfit[source] = f"{source!r} is stored as {key!r}, which other tensors share"
+                extra.append(key)
+        self.ignored += extra
+        self._refuse_extra(extra)
 
-    def _unexplained(self) -> list[TensorPlace]:
-        return [
-            place
-            for place in self.target.places
-            if place not in self.matches and place.key not in self.plan.by_key
-        ]
-
-    @cached_property
-    def _has_only_scalars_left(self) -> bool:
-        left = (place for place in self._unexplained() if not is_literal(place.name))
-        return self.target.is_wholly_known and all(
-            each.layout and prod(each.layout.sizes) <= 1 for each in left
-        )
-
-    def find_copies(self) -> None:
-        """Look for copies of replaced tensors that the old weights have not led to."""
-        plan, entries = self.plan, self.target.entries
-        suspects = [
-            place
-            for place in self.target.places
-            if place.key not in plan.by_key and place not in plan.by_place and is_made_up(place.name)
-        ]
-        if not (suspects or self.target.neighbours):
-            return
-        before = {key: entries[key] for key in plan.by_key if entries[key].layout and key in self.new.entries}
-        unvouched = {
-            key: entry
-            for key, entry in before.items()
-            if not ((old := self.old.get(key)) and old.layout) or _differ(old.array(), entry.array())
-        }
-        advice = "--names does not have its old value" if self.old else "give the old weights with --names"
-        self._find_copies(suspects, unvouched, advice)
-        before |= {key: self.old[key] for key in self.changed}
-        self._find_copies(
-            self.target.neighbours, before, "run replace on that program, with --data and --names"
-        )
-
-    def _find_copies(self, places: Sequence[TensorPlace], before: Mapping[str, Entry], advice: str) -> None:
-        if not (places and before):
-            return
-        arrays, matches = arrays_of(before), match(places, before)
-        matches |= match_slices([each for each in places if each not in matches], arrays)
-        copies = [
-            (source.key, f"has a copy that would go stale, {place.label}; {advice}")
-            for place, found in matches.items()
-            # Constants that go by position are replaced one by one, even if they are equal.
-            for source in (found.equal if found.is_distinctive else ())
-            if place.is_packed or not is_made_up(source.key)
-        ]
-        derived = [
-            each for each in places if each.is_packed or (each.layout and each.layout.dtype.kind in "iu")
-        ]
-        copies += ((key, why_stale(place)) for place, key, *_ in lookalikes(derived, floats_of(arrays)))
-        biases = {place.key: place for place in self.target.places if place.key and place.key in before}
-        copies += ((key, why_stale(place)) for place, key in fused_biases(biases, derived))
-        for key, obstacle in copies:
-            if key not in self.obstacles and _differ(arrays[key], self.new.entries[key].array()):
-                self.obstacles[key] = obstacle
-
-    def account_for_every_key(self) -> None:
-        plan = self.plan
-        plan.faults += self.unfit.values()
-        unexplained, tied = self._unexplained(), self._tied_to_placed_keys()
-        for key in self.new.entries:
-            if key in self.unfit:
-                continue
-            is_placed = key in self.placed or key in tied
-            if key in self.obstacles and not (is_placed and self.allowed.keep_copies):
-                plan.faults.append(f"{key!r} {self.obstacles[key]}")
-            elif is_placed:
-                self.placed[key] = None
-            elif key in self.changed and self._is_unused(key, unexplained):
-                plan.ignored.append(key)
-            elif key in self.changed:
-                plan.faults.append(
-                    f"{key!r} is not stored as it is in the old weights: the exporter fused or quantized it, "
-                    "which takes a new export, or the model does not use it (--skip leaves it out)"
-                )
-        plan.faults.sort(key=lambda fault: EXPORT_AGAIN not in fault)  # With those, the rest hardly matter.
-        self._refuse_extra_keys()
-        entries = self.target.entries
-        same = {key for key, entry in plan.by_key.items() if same_bytes(entry.stored, entries[key].stored)}
-        plan.by_key = {key: entry for key, entry in plan.by_key.items() if key not in same}
-        plan.replaced = [key for key in self.placed if key in self.changed or key not in same]
-        plan.unchanged = self._unchanged()
-
-    def _tied_to_placed_keys(self) -> set[str]:
-        """The changed keys that equal a placed one, before and after. Tied ones are stored only once."""
-        if self.changed.keys() <= self.placed.keys():
-            return set()
-        keys = [key for key in self.changed if key not in self.unfit]
-        before = distinct([self.changed[key] for key in keys])[1]
-        after = distinct([self.new.entries[key].array() for key in keys])[1]
-        values = dict(
-            zip(keys, zip(before, after, (self.changed[key].shape for key in keys), strict=True), strict=True)
-        )
-        placed = {value for key, value in values.items() if key in self.placed}
-        return {key for key, value in values.items() if value in placed}
-
-    def _is_unused(self, key: str, unexplained: Sequence[TensorPlace]) -> bool:
-        """Whether a key that was not found may be passed over, as nothing stored can have come from it."""
-        is_safe = self._has_only_scalars_left and (self.changed[key].size > 1 or not unexplained)
-        return self.allowed.ignore_extra and is_safe
-
-    def _refuse_extra_keys(self) -> None:
-        plan, entries = self.plan, self.target.entries
-        given = [*self.new.entries, *self.new.unusable]
-        extra = [
-            key for key in given if key not in entries and not (key in self.old and self.old[key].layout)
-        ]
-        plan.ignored += extra
-        if len(extra) == len(given):
-            whose, known = ("those of --names", self.old) if self.old else ("its own", entries)
-            examples = f" ({some_of(extra)}); {whose} are {some_of(known)}" if known and extra else ""
-            plan.faults.append(f"it has none of the {len(extra)} new keys{examples}")
-            if not self.old and any(
-                place.is_packed or is_made_up(place.name) for place in self.target.places
-            ):
-                plan.faults.append("to find weights that have no names, give the old ones with --names")
-            return
-        extra = [key for key in extra if not key.endswith(TRAINING_COUNTER)]
-        if homes := self._possible_homes(extra):
-            advice = "--names lacks the old values" if self.old else "give the old weights with --names"
-            plan.faults.append(
-                f"it does not name the key {first_of(homes)}, but may hold that weight in "
-                f"{next(iter(homes.values()))}; {advice} (--skip leaves keys out)"
+    def _refuse_extra(self, extra: list[str]) -> None:
+        if len(extra) == len(self.new.entries) + len(self.new.unusable):
+            own = self.holdings.forms or [place.key for place in self.left if place.tensor and place.key]
+            known = f"; it has {some_of(own)}" if own else ""
+            self.faults.append(f"it has none of the {len(extra)} new keys ({some_of(extra)}){known}")
+        elif extra and self.left and not self.job.keep_copies:
+            self.faults.append(
+                f"it does not name {some_of(extra)}, but may hold that (--skip leaves keys out)"
             )
-        elif extra and not self.allowed.ignore_extra:
-            plan.faults.append(
-                f"it does not have the key {first_of(extra)} (--ignore-extra passes over such keys)"
+        elif extra and not self.job.ignore_extra:
+            self.faults.append(
+                f"it does not have the key {some_of(extra)} (--ignore-extra passes over such keys)"
             )
 
-    def _possible_homes(self, keys: Sequence[str]) -> dict[str, str]:
-        """Those of the extra keys that may be among the unnamed weights, each with where it may be."""
-        new = self.new.entries
-        if not (extra := {key: new[key] for key in keys if key in new and new[key].layout}):
-            return {}
-        if not self.target.is_wholly_known:
-            return dict.fromkeys(extra, "a delegate that cannot be read")
-        places = [place for place in self.target.places if place.key not in self.plan.by_key]
-        placed = [new[key] for key in self.placed if key in new]
-        homes = possible_homes(extra, unclaimed(places, self.matches), self.plan.by_place, placed)
-        # The file is asked alone first, since a neighbour that has a new value may be a later version.
-        if self.target.neighbours and not homes:
-            places += self.target.neighbours
-            homes = possible_homes(extra, unclaimed(places, self.matches), self.plan.by_place, placed)
-        return {key: place.label for key, place in homes.items()}
-
-    def _unchanged(self) -> list[str]:
-        """The target's keys that keep their values, under the names that the old weights give them."""
-        names: dict[str | None, list[str]] = defaultdict(list)
-        for place in self.target.places:
-            if place not in self.plan.by_place:
-                certain = self.matches[place].certain if place in self.matches else ()
-                names[place.key].append(certain[0].key if certain else place.key or "")
-        updated = {place.key for place in self.plan.by_place}
-        kept = (key for key in self.target.entries if key not in self.plan.by_key)
-        return list(
-            dict.fromkeys(name for key in kept for name in names[key] or [key] * (key not in updated))
-        )
-
-
-def _differ(a: Array, b: Array) -> bool:
-    narrow, wide = (a, b) if a.itemsize <= b.itemsize else (b, a)
-    return not same_bytes(in_dtype(narrow, wide.dtype), wide)
-
-
-def _agree(entries: Sequence[Entry]) -> bool:
-    return len(distinct([entry.stored for entry in entries])[0]) == 1
+    def _refuse(self, key: str, reason: str) -> None:
+        self._settled.add(key)
+        if (fault := f"{key!r} {reason}") not in self.faults:
+            self.faults.append(fault)

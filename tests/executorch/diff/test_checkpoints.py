@@ -5,13 +5,19 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from pyschema import xnnpack_schema as xnn
-from pyschema.executorch import ProgramBuilder, diff_files, inspect_file, open_data, save_data, split
+from pyschema.executorch import diff_files, open_data, save_data, split
 from tests.support import run_cli
+from tests.support.layers import program, random
 from tests.support.payloads import delegated, xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES
 
 MLP = SAMPLES / "mlp.pte"
 WEIGHTS = dict(open_data(SAMPLES / "mlp_external.ptd"))
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -29,26 +35,16 @@ def lines(*paths, **options):
     return list(map(str, diff_files(*paths, **options).differences))
 
 
-@pytest.mark.parametrize(
-    "program", ["mlp.pte", "mlp_external.pte", "xnnpack_named.pte", "xnnpack_inline.pte"]
-)
-def test_a_program_and_its_checkpoint(saved, program):
-    assert diff_files(SAMPLES / program, saved(WEIGHTS)).exit_status == 0
+@pytest.mark.parametrize("name", ["mlp.pte", "mlp_external.pte", "xnnpack_named.pte", "xnnpack_inline.pte"])
+def test_a_program_and_its_checkpoint(saved, name):
+    assert diff_files(SAMPLES / name, saved(WEIGHTS)).exit_status == 0
     nudged = WEIGHTS["fc2.weight"].copy()
     nudged[1, 1] += 0.25
     changed = saved(WEIGHTS | {"fc2.weight": nudged})
-    for pair in ((SAMPLES / program, changed), (changed, SAMPLES / program)):
+    for pair in ((SAMPLES / name, changed), (changed, SAMPLES / name)):
         (difference,) = diff_files(*pair).differences
         assert (difference.subject, difference.change.changed) == ("fc2.weight", 1)
         assert diff_files(*pair, atol=0.3).exit_status == 0
-
-
-def test_what_only_one_side_has(saved):
-    tensors = {key: value for key, value in WEIGHTS.items() if key != "fc1.bias"}
-    assert lines(MLP, saved(tensors | {"extra": np.ones(5, "f4")})) == [
-        "extra: only in the checkpoint (float32[5])",
-        "forward: constant 1: only in the program (float32[8])",
-    ]
 
 
 def test_equal_values_of_another_dtype(saved):
@@ -62,13 +58,13 @@ def test_equal_values_of_another_dtype(saved):
 
 def test_a_stale_copy_of_a_tied_weight(tmp_path):
     old, new = SAMPLES / "tied_old.safetensors", SAMPLES / "tied_new.safetensors"
-    program, data = tmp_path / "t.pte", tmp_path / "t.ptd"
-    split(SAMPLES / "tied_xnnpack.pte", program, data, names=old)
-    assert diff_files(program, old).exit_status == 0
+    lean, data = tmp_path / "t.pte", tmp_path / "t.ptd"
+    split(SAMPLES / "tied_xnnpack.pte", lean, data, names=old)
+    assert diff_files(lean, old).exit_status == 0
     entries = {key: open_data(data).get_entry(key) for key in open_data(data)}
     save_data(data, entries | {"tok.weight": load_file(new)["tok.weight"]})
-    (line,) = lines(program, new)
-    assert "(XnnpackBackend): filter of operator" in line and "only in the program" in line
+    (line,) = lines(lean, new)
+    assert "filter of operator" in line and "only in the program" in line
 
 
 def filter_program(path, array):
@@ -79,60 +75,14 @@ def filter_program(path, array):
 
 def test_a_filter_with_its_channels_last(tmp_path, saved):
     weight = np.random.default_rng(0).random((4, 3, 2, 2), "f4")
-    program = filter_program(tmp_path / "m.pte", weight.transpose(0, 2, 3, 1))
-    assert diff_files(program, saved({"conv.weight": weight})).exit_status == 0
-    assert diff_files(program, saved({"conv.weight": weight[::-1]})).exit_status == 1
-
-
-def test_what_the_exporter_may_have_changed_is_not_compared(tmp_path, saved):
-    weight = np.random.default_rng(0).random((4, 3, 2, 2), "f4")
-    fused = filter_program(tmp_path / "m.pte", 2 * weight.transpose(0, 2, 3, 1))
-    tensors = {
-        "conv.weight": weight,
-        "bn.running_var": np.ones(4, "f4"),
-        "bn.num_batches_tracked": np.array(3),
-    }
-    found = diff_files(fused, saved(tensors))
-    assert (found.differences, sorted(found.not_compared)) == ([], ["bn.running_var", "conv.weight"])
-
-    quantised = SAMPLES / "q8_xnnpack.pte"
-    shape = inspect_file(quantised).methods[0].delegates[0].weights[0].shape
-    assert diff_files(quantised, saved({"fc.weight": np.ones(shape, "f4")})).not_compared == ["fc.weight"]
-
-    opaque = delegated(tmp_path / "o.pte", "Other", b"graph")
-    assert diff_files(opaque, saved({"w": weight})).not_compared == ["w"]
-    assert diff_files(opaque, saved({"w": weight}), ignore=["missing-weights"]).not_compared == [
-        "all weights"
-    ]
-
-
-def test_a_literal_is_no_difference(tmp_path, saved):
-    builder = ProgramBuilder()
-    forward = builder.method("forward")
-    forward.output(
-        forward.call("aten::mul.out", forward.input((2,)), np.ones(2, "f4"), out=forward.tensor((2,)))
-    )
-    builder.save(tmp_path / "m.pte")
-    found = diff_files(tmp_path / "m.pte", saved({}))
-    assert (found.differences, found.notes[0][:20]) == ([], "left out: 1 constant")
+    source = filter_program(tmp_path / "m.pte", weight.transpose(0, 2, 3, 1))
+    assert diff_files(source, saved({"conv.weight": weight})).exit_status == 0
+    assert diff_files(source, saved({"conv.weight": weight[::-1]})).exit_status == 1
 
 
 def test_a_data_file_and_a_checkpoint(saved):
     assert diff_files(SAMPLES / "mlp_external.ptd", saved(WEIGHTS)).exit_status == 0
     assert len(lines(SAMPLES / "mlp_retrained_external.ptd", saved(WEIGHTS))) == 4
-
-
-def test_a_cache_of_zeros_needs_no_stored_value(tmp_path, saved):
-    builder = ProgramBuilder()
-    forward = builder.method("forward")
-    x, cache = forward.input((5,)), forward.tensor((5,))
-    forward.output(forward.call("aten::mul.out", x, cache, out=forward.tensor((5,))))
-    builder.save(tmp_path / "m.pte")
-    found = diff_files(tmp_path / "m.pte", saved({"cache": np.zeros(5, "f4")}))
-    assert (found.differences, found.not_compared) == ([], ["all weights"])
-    assert lines(tmp_path / "m.pte", saved({"cache": np.ones(5, "f4")})) == [
-        "cache: only in the checkpoint (float32[5])"
-    ]
 
 
 def test_shards_by_their_folder_or_index(tmp_path):
@@ -153,3 +103,86 @@ def test_metadata_counts_within_one_format(tmp_path):
     save_file(WEIGHTS, b, {"step": "2"})
     assert lines(a, b) == ["metadata step: '1' -> '2'"]
     assert lines(a, b, ignore=["debug-info"]) == lines(a, SAMPLES / "mlp_external.ptd") == []
+
+
+def outcome(source, checkpoint, **options):
+    found = diff_files(source, checkpoint, **options)
+    return [difference.subject for difference in found.differences], found.not_compared
+
+
+def test_what_only_one_side_has(saved):
+    assert lines(MLP, saved(WEIGHTS | {"extra": np.ones(5, "f4")})) == [
+        "extra: only in the checkpoint (float32[5])"
+    ]
+    (line,) = lines(MLP, saved({key: value for key, value in WEIGHTS.items() if key != "fc1.bias"}))
+    assert line.startswith("forward: constant 1 (float32[8], read by") and line.endswith(
+        "only in the program"
+    )
+
+
+@pytest.mark.parametrize(
+    "made", [lambda w: 2 * w, lambda w: (30 * w).astype("i1")], ids=["fused", "quantised"]
+)
+def test_what_the_exporter_may_have_computed_is_not_compared(saved, made):
+    tensors = {
+        "conv.weight": random(4, 3),
+        "bn.running_var": random(4),
+        "bn.num_batches_tracked": np.array(3),
+    }
+    source = program([made(tensors["conv.weight"])])
+    differences, gaps = outcome(source, saved(tensors))
+    assert (differences, sorted(gaps)[:2], len(gaps)) == ([], ["bn.running_var", "conv.weight"], 3)
+    assert outcome(source, saved(tensors), ignore=["missing-weights"]) == ([], ["all weights"])
+
+
+@pytest.mark.parametrize("more", [{"constants": [np.ones(2, "f")]}, {"other_backend": b"opaque"}])
+def test_what_no_key_accounts_for_is_not_compared(saved, more):
+    source, checkpoint = program([random(4, 3)], **more), saved({"w": random(4, 3)})
+    assert diff_files(source, checkpoint).exit_status == 2
+    assert diff_files(source, checkpoint, ignore=["missing-weights"]).exit_status == 0
+
+
+LAYERS = {"q.weight": random(8, 8), "q.bias": random(8), "k.weight": random(8, 8, seed=1)}
+
+
+def two_layers():
+    return program([LAYERS["q.weight"], LAYERS["q.bias"]], [LAYERS["k.weight"]])
+
+
+def test_the_last_line_says_what_was_compared(saved):
+    result = run_cli("diff", two_layers(), saved(LAYERS))
+    assert result.exit_code == 0
+    assert result.output.startswith("no differences in the values of 3 tensors found without a name")
+    result = run_cli("diff", program(named=LAYERS), saved(LAYERS))
+    assert (result.exit_code, result.output) == (0, "no differences\n")
+
+
+def test_retrained_weights_without_names(saved):
+    new = saved({key: array + 0.1 for key, array in LAYERS.items()})
+    assert diff_files(two_layers(), new).exit_status == 1
+    assert sorted(diff_files(two_layers(), new, atol=1).not_compared) == ["k.weight", "q.weight"]
+
+
+def test_a_transposed_weight(saved):
+    assert outcome(two_layers(), saved(LAYERS | {"q.weight": LAYERS["q.weight"].T})) == ([], ["q.weight"])
+    assert outcome(MLP, saved(WEIGHTS | {"fc1.weight": WEIGHTS["fc1.weight"].T})) == (["fc1.weight"], [])
+    folded = program(constants=[LAYERS["q.weight"].T.copy()])
+    assert outcome(folded, saved({"w": LAYERS["q.weight"]})) == ([], [])
+
+
+def test_of_tied_keys_a_program_may_name_only_one(saved):
+    table = random(8, 4)
+    source = program(named={"head": table})
+    assert outcome(source, saved({"head": table, "tok": table})) == ([], [])
+    assert outcome(source, saved({"head": table, "tok": -table})) == (["tok"], [])
+
+
+def test_a_data_file_with_a_delegates_weights_stands_for_the_checkpoint(saved):
+    split(program([random(8, 8, seed=5)]), "other.pte", "other.ptd")
+    split(two_layers(), "lean.pte", "w.ptd")
+    for pair in (("m.pte", "w.ptd"), ("w.ptd", "m.pte"), ("w.ptd", saved(LAYERS)), (saved(LAYERS), "w.ptd")):
+        assert diff_files(*pair).exit_status == 0
+    assert diff_files("lean.pte", "w.ptd", data=(["w.ptd"], [])).exit_status == 0
+    assert diff_files("m.pte", "other.ptd").exit_status == 2
+    differences, gaps = outcome("w.ptd", saved(LAYERS | {"q.bias": random(8, seed=9)}))
+    assert (differences, len(gaps), gaps[0]) == ([], 2, "q.bias")

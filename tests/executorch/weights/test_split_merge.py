@@ -95,8 +95,8 @@ def test_a_reshaped_view_follows_its_parameter():
     np.savez("checkpoint.npz", scale=scale, bias=fresh)
     source = program_of(scale, scale.reshape(1, 4), fresh, fresh.reshape(1, 6))
     split(source, "lean.pte", "w.ptd", names="checkpoint.npz")
-    result = replace_weights("w.ptd", {"scale": -scale, "bias": fresh}, "w.ptd", ignore_extra=True)
-    assert result == (["scale", "scale@view1"], ["forward.value_2", "forward.value_3"], ["bias"])
+    assert list(open_data("w.ptd")) == ["scale", "scale@view1", "forward.value_2", "forward.value_3"]
+    assert replace_weights("w.ptd", {"scale": -scale}, "w.ptd") == (["scale"], [], [])
     assert open_data("w.ptd")["scale@view1"].tolist() == [[0, -1, -2, -3]]
 
 
@@ -249,20 +249,6 @@ def test_an_alignment_that_each_constant_had_is_kept(alignment):
     assert constant_alignment(open_program("whole.pte")) == alignment
 
 
-def test_a_lone_uniform_constant_is_named_only_as_a_layers_parameter():
-    ones, zeros = np.ones(4, "f"), np.zeros(4, "f")
-    checkpoint = {"norm.weight": ones, "norm.bias": zeros}
-    assert split(program_of(ones), "lean.pte", "w.ptd", names=checkpoint).recovered == 0
-    builder = ProgramBuilder()
-    forward = builder.method()
-    results = forward.tensor((4,)), forward.tensor((1,)), forward.tensor((1,))
-    forward.call("aten::native_layer_norm.out", forward.input((4,)), [4], ones, zeros, 1e-5, out=results)
-    forward.output(results[0], ones.copy())
-    builder.save("m.pte")
-    split("m.pte", "lean.pte", "w.ptd", names=checkpoint)
-    assert [key for key in open_data("w.ptd") if "value" not in key] == list(checkpoint)
-
-
 def test_keys_are_sent_to_files_by_pattern():
     send = {"fc2.bias": "b.ptd", "fc2.*": "a.ptd"}
     split(MLP, "lean.pte", "w.ptd", names=WEIGHTS, send=send)
@@ -271,7 +257,7 @@ def test_keys_are_sent_to_files_by_pattern():
     split("lean.pte", "lean.pte", "w.ptd", send={"*.bias": "b.ptd"})
     assert list(open_data("b.ptd")) == ["fc2.bias", "fc1.bias"]
     assert stored("lean.pte", ["w.ptd", "a.ptd", "b.ptd"]) == stored(MLP)
-    with pytest.raises(pyschema.Error, match=r"no key is left for x.ptd .* only with --names"):
+    with pytest.raises(pyschema.Error, match=r"no key is left for x.ptd .* only with --map or --names"):
         split(MLP, "lean.pte", "w.ptd", send={"fc2.*": "x.ptd"})
     with pytest.raises(pyschema.Error, match="also another data file"):
         split(MLP, "lean.pte", "w.ptd", names=WEIGHTS, send={"fc2.*": "./w.ptd"})

@@ -1,0 +1,197 @@
+"""Mapping a program's weights by exporting it once more, with random values."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pyschema.errors import EncodeError, Error
+from pyschema.executorch.contents import Entry, same_bytes
+from pyschema.executorch.diff.programs import compare_programs
+from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, TEST_CASES, WEIGHTS, DiffScope
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
+from pyschema.executorch.program.tensor_names import embedded_weights
+from pyschema.executorch.weights.arrangements import Source
+from pyschema.executorch.weights.fingerprint import fingerprint
+from pyschema.executorch.weights.holdings import Form
+from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
+from pyschema.executorch.weights.matching import find_sources, holds, is_telling
+from pyschema.executorch.weights.places import Place, arrays_at, places_of, require_data
+from pyschema.executorch.weights.random_weights import lent, random_like
+from pyschema.executorch.weights.replace import replace_weights
+from pyschema.executorch.weights.weight_map import WeightMap, value_digest
+from pyschema.files import StrPath
+from pyschema.inspection.tolerance import Tolerance
+
+
+def map_weights(
+    source: StrPath,
+    export: Callable[[dict[str, Any]], bytes | ProgramFile],
+    state_dict: Mapping[str, Any],
+    *,
+    keys: str | Iterable[str] = "*",
+    data: StrPath | Iterable[StrPath] = (),
+) -> WeightMap:
+    """Find where a program holds some keys, and prove that nothing else in it depends on them.
+
+    Raises `Error` if one of them goes into something that the exporter computes.
+
+    Args:
+        source: The program.
+        export: Exports the model as `source` was exported, but with the state dict that it is given. It
+            returns the program's bytes, or a `ProgramFile` that was opened with its data files.
+        state_dict: The torch tensors or numpy arrays that `source` was exported with.
+        keys: Patterns, such as `head.*`, of the keys that are to get new values.
+        data: The program's data files.
+    """
+    real = _tensors_of(state_dict)
+    chosen = set(matching_keys(real, keys, "the state dict"))
+    groups = [group for group in _by_memory(real) if chosen.intersection(group)]
+    drawn = random_like({group[0]: real[group[0]] for group in groups})
+    random = {key: drawn[group[0]] for group in groups if group[0] in drawn for key in group}
+    data = [data] if isinstance(data, str | os.PathLike) else list(data)
+    with open_to_rewrite(source, data) as pte:  # Any fault in it is found before the long wait.
+        require_data(pte)
+    with lent(state_dict, random) as weights:
+        try:
+            exported = export(weights)
+        except Exception as error:
+            raise Error(f"export failed with random values, so narrow `keys`; it raised {error!r}") from error
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        open_to_rewrite(source, data) as pte,
+        _opened(exported, Path(folder, "second.pte")) as second,
+    ):
+        del exported, weights
+        places = places_of(pte, embedded_weights(pte))
+        found = _locate(pte, places, second, real, random)
+        weight_map = WeightMap(
+            fingerprint(pte, (place for place in places if place not in found)),
+            {key: Form.of(real[key]) for key in random},
+            {place.label: sources for place, sources in found.items()},
+            [group for group in groups if len(group) > 1],
+            {key: value_digest(array) for key, array in real.items() if key not in random},
+        )
+        _prove(weight_map, pte, second, {key: real[key] for key in random}, Path(folder))
+    return weight_map
+
+
+def _tensors_of(state_dict: Mapping[str, Any]) -> dict[str, Array]:
+    """The values that a program could hold. A state dict may have any other object too."""
+    if not isinstance(state_dict, Mapping):
+        raise Error(f"expected a state dict of tensors by key, got {type(state_dict).__name__}")
+    tensors = {}
+    for key, value in state_dict.items():
+        with suppress(EncodeError):
+            if (entry := Entry.of(value)).layout:
+                tensors[key] = entry.array()
+    return tensors
+
+
+def _by_memory(arrays: Mapping[str, Array]) -> list[list[str]]:
+    """The keys of the tensors that have elements, with those that are tied in one group."""
+    groups: dict[Hashable, list[str]] = {}
+    for key, array in arrays.items():
+        if array.size:
+            groups.setdefault((array.ctypes.data, Form.of(array), array.strides), []).append(key)
+    return list(groups.values())
+
+
+def _opened(exported: object, path: Path) -> ProgramFile:
+    if isinstance(exported, ProgramFile):
+        return open_to_rewrite(exported.path, [file.path for file in exported.data.files])
+    if not isinstance(exported, bytes | bytearray | memoryview):
+        raise Error(f"export must return the program's bytes or a ProgramFile, not {type(exported).__name__}")
+    path.write_bytes(exported)
+    return open_to_rewrite(path)
+
+
+def _locate(
+    pte: ProgramFile,
+    places: Sequence[Place],
+    second: ProgramFile,
+    real: Mapping[str, Array],
+    random: Mapping[str, Array],
+) -> dict[Place, tuple[Source, ...]]:
+    """The sources of each place that differs between the two exports. Raises `Error` if one has none."""
+    if not second.data.keys() >= set(second.needed_keys()):
+        raise Error("the second export has external weights; return open_program(pte, ptd) from export")
+    others = {other.label: other for other in places_of(second, embedded_weights(second))}
+    changed = {
+        place: other
+        for place in places
+        if (other := others.get(place.label))
+        and other.layout == place.layout
+        and not same_bytes(place.content, other.content)
+    }
+    candidates = find_sources(arrays_at(list(changed.values())), random)
+    faults = [f"they go into {place}" for place, other in changed.items() if other not in candidates]
+    faults += (f"the program changes in {text}" for text in _differences(pte, second, WEIGHTS))
+    if faults:
+        stored = {source.key for sources in candidates.values() for source in sources}
+        lost = [key for key in random if key not in stored]
+        advice = f", for a start by those that are not stored as they are: {some_of(lost)}" if lost else ""
+        raise Error(
+            f"cannot map {pte.path}, since the exporter computes with the chosen keys:\n{listed(faults)}\n"
+            f"`keys` can be narrowed{advice}. Or else this export did not make the program"
+        )
+    if not changed:
+        raise Error(
+            f"{pte.path} does not change with the chosen keys; export must load the weights that it is "
+            "given, and must not overwrite that file"
+        )
+    found = {}
+    for place, other in changed.items():
+        values = place.array
+        assert values is not None
+        by_key = {
+            source.key: source for source in candidates[other] if holds(values, source, real[source.key])
+        }
+        if not by_key:
+            key = candidates[other][0].key
+            raise Error(f"{pte.path} was not exported with this state dict: it has other values for {key!r}")
+        found[place] = tuple(by_key.values())
+    _add_twins(found, places, {key: real[key] for key in random})
+    return found
+
+
+def _add_twins(
+    found: dict[Place, tuple[Source, ...]], places: Sequence[Place], real: Mapping[str, Array]
+) -> None:
+    """See to the keys that seem unused although the program has their real values.
+
+    Loading a tied key overwrites its twin, and a state dict of copies does not show the tie.
+    """
+    held = {source.key for sources in found.values() for source in sources}
+    unused = {key: array for key, array in real.items() if key not in held and is_telling(array, copies=2)}
+    for place, sources in find_sources(arrays_at(places) if unused else {}, unused).items():
+        if place not in found:
+            raise Error(
+                f"{place} has the value of {sources[0].key!r}, but did not change with it; export must load "
+                "all the weights that it is given, and `keys` must have all keys that are tied to it"
+            )
+        found[place] += tuple(sources)
+
+
+def _prove(
+    weight_map: WeightMap, pte: ProgramFile, second: ProgramFile, real: Mapping[str, Array], folder: Path
+) -> None:
+    """Raise `Error` unless the map turns the second export into the real one."""
+    data = [file.path for file in second.data.files]
+    output, outputs = folder / "proof.pte", [folder / f"{number}.ptd" for number in range(len(data))]
+    replace_weights(second.path, real, output, map=weight_map, data=data, data_output=outputs)
+    with open_to_rewrite(output, outputs) as proof:
+        if differences := _differences(pte, proof):
+            raise Error(f"the map of {pte.path} does not give that program back:\n{listed(differences)}")
+
+
+def _differences(a: ProgramFile, b: ProgramFile, *ignored: str) -> list[str]:
+    scope = DiffScope(Tolerance(), (DEBUG_INFO, MEMORY_PLAN, TEST_CASES, *ignored))
+    compare_programs(a, b, scope)
+    unknown = (f"{subject}, which cannot be compared" for subject in scope.found.not_compared)
+    return [*map(str, scope.found.differences), *unknown]

@@ -1,0 +1,36 @@
+"""Keys as users name them, and as messages list them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from pyschema.errors import Error
+
+_KEYS_SHOWN = 3
+_LINES_SHOWN = 10
+
+
+def matches(key: str, pattern: str) -> bool:
+    return key == pattern or fnmatchcase(key, pattern)
+
+
+def matching_keys(keys: Collection[str], patterns: str | Iterable[str], owner: str) -> list[str]:
+    """The keys that match any of the patterns. Raises `Error` for a pattern that none matches."""
+    found: dict[str, None] = {}
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        if not (matched := [key for key in keys if matches(key, pattern)]):
+            raise Error(f"no key of {owner} matches {pattern!r}")
+        found |= dict.fromkeys(matched)
+    return list(found)
+
+
+def some_of(keys: Collection[str]) -> str:
+    more = f" and {len(keys) - _KEYS_SHOWN} more" if len(keys) > _KEYS_SHOWN else ""
+    return ", ".join(map(repr, list(keys)[:_KEYS_SHOWN])) + more
+
+
+def listed(items: Sequence[object], indent: str = "  ") -> str:
+    """The first few items, on a line each."""
+    more = [f"and {len(items) - _LINES_SHOWN} more"] if len(items) > _LINES_SHOWN else []
+    return "\n".join(f"{indent}{item}" for item in [*items[:_LINES_SHOWN], *more])

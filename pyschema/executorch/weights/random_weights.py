@@ -1,0 +1,100 @@
+"""Random values to export a model with. They lie in a temporary file, so they take no memory of ours."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from pyschema.executorch.contents import as_array, pieces, same_bytes
+from pyschema.executorch.dtypes import Array
+from pyschema.executorch.weights.arrangements import is_float
+from pyschema.executorch.writing import place
+
+_ALIGNMENT = 64
+_SPREAD = 200
+"""Floats fill a wide range around zero, so that what clamps, rounds or drops a sign shows."""
+_DRAWS = 20
+_COMPARED = 64
+
+
+def random_like(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Values that differ from those of `arrays` and from each other. A key that has none left is left out."""
+    generator, drawn = np.random.default_rng(0), {}
+    seen: set[bytes] = set()
+    for (key, real), values in zip(arrays.items(), _scratch(list(arrays.values())), strict=True):
+        for _ in range(_DRAWS):
+            _draw(generator, real, values)
+            start = values.flat[:_COMPARED].tobytes()
+            if start not in seen and not same_bytes(real, values):
+                seen.add(start)
+                drawn[key] = values
+                break
+    return drawn
+
+
+def _draw(generator: np.random.Generator, real: Array, values: Array) -> None:
+    if is_float(real.dtype):
+        for piece in pieces(values):
+            piece[...] = (generator.random(piece.shape, np.float32) - 0.5) * _SPREAD
+        if (values.flat[0] > 0) == (real.flat[0] > 0):  # So even a lone number is tried with both signs.
+            values.flat[0] = -values.flat[0]
+        return
+    # Integers may be indices, so they keep to their range if they have one.
+    low, high = int(real.min()), int(real.max())
+    if low == high:
+        low, high = 0, 1 if real.dtype.kind == "b" else np.iinfo(np.int8).max
+    for piece in pieces(values):
+        piece[...] = generator.integers(low, high, piece.shape, real.dtype.type, endpoint=True)
+
+
+@contextmanager
+def lent(state_dict: Mapping[str, Any], values: Mapping[str, Array]) -> Iterator[dict[str, Any]]:
+    """A state dict that has copies of `values` for some keys.
+
+    A state dict shares its memory with its model, so loading the one that is lent overwrites it. The real
+    values are put back afterwards.
+    """
+    real = dict(zip(values, _copies([as_array(state_dict[key]) for key in values]), strict=True))
+    copies = zip(values, _copies(list(values.values())), strict=True)
+    try:
+        yield {**state_dict, **{key: _like(state_dict[key], copy) for key, copy in copies}}
+    finally:
+        for key, saved in real.items():
+            if not same_bytes(as_array(own := state_dict[key]), saved):
+                (own.detach() if hasattr(own, "detach") else own)[...] = _like(own, saved)
+
+
+def _like(original: Any, array: Array) -> Any:
+    """An array as a torch tensor if `original` is one."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(original, torch.Tensor):
+        return array
+    tensor = torch.from_numpy(array.reshape(-1).view(np.uint8)).view(original.dtype)
+    return tensor.reshape(array.shape).to(original.device)
+
+
+def _copies(arrays: Sequence[Array]) -> list[Array]:
+    copies = _scratch(arrays)
+    for copy, array in zip(copies, arrays, strict=True):
+        copy[...] = array
+    return copies
+
+
+def _scratch(arrays: Sequence[Array]) -> list[Array]:
+    """Writable arrays of the same dtypes and shapes, in a file that is gone when they are."""
+    *offsets, size = place([*(array.nbytes for array in arrays), 0], [_ALIGNMENT] * (len(arrays) + 1))
+    with tempfile.TemporaryFile() as stream:
+        # Writing takes the space now. A full disk would otherwise be a crash, at the first use of a page.
+        for _ in range(0, size + 1, 1 << 16):
+            stream.write(bytes(1 << 16))
+        stream.flush()
+        memory = mmap.mmap(stream.fileno(), 0)
+    return [
+        np.ndarray(array.shape, array.dtype, memory, at) for array, at in zip(arrays, offsets, strict=True)
+    ]
