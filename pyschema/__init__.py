@@ -4,8 +4,8 @@ from pyschema.lazy import export_lazily
 
 TYPE_CHECKING = False  # Importing typing would lengthen the moment in which Ctrl-C prints a traceback.
 if TYPE_CHECKING:
-    from pyschema.binding.codec import Codec, bind
     from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
+    from pyschema.handwritten.binding.codec import Codec, bind
     from pyschema.project.loading import LoadedMirror, load
     from pyschema.runtime.base import Struct, Table
     from pyschema.runtime.binary.search import lookup
@@ -52,7 +52,7 @@ __all__ = [
 
 # Every mirror imports this package, so each name is imported when it is first asked for.
 _NAMES_BY_HOME = {
-    "binding.codec": ["Codec", "bind"],
+    "handwritten.binding.codec": ["Codec", "bind"],
     "errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
     "project.loading": ["LoadedMirror", "load"],
     "runtime.base": ["Struct", "Table"],

@@ -226,6 +226,16 @@ def namespace_of(qualified: str) -> str:
     return qualified.rpartition(".")[0]
 
 
+def name_endings(qualified: str) -> list[str]:
+    """The ways to write a name, longest first: `a.b.C`, `b.C` and `C`."""
+    parts = qualified.split(".")
+    return [".".join(parts[start:]) for start in range(len(parts))]
+
+
+def kind_of(declaration: Declaration) -> str:
+    return type(declaration).__name__.lower()
+
+
 def parts_of(declaration: Declaration) -> Sequence[Field | Member]:
     return declaration.fields if isinstance(declaration, Table | Struct) else declaration.members
 

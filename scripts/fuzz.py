@@ -32,13 +32,11 @@ atheris: Any = import_module("atheris")
 with atheris.instrument_imports(include=["pyschema"]):
     import pyschema
     from pyschema import executorch as et
-    from pyschema.checks.drift.exchange.samples import Sampler
-    from pyschema.checks.drift.exchange.witness import Witness
+    from pyschema.checks.drift.exchange.samples import Sampler, as_json
     from pyschema.executorch.report.sections import sections_of
     from pyschema.inspection.json_text import json_text
     from pyschema.inspection.tables import section_lines
     from pyschema.project import loading
-    from pyschema.runtime.classes import facts_of
 
     for _module in pkgutil.walk_packages(pyschema.__path__, "pyschema."):
         if not _module.name.startswith(
@@ -103,9 +101,8 @@ def fuzz_fbs(data: bytes) -> None:
     first, _, second = data.partition(b"\0")
     put("b.fbs", second)
     if mirror := attempt(pyschema.load, put("a.fbs", first)):
-        witness = Witness(mirror.schema.declarations)
         for name, samples in list(Sampler(mirror.schema).samples().items())[:3]:
-            buffer = witness.write(name, samples[0], facts_of(mirror[name]).identifier)
+            buffer = mirror[name].from_dict(as_json(samples[0])).to_bytes()
             write(mirror[name].from_bytes(buffer))
     # Loaded mirrors are kept for good, which would pass for a leak.
     for name in [name for name in sys.modules if name.startswith("_pyschema_")]:

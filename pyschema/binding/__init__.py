@@ -1,1 +1,1 @@
-"""`pyschema.bind`: the codecs of mirrors, for dataclasses that are kept by hand."""
+"""Only the module that stored pickles name. `bind` is in `pyschema.handwritten`."""

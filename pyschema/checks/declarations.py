@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from pyschema.model import Declaration, Schema, Table, referenced_by
-
-
-def kind_of(declaration: Declaration) -> str:
-    return type(declaration).__name__.lower()
+from pyschema.model import Declaration, Schema, Table, name_endings, referenced_by
 
 
 def reached_from(
@@ -17,12 +13,6 @@ def reached_from(
 ) -> list[str]:
     """Some declarations, and all that they lead to, nearest first."""
     return _closure(names, lambda name: referenced_by(declarations[name], deprecated=deprecated))
-
-
-def name_endings(qualified: str) -> list[str]:
-    """The ways to write a name, longest first: `a.b.C`, `b.C` and `C`."""
-    parts = qualified.split(".")
-    return [".".join(parts[start:]) for start in range(len(parts))]
 
 
 def subject_scope(schemas: Iterable[Schema]) -> Callable[[str], bool]:

@@ -12,10 +12,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, TypeAlias, TypeVar
 
-from pyschema.checks.declarations import name_endings
 from pyschema.checks.rules import RULES
 from pyschema.errors import Error, Position, SchemaError
 from pyschema.files import StrPath
+from pyschema.model import name_endings
 from pyschema.wording import suggestion
 
 Level: TypeAlias = Literal["wire", "json", "source"]

@@ -15,10 +15,9 @@ from pyschema.checks.breaking.file_rules import statement_changes, statement_fin
 from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
 from pyschema.checks.breaking.slots import TYPE_REPLACED, Comparison
 from pyschema.checks.breaking.versions import Version
-from pyschema.checks.declarations import kind_of
 from pyschema.checks.findings import Finding, Rule, shown
 from pyschema.errors import Position
-from pyschema.model import File, parts_of, referenced_by, short_name
+from pyschema.model import File, kind_of, parts_of, referenced_by, short_name
 
 SCHEMA_REMOVED = Rule("schema-removed", "wire", "Keep the schema while its buffers exist." + OR_DECLARE)
 """A root's table is deleted, with its file or without, and no root takes its place."""

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from pyschema.checks.breaking.change import UNDO, Change, rule
 from pyschema.checks.breaking.storage import grouping, keeps_its_type, layout_fault
-from pyschema.checks.declarations import kind_of
-from pyschema.model import Declaration, Enum, Field, Struct, Table, Union, Vector
+from pyschema.model import Declaration, Enum, Field, Struct, Table, Union, Vector, kind_of
 
 _SHAPES_CODE = ("cpp_", "native_", "csharp_", "private")
 """How the attributes begin that change flatc's generated code and nothing else."""

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pyschema.checks.compare import differences
 from pyschema.checks.drift.exchange.round_trips import Exchange
-from pyschema.checks.drift.handwritten.class_source import fields_of, members_of
-from pyschema.checks.drift.handwritten.scopes import Scope, Sources
 from pyschema.checks.findings import Finding, finding, locate, shown
 from pyschema.errors import Position
 from pyschema.flatc import reflect
+from pyschema.handwritten.source.classes import Reader
+from pyschema.handwritten.source.scopes import Scope, Sources
 from pyschema.model import Element, parts_of
 from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
@@ -25,8 +25,9 @@ _STATEMENTS = {"root": "root_type", "identifier": "file_identifier", "extension"
 
 def _part_positions(cls: type, source: Scope) -> dict[str | None, Position]:
     """Where each field or member stands in the source of a class, by the schema's name for it."""
-    lines = {each.name: each.position for each in members_of(source)}
-    lines |= {each.name: each.position for each in fields_of(source).values()}
+    outline = Reader().outline(source)
+    lines = {name: member.position for name, member in outline.members.items()}
+    lines |= {name: field.position for name, field in outline.fields.items()}
     described, bindings = describe(cls)
     pairs = zip(parts_of(described), bindings, strict=True)
     return {part.name: lines[binding.attr] for part, binding in pairs if binding.attr in lines}
@@ -67,6 +68,8 @@ class ImportedMirror:
         # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
         found = differences(reflected, imported, reflected=True)
         found = [each for each in found if reflected.root or each.fact not in _STATEMENTS]
+        # flatc's reading does not tell nested roots of one name apart.
+        found = found or [each for each in differences(self.entry.schema, imported) if each.fact == "nested"]
         for each in found:
             message = each.describe(
                 "the schema" if is_binary else "flatc's reading of the schema", "the mirror"
@@ -105,7 +108,7 @@ class ImportedMirror:
         cls = self.classes.get(name)
         module = cls.__module__.rpartition(".")[2] if cls else self.entry.mirror.classes.get(name, [""])[0]
         path = self.paths.get(module, self.paths[self.entry.mirror.module])
-        source = self.sources.read(path).names.get(cls.__name__) if cls else None
+        source = self.sources.read(path).member(cls.__name__) if cls else None
         if cls is None or not isinstance(source, Scope):
             return Position(str(path)), in_schema
         return self.part_positions(cls, source).get(part, source.position), in_schema

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.drift.handwritten.matching import Matching
-from pyschema.checks.drift.handwritten.scopes import Sources
+from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
 from pyschema.checks.findings import Finding, Report, shown
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
+from pyschema.handwritten.source.classes import Reader, SourceModule
+from pyschema.handwritten.source.modules import mirror_files
+from pyschema.handwritten.source.scopes import Sources
 from pyschema.idl import parse_schema
 from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
 from pyschema.wording import counted
@@ -66,9 +68,9 @@ def _check_listed(
 ) -> None:
     settings = check_settings(project)
     sources = Sources(near=[*mirrors, base / "src" / "any"])
-    matchings = []
+    reader, checked = Reader(), []
     for path, given in mirrors.items():
-        files = list(dict.fromkeys(file for each in given for file in sources.files(each, base)))
+        files = list(dict.fromkeys(file for each in given for file in mirror_files(each, base)))
         generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
         if generated and all(file in generated or file.name == "__init__.py" for file in files):
             if _check_named_generated(report, path, generated, include):
@@ -76,16 +78,15 @@ def _check_listed(
             why = f"generating {shown(path)} writes no {shown(generated[0])}"
             report.notes.append(f"{why}, so only its source was compared, as for a hand-written mirror")
         schema = parse_schema(path, include)
-        matchings.append(Matching(schema, [sources.read(file) for file in files], settings.renames))
-        matchings[-1].run()
+        modules = [SourceModule(reader, sources.read(file)) for file in files]
+        checked.append(HandwrittenMirror(schema, modules, settings.renames))
     # One module may mirror several schemas, so a class is spare only if none of them uses it.
-    used = {cls for matching in matchings for cls in matching.used}
-    found = [
-        each for matching in matchings for each in (*matching.findings.values(), *matching.extra_types(used))
-    ]
+    used = {cls for mirror in checked for cls in mirror.pairing.used}
+    found = [each for mirror in checked for each in mirror.findings(used)]
     unique = {(each.rule, each.subject, each.position): each for each in reversed(found)}.values()
     report.add(sorted(unique, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
-    report.notes += dict.fromkeys(note for matching in matchings for note in matching.notes)
+    report.notes += dict.fromkeys(note for mirror in checked for note in mirror.notes())
+    report.notes += unfollowed_code(sources)
 
 
 def _check_named_generated(

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import json
 import shutil
@@ -8,7 +9,6 @@ import pytest
 
 from pyschema.checks.drift.exchange import flatc_batches
 from pyschema.checks.drift.exchange.samples import Sampler, Tagged
-from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.idl import parse_schema
 from pyschema.model import Named, Table, Union, element_of
 from pyschema.project import generating
@@ -98,7 +98,7 @@ def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop
         "shop.Box.side",
         3,
     )
-    assert finding["message"].startswith("Item.pack.side: flatc wrote -")
+    assert finding["message"].startswith("Item.pack<1>.side: flatc wrote -")
 
 
 @pytest.mark.parametrize(
@@ -239,10 +239,22 @@ def test_samples_set_every_field_and_union_member(path, impossible):
     assert everything - seen == impossible
 
 
-def test_the_witness_reads_what_it_wrote():
-    schema = parse_schema(AWKWARD)
-    witness, (sample,) = Witness(schema.declarations), Sampler(schema).samples()["awkward.Far"]
-    assert witness.read("awkward.Far", witness.write("awkward.Far", sample), aligned=True) == sample
+def test_a_root_that_flatc_cannot_write_is_held_to_its_sample(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("s.fbs").write_text("table Far { s: string; v: [ubyte] (vector64); }")
+    run_cli("generate", "s.fbs", "-o", "wire")
+    write = base.Table.to_bytes
+    monkeypatch.setattr(base.Table, "to_bytes", lambda self: write(self).replace(b"9999", b"8888"))
+    (finding,) = check("s.fbs", "--mirror", "wire")
+    assert finding["message"].startswith("Far.s: the sample has '9999")
+
+
+def test_the_third_check_sees_a_faulty_reader(shop, monkeypatch):
+    read = base.Table.from_bytes.__func__
+    spoiled = classmethod(lambda cls, data: dataclasses.replace(read(cls, data), qty=77))
+    monkeypatch.setattr(base.Table, "from_bytes", spoiled)
+    (finding,) = check()
+    assert (finding["subject"], finding["message"].endswith("the mirror read 77")) == ("shop.Item.qty", True)
 
 
 @pytest.mark.parametrize("forms", ["", 'forms = { inner = "bytes", aligned = "list", numbers = "array" }'])
@@ -281,7 +293,7 @@ def test_a_mirror_with_a_namesake_for_a_nested_root_is_drift(tmp_path, monkeypat
     Path("s.fbs").write_text(f'{tables} table R {{ p: [ubyte] (nested_flatbuffer: "a.X"); }}')
     run_cli("generate", "s.fbs", "-o", "wire")
     edit("s.fbs", "a.X", "b.X")
-    assert rules("s.fbs", "--mirror", "wire") == {"generated-stale", "bytes-differ"}
+    assert rules("s.fbs", "--mirror", "wire") == {"generated-stale", "classes-differ"}
 
 
 def test_the_work_grows_no_faster_than_the_schema(tmp_path, monkeypatch):

@@ -5,13 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from pyschema.checks.drift.handwritten.matching import Matching
-from pyschema.checks.drift.handwritten.scopes import Sources
 from pyschema.checks.drift.run import check_mirror
 from pyschema.checks.rules import HANDWRITTEN
 from pyschema.testing import assert_no_drift
 from tests.support import missing, run_cli
-from tests.support.schemas import parse
 
 SCHEMA = """\
 namespace shop;
@@ -352,16 +349,3 @@ def test_a_nested_buffer_held_as_bytes_needs_no_class_for_a_root_from_another_fi
     )
     (tmp_path / "m.py").write_text("from dataclasses import dataclass\n@dataclass\nclass R:\n    p: bytes\n")
     assert check_mirror(tmp_path / "s.fbs", [str(tmp_path / "m.py")]).findings == []
-
-
-def test_the_pairing_is_data(tmp_path):
-    (tmp_path / "m.py").write_text(MIRROR)
-    matching = Matching(parse(SCHEMA), [Sources().read(tmp_path / "m.py")], {})
-    matching.run()
-    classes, members = matching.pairing.classes, matching.pairing.union_members
-    assert classes["shop.Item"][tmp_path / "m.py", "Item"]["from"] == "from_"
-    assert classes["shop.Size"][tmp_path / "m.py", "Size"]["None"] == "None_"
-    assert [cls.qualname for cls in classes["shop._Box"]] == ["Box"]
-    assert {name: cls.qualname for name, cls in members["shop.Pack"].items()} == {
-        name: name for name in ("Crate", "Chest", "Bag")
-    }

@@ -10,11 +10,7 @@ import numpy as np
 import pytest
 
 import pyschema
-from pyschema.checks.drift.exchange.instances import Objects
-from pyschema.checks.drift.exchange.samples import Sampler
-from pyschema.checks.drift.exchange.witness import Witness
-from pyschema.model import Named
-from pyschema.runtime.classes import classes_of
+from pyschema.checks.drift.exchange.samples import Sampler, as_json
 from pyschema.runtime.json import floats
 from tests.support import load_text
 from tests.support.flatc_json import flatc_encode
@@ -46,12 +42,8 @@ def test_a_round_trip_is_exact_for_invented_schemas(seed, tmp_path):
     schema = tmp_path / "invented.fbs"
     schema.write_text(invent_schema(seed), encoding="utf-8")
     mirror = pyschema.load(schema)
-    objects, root = (
-        Objects(Witness(mirror.schema.declarations), classes_of(mirror.modules)),
-        mirror.schema.root,
-    )
-    samples = Sampler(mirror.schema).samples()[root]
-    values = [stored(objects.build(Named("table", root), sample)) for sample in samples]
+    samples = Sampler(mirror.schema).samples()[mirror.schema.root]
+    values = [stored(mirror.root.from_dict(as_json(sample))) for sample in samples]
     texts = [value.to_json() for value in values]
     assert [exactly(mirror.root.from_json(text)) for text in texts] == list(map(exactly, values))
 

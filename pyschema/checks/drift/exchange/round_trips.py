@@ -1,7 +1,8 @@
 """Samples cross both ways between a mirror's codec and flatc.
 
-flatc turns each sample's JSON into a buffer, and the mirror writes another. The mirror must read in flatc's
-buffer what the `flatbuffers` package reads there; the package, and flatc itself, must find the same in both.
+flatc turns each sample's JSON into a buffer, and the mirror writes another. The `flatbuffers` package, and
+flatc itself, must find the same in both. Once its writing is shown right, the mirror shows what it reads in
+flatc's buffer by writing that again.
 """
 
 from __future__ import annotations
@@ -9,15 +10,15 @@ from __future__ import annotations
 import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyschema.checks.compare import spell_default
-from pyschema.checks.declarations import leading_to
+from pyschema.checks.declarations import leading_to, without_nesting
 from pyschema.checks.drift.exchange.flatc_batches import Flatc
-from pyschema.checks.drift.exchange.instances import Objects
-from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, held_type
+from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, as_json, held_type
 from pyschema.checks.drift.exchange.witness import Witness
 from pyschema.flatc import FlatcError
 from pyschema.model import (
@@ -43,6 +44,9 @@ class Mismatch(NamedTuple):
     message: str
 
 
+_Field = tuple[str, str | None]
+
+
 class _Agreed(NamedTuple):
     """Two buffers of one sample in which the `flatbuffers` package has found the same."""
 
@@ -52,15 +56,15 @@ class _Agreed(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, schema: Schema, include: Sequence[Path], classes: Mapping[str, type]) -> None:
+    def __init__(self, schema: Schema, include: Sequence[Path], classes: Mapping[str, Any]) -> None:
         self.entry, self.include, self.classes = Path(schema.files[-1].path), include, classes
         declared = schema.declarations
         unsuited = [name for name, each in declared.items() if not _suits_json(each, declared)]
         self.beyond_flatc = leading_to(unsuited, declared)
-        """The roots for which the `flatbuffers` package writes in flatc's place."""
-        self.sampler = Sampler(schema)
-        self.witness = Witness(declared)
-        self.objects = Objects(self.witness, classes)
+        """The roots that flatc cannot write. The mirror's buffer is held to the sample itself."""
+        # A mirror holds a nested buffer whose root is a struct as plain bytes.
+        self.declarations = without_nesting(declared, lambda root: isinstance(declared[root], Struct))
+        self.sampler = Sampler(replace(schema, declarations=self.declarations))
 
     def mismatches(self) -> list[Mismatch]:
         """The first mismatch for each field."""
@@ -71,107 +75,76 @@ class Exchange:
         return list(found.values())
 
     def cross_all(self, flatc: Flatc) -> Iterator[Mismatch]:
-        by_root = self.sampler.samples()
-        identifiers = {root: facts_of(self.classes[root]).identifier for root in by_root}
-        for_flatc = []
-        for root, samples in by_root.items():
-            for sample in samples:
-                if root in self.beyond_flatc:
-                    theirs = self.witness.write(root, sample, identifiers[root])
-                    yield from self.cross(root, sample, theirs, "the flatbuffers package", [])
-                else:
-                    for_flatc.append((root, sample))
-        values = [(root, self.as_json(Named("table", root), sample)) for root, sample in for_flatc]
+        samples = [(root, sample) for root, found in self.sampler.samples().items() for sample in found]
+        identifiers = {root: facts_of(self.classes[root]).identifier for root, _ in samples}
+        values = [(root, as_json(sample)) for root, sample in samples if root not in self.beyond_flatc]
+        written = iter(flatc.write(values, identifiers))
         agreed: list[_Agreed] = []
-        for (root, sample), theirs in zip(for_flatc, flatc.write(values, identifiers), strict=True):
-            yield from self.cross(root, sample, theirs, "flatc", agreed)
+        for root, sample in samples:
+            yield from self.cross(root, sample, None if root in self.beyond_flatc else next(written), agreed)
         yield from _compare_printed(flatc, agreed)
 
     def cross(
-        self, root: str, sample: Record, theirs: bytes, writer: str, agreed: list[_Agreed]
+        self, root: str, sample: Record, theirs: bytes | None, agreed: list[_Agreed]
     ) -> Iterator[Mismatch]:
-        """Have the mirror read `theirs` and write the sample. If all is well, add both to `agreed`."""
+        """Have the mirror write the sample and read `theirs`. If all is well, add both to `agreed`."""
         type_, cls = Named("table", root), self.classes[root]
-        identifier = facts_of(cls).identifier
-        expected = self.witness.read(root, theirs)
-        doing = f"reading what {writer} wrote"
+        stored = Witness(self.declarations, theirs, aligned=False).behind(type_) if theirs else sample
+        expected = dict(self.leaves(type_, stored, short_name(root), (root, None), sort=not theirs))
+        source = "flatc wrote" if theirs else "the sample has"
+
+        def differences(buffer: bytes, verb: str) -> Iterator[Mismatch]:
+            value = Witness(self.declarations, buffer, aligned=True).behind(type_)
+            for (path, at), text in self.leaves(type_, value, short_name(root), (root, None)):
+                if (wanted := expected.get((path, at), text)) != text:
+                    yield Mismatch(*at, f"{path}: {source} {wanted[:80]} but the mirror {verb} {text[:80]}")
+
+        doing = "writing a sample"
         try:
-            read = self.objects.take_apart(type_, cls.from_bytes(theirs))  # type: ignore[attr-defined]
-            yield from self.compare(type_, expected, read, f"{writer} wrote {{}} but the mirror read {{}}")
-            doing = "writing a sample"
-            ours = self.objects.build(type_, sample).to_bytes()
+            ours = cls.from_dict(as_json(sample)).to_bytes()
             doing = "checking what the mirror wrote"
-            written = self.witness.read(root, ours, aligned=True)
+            faults = list(differences(ours, "wrote"))
+            identifier = facts_of(cls).identifier
+            if identifier and ours[4:8] != identifier.encode():
+                faults.append(
+                    Mismatch(root, None, f"{root}: the mirror did not write the identifier {identifier}")
+                )
+            doing = f"reading what {'flatc' if theirs else 'the mirror'} wrote"
+            faults = faults or list(differences(cls.from_bytes(theirs or ours).to_bytes(), "read"))
         except Exception as error:  # Whatever a faulty codec raises is the finding.
-            yield Mismatch(root, None, f"{root}: {doing} failed: {error}")
-            return
-        wording = f"{writer} wrote {{}} but the mirror wrote {{}}"
-        if faults := list(self.compare(type_, expected, written, wording)):
-            yield from faults
-        elif identifier and ours[4:8] != theirs[4:8]:
-            yield Mismatch(root, None, f"{root}: the mirror did not write the identifier {identifier}")
-        else:
+            faults = [Mismatch(root, None, f"{root}: {doing} failed: {error}")]
+        yield from faults
+        if theirs and not faults:
             agreed.append(_Agreed(root, theirs, ours))
 
-    def as_json(self, type_: Type, value: Any) -> Any:
-        if isinstance(type_, Vector | Array) and isinstance(value, list):
-            return [self.as_json(type_.element, each) for each in value]
-        declaration = self.witness.declared(type_)
-        if (
-            isinstance(declaration, Union)
-            and (member := self.witness.member(declaration, value.tag))
-            and member.type
-        ):
-            return self.as_json(member.type, value.value)
-        if not isinstance(declaration, Table | Struct):
-            return value
-        result = {}
-        for field in declaration.fields:
-            if field.name in value:
-                held = value[field.name]
-                if isinstance(self.witness.declared(element_of(field.type)), Union):
-                    tags = held.tag if isinstance(held, Tagged) else [each.tag for each in held]
-                    result[f"{field.name}_type"] = tags
-                result[field.name] = self.as_json(held_type(field), held)
-        return result
-
-    def compare(
-        self,
-        type_: Type,
-        a: Any,
-        b: Any,
-        wording: str,
-        path: str = "",
-        at: tuple[str, str | None] = ("", None),
-    ) -> Iterator[Mismatch]:
-        """Find where two values differ. `at` is the declaration and the field that hold them."""
-        declaration = self.witness.declared(type_)
-        if isinstance(declaration, Table | Struct) and isinstance(a, dict) and isinstance(b, dict):
-            for field in declaration.fields:
-                inner = f"{path or short_name(declaration.name)}.{field.name}"
-                values = a[field.name], b[field.name]
-                yield from self.compare(
-                    held_type(field), *values, wording, inner, (declaration.name, field.name)
-                )
-        elif (
-            isinstance(type_, Vector | Array)
-            and isinstance(a, list)
-            and isinstance(b, list)
-            and len(a) == len(b)
-        ):
-            for index, pair in enumerate(zip(a, b, strict=True)):
-                yield from self.compare(type_.element, *pair, wording, f"{path}[{index}]", at)
-        elif (
-            isinstance(declaration, Union)
-            and isinstance(a, Tagged)
-            and isinstance(b, Tagged)
-            and a.tag == b.tag
-        ):
-            member = self.witness.member(declaration, a.tag)
-            if member and member.type:
-                yield from self.compare(member.type, a.value, b.value, wording, path, at)
-        elif (texts := (_spelled(a, type_), _spelled(b, type_)))[0] != texts[1]:
-            yield Mismatch(*at, f"{path}: " + wording.format(*(text[:80] for text in texts)))
+    def leaves(
+        self, type_: Type, value: Any, path: str, at: _Field, sort: bool = False
+    ) -> Iterator[tuple[tuple[str, _Field], str]]:
+        """Spell each part of a value, with its path and field. A part that holds others comes before them."""
+        element = element_of(type_)
+        declaration = self.declarations[element.name] if isinstance(element, Named) else None
+        fields = declaration.fields if isinstance(declaration, Table | Struct) else ()
+        if isinstance(value, Tagged):
+            yield (path, at), f"tag {value.tag}"
+            yield from (
+                self.leaves(value.type, value.value, f"{path}<{value.tag}>", at, sort) if value.type else ()
+            )
+        elif isinstance(type_, Vector | Array) and isinstance(value, list):
+            yield (path, at), f"{len(value)} elements"
+            for key in (field.name for field in fields if field.key and sort and isinstance(type_, Vector)):
+                value = sorted(value, key=lambda record: _comparable(record[key]))
+            for index, item in enumerate(value):
+                yield from self.leaves(element, item, f"{path}[{index}]", at, sort)
+        elif isinstance(declaration, Table | Struct) and value is not None:
+            yield (path, at), "a value"
+            for field in fields:
+                held = value.get(field.name)
+                if held is None:
+                    held = [] if field.default == () else field.default
+                inner = f"{path}.{field.name}"
+                yield from self.leaves(held_type(field), held, inner, (declaration.name, field.name), sort)
+        else:
+            yield (path, at), "nothing" if value is None else spell_default(value, type_)
 
 
 def _compare_printed(flatc: Flatc, agreed: Sequence[_Agreed]) -> Iterator[Mismatch]:
@@ -214,7 +187,7 @@ def _suits_json(declaration: Declaration, declarations: Mapping[str, Declaration
     return not any(f.vector64 or (f.nested and isinstance(declarations[f.nested], Struct)) for f in fields)
 
 
-def _spelled(value: Any, type_: Type) -> str:
-    if isinstance(value, Tagged):
-        return f"tag {value.tag}"
-    return "nothing" if value is None else spell_default(value, type_)
+def _comparable(key: Any) -> Any:
+    """A struct or an array is ordered by its parts in turn."""
+    parts = key.values() if isinstance(key, dict) else key
+    return [*map(_comparable, parts)] if isinstance(key, dict | list) else key

@@ -40,15 +40,36 @@ class Tagged(NamedTuple):
     """The value of a union."""
 
     tag: int
+    type: Type | None
     value: Any
+
+
+class _Members(list[Tagged]):
+    """A vector of unions, which has tags even if it is empty."""
 
 
 def held_type(field: Field) -> Type:
     return Named("table", field.nested) if field.nested else field.type
 
 
-def _has_union(table: Table) -> bool:
-    return any(isinstance(held := element_of(f.type), Named) and held.kind == "union" for f in table.fields)
+def as_json(value: Any) -> Any:
+    """Give a sample the shape of flatc's JSON, in which a union's tag is a field of its own."""
+    if isinstance(value, Tagged):
+        return as_json(value.value)
+    if not isinstance(value, dict):
+        return list(map(as_json, value)) if isinstance(value, list) else value
+    result: Record = {}
+    for name, held in value.items():
+        if isinstance(held, Tagged):
+            result[f"{name}_type"] = held.tag
+        elif isinstance(held, _Members):
+            result[f"{name}_type"] = [member.tag for member in held]
+        result[name] = as_json(held)
+    return result
+
+
+def _is_union(field: Field) -> bool:
+    return isinstance(held := element_of(field.type), Named) and held.kind == "union"
 
 
 class Sampler:
@@ -56,7 +77,9 @@ class Sampler:
         self.declarations = schema.declarations
         tables = [each for each in self.declarations.values() if isinstance(each, Table)]
         # The tables whose samples will hold many others come first, which makes for fewer samples.
-        self.tables = sorted(tables, key=lambda table: (table.name != schema.root, not _has_union(table)))
+        self.tables = sorted(
+            tables, key=lambda table: (table.name != schema.root, not any(map(_is_union, table.fields)))
+        )
         self.counter = itertools.count(1)
         self.filled: set[str] = set()
         self.untried: dict[str, deque[Member]] = {}
@@ -131,7 +154,9 @@ class Sampler:
             if field.flexbuffer:
                 record[field.name] = {"count": next(self.counter), "words": ["one", "two"]}
             elif isinstance(type_, Vector):
-                record[field.name] = self._vector(type_.element, depth) if full else []
+                record[field.name] = (
+                    self._vector(type_.element, depth) if full else _Members() if _is_union(field) else []
+                )
             elif full and isinstance(type_, Named) and type_.kind == "union":
                 record[field.name] = self._next_member(self.declarations[type_.name], depth)
             else:
@@ -144,7 +169,7 @@ class Sampler:
             count = 2 if declaration.name in self.listed else None
             self.listed.add(declaration.name)
             if isinstance(declaration, Union):
-                return [self._tagged(member, depth) for member in self._members(declaration)[:count]]
+                return _Members(self._tagged(member, depth) for member in self._members(declaration)[:count])
             return [member.value for member in declaration.members[:count]]
         if self._weight(element) == math.inf:
             return []
@@ -155,7 +180,7 @@ class Sampler:
 
     def _tagged(self, member: Member, depth: int) -> Tagged:
         assert member.type is not None
-        return Tagged(member.value, self._value(member.type, depth))
+        return Tagged(member.value, member.type, self._value(member.type, depth))
 
     def _value(self, type_: Type, depth: int, default: object = None) -> Any:
         if isinstance(type_, Scalar):

@@ -11,7 +11,7 @@ import pytest
 
 import pyschema
 from pyschema import DecodeError, EncodeError, Error
-from tests.binding import zoo_by_hand as hand
+from tests.handwritten import zoo_by_hand as hand
 from tests.support import ROOT, load_text, run_cli
 
 ZOO = ROOT / "tests" / "support" / "zoo.fbs"
@@ -349,10 +349,8 @@ def test_renames_and_another_root(bound):
         bound(schema, "", root="Othr")
 
 
-@pytest.mark.parametrize(
-    ("modules", "message"), [((), "needs the module"), ((hand.Item,), "takes imported"), ((sys,), "no .py")]
-)
-def test_what_is_no_module_with_source_is_refused(modules, message):
+@pytest.mark.parametrize(("modules", "message"), [((), "needs the module"), ((hand.Item,), "takes imported")])
+def test_what_is_no_module_is_refused(modules, message):
     with pytest.raises(Error, match=message):
         pyschema.bind(ZOO, *modules)
 

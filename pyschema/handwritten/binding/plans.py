@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from pyschema import model
-from pyschema.binding import accessors, conversions
-from pyschema.binding.conversions import Conversion
-from pyschema.binding.pairs import Pairs
-from pyschema.checks.declarations import kind_of
-from pyschema.checks.drift.handwritten.annotations import ANY, Many, Option, Plain, Shape
-from pyschema.checks.drift.handwritten.class_source import PyField, fields_of, is_enum
-from pyschema.checks.drift.handwritten.scopes import Scope
-from pyschema.errors import Position
-from pyschema.model import Scalar, short_name
+from pyschema.errors import Error, Position, printable
+from pyschema.handwritten.binding import accessors, conversions
+from pyschema.handwritten.binding.conversions import Conversion
+from pyschema.handwritten.live import LiveClass, LiveModules
+from pyschema.handwritten.names import part_names, tags_of
+from pyschema.handwritten.outline import Many, Option, Plain, PyClass, PyField, Shape
+from pyschema.handwritten.pairing import Pairing
+from pyschema.model import Scalar, kind_of, short_name
 from pyschema.runtime.classes import Binding, Form
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Enumeration, Number
@@ -29,44 +29,87 @@ from pyschema.runtime.plan.unions import Case, UnionPlan
 from pyschema.runtime.plan.vectors import FixedArray, ListVector, Vector
 
 _STR = Plain("str")
-_NUMPY_ARRAYS = ("ndarray", "NDArray")
+_REFUSED_RULES = {"missing-type", "missing-field", "extra-field", "wrong-type", "wrong-value"}
+"""The codec takes names from the schema, so another name does no harm, nor does an enum's missing member."""
 
 
-def plan_root(pairs: Pairs) -> TablePlan:
+def plan_root(
+    schema: model.Schema, name: str, modules: Sequence[ModuleType], renames: Mapping[str, str]
+) -> TablePlan:
     """The plan of the root, with all below it worked out. Raises `Error` if the classes are refused."""
-    pairs.raise_if_refused()
-    planner = _Planner(pairs)
-    root = planner.record(pairs.root, planner.needed_class(pairs.root, ()))
+    pairing = Pairing(schema, [LiveModules(modules)], renames, widen=True)
+    pairing.start_at(name, misnamed=True)
+    planner = _Planner(schema, pairing)
+    for table, cls in pairing.records:
+        assert isinstance(cls, LiveClass)
+        planner.check_class(table, cls)
+    planner.raise_if_refused(name)
+    for difference in pairing.differences.values():
+        if difference.rule in _REFUSED_RULES:
+            planner.refuse(difference.position, difference.message)
+    planner.raise_if_refused(name)
+    root = planner.record(name, planner.needed_class(name, ()))
     assert isinstance(root, TablePlan)
     kinds_within(root)
     while planner.nested_roots:
         kinds_within(planner.nested_roots.pop())
-    pairs.raise_if_refused()
+    planner.raise_if_refused(name)
     return root
+
+
+def _running(cls: Option) -> Any:
+    assert isinstance(cls, LiveClass)
+    return cls.cls
 
 
 class _Planner:
     """A type that needs no class, as behind a deprecated field that was left out, gets a stand-in."""
 
-    def __init__(self, pairs: Pairs) -> None:
-        self.pairs = pairs
-        self.declarations = pairs.schema.declarations
-        self.records: dict[tuple[str, Scope | None, str], RecordPlan] = {}
+    def __init__(self, schema: model.Schema, pairing: Pairing) -> None:
+        self.schema, self.pairing, self.declarations = schema, pairing, schema.declarations
+        self.faults: dict[str, None] = {}
+        self.records: dict[tuple[str, PyClass | None, str], RecordPlan] = {}
         self.enums: dict[tuple[str, type | None], Enumeration] = {}
         self.unions: dict[tuple[str, Shape | None], UnionPlan] = {}
         self.by_name: dict[str, Kind] = {}
         self.nested_roots: list[TablePlan] = []
         """Those of buffers that are held as bytes. JSON shows their tables, so they need plans too."""
 
-    def needed_class(self, name: str, options: tuple[Option | None, ...]) -> Scope | None:
-        cls = self.pairs.class_for(name, options)
-        if cls is None:
+    def refuse(self, at: Position | None, what: str) -> None:
+        self.faults[printable(f"  {at}: {what}" if at else f"  {what}")] = None
+
+    def raise_if_refused(self, root: str) -> None:
+        if self.faults:
+            raise Error("\n".join([f"these classes would lose or misread data of {root}:", *self.faults]))
+
+    def check_class(self, name: str, source: LiveClass) -> None:
+        """Refuse a class whose instances cannot be made by setting the fields of an empty one."""
+        cls, has_fields = _running(source), bool(part_names(self.declarations[name]))
+        newer = getattr(source.modules.module_of(cls), cls.__qualname__, cls)
+        if hasattr(cls, "__pydantic_validator__") or hasattr(cls, "__pydantic_model__"):
+            what = "is pydantic's, and reading would skip its validation; bind a plain dataclass"
+        elif not source.is_dataclass and (has_fields or cls.__new__ is not object.__new__):
+            what = "is no dataclass"
+        elif (
+            isinstance(newer, type) and newer.__qualname__ == cls.__qualname__ and not issubclass(newer, cls)
+        ):
+            what = "has been defined anew since an annotation named it; define the classes that use it again"
+        else:
+            return
+        self.refuse(source.position, f"class {source.name} {what}")
+
+    def needed_class(self, name: str, options: Sequence[Option]) -> PyClass | None:
+        """The class for a type: the first that an annotation offers, or else the type's own."""
+        paired = self.pairing.classes.get(name, [])
+        if offered := [option for option in options if isinstance(option, PyClass) and option in paired]:
+            return offered[0]
+        if not paired:
             declaration = self.declarations[name]
             what = f"no class was found for the {kind_of(declaration)} {name}"
-            self.pairs.refuse(declaration.position, f"{what}; pass its module, or give its name in renames")
-        return cls
+            self.refuse(declaration.position, f"{what}; pass its module, or give its name in renames")
+        return min(paired, key=lambda cls: self.pairing.own_base(name, cls) is not cls, default=None)
 
-    def record(self, name: str, source: Scope | None, alias: str = "") -> RecordPlan:
+    def record(self, name: str, source: PyClass | None, alias: str = "") -> RecordPlan:
         """Without a `source`, each `alias` gets its own stand-in, so that a union can tell them apart."""
         key = name, source, "" if source else alias
         if key in self.records:
@@ -75,8 +118,7 @@ class _Planner:
         assert isinstance(declaration, model.Table | model.Struct)
         cls = base = type(short_name(name), (), {})
         if source is not None:
-            cls = self.pairs.running(source)
-            base = self.pairs.running(self.pairs.paired_base(name, source) or source)
+            cls, base = _running(source), _running(self.pairing.own_base(name, source))
         make_fields = partial(self.fields, declaration, source)
         plan: RecordPlan
         if isinstance(declaration, model.Struct):
@@ -89,65 +131,57 @@ class _Planner:
         return plan
 
     def identifier_of(self, name: str) -> bytes:
-        schema = self.pairs.schema
-        stating: list[model.Schema | model.File] = [schema, *schema.files]
+        stating: list[model.Schema | model.File] = [self.schema, *self.schema.files]
         return next((each.identifier or "" for each in stating if each.root == name), "").encode()
 
-    def fields(self, declaration: model.Table | model.Struct, source: Scope | None) -> list[Field]:
+    def fields(self, declaration: model.Table | model.Struct, source: PyClass | None) -> list[Field]:
         declared = sorted(declaration.fields, key=lambda field: field.id)
         if source is None:
             return [self.plain_field(field) for field in declared]
-        attributes = self.pairs.attributes(declaration.name, source)
-        annotated = fields_of(source)
-        fields, held = [], set(attributes.values())
+        held, tags = self.pairing.records[declaration.name, source]
+        fields = []
         for each in declared:
-            if each.name not in attributes:
-                if not each.deprecated:
-                    self.pairs.refuse(source.position, f"no field of {source.name} stands for `{each.name}`")
+            if each.name in held:
+                field = self.field(each, held[each.name], _running(source))
+                if each.name in tags:
+                    self.keep_tag(field, tags[each.name])
+            else:
                 field = self.plain_field(each)
                 accessors.leave_out(field)
-            else:
-                field = self.field(each, annotated[attributes[each.name]], self.pairs.running(source))
-                if tag := self.pairs.tag_attribute(declaration.name, source, each.name):
-                    held.add(tag)
-                    self.keep_tag(field, tag, annotated[tag].shape)
             fields.append(field)
-        if defaults := self.private_defaults(source, held, can_be_set=bool(fields)):
+        attributes = {theirs.name for theirs in (*held.values(), *tags.values())}
+        if defaults := self.private_defaults(source, attributes, can_be_set=bool(fields)):
             accessors.fill_in(fields[0], defaults)
         return fields
 
     def private_defaults(
-        self, source: Scope, held: set[str], can_be_set: bool
+        self, source: PyClass, held: set[str], can_be_set: bool
     ) -> dict[str, Callable[[], object]]:
-        """How to make the attributes that the schema lacks. Also holds the running class to its source."""
-        cls, refuse = self.pairs.running(source), partial(self.pairs.refuse, source.position)
-        if not dataclasses.is_dataclass(cls):
-            if held or cls.__new__ is not object.__new__:
-                refuse(f"class {source.name} is no dataclass")
-            return {}
-        running = {field.name: field for field in dataclasses.fields(cls)}
-        for name in sorted(held - set(running)):
-            refuse(f"{source.name}.{name} is in the source, but is no field of the running dataclass")
+        """How to make the private attributes, which the schema lacks."""
+        cls = _running(source)
         defaults: dict[str, Callable[[], object]] = {}
-        for name, field in running.items():
-            if name in held:
+        for field in dataclasses.fields(cls) if source.is_dataclass else ():
+            if field.name in held:
                 continue
-            if not name.startswith("_"):
-                refuse(f"{source.name}.{name} is no field of the schema")
-            elif field.default_factory is not dataclasses.MISSING and can_be_set:
-                defaults[name] = field.default_factory
+            if field.default_factory is not dataclasses.MISSING and can_be_set:
+                defaults[field.name] = field.default_factory
             elif field.default is not dataclasses.MISSING and can_be_set:
-                defaults[name] = partial(conversions.unchanged, field.default)
+                defaults[field.name] = partial(conversions.unchanged, field.default)
             elif field.default is dataclasses.MISSING or "__slots__" in vars(cls):
-                refuse(f"{source.name}.{name} is no field of the schema, and reading could not set it")
+                what = f"{source.name}.{field.name} is no field of the schema, and reading could not set it"
+                self.refuse(source.position, what)
         return defaults
 
-    def keep_tag(self, field: Field, attr: str, shape: Shape) -> None:
+    def keep_tag(self, field: Field, tag: PyField) -> None:
         union = field.kind.element if isinstance(field.kind, Vector) else field.kind
         assert isinstance(union, UnionPlan)
-        options = _element_shape(shape).options
-        enums = [self.pairs.running(each) for each in options if isinstance(each, Scope) and is_enum(each)]
-        accessors.keep_tag(field, union, attr, enums[0] if enums else str if _STR in options else int)
+        tags, shape = tags_of(union.declaration), tag.shape.element
+        spellings: dict[int, object] = {
+            each.value: each.name for each in tags.members if _STR in shape.options
+        }
+        if enums := [cls for cls in shape.classes if cls.is_enum]:
+            spellings = self.members(tags, enums[0])
+        accessors.keep_tag(field, union, tag.name, spellings)
 
     def plain_field(self, declared: model.Field) -> Field:
         """A field that no class of the user's holds."""
@@ -169,12 +203,12 @@ class _Planner:
             return field_of(declared, Binding(attr), root)
         is_many = isinstance(declared.type, model.Vector | model.Array)
         container = next((each for each in shape.options if _is_container(each)), None) if is_many else None
-        if declared.flexbuffer and container is None and Plain("Any") not in shape.options:
-            self.pairs.refuse(at, f"{attr} is a FlexBuffer, which is read as bytes; annotate it so")
-        element_shape = _element_shape(shape) if is_many else shape
+        if declared.flexbuffer and container is None and not shape.is_any:
+            self.refuse(at, f"{attr} is a FlexBuffer, which is read as bytes; annotate it so")
+        element_shape = shape.element if is_many else shape
         element, conversion = self.element(model.element_of(declared.type), element_shape, at)
 
-        may_be_none = shape.optional and shape != ANY
+        may_be_none = shape.optional and not shape.is_any
         if isinstance(declared.type, model.String) and declared.default is None and not shape.optional:
             declared = dataclasses.replace(declared, default="")  # An absent one must still be a `str`.
         field = field_of(
@@ -183,16 +217,15 @@ class _Planner:
         if is_many:
             conversion = conversion and conversions.each_element(conversion)
             conversion = conversions.chained(conversion, _container_conversion(field.kind, container))
-        takes_none = may_be_none and field.has_number_default
+        takes_none = (may_be_none or theirs.default is None) and field.has_number_default
         if conversion or takes_none:
             accessors.convert(field, cls, conversion, takes_none)
         return field
 
     def nested_root(self, name: str, shape: Shape) -> RecordPlan | None:
         """The plan of a nested buffer's root, if the annotation holds it as a table and not as bytes."""
-        classes = tuple(each for each in shape.options if isinstance(each, Scope))
-        if classes:
-            return self.record(name, self.needed_class(name, classes))
+        if shape.classes:
+            return self.record(name, self.needed_class(name, shape.classes))
         if name not in self.by_name:
             root = self.record(name, None)
             assert isinstance(root, TablePlan)
@@ -204,8 +237,8 @@ class _Planner:
         if not isinstance(type_, model.Named):
             if isinstance(type_, Scalar) and type_.is_float and _STR in shape.options:
                 return None, conversions.FLOAT_OR_TEXT
-            if len(shape.options) == 1 and isinstance(shape.options[0], Scope):
-                return None, conversions.subclass(self.pairs.running(shape.options[0]))
+            if len(shape.options) == 1 and isinstance(shape.options[0], PyClass):
+                return None, conversions.subclass(_running(shape.options[0]))
             return None, None
         declaration = self.declarations[type_.name]
         if isinstance(declaration, model.Enum):
@@ -218,7 +251,7 @@ class _Planner:
         source = self.needed_class(declaration.name, shape.options)
         if source is None:
             return self.enumeration(declaration, None, {}), None
-        cls, members = self.pairs.running(source), self.members(declaration, source)
+        cls, members = _running(source), self.members(declaration, source)
         takes_names = _STR in shape.options
         if not issubclass(cls, enum.Enum) or not issubclass(cls, int):
             kind = self.enumeration(declaration, None, {})
@@ -232,20 +265,11 @@ class _Planner:
             return kind, None
         return kind, conversions.enum_members(kind, {}, True)._replace(from_codec=conversions.unchanged)
 
-    def members(self, declaration: model.Enum, source: Scope) -> dict[int, object]:
-        """A class's member for each number. Values that its source left open are checked here."""
-        cls, attributes = self.pairs.running(source), self.pairs.attributes(declaration.name, source)
-        members: dict[int, object] = {}
-        for ours in declaration.members:
-            member: Any = getattr(cls, attributes.get(ours.name, ""), None)
-            if member is None:
-                continue
-            value = int(member) if isinstance(member, int) else getattr(member, "value", member)
-            if isinstance(value, int) and value != ours.value:
-                what = f"{source.name}.{attributes[ours.name]} is {value}, but {ours.value} in the schema"
-                self.pairs.refuse(source.position, what)
-            members.setdefault(ours.value, member)
-        return members
+    def members(self, declaration: model.Enum, source: PyClass) -> dict[int, object]:
+        """A class's member for each number."""
+        found = self.pairing.names.members(declaration, source)
+        paired = (member for member in reversed(declaration.members) if member.name in found)
+        return {member.value: getattr(_running(source), found[member.name].name) for member in paired}
 
     def enumeration(
         self, declaration: model.Enum, cls: type | None, members: dict[int, object]
@@ -262,7 +286,11 @@ class _Planner:
     def union(self, declaration: model.Union, shape: Shape | None, at: Position | None) -> UnionPlan:
         key = declaration.name, shape
         if key not in self.unions:
-            chosen = None if shape is None else self.pairs.members(declaration, shape)
+            chosen = (
+                None
+                if shape is None
+                else self.pairing.names.options_for(declaration, self.pairing.spelled_out(shape))
+            )
             cases = [self.case(declaration, member, chosen, at) for member in declaration.members]
             self.unions[key] = UnionPlan(declaration, cases)
             self.by_name.setdefault(declaration.name, self.unions[key])
@@ -274,18 +302,18 @@ class _Planner:
         self,
         union: model.Union,
         member: model.Member,
-        chosen: dict[str, Option | None] | None,
+        chosen: dict[str, Option] | None,
         at: Position | None,
     ) -> Case:
-        option = None if chosen is None else chosen[member.name]
+        option = None if chosen is None else chosen.get(member.name)
         if chosen is not None and option is None:
-            self.pairs.refuse(at, f"no class stands for the member {member.name} of {union.name}")
+            self.refuse(at, f"no class stands for the member {member.name} of {union.name}")
         if not isinstance(member.type, model.Named):
-            cls = self.pairs.running(option) if isinstance(option, Scope) else str
+            cls = _running(option) if isinstance(option, PyClass) else str
             if option is None:
                 cls = type(member.name, (str,), {})
             elif not issubclass(cls, str):
-                self.pairs.refuse(at, f"class {cls.__name__} is no str, as {union.name}.{member.name} is")
+                self.refuse(at, f"class {cls.__name__} is no str, as {union.name}.{member.name} is")
             return Case(member.value, member.name, cls, Text(False))
         name = member.type.name
         plan = self.record(name, None if option is None else self.needed_class(name, (option,)), member.name)
@@ -298,21 +326,16 @@ class _Planner:
             other = union.by_class[case.cls]
             if other.tag != case.tag:
                 what = f"class {case.cls.__name__} stands for both {case.name} and {other.name} of {name}"
-                self.pairs.refuse(at, f"{what}; give each a subclass of its name")
-        for cls in (self.pairs.running(each) for each in shape.options if isinstance(each, Scope)):
+                self.refuse(at, f"{what}; give each a subclass of its name")
+        for cls in map(_running, shape.classes):
             bases = [union.by_class[base] for base in cls.__mro__ if base in union.by_class]
             if bases and cls not in union.by_class:
                 what = f"class {cls.__name__} is no member of {name}, and would be written as {bases[0].name}"
-                self.pairs.refuse(at, what)
+                self.refuse(at, what)
 
 
 def _is_container(option: Option) -> bool:
     return isinstance(option, Many) or option == Plain("bytes")
-
-
-def _element_shape(shape: Shape) -> Shape:
-    """What a sequence's annotation says of its elements. Any other annotation is its own answer."""
-    return next((each.element for each in shape.options if isinstance(each, Many)), shape)
 
 
 def _form(field: model.Field, container: Option | None) -> Form:
@@ -321,7 +344,7 @@ def _form(field: model.Field, container: Option | None) -> Form:
     if isinstance(field.type, model.Array):
         return "list"
     if isinstance(container, Many):
-        is_array = container.spelled in _NUMPY_ARRAYS and isinstance(field.type.element, Scalar)
+        is_array = container.name == "ndarray" and isinstance(field.type.element, Scalar)
         return "array" if is_array else "list"
     return "bytes" if field.type.element is Scalar.UINT8 else "list"
 
@@ -331,7 +354,7 @@ def _container_conversion(kind: Kind, container: Option | None) -> Conversion | 
     assert isinstance(kind, Vector | FixedArray)
     if not isinstance(container, Many | Plain):
         return None
-    if container.spelled in ("tuple", "Tuple"):
+    if container.name == "tuple":
         return conversions.TUPLE
     if not isinstance(kind.element, Number):
         return None
@@ -340,8 +363,8 @@ def _container_conversion(kind: Kind, container: Option | None) -> Conversion | 
         as_bytes = conversions.bytes_of_list(kind.element.code) if is_list else None
         is_mutable = container.spelled == "bytearray"
         return conversions.chained(as_bytes, conversions.BYTEARRAY if is_mutable else None)
-    if is_list and container.spelled in _NUMPY_ARRAYS:
+    if is_list and container.name == "ndarray":
         return conversions.numpy_array_of_list(kind.element)
-    if container.spelled == "array":
+    if container.name == "array":
         return conversions.array_of_list(kind.element)
     return None

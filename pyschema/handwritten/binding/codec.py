@@ -9,11 +9,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from pyschema import model
-from pyschema.binding.pairs import Pairs
-from pyschema.binding.plans import plan_root
-from pyschema.checks.declarations import name_endings
 from pyschema.errors import Error
 from pyschema.files import StrPath
+from pyschema.handwritten.binding.plans import plan_root
 from pyschema.idl import parse_schema
 from pyschema.runtime.lazy_modules import modules as codecs
 from pyschema.runtime.limits import Limits
@@ -47,7 +45,12 @@ def bind(
         parsed = parse_schema("schema.bfbs", read=lambda _: bytes(schema))
     else:
         parsed = parse_schema(schema, include)
-    return Codec(plan_root(Pairs(parsed, _root_name(parsed, root), modules, renames or {})))
+    if not modules:
+        raise Error("bind needs the module that defines the classes, after the schema")
+    for module in modules:
+        if not isinstance(module, ModuleType):
+            raise Error(f"bind takes imported modules after the schema, not {module!r}")
+    return Codec(plan_root(parsed, _root_name(parsed, root), modules, renames or {}))
 
 
 def _root_name(schema: model.Schema, wanted: str | None) -> str:
@@ -56,7 +59,9 @@ def _root_name(schema: model.Schema, wanted: str | None) -> str:
             raise Error("the schema has no root_type; name a table with root=")
         return schema.root
     tables = [name for name, each in schema.declarations.items() if isinstance(each, model.Table)]
-    matches = [wanted] if wanted in tables else [name for name in tables if wanted in name_endings(name)]
+    matches = (
+        [wanted] if wanted in tables else [name for name in tables if wanted in model.name_endings(name)]
+    )
     if len(matches) > 1:
         raise Error(f"root: `{wanted}` could be {' or '.join(matches)}")
     if not matches:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from pyschema.binding.conversions import Conversion
-from pyschema.checks.drift.handwritten.class_source import PyMember
-from pyschema.checks.drift.handwritten.respelled_members import take_respelled
-from pyschema.errors import EncodeError, Position
-from pyschema.model import Member
+from pyschema.errors import EncodeError
+from pyschema.handwritten.binding.conversions import Conversion
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
@@ -61,32 +57,8 @@ def fill_in(field: Field, defaults: Mapping[str, Callable[[], object]]) -> None:
     _after_setting(field, fill)
 
 
-def _tag_members(cls: Any, numbers: Mapping[str, int]) -> dict[int, object]:
-    """The member of an enum that stands for each of a union's tags, paired as any enum's members are."""
-    members, nowhere = cls.__members__, Position("")
-    spare = {
-        name: PyMember(name, each.value, nowhere) for name, each in members.items() if name not in numbers
-    }
-    wanted = [Member(name=name, value=tag) for name, tag in numbers.items() if name not in members]
-    respelled = {name: each.name for name, each in take_respelled(spare, wanted).items()}
-    return {
-        tag: members[found]
-        for name, tag in numbers.items()
-        if (found := respelled.get(name, name)) in members
-    }
-
-
-def keep_tag(field: Field, union: UnionPlan, attr: str, spelled_as: Any) -> None:
-    """Keep an attribute that holds a union's tag in step with its value.
-
-    The tag is `spelled_as` a member of an enum, a `str` or an `int`.
-    """
-    numbers = union.numbers
-    spellings: dict[int, object] = {number: name for name, number in numbers.items()}
-    if issubclass(spelled_as, enum.Enum):
-        spellings = _tag_members(spelled_as, numbers)
-    elif spelled_as is not str:
-        spellings = {}
+def keep_tag(field: Field, union: UnionPlan, attr: str, spellings: Mapping[int, object]) -> None:
+    """Keep an attribute that holds a union's tag in step with its value. A tag may have a spelling."""
     get_value = field.getter or (lambda record: getattr(record, field.attr))
 
     def tag_of(value: object) -> object:

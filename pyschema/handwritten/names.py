@@ -1,0 +1,175 @@
+"""Which Python name stands for which name in a schema."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+
+from pyschema.handwritten.outline import Option, PyClass, PyMember, PyModule, Shape
+from pyschema.model import (
+    Declaration,
+    Enum,
+    Member,
+    Named,
+    Schema,
+    Struct,
+    Table,
+    Union,
+    name_endings,
+    namespace_of,
+    short_name,
+)
+from pyschema.wording import folded
+
+
+def bare(name: str) -> str:
+    """Drop the underscores that mark a name as private, or keep it from being a keyword."""
+    return name.strip("_") or name
+
+
+def tags_of(union: Union) -> Enum:
+    members = (Member(name="NONE", value=0), *union.members)
+    return Enum(name=union.name, underlying=union.underlying, members=members, position=union.position)
+
+
+def part_names(subject: Declaration | Option) -> frozenset[str]:
+    """Return the names of the fields or members of a declaration or a class, in a form that both share."""
+    if isinstance(subject, Table | Struct):
+        return frozenset(bare(field.name) for field in subject.fields if not field.deprecated)
+    if isinstance(subject, Enum | Union):
+        return frozenset(f".{folded(member.name)}" for member in subject.members) - {".NONE"}
+    if isinstance(subject, PyClass) and subject.is_enum:
+        return frozenset(f".{folded(name)}" for name in subject.members) - {".NONE"}
+    fields = subject.fields if isinstance(subject, PyClass) else {}
+    tags = {f"{name}_type" for name, field in fields.items() if field.shape.element.options[1:]}
+    return frozenset(bare(name) for name in fields if name not in tags and not name.startswith("_"))
+
+
+class Names:
+    """The names that the modules of a mirror define, and those that a schema's types may have there."""
+
+    def __init__(self, schema: Schema, modules: Sequence[PyModule], renames: Mapping[str, str]) -> None:
+        self.schema, self.modules, self.renames = schema, modules, renames
+        self.classes = list(dict.fromkeys(cls for module in modules for cls in module.classes()))
+        self.by_name: dict[str, list[PyClass]] = {}
+        for cls in self.classes:
+            self.by_name.setdefault(bare(cls.name), []).append(cls)
+        self.uses = Counter(name for declaration in schema.declarations for name in self.of(declaration))
+        """How many of the schema's declarations each class name could stand for."""
+
+    def renamed(self, qualified: str) -> str | None:
+        return next((self.renames[key] for key in name_endings(qualified) if key in self.renames), None)
+
+    def of(self, qualified: str) -> list[str]:
+        """List what the class for `north.Crate` may be called: `north_Crate`, `NorthCrate` or `Crate`."""
+        *longer, short = (ending.split(".") for ending in name_endings(qualified))
+        names = [self.renamed(qualified), *map("_".join, longer)]
+        names += ["".join(part[0].upper() + part[1:] for part in parts) for parts in longer]
+        return list(dict.fromkeys(bare(name) for name in (*names, *short) if name))
+
+    def shapes(self, declaration: Declaration) -> Iterator[Shape]:
+        """Yield what the mirror defines or imports under one of a declaration's names."""
+        for name in self.of(declaration.name):
+            yield from (Shape((cls,)) for cls in self.by_name.get(name, ()))
+            yield from filter(None, (module.shape_named(name) for module in self.modules))
+
+    def namesake(self, declaration: Declaration, options: Sequence[Option]) -> Option:
+        """Choose among classes of one name: that with just the declaration's parts, or in its namespace."""
+        home = short_name(namespace_of(declaration.name))
+        parts = part_names(declaration)
+        return max(options, key=lambda each: (part_names(each) == parts, getattr(each, "home", "") == home))
+
+    def attributes(
+        self, declaration: Table | Struct | Enum, cls: PyClass, spare: Collection[str]
+    ) -> dict[str, str]:
+        """Map the names of fields or members to those of the class that are stated, or are the same."""
+        found, left = {}, set(spare)
+        for part in declaration.members if isinstance(declaration, Enum) else declaration.fields:
+            stated = self.renames.get(f"{cls.name}.{part.name}")
+            stated = stated or self.renamed(f"{declaration.name}.{part.name}")
+            if name := next((each for each in (stated, part.name, f"{part.name}_") if each in left), None):
+                found[part.name] = name
+                left.remove(name)
+        return found
+
+    def members(self, declaration: Enum, cls: PyClass) -> dict[str, PyMember]:
+        """Pair an enum's members: by name, apart from case and a prefix that all share, and then by value."""
+        spare = dict(cls.members)
+        found = {ours: spare.pop(name) for ours, name in self.attributes(declaration, cls, spare).items()}
+
+        def wanted() -> list[Member]:
+            return [member for member in declaration.members if member.name not in found]
+
+        def pair_by(our_key: Callable[[Member], object], their_key: Callable[[PyMember], object]) -> None:
+            by_key = {their_key(theirs): theirs.name for theirs in reversed(spare.values())}
+            for ours in wanted():
+                if our_key(ours) in by_key:
+                    found[ours.name] = spare.pop(by_key.pop(our_key(ours)))
+
+        pair_by(
+            lambda ours: (folded(ours.name), ours.value), lambda theirs: (folded(theirs.name), _plain(theirs))
+        )
+        pair_by(lambda ours: folded(ours.name), lambda theirs: folded(theirs.name))
+        pair_by(lambda ours: ours.name, _plain)
+        if wanted()[1:] and len(spare) > 1:
+            our_prefix, their_prefix = _shared_prefix(ours.name for ours in wanted()), _shared_prefix(spare)
+            pair_by(
+                lambda ours: folded(ours.name)[our_prefix:], lambda theirs: folded(theirs.name)[their_prefix:]
+            )
+        doubted = _contradicting(wanted(), list(spare.values()))
+        pair_by(lambda ours: ours.name, lambda theirs: doubted.get(theirs.name))
+        pair_by(lambda ours: ours.value, _plain)
+        return found
+
+    def options_for(self, union: Union, shape: Shape) -> dict[str, Option]:
+        """For each member of a union, find the class named after its tag, or else after what it holds."""
+        named: dict[str, list[Option]] = {}
+        for option in shape.options:
+            named.setdefault(bare(option.name), []).append(option)
+        tags = {bare(member.name) for member in union.members}
+        chosen = {}
+        for member in union.members:
+            held = self.schema.declarations[member.type.name] if isinstance(member.type, Named) else None
+            general = self.of(held.name) if held else ["str"]
+            # A class that is another tag's own cannot show this tag too, unless there are two of that name.
+            general = [name for name in general if name not in tags or named.get(name, [])[1:]]
+            names = [self.renamed(f"{union.name}.{member.name}"), member.name, *general]
+            if found := next((named[bare(name)] for name in names if name and bare(name) in named), []):
+                chosen[member.name] = self.namesake(held, found) if held and found[1:] else found[0]
+        return chosen
+
+
+def _plain(member: PyMember) -> object:
+    return member.value if isinstance(member.value, int | str) else None
+
+
+def _shared_prefix(names: Iterable[str]) -> int:
+    return len(os.path.commonprefix(list(map(folded, names))))  # noqa: RUF071
+
+
+def _contradicting(wanted: Sequence[Member], spare: Sequence[PyMember]) -> dict[str, str]:
+    """Find members such as `MY_B = 0` beside `A, B`, whose name points to one member and number to another.
+
+    Pairing them as their names suggest makes each a `wrong-value`, so such a doubt stops and never passes.
+    """
+    whole = {folded(member.name): [member] for member in wanted}
+    holding: dict[str, list[Member]] = {}
+    for member in wanted:
+        for end in _ends(member.name):
+            holding.setdefault(end, []).append(member)
+    found = {}
+    for theirs in spare:
+        longest = sorted((end for end in _ends(theirs.name) if end in whole), key=len, reverse=True)
+        alike = [member for end in longest if len(end) == len(longest[0]) for member in whole[end]]
+        alike = alike or holding.get(folded(theirs.name), [])
+        if alike and isinstance(theirs.value, int) and all(ours.value != theirs.value for ours in alike):
+            found[theirs.name] = alike[0].name
+    return found
+
+
+def _ends(name: str) -> list[str]:
+    """List the ways in which a name starts or ends. One or two letters count only as a word of their own."""
+    text, words = folded(name), name.upper().split("_")
+    cuts = [end for length in range(3, len(text)) for end in (text[:length], text[-length:])]
+    return [*cuts, words[0], words[-1]]

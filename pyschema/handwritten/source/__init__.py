@@ -1,0 +1,1 @@
+"""Reading classes from their source, and telling what only running it would settle."""
