@@ -76,7 +76,8 @@ def _applied(head: Shape, arguments: Sequence[object], meaning: Meaning) -> Shap
         case [Plain("Union" | "UnionType" | "Optional" as name)]:
             return _joined([*shapes(), Shape(optional=name == "Optional")])
         case [Plain("Literal")]:
-            # A literal is a constant or an enum's member.
+            # A literal is a constant, a negative number or an enum's member.
+            arguments = [-1 if isinstance(each, ast.UnaryOp) else each for each in arguments]
             kinds = (each.value if isinstance(each, ast.Attribute) else type(each) for each in arguments)
             return _joined([shape_of(kind, meaning) for kind in kinds])
         case [Plain("Annotated" | "Final" | "Required" | "NotRequired" | "dtype")]:

@@ -141,6 +141,8 @@ HARMLESS = [
     ("List[Bag]", "Optional[Sequence['Bag']]"),
     ("Union[Bag, Chest, Crate, str]", "Bag | Chest | Crate | str"),
     ("raw: bytes", "raw: list[int]"),
+    ("n: int", "n: Literal[-1, 0]"),
+    ("size: Size", "size: Literal[Size.Small, Size.Large]"),
     ("raw: bytes", "raw: Any\n    pack_type: int\n    _cache: dict\n    old: None | Any"),
     ("= 0.1", "= 0.100000001"),
     ("ONE = 1", f"ONE = 1\n{TAGS}"),
