@@ -7,7 +7,6 @@ would do the same, at a microsecond for each call.
 from __future__ import annotations
 
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
 _HOMES = {
@@ -33,16 +32,13 @@ _HOMES = {
 }
 
 
-class _Unloaded:
-    """Stands in for a module until it is used. A hook on `modules` itself would slow every later use."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __getattr__(self, attribute: str) -> Any:
-        module = import_module(_HOMES[self._name], "pyschema.runtime")
-        setattr(modules, self._name, module)
-        return getattr(module, attribute)
+class _Modules:
+    def __getattr__(self, name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(name)
+        module = import_module(_HOMES[name], "pyschema.runtime")
+        setattr(self, name, module)
+        return module
 
 
-modules: Any = SimpleNamespace(**{name: _Unloaded(name) for name in _HOMES})
+modules = _Modules()
