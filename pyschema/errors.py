@@ -89,3 +89,7 @@ class DecodeError(DataError):
 
 class EncodeError(DataError):
     """A value cannot be written as its schema describes it."""
+
+
+class EndInDoubt(EncodeError):
+    """The last bytes that a table was read from may belong to newer fields, or may follow its buffer."""

@@ -24,7 +24,7 @@ _SCHEMA = click.option(
 )
 _NEED_A_SCHEMA = (
     *("include", "root_type", "size_prefixed", "allow_non_utf8"),
-    *("max_depth", "raw_binary", "max_tables", "max_decoded_bytes"),
+    *("max_depth", "first", "raw_binary", "max_tables", "max_decoded_bytes"),
 )
 
 
@@ -44,7 +44,7 @@ def schema_option(*, excludes: tuple[str, ...]) -> Callable[[_Command], _Command
                     command(by_schema=None, **values)
             else:
                 _refuse(excludes, "does not go with --schema")
-                command(by_schema=_reading(schema, options), **values)
+                command(by_schema=reading_by(schema, options), **values)
 
         return with_options(_SCHEMA, *SCHEMA_OPTIONS, *BUFFER_OPTIONS)(run)
 
@@ -68,14 +68,22 @@ def _refuse(names: tuple[str, ...], reason: str) -> None:
             raise click.UsageError(f"{option.opts[-1]} {reason}.")
 
 
-def _reading(schema: str, options: dict[str, Any]) -> Reading:
+def reading_by(schema: str, options: dict[str, Any]) -> Reading:
+    """What the values of `SCHEMA_OPTIONS` and `BUFFER_OPTIONS` ask for."""
     from pyschema.inspection.buffers.verified import Reading
     from pyschema.runtime.plan.planner import record_plan
     from pyschema.runtime.plan.records import TablePlan
 
+    if not options["size_prefixed"]:
+        _refuse(("first",), "needs --size-prefixed")
     root = record_plan(root_class(schema, options["include"], options["root_type"]))
     assert isinstance(root, TablePlan)
     limits = Limits(options["max_depth"], options["max_tables"], options["max_decoded_bytes"])
     return Reading(
-        root, options["size_prefixed"], not options["raw_binary"], options["allow_non_utf8"], limits
+        root,
+        options["size_prefixed"],
+        not options["raw_binary"],
+        options["allow_non_utf8"],
+        limits,
+        options["first"],
     )

@@ -35,6 +35,7 @@ SCHEMA_OPTIONS = (
     ),
 )
 BUFFER_OPTIONS = (
+    click.option("--first", is_flag=True, help="With --size-prefixed: one buffer, and other data after it."),
     click.option("--raw-binary", is_flag=True, help="Read a buffer that lacks the file identifier."),
     click.option("--max-tables", type=click.IntRange(1), metavar="N", help="The most tables to read."),
     click.option(
@@ -44,6 +45,7 @@ BUFFER_OPTIONS = (
 DROP_UNKNOWN = click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema.")
 
 _AS_OPTIONS = {
+    "with from_bytes(size_prefixed=True)": "with --first",
     "with size_prefixed=True": "with --size-prefixed",
     "with size_prefixed=False": "without --size-prefixed",
     "drop_unknown=True": "--drop-unknown",

@@ -45,21 +45,15 @@ def command(file: str, data: tuple[str, ...], by_schema: Reading | None) -> None
 
 
 def _verify_buffers(file: str, by_schema: Reading) -> tuple[bool, list[str]]:
-    from pyschema.inspection.buffers.verified import verify
+    from pyschema.inspection.buffers.verdict import verdict_lines
 
     with reading(file) as content:
         try:
-            verdict = verify(content, by_schema)
+            return True, list(verdict_lines(input_name(file), content, by_schema))
         except DecodeError as error:
             if any(sign in error.reason for sign in _SIGNS_OF_A_LIMIT):
                 raise
             return False, [fault_text(file, error)]
-    lines = [f"{input_name(file)}: ok" + (f", {verdict.buffers:,} buffers" if verdict.buffers > 1 else "")]
-    if verdict.has_unknown_fields:
-        lines.append("not checked: fields or union members that this schema lacks; pass the newer schema")
-    if verdict.trailing_bytes:
-        lines.append(f"not checked: {counted(verdict.trailing_bytes, 'byte')} after the buffer")
-    return True, lines
 
 
 def _verify_program(file: str, data: tuple[str, ...]) -> tuple[bool, list[str]]:

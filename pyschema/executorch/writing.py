@@ -11,6 +11,8 @@ from itertools import accumulate, groupby, repeat
 from operator import sub
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
+from pyschema import Table
+from pyschema.errors import EndInDoubt
 from pyschema.executorch.alignment import align_up
 from pyschema.executorch.container import HEADER_START
 from pyschema.executorch.contents import Content, chunks, size_of
@@ -73,6 +75,14 @@ def save_images(outputs: Sequence[tuple[StrPath, Image]], progress: Progress | N
             stream.flush()
             if number < len(outputs) and stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
                 os.fsync(stream.fileno())
+
+
+def flatbuffer_of(root: Table, **options: Any) -> bytes:
+    """ExecuTorch's formats say where their FlatBuffer ends, so any bytes in doubt belong to newer fields."""
+    try:
+        return root.to_bytes(**options)
+    except EndInDoubt:
+        return root.to_bytes(drop_trailing=True, **options)
 
 
 def place(sizes: Sequence[int], alignments: Sequence[int], base: int = 0) -> list[int]:

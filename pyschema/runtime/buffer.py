@@ -82,6 +82,8 @@ class Buffer:
         self.limits: Final = limits
         self.is_lazy = is_lazy
         self.is_size_prefixed = False
+        self.after_stated_size: i64 = 0
+        """How many bytes of the input lie past the end that a size prefix states."""
         self.allows_non_utf8 = False
         self.skips_bulk = False
         """Set by a caller that wants only the buffer's extent or marks, and no vectors of numbers."""
@@ -105,7 +107,8 @@ class Buffer:
     def part(self, start: i64, end: i64, is_lazy: bool) -> Buffer:
         """A buffer of some of these bytes, with the same settings and with budgets of its own."""
         part = Buffer(self.data, None if self.is_bytes else self._memory(), start, end, self.limits, is_lazy)
-        part.is_size_prefixed = self.is_size_prefixed and start == self.start
+        if self.is_size_prefixed and start == self.start:
+            part.is_size_prefixed, part.after_stated_size = True, self.after_stated_size
         part.allows_non_utf8 = self.allows_non_utf8
         part.skips_bulk = self.skips_bulk
         if not is_lazy:

@@ -16,7 +16,7 @@ HOT_MODULES = (
     *("buffer", "generated", "equality", "copying"),
     *("plan.kind", "plan.numbers", "plan.text", "plan.vectors", "plan.records", "plan.unions", "plan.keys"),
     *("binary.decode", "binary.builder", "binary.encode", "binary.view", "binary.columns", "binary.stream"),
-    "binary.sharing",
+    *("binary.sharing", "binary.walk"),
     *("json.floats", "json.encode", "json.printer", "json.parser", "json.decode"),
 )
 RECORD_NAME = f"_build{os.path.splitext(EXTENSION_SUFFIXES[0])[0]}.txt"

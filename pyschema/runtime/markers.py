@@ -84,7 +84,7 @@ class Incomplete:
     __unknown_fields__: bool
     """Whether it had fields which its schema does not list."""
     __trailing_bytes__: int
-    """How many bytes followed the buffer of which it was the root."""
+    """How many bytes followed the buffer of which it was the root; negative if that is in doubt."""
 
     def __init_subclass__(cls) -> None:
         """Hides the hook of the table's own class, which might register a marker in that class's place."""

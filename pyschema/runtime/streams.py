@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import inspect
+import io
 import os
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import suppress
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from mmap import mmap
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
-from pyschema.errors import Error
+from pyschema.errors import DecodeError, Error
 from pyschema.runtime.base import Table
 from pyschema.runtime.binary import stream
 from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.buffer import open_buffer
-from pyschema.runtime.limits import MAX_BUFFER_SIZE, Limits
-from pyschema.runtime.markers import Incomplete
+from pyschema.runtime.limits import MAX_BUFFER_SIZE, Limits, allowed_amount
 from pyschema.runtime.plan.planner import plan_of
 from pyschema.runtime.plan.records import TablePlan
+from pyschema.runtime.unknown import bytes_after
 
 if TYPE_CHECKING:
     from socket import socket
@@ -50,7 +52,7 @@ def identify(buffer: Buffer, *roots: type[_Root], size_prefixed: bool = False) -
     """The one of `roots` whose file identifier a buffer has. Raises `DecodeError` if there is none."""
     plans, opened = _distinct_plans(roots), open_buffer(buffer, None, True)
     try:
-        return roots[plans.index(stream.root_of(opened, plans, size_prefixed))]
+        return roots[plans.index(stream.root_of(opened, plans, bool(size_prefixed)))]
     finally:
         opened.release()
 
@@ -63,12 +65,23 @@ def buffer_end(
     check_identifier: bool = True,
     limits: Limits | None = None,
 ) -> int:
-    """Verify a FlatBuffer, and return the index at which it and its padding end and any other data starts."""
+    """Verify a FlatBuffer, and return the index at which it and its padding end and any other data starts.
+
+    Raises `DecodeError` for a damaged buffer, and where fields of a newer schema leave the end in doubt.
+    """
     opened = open_buffer(buffer, limits, False)
     opened.skips_bulk = opened.allows_non_utf8 = True
-    value = read_buffer(opened, _plan(root), size_prefixed, check_identifier)
-    is_followed = isinstance(value, Incomplete) and not size_prefixed
-    return opened.end - (value.__trailing_bytes__ if isinstance(value, Incomplete) and is_followed else 0)
+    count, is_in_doubt = bytes_after(
+        read_buffer(opened, _plan(root), bool(size_prefixed), bool(check_identifier))
+    )
+    opened.release()
+    if is_in_doubt:
+        reason = (
+            f"the buffer's end is in doubt: the last {count} bytes may belong to fields that this schema "
+            "lacks, or may follow the buffer; read it with the newer schema"
+        )
+        raise DecodeError(reason, root.__name__, opened.end - count)
+    return opened.end if size_prefixed else opened.end - count
 
 
 def read_stream(
@@ -79,7 +92,10 @@ def read_stream(
     allow_non_utf8: bool = False,
     limits: Limits | None = None,
 ) -> Iterator[_Root]:
-    """Read size-prefixed buffers, one at a time, until the source ends. Raises `DecodeError`.
+    """Read size-prefixed buffers, one at a time, until the source ends.
+
+    A damaged message raises `DecodeError`, and the next step goes on after it. Once a length is unsound or a
+    message is cut off, every step raises.
 
     Args:
         source: A binary file, a path, a socket, or memory such as `bytes` or an `mmap`.
@@ -87,38 +103,80 @@ def read_stream(
         max_size: The longest message. By default any in memory, and 256 MiB from a file or socket.
         limits: They hold for each message.
     """
-    given: Any = source
+    is_memory = _is_memory(source)
+    longest = allowed_amount(max_size or None, MAX_BUFFER_SIZE if is_memory else DEFAULT_MAX_SIZE)
+    messages = _messages(roots, longest, check_identifier, allow_non_utf8, limits)
     values: Iterator[object]
-    plans, memory = _stream_plans(roots), None
-    with suppress(TypeError):
-        memory = memoryview(given).nbytes
-    longest = max_size or (DEFAULT_MAX_SIZE if memory is None else MAX_BUFFER_SIZE)
-    messages = stream.Messages(plans, min(longest, MAX_BUFFER_SIZE), check_identifier, allow_non_utf8, limits)
-    if isinstance(given, mmap):
-        values = _from_mmap(messages, given)
-    elif memory is not None:
-        values = stream.from_memory(messages, given)
-    elif isinstance(given, str | os.PathLike):
-        values = _from_path(messages, given)
-    elif hasattr(given, "encoding") or not (hasattr(given, "read") or hasattr(given, "recv")):
-        raise TypeError(f"expected a binary file, a path, a socket or bytes, found {type(given).__name__}")
+    if isinstance(source, mmap):
+        values = _FromMmap(messages, source)
+    elif is_memory:
+        values = stream.FromMemory(messages, source)
     else:
-        values = stream.FromFile(messages, given.read if hasattr(given, "read") else given.recv)
+        values = stream.FromFile(messages, _read_function(source))
     return cast("Iterator[_Root]", values)
 
 
-def _from_mmap(messages: stream.Messages, mapped: mmap) -> Iterator[object]:
+def _is_memory(source: Any) -> bool:
+    try:
+        is_contiguous = memoryview(source).c_contiguous
+    except TypeError:
+        return False
+    if not is_contiguous:
+        raise TypeError("expected contiguous memory, found a strided view; pass bytes(...) of it")
+    return True
+
+
+def _read_function(source: Any) -> Callable[[int], bytes | None]:
+    if isinstance(source, str | os.PathLike):
+        return _OwnedFile(source).read
+    name = type(source).__name__
+    read: Callable[[int], bytes | None] | None = getattr(source, "read", None) or getattr(
+        source, "recv", None
+    )
+    if inspect.iscoroutinefunction(read):
+        raise TypeError(f"{name} is an asyncio reader; use `async for` with aread_stream")
+    if read is None or hasattr(source, "encoding"):
+        raise TypeError(f"expected a binary file, a path, a socket or bytes, found {name}")
+    if hasattr(source, "recv"):
+        from socket import SOCK_STREAM
+
+        if getattr(source, "type", SOCK_STREAM) != SOCK_STREAM:
+            raise TypeError(
+                "a datagram socket drops what one read leaves of a packet; "
+                "pass the bytes of each packet to from_bytes or read_stream"
+            )
+    return read
+
+
+class _OwnedFile:
+    """A file that is closed at its end, or when its stream is dropped before that."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._file = open(path, "rb")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def read(self, size: int) -> bytes:
+        piece = b"" if self._file.closed else self._file.read(size)
+        if not piece:
+            self._file.close()
+        return piece
+
+
+class _FromMmap:
     """Like a file, an mmap is read from its position on, and that moves with each message."""
-    messages.position = mapped.tell()
-    for value in stream.from_memory(messages, mapped):
-        mapped.seek(messages.position)
-        yield value
-        messages.position = mapped.tell()
 
+    def __init__(self, messages: stream.Messages, mapped: mmap) -> None:
+        self._messages, self._mapped = messages, mapped
 
-def _from_path(messages: stream.Messages, path: str | os.PathLike[str]) -> Iterator[object]:
-    with open(path, "rb") as file:
-        yield from stream.FromFile(messages, file.read)
+    def __iter__(self) -> _FromMmap:
+        return self
+
+    def __next__(self) -> object:
+        self._messages.position = self._mapped.tell()
+        try:
+            return next(stream.FromMemory(self._messages, self._mapped))
+        finally:
+            self._mapped.seek(self._messages.position)
 
 
 def aread_stream(
@@ -130,8 +188,12 @@ def aread_stream(
     limits: Limits | None = None,
 ) -> AsyncIterator[_Root]:
     """`read_stream` for an `asyncio.StreamReader`."""
-    longest = min(max_size or DEFAULT_MAX_SIZE, MAX_BUFFER_SIZE)
-    messages = stream.Messages(_stream_plans(roots), longest, check_identifier, allow_non_utf8, limits)
+    if isinstance(reader, io.IOBase | mmap) or not hasattr(reader, "read"):
+        raise TypeError(
+            f"expected an asyncio reader, found {type(reader).__name__}; use read_stream for that"
+        )
+    longest = allowed_amount(max_size or None, DEFAULT_MAX_SIZE)
+    messages = _messages(roots, longest, check_identifier, allow_non_utf8, limits)
     return cast("AsyncIterator[_Root]", _FromReader(messages, reader))
 
 
@@ -160,8 +222,15 @@ def _plan(root: type) -> TablePlan:
     return plan
 
 
-def _stream_plans(roots: tuple[type, ...]) -> list[TablePlan]:
-    return [_plan(roots[0])] if len(roots) == 1 else _distinct_plans(roots)
+def _messages(
+    roots: tuple[type, ...],
+    max_size: int,
+    check_identifier: bool,
+    allow_non_utf8: bool,
+    limits: Limits | None,
+) -> stream.Messages:
+    plans = [_plan(roots[0])] if len(roots) == 1 else _distinct_plans(roots)
+    return stream.Messages(plans, max_size, bool(check_identifier), bool(allow_non_utf8), limits)
 
 
 def _distinct_plans(roots: tuple[type, ...]) -> list[TablePlan]:

@@ -11,6 +11,12 @@ from pyschema.runtime.views import RecordView
 _LEAVES = (int, float, str, bytes)
 
 
+def bytes_after(root: object) -> tuple[int, bool]:
+    """How many bytes followed the buffer that a table was read from, and whether that is in doubt."""
+    count = root.__trailing_bytes__ if isinstance(root, Incomplete) else 0
+    return abs(count), count < 0
+
+
 def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
     """Whether a table, vector or view holds anything that had fields or members of a newer schema.
 

@@ -3,12 +3,14 @@
 import dataclasses
 import json
 import random
+import struct
 
 import pytest
 from flatbuffers import flexbuffers
 
 import pyschema
 from tests.support import ROOT, corpus_files, run_cli
+from tests.support.verifier import Verifier
 from tests.support.zoo import SCHEMA, exactly, random_item, zoo
 
 Z = zoo()
@@ -68,9 +70,106 @@ def test_a_fault_names_the_option_that_accepts_it(run, change, option):
 
 
 def test_verify_says_what_it_did_not_check(run, encode):
-    done = run("verify", encode(NEWER, a={"s": "new"}), schema=OLDER)
-    assert done.exit_code == 0 and "not checked: fields or union members" in done.stdout
+    done = run("verify", encode(NEWER, a={"s": "new"}, u_type="B", u={}), schema=OLDER)
+    assert done.exit_code == 0 and "not checked: fields of A that this schema lacks, in T.a (" in done.stdout
+    assert "not checked: member 2 of U that this schema lacks, in T.u (" in done.stdout
     assert "not checked: 40 bytes after the buffer" in run("verify", Item().to_bytes() + b"x" * 40).stdout
+
+
+def test_verify_finds_newer_fields_in_vectors_and_nested_buffers(run, encode):
+    schema = """table A { %s } table I { all: [A]; }
+        table T { i: [ubyte] (nested_flatbuffer: "I"); } root_type T;"""
+    data = encode(schema % "kg: int;", i={"all": [{}, {"kg": 4}, {"kg": 5}]})
+    line = run("verify", data, schema=schema % "").stdout.splitlines()[1]
+    assert "fields of A that this schema lacks, in T.i.all[1] (" in line and "and 1 other place" in line
+
+
+def test_bytes_in_doubt_are_not_said_to_follow_the_buffer(run, encode):
+    schema = "table T { a: int; %s } root_type T;"
+    data, older = encode(schema % "v: [int];", a=1, v=[7] * 16), schema % ""
+    assert "the last 68 bytes, which may or may not" in run("verify", data, schema=older).stdout
+    space = json.loads(run("inspect", data, "--json", schema=older).stdout)["space"]
+    assert space["trailing"] == 0 and space["unknown"] >= 68
+    done = run("diff", data, data[:-1] + b"x", "--json", schema=older)
+    assert done.exit_code == 2 and json.loads(done.stdout)["differences"] == []
+
+
+def chain(depth, link="next"):
+    return {link: chain(depth - 1, link)} if depth > 1 else {}
+
+
+STOCK = """
+    table T { next: T; old: T (deprecated); inner: [ubyte] (nested_flatbuffer: "T"); all: [T]; wide: long; }
+    root_type T;
+"""
+
+
+def shared_tables(count):
+    """A small buffer of `STOCK` in which a verifier visits this many tables."""
+    rows, rest = divmod(count - 1, 1000)
+    data = bytearray(struct.pack("<I8H2H", 24, 14, 8, 0, 0, 0, 4, 0, 0, 4, 4))
+    row = len(data) + 12 + 4 * (rows + rest)
+    leaf = row + 12 + 4 * 999
+    for targets in ([row] * rows + [leaf] * rest, [leaf] * 999):
+        data += struct.pack("<iII", len(data) - 4, 4, len(targets))
+        for target in targets:
+            data += struct.pack("<I", target - len(data))
+    return bytes(data + struct.pack("<i", len(data) - 20))
+
+
+@pytest.fixture
+def at_stock_limits(encode):
+    """Buffers of `STOCK`, each with what stock verifiers have against it."""
+    wide = encode(STOCK, wide=1)
+    return [
+        (encode(STOCK, **chain(64)), ""),
+        (encode(STOCK, **chain(65)), "tables nest 65 deep, and they stop at 64"),
+        (encode(STOCK, **chain(65, "old")), ""),
+        (encode(STOCK, inner=chain(64)), ""),
+        (encode(STOCK, inner=chain(65)), "tables nest 65 deep"),
+        (wide, ""),
+        (struct.pack("<II", int.from_bytes(wide[:4], "little") + 4, 0) + wide[4:], "8 is needed for T.wide"),
+    ]
+
+
+def assert_objections(run, cases):
+    for data, objection in cases:
+        done = run("verify", data, schema=STOCK)
+        assert done.exit_code == 0 and objection in done.stdout
+        assert ("stock verifiers refuse" in done.stdout) == bool(objection)
+
+
+def test_verify_says_when_stock_verifiers_would_refuse(run, at_stock_limits, monkeypatch):
+    monkeypatch.setattr("pyschema.inspection.buffers.verdict.STOCK_TABLES", 2500)
+    counted = [(shared_tables(2500), ""), (shared_tables(2501), "2,501 tables, and they stop at 2,500")]
+    assert_objections(run, at_stock_limits + counted)
+
+
+@pytest.mark.witness
+def test_flatcs_verifier_has_those_limits(run, at_stock_limits, tmp_path):
+    counted = [(shared_tables(1_000_000), ""), (shared_tables(1_000_001), "they stop at 1,000,000")]
+    assert_objections(run, counted)
+    (tmp_path / "stock.fbs").write_text(STOCK)
+    verifier = Verifier(tmp_path, [pyschema.load(tmp_path / "stock.fbs").schema], stock_limits=True)
+    buffers, objections = zip(*at_stock_limits, *counted, strict=True)
+    assert verifier.accepts(0, buffers) == [not objection for objection in objections]
+
+
+def test_first_reads_one_buffer_and_takes_the_rest_for_data(run):
+    data, first = Item(count=3).to_bytes(size_prefixed=True), ("--size-prefixed", "--first")
+    whole = data + bytes(24) + b"x" * 16
+    assert "is read with --first" in run("verify", whole, "--size-prefixed").stdout
+    assert run("verify", whole, *first).stdout.endswith("ok\nnot checked: 40 bytes after the buffer\n")
+    report = json.loads(run("inspect", whole, *first, "--json").stdout)
+    assert_adds_up(report, len(whole))
+    assert (report["buffers"], report["space"]["trailing"]) == (1, 40)
+    assert "1 of 40 bytes differ" in run("diff", whole, whole[:-1] + b"y", *first).stdout
+    assert "count: 3 -> 4" in run("diff", whole, Item(count=4).to_bytes(size_prefixed=True), *first).stdout
+    assert "--first needs --size-prefixed" in run("verify", whole, "--first").stderr
+
+    decoded = run_cli("decode", SCHEMA, "-", *first, input=whole)
+    assert json.loads(decoded.stdout)["count"] == 3 and "40 bytes follow" in decoded.stderr
+    assert "--drop-trailing" in run_cli("encode", SCHEMA, "-", "--size-prefixed", input=decoded.stdout).stderr
 
 
 def test_a_limit_is_no_fault_and_can_be_raised(run, tmp_path):

@@ -1,7 +1,6 @@
 """A stream goes on after a timeout, and never seems to end cleanly when it has not."""
 
 import asyncio
-import io
 import mmap
 import socket
 
@@ -42,13 +41,6 @@ def test_a_step_of_asyncio_can_be_cancelled(cut):
         return [leaf.n async for leaf in stream]
 
     assert asyncio.run(read()) == [1, 2]
-
-
-def test_a_fault_in_a_file_is_raised_again():
-    stream = pyschema.read_stream(io.BytesIO(message(1)[:-3]), zoo().Leaf)
-    for _ in range(2):
-        with pytest.raises(pyschema.DecodeError, match="cut off"):
-            next(stream)
 
 
 def test_an_mmap_is_read_from_its_position():

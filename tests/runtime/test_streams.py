@@ -6,6 +6,7 @@ import mmap
 import socket
 import threading
 import tracemalloc
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -28,51 +29,56 @@ class Trickle(io.BytesIO):
         return super().read(min(size, 3))
 
 
+class Blocking:
+    def __init__(self, loop, stream):
+        self.loop, self.stream = loop, stream
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        try:
+            return self.loop.run_until_complete(anext(self.stream))
+        except StopAsyncIteration:
+            raise StopIteration from None
+
+
 @pytest.fixture(params=["bytes", "bytearray", "file", "trickle", "path", "str", "mmap", "socket", "asyncio"])
 def read(request, tmp_path):
     """Sends bytes through one kind of source, and gives an iterator over its messages."""
     kind, path = request.param, tmp_path / "a stream.bin"
 
-    async def collect(data, roots, options, found):
+    def send(sender, data):
+        with sender, suppress(ConnectionError):
+            sender.sendall(data)
+
+    async def reader_of(data):
         reader = asyncio.StreamReader()
         reader.feed_data(data)
         reader.feed_eof()
-        async for message in pyschema.aread_stream(reader, *roots, **options):
-            found.append(message)
-
-    def send(sender, data):
-        with sender:
-            sender.sendall(data)
+        return reader
 
     def messages(data, *roots, **options):
         path.write_bytes(data)
         if kind == "asyncio":
-            found = []
-            try:
-                asyncio.run(collect(data, roots, options, found))
-            finally:
-                yield from found
-        elif kind == "socket":
+            loop = stack.enter_context(closing(asyncio.new_event_loop()))
+            stream = pyschema.aread_stream(loop.run_until_complete(reader_of(data)), *roots, **options)
+            return Blocking(loop, stream)
+        file = stack.enter_context(path.open("rb"))
+        sources = {"bytearray": bytearray(data), "file": file, "trickle": Trickle(data)}
+        sources |= {"path": path, "str": str(path)}
+        if kind == "socket":
             sender, receiver = socket.socketpair()
             thread = threading.Thread(target=send, args=(sender, data))
             thread.start()
-            with receiver:
-                try:
-                    yield from pyschema.read_stream(receiver, *roots, **options)
-                finally:
-                    while receiver.recv(1 << 16):
-                        pass
-                    thread.join()
+            stack.callback(thread.join)
+            sources[kind] = stack.enter_context(receiver)
         elif kind == "mmap" and data:  # Closing the map fails if an error or a message still refers to it.
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-                yield from pyschema.read_stream(mapped, *roots, **options)
-        else:
-            with path.open("rb") as file:
-                sources = {"bytearray": bytearray(data), "file": file, "trickle": Trickle(data)}
-                sources |= {"path": path, "str": str(path)}
-                yield from pyschema.read_stream(sources.get(kind, data), *roots, **options)
+            sources[kind] = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return pyschema.read_stream(sources.get(kind, data), *roots, **options)
 
-    return messages
+    with ExitStack() as stack:
+        yield messages
 
 
 def test_roots_are_told_apart_by_identifier(read):
@@ -89,9 +95,70 @@ def test_a_cut_stream_gives_its_whole_messages_and_then_an_error(read, kept):
     whole = stream_of(MESSAGES[:2])
     messages = read(whole + stream_of([Tick(3)])[:kept], Tick, Quote)
     assert [next(messages), next(messages)] == MESSAGES[:2]
-    with pytest.raises(DecodeError, match="message 2 is cut off") as caught:
-        next(messages)
-    assert caught.value.offset == len(whole)
+    for _ in range(3):
+        with pytest.raises(DecodeError, match="message 2 is cut off") as caught:
+            next(messages)
+        assert caught.value.offset == len(whole)
+
+
+@pytest.mark.parametrize("size", [0, 11, 500, 2**32 - 1])
+def test_after_an_unsound_length_every_step_raises(read, size):
+    messages = read(size.to_bytes(4, "little") + stream_of([Tick(1)] * 30), Tick, max_size=100)
+    for _ in range(3):
+        with pytest.raises(DecodeError, match=f"message 0 .* {size} bytes"):
+            next(messages)
+
+
+def test_after_a_damaged_message_the_next_one_follows(read):
+    good = stream_of([Tick(7)])
+    bad_offset, foreign = good[:4] + b"\xff" * 4 + good[8:], good.replace(b"TICK", b"ELSE")
+    messages = read(bad_offset + good + foreign + bad_offset + good, Tick, Quote)
+    for number in range(5):
+        if number in (1, 4):
+            assert next(messages) == Tick(7)
+            continue
+        with pytest.raises(DecodeError, match=f"in message {number}") as caught:
+            next(messages)
+        assert caught.value.offset // len(good) == number
+    assert list(messages) == list(messages) == []
+
+
+def test_no_message_is_marked_by_the_one_that_follows_it(read):
+    assert stream_of(read(stream_of(MESSAGES), Tick, Quote)) == stream_of(MESSAGES)
+
+
+def test_options_need_not_have_the_exact_types(read):
+    assert list(read(stream_of([Tick(1)]), Tick, max_size=1e6, check_identifier=0)) == [Tick(1)]
+
+
+def test_memory_is_read_as_it_is_at_each_step():
+    memory = bytearray(stream_of([Tick(1), Tick(2)]))
+    messages = pyschema.read_stream(memory, Tick)
+    assert next(messages) == Tick(1)
+    memory[:] = stream_of([Tick(1), Tick(5), Tick(6)])
+    assert list(messages) == [Tick(5), Tick(6)]
+
+
+def test_a_mailbox_in_shared_memory_gives_what_it_holds_now():
+    with mmap.mmap(-1, 4096) as slot:
+        messages = pyschema.read_stream(slot, Tick)
+        for at in (1, 2):
+            slot[: len(stream_of([Tick(at)]))] = stream_of([Tick(at)])
+            slot.seek(0)
+            assert next(messages) == Tick(at)
+
+
+def test_a_source_of_the_wrong_sort_is_refused_by_name():
+    async def blocking_read():
+        pyschema.read_stream(asyncio.StreamReader(), Tick)
+
+    with pytest.raises(TypeError, match=r"StreamReader is an asyncio reader.*aread_stream"):
+        asyncio.run(blocking_read())
+    with socket.socket(type=socket.SOCK_DGRAM) as unbound, pytest.raises(TypeError, match="datagram"):
+        pyschema.read_stream(unbound, Tick)
+    for source in (io.BytesIO(), b""):
+        with pytest.raises(TypeError, match="use read_stream"):
+            pyschema.aread_stream(source, Tick)
 
 
 @pytest.mark.parametrize("size", [0, 11, 200 << 20, 2**31, 2**32 - 1])

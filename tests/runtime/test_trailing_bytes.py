@@ -17,17 +17,22 @@ from tests.support.zoo import SCHEMA, random_item, zoo
 TAIL = b"weights that follow"
 NEWER = """
     table Part { n: int; }
+    struct Big { v: [double:9]; }
     table Model { name: string; %s }
     root_type Model;
 """
 NEWER_FIELDS = {
     "added: long;": 7,
     "added: string;": "a string of some length",
-    "added: [ubyte];": list(range(1, 42)),
-    "added: [double];": [1.5] * 9,
     "added: [string];": ["one", "two", "three" * 9],
     "added: Part;": {"n": 1},
     "added: [Part];": [{"n": n} for n in range(9)],
+}
+UNSIZED_FIELDS = {
+    "added: [ubyte];": list(range(1, 42)),
+    "added: [int];": [7] * 16,
+    "added: [double];": [1.5] * 9,
+    "added: [Big];": [{"v": [1.5] * 9}] * 10,
 }
 
 
@@ -129,11 +134,57 @@ def test_what_a_newer_field_leads_to_is_part_of_the_buffer(older, field, value, 
             older.from_bytes(data + TAIL * 200).to_bytes(drop_unknown=True)
 
 
+@pytest.mark.parametrize("field", NEWER_FIELDS | UNSIZED_FIELDS)
+def test_buffer_end_is_exact_or_in_doubt(older, field, tmp_path):
+    text = json.dumps({"added": (NEWER_FIELDS | UNSIZED_FIELDS)[field], "name": "m"})
+    (tmp_path / "newer.fbs").write_text(NEWER % field)
+    ours = pyschema.load(tmp_path / "newer.fbs").root.from_json(text).to_bytes()
+    for data in (ours, *flatc_encode(tmp_path / "newer.fbs", [text])):
+        for tail in (b"", b"\1" * 4, bytes(48), TAIL):
+            try:
+                assert pyschema.buffer_end(older, data + tail) == len(data)
+            except pyschema.DecodeError as error:
+                assert "in doubt" in error.reason
+
+
 @every_reader
-def test_what_follows_a_size_prefixed_buffer_is_the_next_one(item, reader):
+@every_copy
+def test_in_doubt_a_write_stops_and_says_so(older, reader, duplicate):
+    """Sixteen ints are also sixteen bytes with 48 others after them."""
+    data = load_text(NEWER % "added: [int];").root("m", [7] * 16).to_bytes()
+    value = duplicate(older, getattr(older, reader)(data))
+    with pytest.raises(EncodeError, match=r"in doubt: the last 68 bytes.*drop_trailing=True"):
+        value.to_bytes(drop_unknown=True)
+    assert value.to_bytes(drop_unknown=True, drop_trailing=True) == older("m").to_bytes()
+
+
+def test_a_newer_field_that_cannot_be_an_offset_leaves_no_doubt(older):
+    data = load_text(NEWER % "added: int;").root("m", -1).to_bytes()
+    assert pyschema.buffer_end(older, data + TAIL) == len(data)
+
+
+def test_a_size_prefix_leaves_no_doubt(older):
+    data = load_text(NEWER % "added: [int];").root("m", [7] * 16).to_bytes(size_prefixed=True)
+    assert older.from_bytes(data, size_prefixed=True).to_bytes(drop_unknown=True) == older("m").to_bytes()
+    with pytest.raises(EncodeError, match="19 bytes followed"):
+        older.from_bytes(data + TAIL, size_prefixed=True).to_bytes(drop_unknown=True)
+
+
+@every_reader
+@every_copy
+@pytest.mark.parametrize("tail", [TAIL, bytes(4096)], ids=len)
+def test_bytes_after_a_size_prefixed_buffer_mark_the_root(item, reader, duplicate, tail):
+    Item, data = zoo().Item, item.to_bytes(size_prefixed=True)
+    value = duplicate(Item, getattr(Item, reader)(data + tail, size_prefixed=True))
+    with pytest.raises(EncodeError, match=f" {len(tail)} bytes followed"):
+        value.to_bytes(size_prefixed=True)
+    assert value.to_bytes(size_prefixed=True, drop_trailing=True) == data
+    assert pyschema.buffer_end(Item, data + tail, size_prefixed=True) == len(data)
+
+
+def test_padding_after_a_size_prefixed_buffer_is_no_data(item):
     data = item.to_bytes(size_prefixed=True)
-    assert getattr(zoo().Item, reader)(data + TAIL, size_prefixed=True).to_bytes(size_prefixed=True) == data
-    assert pyschema.buffer_end(zoo().Item, data + TAIL, size_prefixed=True) == len(data)
+    assert type(zoo().Item.from_bytes(data + bytes(4), size_prefixed=True)) is zoo().Item
 
 
 def test_data_inside_the_size_that_a_prefix_states_is_marked(item):

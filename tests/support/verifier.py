@@ -15,8 +15,10 @@ int main() {
     if (fread(data.data(), 1, data.size(), stdin) != data.size()) return 1;
     flatbuffers::Verifier::Options options;
     options.check_alignment = head[2];
+#ifndef STOCK_LIMITS
     options.max_depth = 1000;
     options.max_tables = 100000000;
+#endif
     flatbuffers::Verifier verifier(data.data(), data.size(), options);
     putchar(verify(head[0], head[1], verifier) ? 'y' : 'n');
   }
@@ -27,7 +29,7 @@ int main() {
 class Verifier:
     """One program for several schemas, each a single file that `pyschema.load` has read."""
 
-    def __init__(self, folder, schemas):
+    def __init__(self, folder, schemas, *, stock_limits=False):
         compiler = need_program("g++")
         lines = [
             "#include <cstdio>",
@@ -57,6 +59,7 @@ class Verifier:
         source, self._program = folder / "verify.cpp", folder / "verify"
         source.write_text("\n".join(lines))
         command = [compiler, "-std=c++17", "-w", "-I", include_dir(), source, "-o", self._program]
+        command += ["-DSTOCK_LIMITS"] * stock_limits
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[:3000]
 

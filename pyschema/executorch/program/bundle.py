@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 from io import BytesIO
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pyschema import bundled_program_schema as bundled
 from pyschema.errors import DecodeError
 from pyschema.executorch.container import at
 from pyschema.executorch.layout import TensorLayout
-
-if TYPE_CHECKING:
-    from pyschema.executorch.writing import Image
+from pyschema.executorch.writing import Image, flatbuffer_of
 
 
 class BundledCase(NamedTuple):
@@ -55,4 +53,4 @@ def with_program(bundle: bundled.BundledProgram, program: Image, drop_unknown: b
     """A .bpte file with the test cases of `bundle` and another program."""
     stream = BytesIO()
     program.write(stream)
-    return replace(bundle, program=stream.getvalue()).to_bytes(drop_unknown=drop_unknown)
+    return flatbuffer_of(replace(bundle, program=stream.getvalue()), drop_unknown=drop_unknown)

@@ -5,12 +5,23 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from pyschema.inspection.buffers.claims import Division
-from pyschema.inspection.buffers.verified import Reading, verified_buffers
-from pyschema.inspection.buffers.walk import Walk
-from pyschema.runtime.buffer import open_buffer
+from pyschema.inspection.buffers.claims import Division, divide
+from pyschema.inspection.buffers.verified import Reading, walked
+from pyschema.runtime.binary.walk import (
+    HEADER,
+    ROLES,
+    SLOT,
+    STRING,
+    TABLE_START,
+    UNION_PART,
+    VECTOR,
+    VTABLE,
+    Walk,
+)
+from pyschema.runtime.plan.records import Field
 
 _PARTS = ("header", "tables", "vectors", "strings", "shared", "vtables", "padding", "unknown", "trailing")
+_CONTENT = {TABLE_START: "tables", SLOT: "tables", UNION_PART: "tables", VECTOR: "vectors", STRING: "strings"}
 
 
 @dataclass(slots=True)
@@ -57,20 +68,21 @@ class SpaceReport:
 
 def measure(file: str, data: bytes | memoryview, reading: Reading) -> SpaceReport:
     """Verify a file and account for each of its bytes. Raises `DecodeError`."""
-    buffers, walk = verified_buffers(data, reading), Walk()
-    whole = open_buffer(data, reading.limits, False)
-    for start, content_end, end in buffers:
-        walk.buffer(whole.part(start, end, False), reading.root, reading.size_prefixed)
-        if content_end < end:
-            walk.claim(content_end, end - content_end, "trailing")
-    division = walk.claims.divide(len(data), len(walk.owners))
-    unknown_places = sorted(set(walk.unknown_places))
+    walk = Walk(records_spans=True)
+    buffers = list(walked(data, reading, walk))
+    division = divide(walk.spans.getvalue(), len(data), ROLES * len(walk.owners))
     space = dict.fromkeys(_PARTS, 0)
-    for owner, number in walk.owners.items():
-        shared = division.shared[number] if owner.table else 0
-        space[owner.part] += division.sizes[number] - shared
+    space["header"] = sum(division.sizes[HEADER::ROLES])
+    space["vtables"] = sum(division.sizes[VTABLE::ROLES])
+    for role, part in _CONTENT.items():
+        shared = sum(division.shared[role::ROLES])
+        space[part] += sum(division.sizes[role::ROLES]) - shared
         space["shared"] += shared
-    for start, end in zip(division.gap_starts, division.gap_ends, strict=True):
+    unknown_places = sorted(set(walk.unknown_places))
+    content_ends = {buffer.end: buffer.content_end for buffer in buffers}
+    for start, gap_end in zip(division.gap_starts, division.gap_ends, strict=True):
+        end = content_ends.get(gap_end, gap_end)
+        space["trailing"] += gap_end - end
         has_unknown_field = bisect_left(unknown_places, start) < bisect_left(unknown_places, end)
         space["unknown" if has_unknown_field or any(data[start:end]) else "padding"] += end - start
     root, types = reading.root.schema_name, _types(walk, division)
@@ -79,24 +91,18 @@ def measure(file: str, data: bytes | memoryview, reading: Reading) -> SpaceRepor
 
 def _types(walk: Walk, division: Division) -> list[TypeSpace]:
     types: dict[str, TypeSpace] = {}
-    fields: dict[tuple[str, str], FieldSpace] = {}
     for owner, number in walk.owners.items():
-        if owner.table is None or not division.counts[number]:
+        first = ROLES * number
+        size = sum(division.sizes[first + role] for role in _CONTENT)
+        plan = owner.owner if isinstance(owner, Field) else owner
+        if plan is None or not size:
             continue
-        name = owner.table.schema_name
-        table = types.setdefault(name, TypeSpace(name))
-        table.bytes += division.sizes[number]
-        if owner.field is None:
-            table.count += division.counts[number]
-            continue
-        key = name, owner.field.name
-        if key not in fields:
-            fields[key] = FieldSpace(owner.field.name, str(owner.field.declaration.type))
-            table.fields.append(fields[key])
-        fields[key].bytes += division.sizes[number]
-        fields[key].shared += division.shared[number]
-        if owner.is_slot:
-            fields[key].count += division.counts[number]
+        table = types.setdefault(plan.schema_name, TypeSpace(plan.schema_name))
+        table.bytes += size
+        table.count += division.counts[first + TABLE_START]
+        if isinstance(owner, Field):
+            count, shared = division.counts[first + SLOT], sum(division.shared[first : first + ROLES])
+            table.fields.append(FieldSpace(owner.name, str(owner.declaration.type), count, size, shared))
     for table in types.values():
         table.fields.sort(key=_largest_first)
     return sorted(types.values(), key=_largest_first)

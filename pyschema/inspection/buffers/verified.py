@@ -3,85 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from pyschema import Limits, has_unknown_fields
+from pyschema import Limits
 from pyschema.runtime.binary.decode import read_buffer
-from pyschema.runtime.binary.stream import PREFIX_SIZE, Messages
-from pyschema.runtime.buffer import Buffer, open_buffer
+from pyschema.runtime.binary.stream import FromMemory, Messages
+from pyschema.runtime.binary.walk import Walk
+from pyschema.runtime.buffer import open_buffer
 from pyschema.runtime.limits import MAX_BUFFER_SIZE
-from pyschema.runtime.markers import Incomplete
-from pyschema.runtime.plan.reach import kinds_within
 from pyschema.runtime.plan.records import TablePlan
-from pyschema.runtime.plan.vectors import NestedBuffer
+from pyschema.runtime.unknown import bytes_after
 
 
 class Reading(NamedTuple):
-    """How to read a file. If it is `size_prefixed`, it may hold several buffers, one after another."""
+    """How to read a file. If it is `size_prefixed`, it holds buffers to its end, unless `first` is set."""
 
     root: TablePlan
     size_prefixed: bool = False
     check_identifier: bool = True
     allow_non_utf8: bool = False
     limits: Limits | None = None
+    first: bool = False
 
 
 class VerifiedBuffer(NamedTuple):
-    """A sound buffer. Its `content_end` is before its `end` if other data follows it."""
+    """A sound buffer. Its `content_end` is before its `end` if other data is known to follow it."""
 
     start: int
     content_end: int
     end: int
+    bytes_in_doubt: int = 0
+    """How many of the last bytes of its content may instead follow it."""
 
 
-@dataclass(slots=True)
-class BufferVerdict:
-    """How many sound buffers a file has, and what is in it that the schema does not describe."""
+def roots_in(
+    data: bytes | memoryview, reading: Reading, skips_bulk: bool = False
+) -> Iterator[tuple[object, VerifiedBuffer]]:
+    """Each root table of a file, and where its buffer lies. Raises `DecodeError` at the first fault."""
+    root, size_prefixed, check_identifier, allow_non_utf8, limits, first = reading
+    if first or not size_prefixed or not len(data):
+        file = open_buffer(data, limits, False)
+        file.skips_bulk, file.allows_non_utf8 = skips_bulk, allow_non_utf8
+        yield _placed(read_buffer(file, root, size_prefixed and first, check_identifier), 0, len(data))
+        return
+    messages, start = Messages([root], MAX_BUFFER_SIZE, check_identifier, allow_non_utf8, limits), 0
+    messages.skips_bulk = skips_bulk
+    for value in FromMemory(messages, data):
+        yield _placed(value, start, messages.position)
+        start = messages.position
 
-    buffers: int = 0
-    has_unknown_fields: bool = False
-    trailing_bytes: int = 0
 
-
-def verify(data: bytes | memoryview, reading: Reading) -> BufferVerdict:
-    """Raises `DecodeError` at the first fault."""
-    verdict = BufferVerdict()
-    may_nest = any(isinstance(kind, NestedBuffer) for kind in kinds_within(reading.root))
-    for buffer, root in _read_without_bulk(data, reading):
-        verdict.buffers += 1
-        # The search takes longer than verifying. A buffer notes unknown fields, but not those of nested ones.
-        if (buffer.unknown_places or may_nest) and not verdict.has_unknown_fields:
-            verdict.has_unknown_fields = has_unknown_fields(root)
-        verdict.trailing_bytes += _trailing_bytes(root)
-    return verdict
+def _placed(root: object, start: int, end: int) -> tuple[object, VerifiedBuffer]:
+    count, is_in_doubt = bytes_after(root)
+    return root, VerifiedBuffer(start, end, end, count) if is_in_doubt else VerifiedBuffer(
+        start, end - count, end
+    )
 
 
 def verified_buffers(data: bytes | memoryview, reading: Reading) -> list[VerifiedBuffer]:
-    """Where each buffer of a file lies. Raises `DecodeError` at the first fault."""
-    return [
-        VerifiedBuffer(buffer.start, buffer.end - _trailing_bytes(root), buffer.end)
-        for buffer, root in _read_without_bulk(data, reading)
-    ]
+    """Where each buffer of a file lies. Vectors of numbers are checked to fit, but are not read."""
+    return [buffer for _, buffer in roots_in(data, reading, skips_bulk=True)]
 
 
-def _read_without_bulk(data: bytes | memoryview, reading: Reading) -> Iterator[tuple[Buffer, object]]:
-    """Each buffer with its root table. Vectors of numbers are checked to fit, but are not read."""
-    root, size_prefixed, check_identifier, allow_non_utf8, limits = reading
-    file = open_buffer(data, limits, False)
-    file.skips_bulk, file.allows_non_utf8 = True, allow_non_utf8
-    if not size_prefixed or not file.end:
-        yield file, read_buffer(file, root, False, check_identifier)
-        return
-    messages = Messages([root], MAX_BUFFER_SIZE, check_identifier, allow_non_utf8, limits)
-    while (start := messages.position) < file.end:
-        content = start + PREFIX_SIZE
-        size = messages.size_in(bytes(data[start:content]))
-        if content + size > file.end:
-            raise messages.cut_off(size, file.end - content)
-        message = file.part(start, content + size, False)
-        yield message, messages.read(message)
-
-
-def _trailing_bytes(root: object) -> int:
-    return root.__trailing_bytes__ if isinstance(root, Incomplete) else 0
+def walked(data: bytes | memoryview, reading: Reading, walk: Walk) -> Iterator[VerifiedBuffer]:
+    """Verify each buffer of a file, and take a walk through it."""
+    file = open_buffer(data, reading.limits, False)
+    for _, buffer in roots_in(data, reading, skips_bulk=True):
+        walk.through(file.part(buffer.start, buffer.end, False), reading.root, reading.size_prefixed)
+        yield buffer

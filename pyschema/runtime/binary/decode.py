@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast
 
 from pyschema.errors import DecodeError
 from pyschema.runtime import collector
-from pyschema.runtime.binary.extent import end_of
+from pyschema.runtime.binary.extent import trailing_bytes
 from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
 from pyschema.runtime.buffer import Buffer, open_buffer
 from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.markers import TagOnly, UnknownMember, mark, marked_class
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind, AnyVector
 from pyschema.runtime.plan.numbers import Boolean, Number
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import LACKS_STRUCT, UnionPlan
-from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, NestedBuffer, Vector, load_run
+from pyschema.runtime.plan.vectors import (
+    ArrayVector,
+    BytesVector,
+    FixedArray,
+    ListVector,
+    NestedBuffer,
+    Vector,
+    load_run,
+)
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
@@ -71,7 +80,7 @@ def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_ident
         if stated < _SMALLEST_BUFFER or stated > size - 4:
             reason = f"the size prefix says {stated} bytes, but {size - 4} follow it"
             raise DecodeError(reason, "", buffer.start)
-        buffer.end = place + stated
+        buffer.end, buffer.after_stated_size = place + stated, size - 4 - stated
         buffer.is_size_prefixed = True
     elif 0 < buffer.uint32(place + 4) < buffer.uint32(place) and seems_size_prefixed(buffer):
         raise DecodeError("the buffer has a size prefix; read it with size_prefixed=True", "", place)
@@ -81,8 +90,8 @@ def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_ident
 def read_root(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:
     """Read a buffer's root table, and mark it if other data follows the buffer."""
     root = read_table(buffer, plan, place, depth)
-    if buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
-        trailing = buffer.end - end_of(buffer, plan)
+    if buffer.after_stated_size or buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
+        trailing = trailing_bytes(buffer, plan)
         if trailing:
             mark(root, trailing_bytes=trailing)
     return root
@@ -129,18 +138,21 @@ def read_field(buffer: Buffer, field: Field, table: i64, vtable: i64, vtable_siz
         return read_union_field(buffer, field, tag.locate(buffer, table, vtable, vtable_size), place, depth)
     if not place:
         return field.absent()
-    kind = field.kind
-    if kind.is_inline:
-        return kind.load(buffer, place)
+    if field.kind.is_inline:
+        return field.kind.load(buffer, place)
+    kind = cast(AnyKind, field.kind)
     if isinstance(kind, Text):
         return buffer.string(place, kind.is_far)
     if isinstance(kind, TablePlan):
         return read_table(buffer, kind, place, depth)
-    assert isinstance(kind, Vector)
-    start, count = kind.locate(buffer, place)
-    if kind.holds_buffer and is_unset_buffer(buffer, field, kind, start, count):
-        return field.absent()
-    return read_vector(buffer, kind, start, count, depth)
+    if isinstance(kind, Vector):
+        vector: Vector = kind
+        start, count = vector.locate(buffer, place)
+        if vector.holds_buffer and is_unset_buffer(buffer, field, vector, start, count):
+            return field.absent()
+        return read_vector(buffer, vector, start, count, depth)
+    assert not isinstance(kind, (Number, StructPlan, FixedArray, UnionPlan))  # These were read above.
+    assert_never(kind)
 
 
 def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, count: i64) -> bool:
@@ -157,8 +169,8 @@ def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, coun
     return False
 
 
-def read_vector(buffer: Buffer, kind: Vector, start: i64, count: i64, depth: i64) -> object:
-    element = kind.element
+def read_vector(buffer: Buffer, vector: Vector, start: i64, count: i64, depth: i64) -> object:
+    kind, element = cast(AnyVector, vector), vector.element
     if isinstance(kind, NestedBuffer):
         return _read_nested(buffer, kind, start, count, depth)
     if buffer.skips_bulk and element.is_inline:
@@ -170,6 +182,8 @@ def read_vector(buffer: Buffer, kind: Vector, start: i64, count: i64, depth: i64
         array = array_at(buffer, element, start, count)
         # Only `bytes` cannot change, so any other input is copied from.
         return array if buffer.is_bytes else array.copy()
+    if not isinstance(kind, ListVector):
+        assert_never(kind)
     buffer.spend(count * element.cost, start)
     if element.is_inline:
         items = load_run(buffer, element, start, count)

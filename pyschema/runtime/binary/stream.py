@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, final
 
 from librt.strings import read_u32_le
@@ -11,7 +11,7 @@ from pyschema.errors import DecodeError
 from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.binary.identifiers import wrong_identifier
 from pyschema.runtime.buffer import Buffer, open_buffer
-from pyschema.runtime.limits import MAX_BUFFER_SIZE, Limits
+from pyschema.runtime.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.plan.records import TablePlan
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ MORE: Final = object()
 END: Final = object()
 
 _SMALLEST_MESSAGE: Final = 12
+_ONLY_ONE: Final = "; one buffer with other data after it is read with from_bytes(size_prefixed=True)"
 
 
 def root_of(buffer: Buffer, roots: list[TablePlan], size_prefixed: bool) -> TablePlan:
@@ -49,13 +50,14 @@ class Messages:
         max_size: i64,
         check_identifier: bool,
         allow_non_utf8: bool,
-        limits: Limits | None,
+        limits: object,
     ) -> None:
         self.roots: Final = roots
         self.max_size = max_size
         self.check_identifier = check_identifier
         self.allow_non_utf8 = allow_non_utf8
         self.limits: Final = limits
+        self.skips_bulk = False
         self.count: i64 = 0
         self.position: i64 = 0
         """Of the next message in the stream."""
@@ -63,12 +65,17 @@ class Messages:
         self.arrived: i64 = 0
         self.size: i64 = 0
         """What has arrived of the next message, and the size that it states, or 0 while that is not known."""
-        self.failure: DecodeError | None = None
-        """Nothing after a fault can be trusted, so it is raised again at each further step."""
+        self.breakage: tuple[str, int] | None = None
+        """Why and where a frame was broken. No later message can be found, so each further step raises."""
 
     def fault(self, reason: str) -> DecodeError:
-        self.failure = DecodeError(f"message {self.count} {reason}", "", self.position)
-        return self.failure
+        hint = _ONLY_ONE if self.count == 1 else ""
+        self.breakage = f"message {self.count} {reason}{hint}", self.position
+        return DecodeError(self.breakage[0], "", self.position)
+
+    def refuse_if_broken(self) -> None:
+        if self.breakage is not None:
+            raise DecodeError(self.breakage[0], "", self.breakage[1])
 
     def size_in(self, prefix: bytes) -> i64:
         """The size that a message's prefix states."""
@@ -94,25 +101,23 @@ class Messages:
         return self.fault(f"is cut off: its size prefix says {size} bytes, but {arrived} follow it")
 
     def read(self, buffer: Buffer) -> object:
-        """Read the next message, which is all of `buffer`."""
-        buffer.allows_non_utf8 = self.allow_non_utf8
+        """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
+        buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
         try:
             root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
-            value = read_buffer(buffer, root, True, self.check_identifier)
+            return read_buffer(buffer, root, True, self.check_identifier)
         except DecodeError as error:
-            buffer.release()
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
-            self.failure = error
             raise
-        self.count += 1
-        self.position += buffer.end - buffer.start
-        return value
+        finally:
+            buffer.release()
+            self.count += 1
+            self.position += buffer.end - buffer.start
 
     def wanted(self) -> int:
         """How many bytes to ask the source for. It is never more than the next message lacks."""
-        if self.failure is not None:
-            raise self.failure
+        self.refuse_if_broken()
         return min(PREFIX_SIZE + self.size - self.arrived, PIECE_SIZE)
 
     def take(self, piece: bytes | None) -> object:
@@ -154,17 +159,33 @@ class FromFile:
         return value
 
 
-def from_memory(messages: Messages, data: object) -> Iterator[object]:
-    whole = open_buffer(data, messages.limits, False)
-    try:
-        while messages.position < whole.end:
-            start = messages.position
+@final
+class FromMemory:
+    """The memory may change, grow or be closed between two steps, so nothing of it is kept."""
+
+    def __init__(self, messages: Messages, data: object) -> None:
+        self.messages: Final = messages
+        self.data: Final = data
+
+    def __iter__(self) -> FromMemory:
+        return self
+
+    def __next__(self) -> object:
+        messages = self.messages
+        messages.refuse_if_broken()
+        whole, start = open_buffer(self.data, messages.limits, True), messages.position
+        try:
+            if start >= whole.end:
+                raise StopIteration
             left = whole.end - start - PREFIX_SIZE
             size = (
                 messages.size_in(whole.copy(start, left + PREFIX_SIZE)) if left < 0 else whole.uint32(start)
             )
             if size > left:
                 raise messages.cut_off(size, left)
-            yield messages.read(whole.part(start, start + PREFIX_SIZE + messages.checked(size), False))
-    finally:
-        whole.release()
+            size = PREFIX_SIZE + messages.checked(size)
+            if whole.is_bytes:
+                return messages.read(whole.part(start, start + size, False))
+            return messages.read(Buffer(b"", whole.memory(start, size), 0, size, messages.limits, False))
+        finally:
+            whole.release()

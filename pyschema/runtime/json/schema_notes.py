@@ -10,7 +10,7 @@ from pyschema.runtime.json.scalars import read_string
 KEY = "$schema"
 KEEP_ORDER = "keep_order"
 TRAILING = "$trailing"
-"""Stands where a field's name would, with the number of bytes that followed the table's buffer."""
+"""Stands where a field's name would, with the count of bytes after the buffer, negative if in doubt."""
 NON_UTF8 = "$non_utf8"
 """The same, in a root below which some string is not UTF-8."""
 
@@ -33,6 +33,6 @@ def parse(data: Mapping[object, object]) -> dict[str, str]:
 
 def trailing_bytes(noted: Mapping[str, str]) -> int:
     count = noted.get(TRAILING, "0")
-    if not (count.isascii() and count.isdigit() and len(count) < 20):
+    if not (count.isascii() and count.removeprefix("-").isdigit() and len(count) < 20):
         raise DecodeError(f"the note `{TRAILING}` is damaged", KEY)
     return int(count)

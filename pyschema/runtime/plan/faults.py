@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import reprlib
 
-from pyschema.errors import EncodeError
+from pyschema.errors import EncodeError, EndInDoubt
 from pyschema.runtime.limits import too_deep
 
 MISSING = "this required field is missing"
@@ -102,6 +102,12 @@ def unknown_member(tag: int) -> EncodeError:
 
 
 def trailing_bytes(count: int) -> EncodeError:
+    if count < 0:
+        return EndInDoubt(
+            f"the end of the buffer that this table was read from is in doubt: the last {-count} bytes may "
+            "belong to fields that its schema lacks, or may be other data that writing would lose. "
+            "Read it with the newer schema, or to leave them out, pass drop_trailing=True"
+        )
     return EncodeError(
         f"{count} bytes followed the buffer that this table was read from, and writing would lose them. "
         "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "

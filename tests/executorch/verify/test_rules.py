@@ -15,7 +15,7 @@ from pyschema.executorch import (
     split,
     verify_file,
 )
-from pyschema.executorch.verify.flatbuffer import MOST_TABLES, count_tables
+from pyschema.executorch.verify.flatbuffer import STOCK_TABLES, count_tables
 from tests.support import run_cli
 from tests.support.damage import edited, set_field, write_unchecked
 from tests.support.executorch_runtime import load, run
@@ -171,7 +171,7 @@ def test_tables_are_counted_as_a_verifier_counts_them(sample):
 
 def test_the_limit_on_tables():
     program = ProgramFile(SAMPLES / "mlp.pte").program
-    frames = s.FrameList([s.Frame()] * (MOST_TABLES - count_tables(program) - 1))
+    frames = s.FrameList([s.Frame()] * (STOCK_TABLES - count_tables(program) - 1))
     program.execution_plan[0].chains[0].stacktrace = [frames]
     assert program_problems(program) == []
     frames.items.append(s.Frame())

@@ -1,0 +1,214 @@
+"""The walk over a verified buffer's positions. It tells where things lie, which values and views hide."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Final, assert_never, cast, final
+
+from librt.strings import BytesWriter, write_i64_le
+
+from pyschema.errors import DecodeError
+from pyschema.runtime.binary import decode
+from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.plan.faults import RECURSION
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+# What a span of bytes is to its owner. A table owns the first three, and a field the others.
+HEADER: Final = 0
+VTABLE: Final = 1
+TABLE_START: Final = 2
+SLOT: Final = 3
+"""What the table itself stores of a field: a value, or an offset to one."""
+UNION_PART: Final = 4
+"""A union's tag, or its member if that is a struct."""
+VECTOR: Final = 5
+STRING: Final = 6
+ROLES: Final = 7
+
+
+@final
+class Sighting:
+    """Where something was first met, and how often it was."""
+
+    def __init__(self, path: str, position: i64) -> None:
+        self.path: Final = path
+        self.position = position
+        self.count: i64 = 0
+
+
+@final
+class Walk:
+    """Gathers facts about one buffer after another. It relies on the reader for checks and budgets."""
+
+    def __init__(self, records_spans: bool = False) -> None:
+        self.records_spans = records_spans
+        self.spans: Final = BytesWriter()
+        """Three 64-bit numbers for each span: its start, its size, and `ROLES` * its owner + its role."""
+        self.owners: Final[dict[TablePlan | Field, int]] = {}
+        self.unknown_places: Final[list[int]] = []
+        self.newer: Final[dict[str, Sighting]] = {}
+        """The fields and union members that the schema lacks, by their description."""
+        self.misaligned: Final[dict[Field, Sighting]] = {}
+        """Fields that are aligned only to 4 bytes, where the C++ verifier asks for more."""
+        self.deepest: i64 = 0
+        self.most_tables: i64 = 0
+        """These two are of any one buffer. Like stock verifiers, they leave out deprecated fields."""
+        self._tables: i64 = 0
+        self._deprecated: i64 = 0
+        """How many of the fields on the path are deprecated."""
+        self._path: list[str | int] = []
+        self._entered: Final[dict[Kind, set[int]]] = {}
+
+    def through(self, buffer: Buffer, root: TablePlan, size_prefixed: bool) -> None:
+        self._path = [root.name]
+        self._entered.clear()
+        try:
+            self._root(buffer, root, size_prefixed, self.records_spans)
+        except RecursionError:
+            raise DecodeError(RECURSION) from None
+
+    def _root(self, buffer: Buffer, root: TablePlan, size_prefixed: bool, records: bool) -> None:
+        buffer.tables = buffer.room = sys.maxsize
+        buffer.unknown_places = self.unknown_places
+        place = decode.root_place(buffer, root, size_prefixed, False)
+        if records:
+            name = buffer.copy(place + 4, 4)  # A file may have an identifier that its schema does not state.
+            is_named = name == root.identifier or (name.isascii() and name.decode().isprintable())
+            self._record(buffer.start, place + (8 if is_named else 4) - buffer.start, root, HEADER)
+        outer_tables, self._tables = self._tables, 0
+        self._table(buffer, root, place, 1, records)
+        self._tables = outer_tables
+
+    def _table(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64, records: bool) -> None:
+        """What several offsets lead to is recorded for each of them, but what lies below it only once."""
+        table, vtable, vtable_size = buffer.table(place, 1)
+        if not self._deprecated:
+            self._tables += 1
+            self.most_tables = max(self.most_tables, self._tables)
+            self.deepest = max(self.deepest, depth)
+        if vtable_size > plan.resolved().vtable_size and decode.find_unknown_fields(
+            buffer, plan, table, vtable, vtable_size
+        ):
+            self._note_newer(f"fields of {plan.schema_name}", table)
+        if records:
+            self._record(vtable, vtable_size, plan, VTABLE)
+            self._record(table, 4, plan, TABLE_START)
+        records_below = records and self._enter(plan, table)
+        for field in plan.fields:
+            kind, tag = field.kind, field.tag
+            slot = field.locate(buffer, table, vtable, vtable_size)
+            tag_slot: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+            if records and tag is not None and tag_slot:
+                self._record(tag_slot, tag.kind.size, field, UNION_PART)
+            if not slot and not tag_slot:
+                continue
+            if records and slot:
+                self._record(slot, kind.size, field, SLOT)
+            is_misaligned = kind.alignment > 4 and slot != 0 and (slot - buffer.start) % kind.alignment != 0
+            if kind.is_inline and not is_misaligned:
+                continue
+            self._path.append(field.name)
+            deprecated: i64 = 1 if field.declaration.deprecated else 0
+            self._deprecated += deprecated
+            if is_misaligned and not self._deprecated:
+                if field not in self.misaligned:
+                    self.misaligned[field] = self._sighting(slot)
+                self.misaligned[field].count += 1
+            if not kind.is_inline:
+                self._follow(buffer, field, kind, tag_slot, slot, depth, records_below)
+            self._deprecated -= deprecated
+            self._path.pop()
+
+    def _follow(
+        self, buffer: Buffer, field: Field, held: Kind, tag_place: i64, place: i64, depth: i64, records: bool
+    ) -> None:
+        """Go to what the offset at `place` leads to. A union, or a vector of them, has a `tag_place` too."""
+        kind = cast(AnyKind, held)
+        if isinstance(kind, TablePlan):
+            self._table(buffer, kind, place, depth + 1, records)
+        elif isinstance(kind, Text):
+            if records:
+                start, count = buffer.vector(place, kind.is_far, 4, 1)
+                self._record(start - 4, 4 + count + 1, field, STRING)
+        elif isinstance(kind, Vector):
+            self._vector(buffer, field, kind, tag_place, place, depth, records)
+        elif isinstance(kind, UnionPlan):
+            tag = kind.integer.read(buffer, tag_place) if tag_place else 0
+            case = kind.case_of_tag(tag)
+            if case is not None and place:
+                self._follow(buffer, field, case.kind, 0, place, depth, records)
+            elif case is None and tag:
+                self.unknown_places.append(place or tag_place)
+                self._note_newer(f"member {tag} of {kind.declaration.name}", tag_place)
+        elif isinstance(kind, (StructPlan, Number, FixedArray)):
+            if records:
+                self._record(decode.locate_struct(buffer, kind, place), kind.size, field, UNION_PART)
+        else:
+            assert_never(kind)
+
+    def _vector(
+        self,
+        buffer: Buffer,
+        field: Field,
+        kind: Vector,
+        tag_place: i64,
+        place: i64,
+        depth: i64,
+        records: bool,
+    ) -> None:
+        element = kind.element
+        start, count = kind.locate(buffer, place)
+        tags: i64 = 0
+        tag_size: i64 = 0
+        if isinstance(element, UnionPlan):
+            tags, tag_size = (
+                decode.locate_union_vector(buffer, kind, tag_place, place)[0],
+                element.integer.size,
+            )
+            if records:
+                self._record(tags - 4, 4 + count * tag_size, field, VECTOR)
+        if records:
+            size: i64 = 0 if isinstance(kind, NestedBuffer) else count * element.size
+            self._record(start - kind.length_size, kind.length_size + size, field, VECTOR)
+        if isinstance(kind, NestedBuffer) and count:
+            assert isinstance(kind.root, TablePlan)
+            inner = buffer.part(start, start + count, False)
+            self._root(inner, kind.root, False, records and self._enter(kind, start))
+        elif not element.is_inline:
+            records = records and self._enter(kind, start)
+            for index in range(count):
+                self._path.append(index)
+                self._follow(
+                    buffer, field, element, tags + index * tag_size, start + 4 * index, depth, records
+                )
+                self._path.pop()
+
+    def _record(self, start: i64, size: i64, owner: TablePlan | Field, role: i64) -> None:
+        write_i64_le(self.spans, start)
+        write_i64_le(self.spans, size)
+        write_i64_le(self.spans, ROLES * self.owners.setdefault(owner, len(self.owners)) + role)
+
+    def _enter(self, kind: Kind, position: i64) -> bool:
+        """Whether this is the first visit to a value of this kind at this position."""
+        entered = self._entered.setdefault(kind, set())
+        is_new = position not in entered
+        entered.add(position)
+        return is_new
+
+    def _note_newer(self, what: str, position: i64) -> None:
+        if what not in self.newer:
+            self.newer[what] = self._sighting(position)
+        self.newer[what].count += 1
+
+    def _sighting(self, position: i64) -> Sighting:
+        steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in self._path]
+        return Sighting("".join(steps)[1:], position)
