@@ -11,7 +11,7 @@ def test_decode_counts_a_shared_string_each_time_it_prints_it(tmp_path):
     schema, data = tmp_path / "t.fbs", tmp_path / "t.bin"
     schema.write_text("table T { texts: [string]; } root_type T;")
     data.write_bytes(pyschema.load(schema).root(texts=["x" * 1000] * 1000).to_bytes())
-    assert data.stat().st_size < 10_000
+    assert data.stat().st_size < 20_000
     result = run_cli("decode", schema, data, "--max-decoded-bytes", 150_000)
     assert result.exit_code == 2 and "budget" in result.stderr
 

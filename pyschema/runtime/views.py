@@ -44,7 +44,7 @@ def is_stored(view: object, name: str) -> bool:
     """Whether the buffer has this field of a view's table. One that it lacks reads as its default."""
     if not isinstance(view, RecordView):
         raise TypeError(f"only a view knows what its buffer stores, and this {type(view).__name__} is none")
-    return bool(view.__state__.is_stored(name))
+    return bool(view.__state__.is_stored(str(name)))
 
 
 class AbsentVectorView(AbsentList):
