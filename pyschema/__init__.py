@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from pyschema.project.loading import LoadedMirror, load
     from pyschema.runtime.base import Struct, Table
     from pyschema.runtime.binary.search import lookup
-    from pyschema.runtime.columnar import from_columns
-    from pyschema.runtime.columns import Column, group_rows, read_columns
+    from pyschema.runtime.columns.to_numpy import Column, group_rows, read_columns
+    from pyschema.runtime.columns.to_tables import from_columns
     from pyschema.runtime.limits import Limits
     from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
     from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
@@ -57,8 +57,8 @@ _NAMES_BY_HOME = {
     "project.loading": ["LoadedMirror", "load"],
     "runtime.base": ["Struct", "Table"],
     "runtime.binary.search": ["lookup"],
-    "runtime.columnar": ["from_columns"],
-    "runtime.columns": ["Column", "group_rows", "read_columns"],
+    "runtime.columns.to_tables": ["from_columns"],
+    "runtime.columns.to_numpy": ["Column", "group_rows", "read_columns"],
     "runtime.limits": ["Limits"],
     "runtime.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
     "runtime.streams": ["aread_stream", "buffer_end", "file_identifier", "identify", "read_stream"],

@@ -14,8 +14,9 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, SourceFileLoader
 
 HOT_MODULES = (
     *("buffer", "generated", "equality", "copying"),
+    "columns.gathering",
     *("plan.kind", "plan.numbers", "plan.text", "plan.vectors", "plan.records", "plan.unions", "plan.keys"),
-    *("binary.decode", "binary.builder", "binary.encode", "binary.view", "binary.columns", "binary.stream"),
+    *("binary.decode", "binary.builder", "binary.encode", "binary.view", "binary.stream"),
     *("binary.sharing", "binary.walk"),
     *("json.floats", "json.encode", "json.printer", "json.parser", "json.decode"),
 )

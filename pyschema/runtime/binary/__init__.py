@@ -1,4 +1,4 @@
-"""Buffers: reading them whole, lazily, by columns or from a stream, and writing them."""
+"""Buffers: reading them whole, lazily or from a stream, and writing them."""
 
 import sys
 

@@ -10,7 +10,7 @@ from pyschema.errors import EncodeError
 from pyschema.runtime import limits as defaults
 from pyschema.runtime.binary.alignment import requested_alignments
 from pyschema.runtime.binary.builder import BULK_FROM, Builder, PlacedVtable
-from pyschema.runtime.columnar import Columnar
+from pyschema.runtime.columns.to_tables import Columnar
 from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind, pad

@@ -10,7 +10,7 @@ from librt.strings import BytesWriter
 from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.buffer import Buffer
-from pyschema.runtime.columnar import Columnar
+from pyschema.runtime.columns.to_tables import Columnar
 from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy

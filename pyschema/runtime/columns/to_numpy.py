@@ -10,8 +10,8 @@ from librt.strings import BytesWriter
 from numpy.typing import NDArray
 
 from pyschema.runtime.arrays import DTYPES
-from pyschema.runtime.binary.columns import ColumnReader, Groups, TableReader
 from pyschema.runtime.binary.view import VectorView
+from pyschema.runtime.columns.gathering import ColumnReader, Groups, TableReader
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Number
 from pyschema.runtime.plan.records import Field, TablePlan
