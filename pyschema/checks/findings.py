@@ -12,7 +12,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, TypeAlias, TypeVar
 
-from pyschema.checks.rules import RULES
 from pyschema.errors import Error, Position, SchemaError
 from pyschema.files import StrPath
 from pyschema.model import name_endings
@@ -48,6 +47,7 @@ class Finding:
     """In the new schema, or in the mirror."""
     other: Place | None = None
     """In the old schema, or in the schema that the mirror follows."""
+    is_waivable: bool = True
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class Rule:
     id: str
     level: Level | Literal["drift", "lint", "config", "schema"]
     fix: str
+    is_waivable: bool = field(default=True, kw_only=True)
 
     def finding(
         self,
@@ -70,7 +71,7 @@ class Rule:
         if position is None:
             position, other = other or Position(""), None
         at, other_at = _place(position), _place(other) if other else None
-        return Finding(self.id, self.level, subject, message, fix or self.fix, at, other_at)
+        return Finding(self.id, self.level, subject, message, fix or self.fix, at, other_at, self.is_waivable)
 
 
 _Rule = TypeVar("_Rule", bound=Rule)
@@ -82,10 +83,10 @@ def rules_in(kind: type[_Rule], *modules: ModuleType) -> dict[str, _Rule]:
     return {value.id: value for value in values if isinstance(value, kind)}
 
 
-STALE_WAIVER = Rule("stale-waiver", "config", "Delete the waiver.")
+STALE_WAIVER = Rule("stale-waiver", "config", "Delete the waiver.", is_waivable=False)
 """A waiver matches nothing, and would hide the next such finding."""
 
-INVALID_SCHEMA = Rule("invalid-schema", "schema", "Correct the schema.")
+INVALID_SCHEMA = Rule("invalid-schema", "schema", "Correct the schema.", is_waivable=False)
 """A schema cannot be read."""
 
 
@@ -183,13 +184,6 @@ class Report:
                 message = f"the waiver of {waiver.rule} for {waiver.subject} matches no finding"
                 at = Position(os.fspath(config), line_of.get(waiver.subject, 0))
                 self.findings.append(STALE_WAIVER.finding(waiver.subject, message, at))
-
-
-def finding(
-    rule: str, subject: str, message: str, position: Position | None, other: Position | None = None
-) -> Finding:
-    """A finding with its rule's level and fix. One that has only the `other` position is placed there."""
-    return Rule(rule, "drift", RULES[rule].fix).finding(subject, message, position, other)
 
 
 def invalid_schema(error: SchemaError) -> Report:

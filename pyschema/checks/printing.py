@@ -9,7 +9,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pyschema.checks.findings import LEVELS, Finding, Report
-from pyschema.checks.rules import HANDWRITTEN
 from pyschema.errors import printable
 
 
@@ -18,7 +17,8 @@ def as_text(report: Report) -> str:
 
 
 def as_json(report: Report) -> str:
-    return json.dumps(asdict(report), indent=2)
+    plain = asdict(report, dict_factory=lambda items: {k: v for k, v in items if k != "is_waivable"})
+    return json.dumps(plain, indent=2)
 
 
 def as_github(report: Report) -> str:
@@ -57,18 +57,13 @@ def _summary(report: Report) -> Iterator[str]:
     count = len(report.findings)
     waived = f", {len(report.waived)} waived" if report.waived else ""
     yield f"{count or 'No'} finding{'' if count == 1 else 's'}{waived}: checked {report.checked}."
-    if waivable := next((finding for finding in report.findings if _table(finding)), None):
+    if waivable := next((finding for finding in report.findings if finding.is_waivable), None):
+        command = {"drift": "check", "lint": "lint"}.get(waivable.level, "breaking")
         yield "To accept a finding, give the reason in pyproject.toml:"
-        yield f"    [[tool.pyschema.{_table(waivable)}.waivers]]"
+        yield f"    [[tool.pyschema.{command}.waivers]]"
         yield f'    rule = "{waivable.rule}"'
         yield f"    subject = {json.dumps(waivable.subject, ensure_ascii=False)}"
         yield '    reason = "..."'
-
-
-def _table(finding: Finding) -> str | None:
-    if finding.level in LEVELS:
-        return "breaking"
-    return "lint" if finding.level == "lint" else "check" if finding.rule in HANDWRITTEN else None
 
 
 def _annotation(finding: Finding) -> str:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pyschema.checks.findings import Waiver, check_waivers
-from pyschema.checks.rules import HANDWRITTEN
+from pyschema.checks.findings import Waiver
 from pyschema.errors import Error
 from pyschema.project.config import Project
 from pyschema.project.toml_tables import read_table
@@ -23,7 +22,6 @@ class CheckSettings:
 def check_settings(project: Project) -> CheckSettings:
     where = f"{project.where}.check"
     settings = read_table(CheckSettings, project.config.check, where)
-    check_waivers(settings.waivers, HANDWRITTEN, where)
     for schema, mirrors in settings.mirrors.items():
         if not mirrors:
             raise Error(f"{where}.mirrors lists no mirror for {schema}")

@@ -3,16 +3,22 @@ import re
 
 import yaml
 
-from pyschema.checks import rules
 from pyschema.checks.breaking import run as breaking
-from pyschema.checks.findings import STALE_WAIVER, Report
+from pyschema.checks.drift import handwritten_mirror, imported_mirror
+from pyschema.checks.findings import STALE_WAIVER, Report, Rule, rules_in
 from pyschema.checks.lint import run as lint
 from pyschema.checks.printing import as_github, as_json, as_text
 from pyschema.cli import main
 from pyschema.errors import Position
 from tests.support import ROOT
 
-RULES = breaking.RULES | lint.RULES | rules.RULES | {STALE_WAIVER.id: STALE_WAIVER}
+RULES = (
+    breaking.RULES
+    | lint.RULES
+    | handwritten_mirror.RULES
+    | rules_in(Rule, imported_mirror)
+    | {STALE_WAIVER.id: STALE_WAIVER}
+)
 REPORT = Report(
     "two files",
     [

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.drift.stale_files import stale_files
-from pyschema.checks.findings import Finding, finding, shown
+from pyschema.checks.drift.stale_files import GENERATED_STALE, stale_files
+from pyschema.checks.findings import Finding, shown
 from pyschema.errors import Position
 from pyschema.project.bindings import plan_bindings
 from pyschema.project.config import MIRRORS, Config, Language, Project
@@ -37,8 +37,8 @@ def stale_named_files(configured: Plan, language: str) -> Iterator[Finding]:
         if not schema.is_file():
             for path in paths:
                 message = f"{path.name} was generated from {shown(schema)}, which is gone"
-                found = finding("generated-stale", shown(path), message, Position(str(path)))
-                yield replace(found, fix="Delete the file, or bring its schema back.")
+                fix = "Delete the file, or bring its schema back."
+                yield GENERATED_STALE.finding(shown(path), message, Position(str(path)), fix=fix)
         elif paths:
             project, command = named_run(schema, include, configured.folder, language)
             plan = plan_mirrors(project) if language == MIRRORS else plan_bindings(project)[0]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pyschema.checks.compare import spell_default
 from pyschema.checks.declarations import reached_from, without_nesting
-from pyschema.checks.findings import Finding, finding, shown
+from pyschema.checks.findings import Finding, Rule, shown
 from pyschema.errors import Position
 from pyschema.handwritten.names import tags_of
 from pyschema.handwritten.outline import UNSETTLED, PyClass, PyField
@@ -32,6 +32,22 @@ from pyschema.model import (
 )
 
 _MOST_LINES_NAMED = 10
+
+_FOLLOW = "Edit the mirror to agree with the schema."
+_FIXES = {
+    "missing-type": "Add it to the mirror, or give the module that has it as a mirror too.",
+    "extra-type": "Remove it from the mirror, or add it to the schema.",
+    "missing-field": _FOLLOW,
+    "extra-field": "Remove it from the mirror, or add it at the end of the schema's table.",
+    "missing-member": _FOLLOW,
+    "extra-member": "Remove it from the mirror, or add it to the schema.",
+    "wrong-name": "Use the schema's name, or state yours in [tool.pyschema.check.renames].",
+    "wrong-type": _FOLLOW,
+    "wrong-value": _FOLLOW,
+    "wrong-default": "Give the mirror the schema's default, or no default.",
+}
+RULES = {name: Rule(name, "drift", fix) for name, fix in _FIXES.items()}
+"""Each kind of difference between a mirror and its schema is a rule. `bind` pairs them by the same code."""
 
 
 class HandwrittenMirror:
@@ -67,14 +83,14 @@ class HandwrittenMirror:
     def findings(self, used: set[PyClass]) -> Iterator[Finding]:
         """Yield the differences, and the dataclasses and numbered enums that are not among those `used`."""
         for rule, subject, message, at, in_schema in self.pairing.differences.values():
-            yield finding(rule, subject, message, at or self.position, in_schema)
+            yield RULES[rule].finding(subject, message, at or self.position, in_schema)
         entry = Position(self.schema.files[-1].path)
         for cls in self.pairing.names.classes:
             values = (member.value for member in cls.members.values())
             is_type = any(isinstance(value, int) for value in values) if cls.is_enum else cls.is_dataclass
             if is_type and cls not in used and not cls.name.startswith("_"):
                 what = f"{cls.name} is no type of the schema"
-                yield finding("extra-type", cls.name, what, cls.position, entry)
+                yield RULES["extra-type"].finding(cls.name, what, cls.position, entry)
 
     def notes(self) -> Iterator[str]:
         yield from self.pairing.notes

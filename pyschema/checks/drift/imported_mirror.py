@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pyschema.checks.compare import differences
 from pyschema.checks.drift.exchange.round_trips import Exchange
-from pyschema.checks.findings import Finding, finding, locate, shown
+from pyschema.checks.drift.stale_files import GENERATED_STALE
+from pyschema.checks.findings import Finding, Rule, locate, shown
 from pyschema.errors import Position
 from pyschema.flatc import reflect
 from pyschema.handwritten.source.classes import Reader
@@ -19,6 +20,14 @@ from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
 from pyschema.project.output import as_written
 from pyschema.runtime.classes import classes_of, describe, facts_of, schema_of
+
+_FIX = f"{GENERATED_STALE.fix} If that changes nothing, report a fault in pyschema."
+
+CLASSES_DIFFER = Rule("classes-differ", "drift", _FIX, is_waivable=False)
+"""The classes, as imported, disagree with flatc's reading of the schema."""
+
+BYTES_DIFFER = Rule("bytes-differ", "drift", _FIX, is_waivable=False)
+"""A sample does not survive the way from the mirror to flatc, or back."""
 
 _STATEMENTS = {"root": "root_type", "identifier": "file_identifier", "extension": "file_extension"}
 
@@ -62,7 +71,7 @@ class ImportedMirror:
             imported = schema_of(modules, root if root and facts_of(root).root else None)
         except Exception as error:  # An edited module can raise anything.
             message = f"the mirror cannot be imported: {type(error).__name__}: {getattr(error, 'msg', error)}"
-            yield finding("classes-differ", self.entry.mirror.module, message, self.raised_at(error))
+            yield CLASSES_DIFFER.finding(self.entry.mirror.module, message, self.raised_at(error))
             return
 
         # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
@@ -79,12 +88,12 @@ class ImportedMirror:
                     self.places(reflected.root or "", None)[0],
                     locate(self.entry.path, _STATEMENTS[each.fact]),
                 )
-                yield finding("classes-differ", each.subject, message, *at)
+                yield CLASSES_DIFFER.finding(each.subject, message, *at)
             elif each.subject in reflected.declarations or each.subject in self.classes:
-                yield finding("classes-differ", each.subject, message, *self.places(each.subject, None))
+                yield CLASSES_DIFFER.finding(each.subject, message, *self.places(each.subject, None))
             else:
-                yield finding(
-                    "classes-differ", each.subject, message, *self.places(*each.subject.rsplit(".", 1))
+                yield CLASSES_DIFFER.finding(
+                    each.subject, message, *self.places(*each.subject.rsplit(".", 1))
                 )
         if is_binary:
             self.notes.append(f"{shown(self.entry.path)} is binary, so no bytes were exchanged with flatc")
@@ -93,9 +102,7 @@ class ImportedMirror:
 
         exchange = Exchange(self.entry.schema, self.include, self.classes)
         for name, part, message in exchange.mismatches():
-            yield finding(
-                "bytes-differ", f"{name}.{part}" if part else name, message, *self.places(name, part)
-            )
+            yield BYTES_DIFFER.finding(f"{name}.{part}" if part else name, message, *self.places(name, part))
         for name in exchange.sampler.impossible:
             self.notes.append(f"{name} has no sample, since it requires itself or very many other tables")
 

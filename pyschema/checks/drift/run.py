@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
-from pyschema.checks.findings import Finding, Report, shown
+from pyschema.checks.drift.handwritten_mirror import RULES, HandwrittenMirror, unfollowed_code
+from pyschema.checks.findings import Finding, Report, check_waivers, shown
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
 from pyschema.files import StrPath
@@ -67,6 +67,7 @@ def _check_listed(
     include: Sequence[Path],
 ) -> None:
     settings = check_settings(project)
+    check_waivers(settings.waivers, RULES, f"{project.where}.check")
     sources = Sources(near=[*mirrors, base / "src" / "any"])
     reader, checked = Reader(), []
     for path, given in mirrors.items():

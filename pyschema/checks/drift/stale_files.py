@@ -6,9 +6,14 @@ from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
 
-from pyschema.checks.findings import Finding, finding, shown
+from pyschema.checks.findings import Finding, Rule, shown
 from pyschema.errors import Position
 from pyschema.project.output import Plan, as_written
+
+GENERATED_STALE = Rule(
+    "generated-stale", "drift", "Run `{regenerate}`, and commit what it writes.", is_waivable=False
+)
+"""A generated file is not what generating again would write."""
 
 
 def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
@@ -24,11 +29,9 @@ def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[F
             )
             what = f"has {_quoted(has)} where generating it gives {_quoted(wanted)}"
         at = Position(str(path), line)
-        yield finding("generated-stale", shown(path), f"{path.name} {what}", at, origins.get(path))
+        yield GENERATED_STALE.finding(shown(path), f"{path.name} {what}", at, origins.get(path))
     for path in plan.stale:
-        yield finding(
-            "generated-stale", shown(path), f"{path.name} is no longer generated", Position(str(path))
-        )
+        yield GENERATED_STALE.finding(shown(path), f"{path.name} is no longer generated", Position(str(path)))
 
 
 def _quoted(line: bytes | None) -> str:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from pyschema.checks.drift.handwritten_mirror import RULES
 from pyschema.checks.drift.run import check_mirror
-from pyschema.checks.rules import HANDWRITTEN
 from pyschema.testing import assert_no_drift
 from tests.support import missing, run_cli
 
@@ -180,7 +180,7 @@ def test_a_respelled_member_is_not_taken_for_the_one_whose_number_it_has(folder)
 
 
 def test_every_rule_has_a_fault():
-    assert {expected.split()[0] for *_, expected in FAULTS} == set(HANDWRITTEN)
+    assert {expected.split()[0] for *_, expected in FAULTS} == set(RULES)
 
 
 @pytest.mark.parametrize(("old", "new"), HARMLESS)
