@@ -78,7 +78,7 @@ def _by_names(places: Sequence[Place], job: Job) -> Holdings:
 
 
 def _refuse(plan: ReplacementPlan, left: Sequence[Place], advice: str) -> None:
-    lines = [listed(plan.faults)] if plan.faults else []
+    lines = [listed(list(dict.fromkeys(plan.faults)))] if plan.faults else []
     if left and (plan.faults or not plan.job.keep_copies):
         if not plan.job.keep_copies:
             advice += "; or pass --keep-copies, if you know that they do not depend on the keys that change"

@@ -19,7 +19,8 @@ def matching_keys(keys: Collection[str], patterns: str | Iterable[str], owner: s
     """The keys that match any of the patterns. Raises `Error` for a pattern that none matches."""
     found: dict[str, None] = {}
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        if not (matched := [key for key in keys if matches(key, pattern)]):
+        matched = [pattern] if pattern in keys else [key for key in keys if matches(key, pattern)]
+        if not matched:
             raise Error(f"no key of {owner} matches {pattern!r}")
         found |= dict.fromkeys(matched)
     return list(found)

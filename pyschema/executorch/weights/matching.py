@@ -80,11 +80,11 @@ def find_sources(stored: Mapping[_Id, Array], arrays: Mapping[str, Array]) -> di
     }
     with np.errstate(all="ignore"):
         _find_whole(list(different.values()), arrays)
-        rest = [item for item in different.values() if not item.sources and not is_uniform(item.values)]
+        rest = [item for item in different.values() if not item.sources and item.values.size > 1]
         for item in rest:
             item.values, item.repeat = _without_repeats(item.values)
         _find_whole([item for item in rest if item.repeat], arrays)
-        _find_slices([item for item in rest if not item.sources], arrays)
+        _find_slices([item for item in rest if not item.sources and item.values.size > 1], arrays)
         for rounded in NARROW_FLOATS:
             wide = [item for item in different.values() if not item.sources and item.values.dtype == "f4"]
             _find_whole(wide, arrays, rounded)

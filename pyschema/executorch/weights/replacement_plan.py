@@ -191,5 +191,4 @@ class ReplacementPlan:
 
     def _refuse(self, key: str, reason: str) -> None:
         self._settled.add(key)
-        if (fault := f"{key!r} {reason}") not in self.faults:
-            self.faults.append(fault)
+        self.faults.append(f"{key!r} {reason}")

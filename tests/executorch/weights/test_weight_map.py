@@ -139,6 +139,12 @@ def test_small_keys_of_a_narrow_type_get_different_values():
     assert_fresh(export, new)
 
 
+def test_a_number_that_is_broadcast():
+    export, new = computing(lambda w: np.full((2, 3), w["w"])), {"w": random(1)}
+    replace_weights("m.pte", new, "out.pte", map=mapped(export, {"w": np.ones(1, "f")}))
+    assert_fresh(export, new)
+
+
 def test_tied_keys():
     export, table = computing(lambda w: w["w"].T), random(4, 3)
     replace_weights(
