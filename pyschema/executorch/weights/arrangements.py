@@ -36,8 +36,11 @@ class Source(NamedTuple):
         """Whether the place has all elements once, and in their order."""
         return self == Source(self.key)
 
-    def arrange(self, array: Array, shape: Shape) -> Array:
-        """A value of the key as a place of that shape holds it, but not yet in the place's dtype."""
+    def arrange(self, array: Array, shape: Shape, reshapes: bool = True) -> Array:
+        """A value of the key as a place of that shape holds it, but not yet in the place's dtype.
+
+        Reshaping may take a copy, so it can be left out where only the order of the elements matters.
+        """
         if self.cut:
             axis, start, stop = self.cut
             array = array[(slice(None),) * axis + (slice(start, stop),)]
@@ -48,7 +51,7 @@ class Source(NamedTuple):
         if self.rounded:
             array = array.astype(numpy_dtype(NARROW_FLOATS[self.rounded]))
         if not self.repeat:
-            return array.reshape(shape)
+            return array.reshape(shape) if reshapes else array
         once = [1 if axis in self.repeat else size for axis, size in enumerate(shape)]
         return np.broadcast_to(array.reshape(once), shape)
 

@@ -68,7 +68,11 @@ def account_for(places: Sequence[Place], names: Collection[str], arrays: Mapping
     found = find_sources(unnamed, arrays)
     holdings.sources |= found
     copies = Counter(map(id, found.values()))
-    holdings.by_value = {place: is_telling(unnamed[place], copies[id(found[place])]) for place in found}
+    for place, sources in found.items():
+        # A batch norm's counter is stored although nothing reads it, so a mistake there would do no harm.
+        is_unread = place.tensor is not None and not place.user
+        is_counter = is_unread and all(source.key.endswith(TRAINING_COUNTER) for source in sources)
+        holdings.by_value[place] = is_counter or is_telling(unnamed[place], copies[id(sources)])
     holdings.left = [place for place in places if place not in holdings.sources]
 
     # Of keys that are tied, an exporter names only one.

@@ -32,7 +32,8 @@ def arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
 
 
 def holds(stored: Array, source: Source, array: Array) -> bool:
-    return same_bytes(in_dtype(source.arrange(array, stored.shape), stored.dtype), stored)
+    arranged = source.arrange(array, stored.shape, reshapes=False)
+    return same_bytes(in_dtype(arranged, stored.dtype), stored)
 
 
 def is_uniform(array: Array) -> bool:

@@ -13,7 +13,7 @@ from pyschema.executorch.backends.description import StoredTensor
 from pyschema.executorch.contents import Content, Entry
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import instructions_of
+from pyschema.executorch.methods import TENSOR_LISTS, instructions_of, values_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensor_names import EmbeddedTensor
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
@@ -33,7 +33,7 @@ class Place:
     label: str
     """Where it is in the program. That does not depend on its values, nor on where the file keeps them."""
     user: str = ""
-    """What reads it first."""
+    """What reads it first. Among a method's values it is empty only if nothing does."""
     layout: TensorLayout | None = None
     data: Content | None = None
     """None if it is in a data file that was not given."""
@@ -171,6 +171,9 @@ def _kernel_places(
         for index in operands_of(call):
             if index in places and not places[index].user:
                 places[index].user = f"read by instruction {number}, {action_of(plan, call)[1]}"
+    members = (index for value in values_of(plan) if isinstance(value, TENSOR_LISTS) for index in value.items)
+    for index in places.keys() & {*plan.outputs, *members}:
+        places[index].user = places[index].user or "an output or a member of a list"
     return list(places.values())
 
 

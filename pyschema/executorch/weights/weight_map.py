@@ -18,6 +18,7 @@ from pyschema.executorch.weights.fingerprint import digest_of, fingerprint
 from pyschema.executorch.weights.holdings import Form, Holdings
 from pyschema.executorch.weights.places import Place, require_data
 from pyschema.files import StrPath, replacing
+from pyschema.mapping import map_file
 
 _Value = TypeVar("_Value")
 
@@ -57,9 +58,9 @@ class WeightMap:
     @classmethod
     def load(cls, path: StrPath) -> WeightMap:
         """Read a saved map. Raises `FormatError` if it is damaged, was edited, or is of a newer format."""
-        with in_file(path), open(path, "rb") as stream:
+        with in_file(path):
             try:
-                content = json.loads(stream.read(_LARGEST_FILE))
+                content = json.loads(bytes(map_file(path)[:_LARGEST_FILE]))
                 if content["format"] != _FORMAT:
                     raise DecodeError(f"a weight map of format {content['format']!r}; upgrade pyschema")
                 if content.pop("checksum") != digest_of(content):

@@ -270,6 +270,17 @@ def test_zeros_are_not_taken_for_a_key_that_changes():
     assert replace_weights(source, old | {"w": -old["w"]}, "out.pte", names=old).replaced == ["w"]
 
 
+def test_a_counter_that_is_stored_but_never_read_follows_its_key():
+    builder, old = ProgramBuilder(), {"w": random(4), "bn.num_batches_tracked": np.array(0)}
+    forward = builder.method("forward")
+    forward.output(old["w"])
+    forward.constant(old["bn.num_batches_tracked"])
+    builder.save("m.pte")
+    new = {key: array + 1 for key, array in old.items()}
+    replace_weights("m.pte", new, "out.pte", names=old)
+    assert weights() == raw(*new.values())
+
+
 def test_the_wrong_old_weights_are_refused():
     refused("has none of the tensors of --names", TIED, TIED_OLD, names=TIED_NEW)
     old = {"a": random(3, 4), "b": random(5)}
