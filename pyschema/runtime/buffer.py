@@ -5,8 +5,9 @@ A `position` counts from the start of the caller's input. A `place` is the posit
 
 from __future__ import annotations
 
+import struct
 import sys
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from librt.strings import (
     read_f32_le,
@@ -36,6 +37,8 @@ _PAGE_BITS: Final = 12
 _PAGE_SIZE: Final = 4096
 _PAGE_OVERLAP: Final = 8
 _MOST_PAGES: Final = 512
+_FORMS: Final = "BHIiqfd"
+"""`Buffer._live` takes an index into these format characters."""
 _REPEATED_STRING_DISCOUNT: Final = 8
 _UNLIMITED: Final = 1 << 60
 
@@ -73,6 +76,8 @@ class Buffer:
         self.page = _NO_PAGE
         self.source = source
         self.pages: list[_Page] | None = None
+        self.casts: list[Any] | None = None
+        """A lazy buffer's source as numbers, in each of the `_FORMS` that has been read."""
         self.start = start
         self.end = end
         self.reach = start
@@ -115,9 +120,9 @@ class Buffer:
             part.pages = self.pages
         return part
 
-    def release(self) -> None:
-        """Let go of the input, so that a traceback does not keep a mapped file from closing."""
-        self.source = None
+    def release(self, substitute: memoryview | None = None) -> None:
+        """Let go of the input, so that it can be closed or overwritten. Later reads are of `substitute`."""
+        self.source, self.casts = substitute, None
 
     def is_writable(self) -> bool:
         source = self.source
@@ -135,6 +140,19 @@ class Buffer:
             page = self.page = self._page_at(source, position >> _PAGE_BITS)
         return page.data, position - page.start
 
+    def _live(self, form: i64, size_bits: i64, position: i64) -> Any:
+        """A number as the input has it now. Indexing a cast of the input is quicker than slicing it."""
+        casts = self.casts
+        if casts is None:
+            casts = self.casts = [None] * len(_FORMS)
+        if position & (1 << size_bits) - 1:
+            return struct.unpack_from(_FORMS[form], self._memory(), position)[0]
+        numbers = casts[form]
+        if numbers is None:
+            whole: Any = self.memory(0, len(self._memory()) >> size_bits << size_bits)
+            numbers = casts[form] = whole.cast(_FORMS[form])
+        return numbers[position >> size_bits]
+
     def _page_at(self, source: memoryview, number: i64) -> _Page:
         pages = self.pages
         if pages is None:
@@ -147,42 +165,56 @@ class Buffer:
     def uint8(self, position: i64) -> i64:
         if self.is_bytes:
             return self.data[position]
+        if self.is_lazy:
+            return cast("i64", self._live(0, 0, position))
         data, index = self._fetch(position, 1)
         return data[index]
 
     def uint16(self, position: i64) -> i64:
         if self.is_bytes:
             return int(read_u16_le(self.data, position))
+        if self.is_lazy:
+            return cast("i64", self._live(1, 1, position))
         data, index = self._fetch(position, 2)
         return int(read_u16_le(data, index))
 
     def uint32(self, position: i64) -> i64:
         if self.is_bytes:
             return int(read_u32_le(self.data, position))
+        if self.is_lazy:
+            return cast("i64", self._live(2, 2, position))
         data, index = self._fetch(position, 4)
         return int(read_u32_le(data, index))
 
     def int32(self, position: i64) -> i64:
         if self.is_bytes:
             return int(read_i32_le(self.data, position))
+        if self.is_lazy:
+            return cast("i64", self._live(3, 2, position))
         data, index = self._fetch(position, 4)
         return int(read_i32_le(data, index))
 
     def int64(self, position: i64) -> i64:
         if self.is_bytes:
             return read_i64_le(self.data, position)
+        if self.is_lazy:
+            return cast("i64", self._live(4, 3, position))
         data, index = self._fetch(position, 8)
         return read_i64_le(data, index)
 
     def float32(self, position: i64) -> float:
         if self.is_bytes:
             return read_f32_le(self.data, position)
+        if self.is_lazy:
+            return cast(float, self._live(5, 2, position))
         data, index = self._fetch(position, 4)
         return read_f32_le(data, index)
 
     def float64(self, position: i64) -> float:
         if self.is_bytes:
             return read_f64_le(self.data, position)
+        if self.is_lazy:
+            return cast(float, self._live(6, 3, position))
         data, index = self._fetch(position, 8)
         return read_f64_le(data, index)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import pickle
 import random
 import tracemalloc
@@ -14,7 +15,7 @@ import numpy as np
 
 import pyschema
 from pyschema.runtime.classes import reference_to
-from pyschema.schema import Program
+from pyschema.schema import Program, Tensor
 from scripts.bench import peers
 from scripts.bench.measure import CORPUS, ROOT, Row, have, timed
 
@@ -143,6 +144,24 @@ def _large_program_rows(data: bytes) -> Iterator[Row]:
     ours, theirs, in_small = timed(partial(by_view, data), by_accessors, partial(by_view, small))
     yield Row("one field of transformer_large.pte by view", "flatc's accessors", ours, theirs, 10.0)
     yield Row("one field of transformer_large.pte by view", "the same of mlp.pte", ours, in_small)
+    for name in ("transformer_large.pte", "mlp.pte"):
+        yield _mapped_view_row(CORPUS / "executorch" / name)
+
+
+def _mapped_view_row(path: Path) -> Row:
+    def go_through(data: bytes | mmap.mmap) -> object:
+        method = Program.view(data).execution_plan[0]
+        tensors = [value.val for value in method.values if isinstance(value.val, Tensor)]
+        calls = [instruction.instr_args for instruction in method.chains[0].instructions]
+        return (
+            [(it.scalar_type, it.data_buffer_idx) for it in tensors],
+            calls,
+            [it.name for it in method.operators],
+        )
+
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        ours, theirs = timed(partial(go_through, mapped), partial(go_through, path.read_bytes()))
+    return Row(f"go through a view of {path.name}, mapped", "the same on bytes", ours, theirs, 0.55)
 
 
 def _scaling_rows(data: bytes) -> Iterator[Row]:

@@ -70,7 +70,7 @@ class Loan:
     def recall(self) -> None:
         """Leave the holders with a copy of the value, which is about to be overwritten."""
         _loans.pop(self.key, None)
-        self.buffer.source = memoryview(bytearray(self.buffer.memory(0, self.buffer.end)))
+        self.buffer.release(memoryview(bytearray(self.buffer.memory(0, self.buffer.end))))
         self.refusal = _REPLACED
         for part in self.parts:
             part.recall()
