@@ -4,6 +4,14 @@ from __future__ import annotations
 
 import mmap
 import os
+import sys
+
+_COMPARED_AT_ONCE = 1 << 18
+_MOST_RESIDENT = 32 << 20
+
+
+class _MappedFile(mmap.mmap):
+    """A read-only mapping. Unlike a caller's own, it loses nothing if its pages are dropped."""
 
 
 def map_file(path: str | os.PathLike[str]) -> memoryview:
@@ -11,4 +19,24 @@ def map_file(path: str | os.PathLike[str]) -> memoryview:
     with open(path, "rb") as stream:
         if os.fstat(stream.fileno()).st_size == 0:  # Empty, or a pipe: neither can be mapped.
             return memoryview(stream.read())
-        return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+        return memoryview(_MappedFile(stream.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def release_pages(*contents: object) -> None:
+    """Hand back the pages that reading has brought in from mapped files, so that memory does not fill up."""
+    for content in contents:
+        if sys.platform != "win32" and isinstance(mapping := getattr(content, "obj", None), _MappedFile):
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def same_bytes(a: bytes | memoryview, b: bytes | memoryview) -> bool:
+    """Compare in pieces. `==` on memoryviews goes byte by byte, whereas `startswith` is one memcmp."""
+    if len(a) != len(b):
+        return False
+    for start in range(0, len(a), _COMPARED_AT_ONCE):
+        end = start + _COMPARED_AT_ONCE
+        if not bytes(a[start:end]).startswith(b[start:end]):
+            return False
+        if start % _MOST_RESIDENT == _COMPARED_AT_ONCE:
+            release_pages(a, b)
+    return True

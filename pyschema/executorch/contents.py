@@ -16,6 +16,7 @@ from pyschema.errors import EncodeError
 from pyschema.executorch.alignment import check_alignment
 from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
+from pyschema.mapping import same_bytes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,7 +39,6 @@ Content: TypeAlias = "bytes | memoryview | Array | Converted"
 """Bytes, or an array of any strides and byte order that stands for its row-major, little-endian bytes."""
 
 _CHUNK = 8 << 20
-_COMPARED_AT_ONCE = 256 << 10
 _SAMPLE = 64
 _START = itemgetter(slice(_SAMPLE))
 _BYTE = np.dtype(np.uint8)
@@ -114,11 +114,11 @@ def as_array(value: Any) -> Array:
 def same_entries(a: Entry, b: Entry) -> bool:
     """Whether two blobs are equal, or two tensors have one dtype, one shape and the same bits."""
     if a.layout is None or b.layout is None:
-        return a.layout == b.layout and same_bytes(a.content, b.content)
-    return a.layout[:2] == b.layout[:2] and same_bytes(a.array(), b.array())
+        return a.layout == b.layout and same_contents(a.content, b.content)
+    return a.layout[:2] == b.layout[:2] and same_contents(a.array(), b.array())
 
 
-def same_bytes(a: Content, b: Content) -> bool:
+def same_contents(a: Content, b: Content) -> bool:
     return len(distinct([a, b])[0]) == 1
 
 
@@ -260,13 +260,13 @@ def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Has
 
 
 def _equal(a: Content, b: Content) -> bool:
-    """Compare two contents of one size. `==` on memoryviews is bytewise, but `startswith` is a memcmp."""
+    """Compare two contents of one size, whose chunks may end at different places."""
     theirs, rest = chunks(b), memoryview(b"")
     for chunk in chunks(a):
         while chunk:
             rest = rest or next(theirs)
-            size = min(len(chunk), len(rest), _COMPARED_AT_ONCE)
-            if not bytes(chunk[:size]).startswith(rest[:size]):
+            size = min(len(chunk), len(rest))
+            if not same_bytes(chunk[:size], rest[:size]):
                 return False
             chunk, rest = chunk[size:], rest[size:]
     return True

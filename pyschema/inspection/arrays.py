@@ -27,6 +27,11 @@ class Statistics:
     infinite: int = 0
 
 
+def as_array(numbers: Any, dtype: str) -> Array:
+    """A vector of numbers in any of its forms as an array. numpy would take `bytes` for text."""
+    return np.asarray(memoryview(numbers) if isinstance(numbers, bytes) else numbers, dtype)
+
+
 def _chunks(*arrays: Array) -> Iterator[list[Array]]:
     """Flat pieces of arrays of one shape, element for element, even if their strides differ."""
     if arrays[0].size <= _CHUNK:

@@ -23,6 +23,9 @@ class Tolerance(NamedTuple):
         return abs(old - new) <= self.absolute + self.relative * abs(old)
 
 
+EXACT = Tolerance()
+
+
 def checked_tolerance(absolute: float, relative: float) -> Tolerance:
     if not (0 <= absolute < inf and 0 <= relative < inf):
         raise Error(f"tolerances must be finite and not negative, but are {absolute} and {relative}")

@@ -19,7 +19,7 @@ from pyschema.executorch.backends.description import (
 from pyschema.executorch.backends.payload import KEYED, Payload, check_size, constant_at
 from pyschema.executorch.container import at
 from pyschema.executorch.dtypes import dtype_name
-from pyschema.inspection.fields import value_text
+from pyschema.inspection.diff.value_text import value_text
 from pyschema.scalar_type import ScalarType
 
 _SCALAR_TYPES = {

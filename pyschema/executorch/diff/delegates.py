@@ -11,11 +11,12 @@ from pyschema.executorch.diff.graph_changes import compare_graph_weights, compar
 from pyschema.executorch.diff.method_graph import MethodGraph
 from pyschema.executorch.diff.pairing import GraphPairing
 from pyschema.executorch.diff.scope import DiffScope
-from pyschema.executorch.diff.weights import byte_difference, same_bytes
+from pyschema.executorch.diff.weights import byte_difference
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import delegate_report, readable_description
-from pyschema.inspection.fields import value_text
+from pyschema.inspection.diff.value_text import change_text
 from pyschema.inspection.sequences import Pair
+from pyschema.mapping import same_bytes
 
 
 class _Delegate(NamedTuple):
@@ -73,8 +74,7 @@ def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, s
     old, new = ({spec.key: bytes(spec.value) for spec in side.compile_specs} for side in (a, b))
     for key in old | new:
         if old.get(key) != new.get(key):
-            detail = f"{value_text(old.get(key))} -> {value_text(new.get(key))}"
-            scope.found.add(f"{subject}: compile spec {key}", detail)
+            scope.found.add(f"{subject}: compile spec {key}", change_text(old.get(key), new.get(key)))
     reported = ["BackendDelegate.compile_specs"] if old != new else []
     scope.add_changes(subject, scope.walk(reported).changes(a, b))
 

@@ -14,7 +14,7 @@ from pyschema.executorch.diff.pairing import GraphPairing, Rewiring
 from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight, compare_weights
-from pyschema.inspection.fields import FieldChange
+from pyschema.inspection.diff.values import FieldChange
 from pyschema.wording import counted
 
 
@@ -31,14 +31,14 @@ def compare_structure(
         scope.meet_unknown(a.label, walk.unknown)
     writer = _ChangeDescriber(a, b, scope)
     pairing = None
-    if structural := [change for change in changes if change.field not in a.parts]:
+    if structural := [change for change in changes if change.pair.field not in a.parts]:
         pairing, before = GraphPairing(a, b), len(scope.found.differences)
         writer.explain(pairing)
         if len(scope.found.differences) == before and not _has_lone_weights(pairing):
             scope.add_changes(a.label, structural, group=f"{a.label}: fields")
     else:
         for change in changes:
-            writer.set_aside(change.path, change)
+            writer.set_aside(change.pair.path, change)
     writer.summarize()
     return pairing
 
@@ -95,12 +95,12 @@ class _ChangeDescriber:
                 self._add(f"value {index}", f"{verb} ({graph.node(index).description}), unused", "values")
 
     def set_aside(self, place: str, change: FieldChange) -> None:
-        if change.field == "ExecutionPlan.non_const_buffer_sizes" and isinstance(change.old, list):
-            assert isinstance(change.new, list)
-            if change.old[1:] != change.new[1:]:
-                self.aside["planned bytes"].append(f"{change.old[1:]} -> {change.new[1:]}")
+        if change.pair.field == "ExecutionPlan.non_const_buffer_sizes" and isinstance(change.pair.old, list):
+            assert isinstance(change.pair.new, list)
+            if change.pair.old[1:] != change.pair.new[1:]:
+                self.aside["planned bytes"].append(f"{change.pair.old[1:]} -> {change.pair.new[1:]}")
                 return
-        self.aside[self.a.parts[change.field].replace("-", " ")].append(f"{place}: {change.detail}")
+        self.aside[self.a.parts[change.pair.field].replace("-", " ")].append(f"{place}: {change.detail}")
 
     def summarize(self) -> None:
         for part, (first, *rest) in self.aside.items():
@@ -116,10 +116,12 @@ class _ChangeDescriber:
     ) -> None:
         for change in self.walk.changes(old, new):
             # A step or value is one table inside another, and the way through the outer one says nothing.
-            place = change.path if subject is None else f"{subject}, {change.path.split('.', 1)[-1]}"
-            if change.field in self.a.parts:
+            place = (
+                change.pair.path if subject is None else f"{subject}, {change.pair.path.split('.', 1)[-1]}"
+            )
+            if change.pair.field in self.a.parts:
                 self.set_aside(place, change)
-            elif not (is_described and change.field in self.a.described):
+            elif not (is_described and change.pair.field in self.a.described):
                 self._add(place, change.detail, group)
 
     def _ends(self, pairing: GraphPairing) -> set[tuple[int | None, int | None]]:

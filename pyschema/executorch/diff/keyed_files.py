@@ -8,12 +8,12 @@ from pyschema.executorch.container import FileKind, kind_of
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, DiffScope
-from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted, same_bytes
+from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted
 from pyschema.executorch.weights.matching import find_sources
 from pyschema.executorch.weights.places import HASHED_KEY, Place, blob_views
 from pyschema.files import StrPath
-from pyschema.inspection.fields import FieldChange
-from pyschema.mapping import map_file
+from pyschema.inspection.diff.value_text import change_text
+from pyschema.mapping import map_file, same_bytes
 
 
 class KeyedFile(NamedTuple):
@@ -58,7 +58,7 @@ def compare_keyed_files(a: KeyedFile, b: KeyedFile, scope: DiffScope) -> None:
     if is_one_format and DEBUG_INFO not in scope.ignored:
         for name in a.metadata | b.metadata:
             if (ours := a.metadata.get(name)) != (theirs := b.metadata.get(name)):
-                scope.found.add(f"metadata {name}", FieldChange("", "", ours, theirs).detail)
+                scope.found.add(f"metadata {name}", change_text(ours, theirs))
     for side, other in ((a, b), (b, a)):
         for path, kind in side.files.items():
             is_newer = kind is FileKind.DATA and has_newer_fields(read_index(path))

@@ -13,9 +13,9 @@ from pyschema.executorch.diff.graph_changes import compare_graph_weights, compar
 from pyschema.executorch.diff.method_graph import MethodGraph, method_graphs
 from pyschema.executorch.diff.named_data import compare_named_data
 from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
-from pyschema.executorch.diff.weights import same_bytes
 from pyschema.executorch.memory_trace import MemoryTrace
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.mapping import same_bytes
 
 
 def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyschema.errors import Error
+from pyschema.inspection.diff.values import Differ, FieldChange
 from pyschema.inspection.differences import Comparison
-from pyschema.inspection.fields import FieldChange, FieldWalk
 from pyschema.inspection.tolerance import Tolerance
 from pyschema.wording import counted, suggestion
 
@@ -116,11 +116,11 @@ class DiffScope:
         elsewhere: Collection[str] = (),
         canonical: Mapping[str, Callable[[Any], Any]] | None = None,
         parts: Mapping[str, str] = PART_OF_FIELD,
-    ) -> FieldWalk:
+    ) -> Differ:
         """A walk over all fields that are in scope, apart from those that are compared `elsewhere`."""
         waived = (name for name, part in parts.items() if part in self.ignored)
-        return FieldWalk(STORAGE_FIELDS.union(elsewhere, waived), canonical)
+        return Differ(ignored=STORAGE_FIELDS.union(elsewhere, waived), canonical=canonical)
 
     def add_changes(self, subject: str, changes: list[FieldChange], group: str | None = None) -> None:
         for change in changes:
-            self.found.add(f"{subject}: {change.path}", change.detail, group=group)
+            self.found.add(f"{subject}: {change.pair.path}", change.detail, group=group)

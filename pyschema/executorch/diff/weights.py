@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
-import sys
 from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
@@ -13,9 +11,9 @@ from pyschema.executorch.dtypes import ITEM_SIZES, Array
 from pyschema.executorch.layout import TensorLayout
 from pyschema.inspection.differences import Change
 from pyschema.inspection.tolerance import Tolerance
+from pyschema.mapping import release_pages, same_bytes
 
 _STEP = 1 << 18
-_MOST_RESIDENT = 32 << 20
 _SAMPLE = 64
 
 
@@ -78,25 +76,6 @@ def weight_by_key(data: NamedDataMap, key: str) -> StoredWeight:
         return StoredWeight(key, key, None, None, key)
     layout = data.get_tensor_layout(key)
     return StoredWeight(key, key, layout, fitted(data.get_data(key), layout), key)
-
-
-def same_bytes(a: bytes | memoryview, b: bytes | memoryview) -> bool:
-    """Compare in pieces. `==` on memoryviews goes byte by byte, whereas `startswith` is one memcmp."""
-    if len(a) != len(b):
-        return False
-    for start in range(0, len(a), _STEP):
-        if not bytes(a[start : start + _STEP]).startswith(b[start : start + _STEP]):
-            return False
-        if start % _MOST_RESIDENT == _STEP:
-            _release_pages(a, b)
-    return True
-
-
-def _release_pages(*contents: object) -> None:
-    """Hand back the pages that reading has brought in from mapped files, so that memory does not fill up."""
-    for content in contents:
-        if isinstance(content, memoryview) and isinstance(content.obj, mmap.mmap) and sys.platform != "win32":
-            content.obj.madvise(mmap.MADV_DONTNEED)
 
 
 def compare_by_key(
@@ -162,7 +141,7 @@ def value_difference(
         tolerance = tolerance._replace(absolute=0.0)
     change = change_between(ours, theirs, tolerance, _halves if a.is_int4 else None)
     if ours.nbytes > _STEP:
-        _release_pages(old, new)
+        release_pages(old, new)
     if change:
         return f"{b}, {change}", change
     if not any(tolerance) and (are_bytes or (ours.dtype == theirs.dtype and not same_bits(ours, theirs))):

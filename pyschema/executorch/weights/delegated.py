@@ -16,7 +16,7 @@ from pyschema.executorch.alignment import TENSOR_ALIGNMENT
 from pyschema.executorch.backends import known as backends
 from pyschema.executorch.backends.description import StoredBytes
 from pyschema.executorch.container import at
-from pyschema.executorch.contents import Content, Entry, same_bytes, sha256_of, size_of
+from pyschema.executorch.contents import Content, Entry, same_contents, sha256_of, size_of
 from pyschema.executorch.program.draft import Draft, Segment
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.weights.places import Place
@@ -124,7 +124,7 @@ def _rename(
             for new_key, content in successors.get(key, {}).items():
                 if new_key not in present:
                     entries[new_key] = present[new_key] = Entry(None, content, usual)
-                elif present[new_key].content is not content and not same_bytes(
+                elif present[new_key].content is not content and not same_contents(
                     present[new_key].stored, content
                 ):
                     raise Error(f"the key {new_key!r} is in use, and holds other bytes than its name says")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pyschema.errors import EncodeError, Error
-from pyschema.executorch.contents import Entry, same_bytes
+from pyschema.executorch.contents import Entry, same_contents
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, TEST_CASES, WEIGHTS, DiffScope
 from pyschema.executorch.dtypes import Array
@@ -127,7 +127,7 @@ def _locate(
         for place in places
         if (other := others.get(place.label))
         and other.layout == place.layout
-        and not same_bytes(place.content, other.content)
+        and not same_contents(place.content, other.content)
     }
     candidates = find_sources(arrays_at(list(changed.values())), random)
     faults = [f"they go into {place}" for place, other in changed.items() if other not in candidates]

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyschema.executorch.contents import Entry, distinct, pieces, same_bytes
+from pyschema.executorch.contents import Entry, distinct, pieces, same_contents
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.weights.arrangements import (
     NARROW_FLOATS,
@@ -33,7 +33,7 @@ def arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
 
 def holds(stored: Array, source: Source, array: Array) -> bool:
     arranged = source.arrange(array, stored.shape, reshapes=False)
-    return same_bytes(in_dtype(arranged, stored.dtype), stored)
+    return same_contents(in_dtype(arranged, stored.dtype), stored)
 
 
 def is_uniform(array: Array) -> bool:
@@ -122,7 +122,7 @@ def _without_repeats(values: Array) -> tuple[Array, Shape]:
     axes = []
     for axis, size in enumerate(values.shape):
         first = values[(slice(None),) * axis + (slice(1),)]
-        if size > 1 and same_bytes(np.broadcast_to(first, values.shape), values):
+        if size > 1 and same_contents(np.broadcast_to(first, values.shape), values):
             values = first
             axes.append(axis)
     return values, tuple(axes)

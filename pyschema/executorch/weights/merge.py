@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyschema.errors import Error
 from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT
 from pyschema.executorch.container import in_file
-from pyschema.executorch.contents import Entry, same_bytes, size_of
+from pyschema.executorch.contents import Entry, same_contents, size_of
 from pyschema.executorch.data.any_format import read_note
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.methods import tensor_size
@@ -105,7 +105,7 @@ def _refuse_missing(pte: ProgramFile, available: Mapping[str, Entry]) -> None:
 
 def refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:
     for key in pte.own_data:
-        if key in entries and not same_bytes(pte.own_data.get_data(key), entries[key].stored):
+        if key in entries and not same_contents(pte.own_data.get_data(key), entries[key].stored):
             raise Error(f"{pte.path} and the data file have different data under the key {key!r}")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyschema.executorch.contents import as_array, pieces, same_bytes
+from pyschema.executorch.contents import as_array, pieces, same_contents
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.weights.arrangements import is_float
 from pyschema.executorch.writing import place
@@ -31,7 +31,7 @@ def random_like(arrays: Mapping[str, Array]) -> dict[str, Array]:
         for _ in range(_DRAWS):
             _draw(generator, real, values)
             start = values.flat[:_COMPARED].tobytes()
-            if start not in seen and not same_bytes(real, values):
+            if start not in seen and not same_contents(real, values):
                 seen.add(start)
                 drawn[key] = values
                 break
@@ -66,7 +66,7 @@ def lent(state_dict: Mapping[str, Any], values: Mapping[str, Array]) -> Iterator
         yield {**state_dict, **{key: _like(state_dict[key], copy) for key, copy in copies}}
     finally:
         for key, saved in real.items():
-            if not same_bytes(as_array(own := state_dict[key]), saved):
+            if not same_contents(as_array(own := state_dict[key]), saved):
                 (own.detach() if hasattr(own, "detach") else own)[...] = _like(own, saved)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyschema.executorch.contents import Content, distinct, same_bytes, size_of
+from pyschema.executorch.contents import Content, distinct, same_contents, size_of
 from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.dtypes import Array
 from pyschema.executorch.layout import TensorLayout
@@ -65,7 +65,7 @@ class ReplacementPlan:
                 self._refuse(key, f"is a delegate's weight of {size} bytes, and must stay so")
             elif is_blob:
                 self._settled.add(key)
-                if not same_bytes(place.data, entry.content):
+                if not same_contents(place.data, entry.content):
                     self.by_key[key], self.replaced[key] = entry.content, None
 
     def _place_tensors(self) -> None:
@@ -78,7 +78,7 @@ class ReplacementPlan:
             content, doubt = outcomes[identity]
             if doubt:
                 self.left.append(place)
-            elif content is not None and not same_bytes(content, place.content):
+            elif content is not None and not same_contents(content, place.content):
                 self.by_place[place] = content
                 self.replaced |= dict.fromkeys(source.key for source in sources)
         self._join_shared_storage()

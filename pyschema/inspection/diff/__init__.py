@@ -1,0 +1,1 @@
+"""What differs between two values, buffers or arrays of any schema."""
