@@ -1,68 +1,64 @@
-"""Schema-first FlatBuffers for Python."""
+"""Schema-first FlatBuffers for Python. Every mirror imports this package, so its names load lazily."""
 
-from pyschema.lazy import export_lazily
+from pyschema.support.lazy import export_lazily
+from pyschema.support.pickling import serve_former_modules
 
 TYPE_CHECKING = False  # Importing typing would lengthen the moment in which Ctrl-C prints a traceback.
 if TYPE_CHECKING:
-    from pyschema.errors import DecodeError, EncodeError, Error, SchemaError
-    from pyschema.handwritten.binding.codec import Codec, bind
-    from pyschema.project.loading import LoadedMirror, load
-    from pyschema.runtime.base import Struct, Table
-    from pyschema.runtime.binary.search import lookup
-    from pyschema.runtime.columns.to_numpy import Column, group_rows, read_columns
-    from pyschema.runtime.columns.to_tables import from_columns
-    from pyschema.runtime.limits import Limits
-    from pyschema.runtime.markers import TagOnly, UnknownMember, absent, is_absent, keep_order
-    from pyschema.runtime.streams import aread_stream, buffer_end, file_identifier, identify, read_stream
-    from pyschema.runtime.unknown import has_unknown_fields
-    from pyschema.runtime.views import is_stored
-    from pyschema.static_types import materialize
+    from pyschema.errors import (
+        DecodeError as DecodeError,
+        EncodeError as EncodeError,
+        Error as Error,
+        SchemaError as SchemaError,
+    )
+    from pyschema.handwritten.binding.codec import Codec as Codec, bind as bind
+    from pyschema.project.loading import LoadedMirror as LoadedMirror, load as load
+    from pyschema.runtime.binary.limits import Limits as Limits
+    from pyschema.runtime.columns.to_numpy import (
+        Column as Column,
+        group_rows as group_rows,
+        read_columns as read_columns,
+    )
+    from pyschema.runtime.columns.to_tables import from_columns as from_columns
+    from pyschema.runtime.mirror.base import Struct as Struct, Table as Table
+    from pyschema.runtime.mirror.markers import (
+        TagOnly as TagOnly,
+        UnknownMember as UnknownMember,
+        absent as absent,
+        is_absent as is_absent,
+        keep_order as keep_order,
+    )
+    from pyschema.runtime.streams.reading import (
+        aread_stream as aread_stream,
+        buffer_end as buffer_end,
+        file_identifier as file_identifier,
+        identify as identify,
+        read_stream as read_stream,
+    )
+    from pyschema.runtime.views.records import is_stored as is_stored
+    from pyschema.runtime.views.search import lookup as lookup
+    from pyschema.runtime.views.unknown_fields import has_unknown_fields as has_unknown_fields
+    from pyschema.static_types import materialize as materialize
 
-__all__ = [
-    "Codec",
-    "Column",
-    "DecodeError",
-    "EncodeError",
-    "Error",
-    "Limits",
-    "LoadedMirror",
-    "SchemaError",
-    "Struct",
-    "Table",
-    "TagOnly",
-    "UnknownMember",
-    "absent",
-    "aread_stream",
-    "bind",
-    "buffer_end",
-    "file_identifier",
-    "from_columns",
-    "group_rows",
-    "has_unknown_fields",
-    "identify",
-    "is_absent",
-    "is_stored",
-    "keep_order",
-    "load",
-    "lookup",
-    "materialize",
-    "read_columns",
-    "read_stream",
-]
-
-# Every mirror imports this package, so each name is imported when it is first asked for.
-_NAMES_BY_HOME = {
-    "handwritten.binding.codec": ["Codec", "bind"],
-    "errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
-    "project.loading": ["LoadedMirror", "load"],
-    "runtime.base": ["Struct", "Table"],
-    "runtime.binary.search": ["lookup"],
-    "runtime.columns.to_tables": ["from_columns"],
-    "runtime.columns.to_numpy": ["Column", "group_rows", "read_columns"],
-    "runtime.limits": ["Limits"],
-    "runtime.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
-    "runtime.streams": ["aread_stream", "buffer_end", "file_identifier", "identify", "read_stream"],
-    "runtime.unknown": ["has_unknown_fields"],
-    "runtime.views": ["is_stored", "materialize"],
+_HOMES = {
+    "pyschema.errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
+    "pyschema.handwritten.binding.codec": ["Codec", "bind"],
+    "pyschema.project.loading": ["LoadedMirror", "load"],
+    "pyschema.runtime.binary.limits": ["Limits"],
+    "pyschema.runtime.columns.to_numpy": ["Column", "group_rows", "read_columns"],
+    "pyschema.runtime.columns.to_tables": ["from_columns"],
+    "pyschema.runtime.mirror.base": ["Struct", "Table"],
+    "pyschema.runtime.mirror.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
+    "pyschema.runtime.streams.reading": [
+        "aread_stream",
+        "buffer_end",
+        "file_identifier",
+        "identify",
+        "read_stream",
+    ],
+    "pyschema.runtime.views.records": ["is_stored", "materialize"],
+    "pyschema.runtime.views.search": ["lookup"],
+    "pyschema.runtime.views.unknown_fields": ["has_unknown_fields"],
 }
-export_lazily(globals(), {name: home for home, names in _NAMES_BY_HOME.items() for name in names})
+export_lazily(globals(), _HOMES)
+serve_former_modules()

@@ -16,14 +16,14 @@ from typing import (
     overload,
 )
 
-from pyschema.runtime.base import Struct, Table
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.binary.limits import Limits
+from pyschema.runtime.mirror.base import Struct, Table
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from pyschema.runtime.base import Buffer
+    from pyschema.runtime.mirror.base import Buffer
 
     __all__ = [
         "ArrayView",

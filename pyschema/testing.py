@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyschema.checks.drift.run import check_mirror, check_project
 from pyschema.checks.printing import as_text
-from pyschema.files import StrPath
+from pyschema.support.files import StrPath
 
 __all__ = ["assert_no_drift"]
 

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 RUNTIME = Path("pyschema", "runtime")
 
 _FORMS = runpy.run_path(str(ROOT / RUNTIME / "compiled.py"))
-_ALSO_BUILT_IN = ("limits",)
+_ALSO_BUILT_IN = ("binary.limits",)
 """Modules whose `Final` constants mypyc copies into the extension."""
 _SETUP = """
 import sys
@@ -79,10 +79,11 @@ def build(folder: Path) -> dict[Path, Path]:
         raise CompileError(f"{_FORMS['SWITCH']} was set when it was installed")
     if not has_headers():
         raise CompileError("Python's headers (Python.h) were missing when it was installed")
-    shutil.copytree(
-        ROOT / RUNTIME, folder / RUNTIME, ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
-    )
-    for name in ("errors", "lazy", "literals", "model", "wording"):
+    for package in (RUNTIME, RUNTIME.with_name("support")):
+        shutil.copytree(
+            ROOT / package, folder / package, ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__")
+        )
+    for name in ("errors", "model"):
         shutil.copy(ROOT / "pyschema" / f"{name}.py", folder / "pyschema")
     (folder / "pyschema" / "__init__.py").touch()
     sources = [f"{RUNTIME.as_posix()}/{module.replace('.', '/')}.py" for module in _FORMS["HOT_MODULES"]]

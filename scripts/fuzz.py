@@ -34,8 +34,8 @@ with atheris.instrument_imports(include=["pyschema"]):
     from pyschema import executorch as et
     from pyschema.checks.drift.exchange.samples import Sampler, as_json
     from pyschema.executorch.report.sections import sections_of
-    from pyschema.inspection.json_text import json_text
-    from pyschema.inspection.tables import section_lines
+    from pyschema.inspection.render.json_text import json_text
+    from pyschema.inspection.render.tables import section_lines
     from pyschema.project import loading
 
     for _module in pkgutil.walk_packages(pyschema.__path__, "pyschema."):

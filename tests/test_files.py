@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from pyschema import Error
-from pyschema.files import protect, protecting_inputs, replacing
+from pyschema.support.files import protect, protecting_inputs, replacing
 
 
 def test_a_failure_leaves_the_old_file_and_names_it(tmp_path):

@@ -13,9 +13,9 @@ from types import ModuleType
 from typing import Literal, TypeAlias, TypeVar
 
 from pyschema.errors import Error, Position, SchemaError
-from pyschema.files import StrPath
 from pyschema.model import name_endings
-from pyschema.wording import suggestion
+from pyschema.support.files import StrPath
+from pyschema.support.wording import suggestion
 
 Level: TypeAlias = Literal["wire", "json", "source"]
 

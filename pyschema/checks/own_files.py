@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error
-from pyschema.files import StrPath
 from pyschema.project.config import Project
+from pyschema.support.files import StrPath
 
 
 def named_schemas(paths: Iterable[Path]) -> list[Path]:

@@ -13,7 +13,7 @@ import click
 
 from pyschema.cli._options import check_options
 from pyschema.errors import Error, printable
-from pyschema.files import protecting_inputs
+from pyschema.support.files import protecting_inputs
 
 COMMANDS = (
     *("generate", "fmt", "lint", "check", "breaking", "decode", "encode"),

@@ -12,10 +12,10 @@ from click.core import ParameterSource
 
 from pyschema.cli._schema_input import BUFFER_OPTIONS, FILE, SCHEMA_OPTIONS, root_class, with_options
 from pyschema.errors import DecodeError
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.binary.limits import Limits
 
 if TYPE_CHECKING:
-    from pyschema.inspection.buffers.verified import Reading
+    from pyschema.inspection.verified import Reading
 
 _Command = Callable[..., None]
 
@@ -70,7 +70,7 @@ def _refuse(names: tuple[str, ...], reason: str) -> None:
 
 def reading_by(schema: str, options: dict[str, Any]) -> Reading:
     """What the values of `SCHEMA_OPTIONS` and `BUFFER_OPTIONS` ask for."""
-    from pyschema.inspection.buffers.verified import Reading
+    from pyschema.inspection.verified import Reading
     from pyschema.runtime.plan.planner import record_plan
     from pyschema.runtime.plan.records import TablePlan
 

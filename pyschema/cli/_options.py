@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from pyschema.files import file_identity, protect
+from pyschema.support.files import file_identity, protect
 
 
 def check_options(command: click.Command, name: str, words: list[str], parent: click.Context) -> None:

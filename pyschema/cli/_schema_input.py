@@ -11,9 +11,9 @@ import click
 
 import pyschema
 from pyschema.errors import DataError, Error
-from pyschema.files import replacing
-from pyschema.mapping import map_file
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.binary.limits import Limits
+from pyschema.support.files import replacing
+from pyschema.support.mapping import map_file
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pyschema.cli._writing import report
-from pyschema.files import refuse_overwrite, replacing
+from pyschema.support.files import refuse_overwrite, replacing
 
 
 def write_texts(outputs: Sequence[tuple[str, str]], inputs: Sequence[str | None]) -> None:

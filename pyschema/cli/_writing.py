@@ -13,7 +13,7 @@ import click
 from pyschema.errors import printable
 
 if TYPE_CHECKING:
-    from pyschema.executorch.writing import Progress
+    from pyschema.executorch.format.writing import Progress
 
 FILE = click.Path(dir_okay=False, readable=False)
 CHECKPOINT = click.Path(readable=False)

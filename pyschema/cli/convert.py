@@ -4,7 +4,7 @@ import click
 
 from pyschema import executorch
 from pyschema.cli._writing import CHECKPOINT, FILE, progress_bar, report
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 
 @click.command("convert")

@@ -17,10 +17,10 @@ from pyschema.cli._schema_input import (
     writing,
 )
 from pyschema.errors import printable
-from pyschema.files import refuse_overwrite
-from pyschema.inspection.buffers.verified import roots_in
+from pyschema.inspection.verified import roots_in
 from pyschema.runtime.json.encode import stream_json
-from pyschema.runtime.unknown import bytes_after
+from pyschema.runtime.views.unknown_fields import bytes_after
+from pyschema.support.files import refuse_overwrite
 
 
 @click.command("decode")

@@ -11,12 +11,12 @@ from pyschema.cli._any_schema import schema_option
 from pyschema.cli._schema_input import STANDARD_STREAM, reading
 from pyschema.cli._writing import CHECKPOINT, FILE
 from pyschema.executorch.diff.scope import PARTS, PartialComparison
-from pyschema.inspection.differences import Comparison, comparison_lines
-from pyschema.inspection.json_text import json_text
-from pyschema.inspection.tolerance import Tolerance, checked_tolerance
+from pyschema.inspection.diff.differences import Comparison, comparison_lines
+from pyschema.inspection.diff.tolerance import Tolerance, checked_tolerance
+from pyschema.inspection.render.json_text import json_text
 
 if TYPE_CHECKING:
-    from pyschema.inspection.buffers.verified import Reading
+    from pyschema.inspection.verified import Reading
 
 
 @click.command("diff")
@@ -97,7 +97,7 @@ def command(
 
 
 def _diff_buffers(a: str, b: str, by_schema: Reading, tolerance: Tolerance) -> Comparison:
-    from pyschema.inspection.buffers.comparison import compare_files, verified_file
+    from pyschema.inspection.diff.buffers import compare_files, verified_file
 
     if a == b == STANDARD_STREAM:
         raise click.UsageError("Only one of A and B can be standard input.")

@@ -18,9 +18,9 @@ from pyschema.cli._schema_input import (
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.loading import mirror_of
-from pyschema.runtime.classes import reference_to
+from pyschema.runtime.binary.limits import Limits
 from pyschema.runtime.json.decode import documents
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.mirror.classes import reference_to
 
 
 @click.command("encode")

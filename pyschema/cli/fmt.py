@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pyschema.errors import Diagnostic, Position, SchemaError, printable
-from pyschema.files import replacing
-from pyschema.wording import counted
+from pyschema.support.files import replacing
+from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.idl.formatting.document import Document

@@ -11,11 +11,11 @@ from pyschema.cli._any_schema import schema_option
 from pyschema.cli._schema_input import input_name, reading
 from pyschema.cli._text_outputs import write_texts
 from pyschema.cli._writing import FILE
-from pyschema.inspection.json_text import json_text
-from pyschema.inspection.tables import Section, section_lines
+from pyschema.inspection.render.json_text import json_text
+from pyschema.inspection.render.tables import Section, section_lines
 
 if TYPE_CHECKING:
-    from pyschema.inspection.buffers.verified import Reading
+    from pyschema.inspection.verified import Reading
 
 
 @click.command("inspect")
@@ -80,8 +80,8 @@ def command(
 
 
 def _inspect_buffers(file: str, by_schema: Reading, as_json: bool, html: str | None) -> None:
-    from pyschema.inspection.buffers.space import measure
-    from pyschema.inspection.buffers.space_tables import space_page, space_section
+    from pyschema.inspection.space.measure import measure
+    from pyschema.inspection.space.tables import space_page, space_section
 
     with reading(file) as content:
         report = measure(input_name(file), content, by_schema)

@@ -3,7 +3,7 @@
 import click
 
 from pyschema.cli._writing import FILE, output_option, progress_bar, report
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 
 @click.command("merge")

@@ -14,7 +14,7 @@ from pyschema.cli._writing import (
     progress_bar,
     report,
 )
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 _KEYS_SHOWN = 5
 

@@ -12,7 +12,7 @@ from pyschema.cli._writing import (
     progress_bar,
     report,
 )
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 
 @click.command("split", cls=TakesCheckpoints)

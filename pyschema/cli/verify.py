@@ -11,10 +11,10 @@ from pyschema.cli._any_schema import schema_option
 from pyschema.cli._schema_input import fault_text, input_name, reading
 from pyschema.cli._writing import FILE
 from pyschema.errors import DecodeError, printable
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
-    from pyschema.inspection.buffers.verified import Reading
+    from pyschema.inspection.verified import Reading
 
 _MOST_LISTED = 50
 _MOST_NAMED = 5
@@ -45,7 +45,7 @@ def command(file: str, data: tuple[str, ...], by_schema: Reading | None) -> None
 
 
 def _verify_buffers(file: str, by_schema: Reading) -> tuple[bool, list[str]]:
-    from pyschema.inspection.buffers.verdict import verdict_lines
+    from pyschema.inspection.verdict import verdict_lines
 
     with reading(file) as content:
         try:

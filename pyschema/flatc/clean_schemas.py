@@ -8,7 +8,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from pyschema.literals import STRING, parse_string
+from pyschema.support.literals import STRING, parse_string
 
 COMPLAINT = "a documentation comment should be on a line on its own"
 

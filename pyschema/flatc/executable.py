@@ -13,8 +13,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pyschema.errors import Error
-from pyschema.files import StrPath
 from pyschema.flatc import clean_schemas
+from pyschema.support.files import StrPath
 
 VERSION = "25.12.19"
 _PROGRAM = "Library/bin/flatc.exe" if os.name == "nt" else "bin/flatc"

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from pyschema import model
-from pyschema.files import StrPath
 from pyschema.flatc.executable import run_flatc
-from pyschema.literals import parse_integer
 from pyschema.model import FIELD_ATTRIBUTES, Array, Named, Scalar, String, Vector
+from pyschema.support.files import StrPath
+from pyschema.support.literals import parse_integer
 
 # The slots of the tables in FlatBuffers' reflection.fbs, and the numbers of its BaseType.
 _SLOTS = {

@@ -20,7 +20,7 @@ from pyschema.model import (
     namespace_of,
     short_name,
 )
-from pyschema.wording import folded
+from pyschema.support.wording import folded
 
 
 def bare(name: str) -> str:

@@ -11,13 +11,13 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from pyschema.files import StrPath
 from pyschema.idl import syntax
 from pyschema.idl.faults import Faults
 from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import bind_names
 from pyschema.idl.schema_files import is_binary, load_files, read_entry, read_file
 from pyschema.model import Schema
+from pyschema.support.files import StrPath
 
 __all__ = ["Parsed", "parse_schema", "parse_with_syntax"]
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from pyschema import literals, model
+from pyschema import model
 from pyschema.idl.faults import suggest
 from pyschema.idl.name_binding import candidates
 from pyschema.idl.rule_context import Context
 from pyschema.idl.syntax import Item, Value
-from pyschema.literals import quote
 from pyschema.model import Array, Default, Scalar, String, Vector
+from pyschema.support import literals
+from pyschema.support.literals import quote
 
 
 def field_default(item: Item, type_: model.Type, namespace: str, context: Context) -> Default:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.rule_context import Context, reference_to, unmodelled_attributes
-from pyschema.literals import parse_integer, quote
 from pyschema.model import Member, Scalar, String
+from pyschema.support.literals import parse_integer, quote
 
 
 def build_enum(declaration: syntax.Declaration, context: Context) -> model.Enum | model.Union:

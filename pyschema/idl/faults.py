@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.idl import limits
-from pyschema.literals import quote
-from pyschema.wording import nearest
+from pyschema.support.literals import quote
+from pyschema.support.wording import nearest
 
 PROTOBUF = "this is a Protocol Buffers schema; `flatc --proto FILE.proto` translates one to an .fbs"
 

@@ -9,8 +9,8 @@ from pyschema.idl import limits
 from pyschema.idl.default_rules import field_default
 from pyschema.idl.rule_context import Context, alignment, reference_to, unmodelled_attributes
 from pyschema.idl.syntax import Declaration, Item, TypeUse
-from pyschema.literals import parse_integer, quote
 from pyschema.model import FIELD_ATTRIBUTES, Array, Field, Named, Scalar, String, Vector
+from pyschema.support.literals import parse_integer, quote
 
 
 def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Type | None:

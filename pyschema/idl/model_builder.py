@@ -10,7 +10,7 @@ from pyschema.idl.enum_rules import build_enum
 from pyschema.idl.faults import Faults
 from pyschema.idl.record_rules import build_struct, build_table
 from pyschema.idl.rule_context import Context
-from pyschema.literals import quote
+from pyschema.support.literals import quote
 
 _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]] = {
     "table": build_table,

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from pyschema.idl import limits
 from pyschema.idl.faults import Faults, suggest
 from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
-from pyschema.literals import quote
 from pyschema.model import Scalar, String, short_name
-from pyschema.wording import nearest
+from pyschema.support.literals import quote
+from pyschema.support.wording import nearest
 
 _BUILT_IN_TYPES: dict[str, Scalar | String] = {
     **{scalar.value: scalar for scalar in Scalar},

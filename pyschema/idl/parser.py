@@ -11,7 +11,7 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from pyschema.errors import Position
 from pyschema.idl.faults import PROTOBUF, Faults, suggest
 from pyschema.idl.tokens import DECLARING, describe_bad
-from pyschema.literals import FUNCTIONS, quote
+from pyschema.support.literals import FUNCTIONS, quote
 
 # No word is reserved: a NAME becomes a keyword only where a statement can start. CALLED is a value's name
 # that touches a `(`. ERROR stands for the text that is skipped after a syntax error.

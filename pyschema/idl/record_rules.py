@@ -10,8 +10,8 @@ from pyschema.idl import limits
 from pyschema.idl.field_rules import build_field, field_type, is_union
 from pyschema.idl.rule_context import Context, alignment, unmodelled_attributes
 from pyschema.idl.syntax import Declaration, Item
-from pyschema.literals import parse_integer, quote
 from pyschema.model import Array, Named, Scalar, String, Vector
+from pyschema.support.literals import parse_integer, quote
 
 _Typed: TypeAlias = list[tuple[Item, model.Type | None]]
 

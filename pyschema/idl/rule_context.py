@@ -9,7 +9,7 @@ from pyschema import model
 from pyschema.errors import Position
 from pyschema.idl import syntax
 from pyschema.idl.faults import Faults
-from pyschema.literals import parse_integer
+from pyschema.support.literals import parse_integer
 
 
 class Placed(Protocol):

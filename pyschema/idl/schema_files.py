@@ -7,12 +7,12 @@ import os
 from collections.abc import Callable, Sequence
 
 from pyschema.errors import Diagnostic, Position, SchemaError
-from pyschema.files import protect
 from pyschema.idl import limits
 from pyschema.idl.faults import PROTOBUF, Faults
 from pyschema.idl.syntax import Directive, File, Word
 from pyschema.idl.syntax_reader import read_syntax
-from pyschema.literals import quote
+from pyschema.support.files import protect
+from pyschema.support.literals import quote
 
 
 def read_file(path: str) -> bytes:

@@ -11,8 +11,8 @@ from pyschema.idl.faults import Faults
 from pyschema.idl.parser import Parser
 from pyschema.idl.syntax import Attribute, Declaration, Directive, File, Item, Statement, TypeUse, Value, Word
 from pyschema.idl.tokens import Tokens
-from pyschema.literals import parse_integer, parse_string
 from pyschema.model import Scalar
+from pyschema.support.literals import parse_integer, parse_string
 
 
 def read_syntax(path: str, text: str, faults: Faults) -> File:

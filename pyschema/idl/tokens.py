@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from lark import Token
 
-from pyschema import literals
 from pyschema.errors import Position
 from pyschema.idl.faults import Faults
+from pyschema.support import literals
 
 _TOKEN = re.compile(
     rf"""[ \t]*+(?:

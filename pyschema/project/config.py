@@ -11,9 +11,9 @@ from typing import Any
 
 from pyschema.emit import DEFAULT_COMMAND, DefaultVectors, Form
 from pyschema.errors import Error
-from pyschema.files import StrPath
 from pyschema.project.toml_tables import read_table
-from pyschema.wording import suggestion
+from pyschema.support.files import StrPath
+from pyschema.support.wording import suggestion
 
 MIRRORS = "python"
 """The language that stands for pyschema's own output. flatc's Python output is `flatc-python`."""

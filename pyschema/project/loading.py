@@ -17,9 +17,10 @@ from typing import Any
 from pyschema import model
 from pyschema.emit import DefaultVectors, Form, emit
 from pyschema.errors import Error
-from pyschema.files import StrPath
 from pyschema.idl import parse_schema
-from pyschema.wording import suggestion
+from pyschema.support.files import StrPath
+from pyschema.support.pickling import former_names, public_in
+from pyschema.support.wording import suggestion
 
 
 class UnknownTypeError(Error, KeyError):
@@ -127,10 +128,12 @@ class _ModuleName(str):
 
     def __reduce__(self) -> tuple[Any, ...]:
         package, _, module = self.partition(".")
-        return _restore, (package, module, _importer.packages[package][1])
+        return restore_module, (package, module, _importer.packages[package][1])
 
 
-def _restore(package: str, module: str, compressed: bytes) -> str:
+@public_in("pyschema.pickles")
+def restore_module(package: str, module: str, compressed: bytes) -> str:
+    """Bring a loaded mirror's module into being from the source that a pickle carries."""
     name = f"{package}.{module}"
     if name not in sys.modules:
         import_sources(json.loads(zlib.decompress(compressed)))
@@ -164,3 +167,4 @@ class _Importer:
 
 _importer = _Importer()
 _lock = threading.RLock()
+__getattr__ = former_names(__name__)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.files import replacing
+from pyschema.support.files import replacing
 
 
 def as_written(content: bytes) -> bytes:

@@ -9,7 +9,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from pyschema.errors import Error
-from pyschema.wording import suggestion
+from pyschema.support.wording import suggestion
 
 _Record = TypeVar("_Record")
 

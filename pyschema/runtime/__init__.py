@@ -1,8 +1,8 @@
 """All that a generated mirror imports."""
 
 from pyschema.runtime import compiled as _compiled  # noqa: F401 (It must run before a hot module is imported.)
-from pyschema.runtime.base import Struct, Table
-from pyschema.runtime.declare import (
+from pyschema.runtime.mirror.base import Struct, Table
+from pyschema.runtime.mirror.declare import (
     BoolArray,
     Float32,
     Float32Array,
@@ -30,7 +30,7 @@ from pyschema.runtime.declare import (
     empty_array,
     wire,
 )
-from pyschema.runtime.markers import AbsentBytes, AbsentList
+from pyschema.runtime.mirror.markers import AbsentBytes, AbsentList
 
 __all__ = [
     "AbsentBytes",

@@ -12,14 +12,16 @@ import warnings
 import zlib
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, SourceFileLoader
 
-HOT_MODULES = (
-    *("buffer", "generated", "equality", "copying"),
-    "columns.gathering",
-    *("plan.kind", "plan.numbers", "plan.text", "plan.vectors", "plan.records", "plan.unions", "plan.keys"),
-    *("binary.decode", "binary.builder", "binary.encode", "binary.view", "binary.stream"),
-    *("binary.sharing", "binary.walk"),
-    *("json.floats", "json.encode", "json.printer", "json.parser", "json.decode"),
-)
+_HOT_BY_PACKAGE = {
+    "mirror": ["generated", "equality", "copying"],
+    "plan": ["kind", "numbers", "text", "vectors", "records", "unions", "keys"],
+    "binary": ["buffer", "decode", "builder", "encode", "walk"],
+    "views": ["parts", "sharing"],
+    "columns": ["gathering"],
+    "streams": ["messages"],
+    "json": ["floats", "encode", "printer", "parser", "decode"],
+}
+HOT_MODULES = [f"{package}.{module}" for package, modules in _HOT_BY_PACKAGE.items() for module in modules]
 RECORD_NAME = f"_build{os.path.splitext(EXTENSION_SUFFIXES[0])[0]}.txt"
 SWITCH = "PYSCHEMA_UNCOMPILED"
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pyschema
-from pyschema.runtime.classes import reference_to
+from pyschema.runtime.mirror.classes import reference_to
 from pyschema.schema import Program, Tensor
 from scripts.bench import peers
 from scripts.bench.measure import CORPUS, ROOT, Row, have, timed

@@ -23,7 +23,7 @@ from pyschema.executorch import (
 )
 from pyschema.executorch.backends.payload import KEYED, join_payload
 from pyschema.executorch.backends.xnnpack import XNNPACK
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.dtypes import Array
 from scripts.bench.measure import Row, timed
 
 

@@ -140,7 +140,7 @@ def assert_objections(run, cases):
 
 
 def test_verify_says_when_stock_verifiers_would_refuse(run, at_stock_limits, monkeypatch):
-    monkeypatch.setattr("pyschema.inspection.buffers.verdict.STOCK_TABLES", 2500)
+    monkeypatch.setattr("pyschema.inspection.verdict.STOCK_TABLES", 2500)
     counted = [(shared_tables(2500), ""), (shared_tables(2501), "2,501 tables, and they stop at 2,500")]
     assert_objections(run, at_stock_limits + counted)
 

@@ -11,7 +11,7 @@ import click
 import pytest
 
 from pyschema.cli import COMMANDS, main
-from pyschema.files import replacing
+from pyschema.support.files import replacing
 from tests.support import ROOT, run_cli
 from tests.support.mirrors import write_files
 

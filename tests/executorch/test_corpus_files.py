@@ -8,7 +8,7 @@ import pytest
 import pyschema
 from pyschema import schema
 from pyschema.executorch import TensorLayout, merge, open_data, open_program, split, upgrade
-from pyschema.executorch.methods import instructions_of, operator_name, values_of
+from pyschema.executorch.program.methods import instructions_of, operator_name, values_of
 from pyschema.executorch.program.tensors import Storage, name_of, storage_of, uses_constant_buffer
 from pyschema.flatc import run_flatc
 from tests.support import ROOT, corpus_files

@@ -18,7 +18,7 @@ from pyschema.executorch import (
     upgrade,
 )
 from pyschema.executorch.data.any_format import read_weights
-from pyschema.executorch.writing import save_images
+from pyschema.executorch.format.writing import save_images
 from tests.support import CORPUS, ROOT, corpus_files, need_module
 from tests.support.executorch_runtime import assert_recorded_outputs, load, run
 from tests.support.weights import SAMPLES, contents, data_files, expected

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from pyschema.executorch import TensorSequence
-from pyschema.executorch.sequence import sequence_or_list
+from pyschema.executorch.program.sequence import sequence_or_list
 from pyschema.scalar_type import ScalarType
 from tests.support import need_module
 

@@ -2,9 +2,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from pyschema.inspection.arrays import Statistics, change_between, statistics_of
-from pyschema.inspection.differences import Change
-from pyschema.inspection.tolerance import Tolerance
+from pyschema.inspection.diff.arrays import Statistics, change_between, statistics_of
+from pyschema.inspection.diff.differences import Change
+from pyschema.inspection.diff.tolerance import Tolerance
 
 NAN, INF = np.nan, np.inf
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from pyschema.inspection import sequences
-from pyschema.inspection.sequences import line_up
+from pyschema.inspection.diff import sequences
+from pyschema.inspection.diff.sequences import line_up
 
 
 def longest_common_length(a, b):

@@ -3,7 +3,7 @@
 import pytest
 
 import pyschema
-from pyschema.runtime.classes import describe
+from pyschema.runtime.mirror.classes import describe
 from tests.support import load_text
 from tests.support.damaged_buffers import damage, read_damaged
 from tests.support.invented_schemas import invent_schema

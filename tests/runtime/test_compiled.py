@@ -18,7 +18,7 @@ def test_an_edited_source_runs_in_place_of_its_extension(tmp_path):
 
     shutil.copytree(ROOT / "pyschema", tmp_path / "pyschema", ignore=shutil.ignore_patterns("__pycache__"))
     assert not run().stdout.strip().endswith(".py")
-    with open(tmp_path / "pyschema/runtime/buffer.py", "a") as source:
+    with open(tmp_path / "pyschema/runtime/binary/buffer.py", "a") as source:
         source.write("# An edit.\n")
     done = run()
     assert done.stdout.strip() == str(tmp_path / "pyschema/runtime/binary/decode.py")

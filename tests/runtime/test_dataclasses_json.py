@@ -90,7 +90,7 @@ def test_faults_are_refused_with_a_path():
 def test_a_mirror_imports_neither_the_library_nor_the_codecs():
     code = "import sys, pyschema.schema; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
-    assert not {"dataclasses_json", "pyschema.runtime.buffer", "json"} & set(loaded.split())
+    assert not {"dataclasses_json", "pyschema.runtime.binary.buffer", "json"} & set(loaded.split())
 
 
 @dataclass_json

@@ -17,10 +17,10 @@ from flatbuffers import flexbuffers
 
 import pyschema
 from pyschema import DecodeError, EncodeError, Limits, TagOnly, UnknownMember
-from pyschema.runtime import Int32, Wire, binary
+from pyschema.runtime import Int32, Wire, plan
+from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.compiled import why_not_compiled
 from pyschema.runtime.json.printer import dumps
-from pyschema.runtime.limits import MAX_BUFFER_SIZE
 from tests.support import load_text
 from tests.support.rows import (
     HERE,
@@ -497,7 +497,7 @@ def test_a_flexbuffer_that_json_cannot_spell_is_kept_as_bytes(data):
 def test_a_big_endian_machine_is_refused(monkeypatch):
     monkeypatch.setattr(sys, "byteorder", "big")
     with pytest.raises(pyschema.Error, match="little-endian"):
-        runpy.run_path(binary.__file__)
+        runpy.run_path(plan.__file__)
 
 
 # Assignments in place.

@@ -8,7 +8,7 @@ import pytest
 from pyschema.checks.compare import differences
 from pyschema.emit import emit
 from pyschema.project.loading import import_sources
-from pyschema.runtime.classes import schema_of
+from pyschema.runtime.mirror.classes import schema_of
 from tests.support import ROOT
 
 

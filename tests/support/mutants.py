@@ -20,7 +20,7 @@ from pathlib import Path
 import pyschema
 from pyschema import schema
 from pyschema.executorch import ProgramFile, verify_file
-from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.format.dtypes import dtype_name
 from tests.support import ROOT, need_module
 from tests.support.damage import set_field, write_unchecked
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pyschema.executorch import open_data, open_program
-from pyschema.executorch.container import DATA_HEADER
+from pyschema.executorch.format.container import DATA_HEADER
 from pyschema.executorch.program.tensors import stored_tensors
 from tests.support import ROOT
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pyschema
-from pyschema.runtime.classes import describe
+from pyschema.runtime.mirror.classes import describe
 
 SCHEMA = Path(__file__).with_name("zoo.fbs")
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from pyschema.checks.findings import shown
 from pyschema.errors import Error
-from pyschema.files import StrPath
+from pyschema.support.files import StrPath
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _MOST_LINKS = 40

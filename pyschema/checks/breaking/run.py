@@ -23,11 +23,11 @@ from pyschema.checks.findings import (
     shown,
 )
 from pyschema.errors import Error
-from pyschema.files import file_identity
 from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
 from pyschema.project.toml_tables import read_table
-from pyschema.wording import counted
+from pyschema.support.files import file_identity
+from pyschema.support.wording import counted
 
 RULES = rules_in(Rule, field_rules, type_rules, file_rules, slots, pairing)
 

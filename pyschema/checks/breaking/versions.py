@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from pyschema.errors import Position
-from pyschema.files import StrPath
 from pyschema.idl import parse_with_syntax, syntax
 from pyschema.idl.schema_files import read_file
 from pyschema.model import Schema
+from pyschema.support.files import StrPath
 
 
 class Method(NamedTuple):

@@ -19,7 +19,7 @@ from pyschema.model import Element, parts_of
 from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
 from pyschema.project.output import as_written
-from pyschema.runtime.classes import classes_of, describe, facts_of, schema_of
+from pyschema.runtime.mirror.classes import classes_of, describe, facts_of, schema_of
 
 _FIX = f"{GENERATED_STALE.fix} If that changes nothing, report a fault in pyschema."
 

@@ -11,13 +11,13 @@ from pyschema.checks.drift.handwritten_mirror import RULES, HandwrittenMirror, u
 from pyschema.checks.findings import Finding, Report, check_waivers, shown
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
-from pyschema.files import StrPath
 from pyschema.handwritten.source.classes import Reader, SourceModule
 from pyschema.handwritten.source.modules import mirror_files
 from pyschema.handwritten.source.scopes import Sources
 from pyschema.idl import parse_schema
 from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
-from pyschema.wording import counted
+from pyschema.support.files import StrPath
+from pyschema.support.wording import counted
 
 
 def check_project(start: StrPath = ".") -> Report:

@@ -23,7 +23,7 @@ from pyschema.errors import Error, SchemaError
 from pyschema.idl import Parsed, parse_with_syntax
 from pyschema.project.config import Config, Project, find_project, language_name, require_project
 from pyschema.project.toml_tables import read_table
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 RULES = rules_in(
     LintRule, name_collisions, file_statements, language_features, memory_layout, numbering, includes

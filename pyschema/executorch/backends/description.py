@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.scalar_type import ScalarType
 
 

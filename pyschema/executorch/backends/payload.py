@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError
-from pyschema.executorch.alignment import TENSOR_ALIGNMENT, align_up
 from pyschema.executorch.backends.description import DelegateTensor, StoredBytes
+from pyschema.executorch.format.alignment import TENSOR_ALIGNMENT, align_up
 
 KEYED = 2**64 - 1
 """The offset of a constant that is found by its key."""

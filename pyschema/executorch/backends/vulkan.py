@@ -17,8 +17,8 @@ from pyschema.executorch.backends.description import (
     row_major,
 )
 from pyschema.executorch.backends.payload import KEYED, Payload, check_size, constant_at
-from pyschema.executorch.container import at
-from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.format.container import at
+from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.inspection.diff.value_text import value_text
 from pyschema.scalar_type import ScalarType
 

@@ -21,8 +21,8 @@ from pyschema.executorch.backends.description import (
     row_major,
 )
 from pyschema.executorch.backends.payload import Payload, check_size, constant_at
-from pyschema.executorch.container import at
-from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.format.container import at
+from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.scalar_type import ScalarType
 
 _OLD_IDENTIFIER, _IDENTIFIER = b"XN00", b"XN01"

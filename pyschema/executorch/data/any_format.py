@@ -13,16 +13,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.executorch.container import FileKind, in_file, kind_of
-from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.flat_tensor_file import read_index
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.data.safetensors_file import METADATA, read_safetensors
 from pyschema.executorch.data.save import data_image, entries_of
-from pyschema.executorch.layout import MAX_SIZE, TensorLayout
-from pyschema.executorch.writing import Image
-from pyschema.files import StrPath
-from pyschema.mapping import map_file
+from pyschema.executorch.format.container import FileKind, in_file, kind_of
+from pyschema.executorch.format.contents import Entry
+from pyschema.executorch.format.layout import MAX_SIZE, TensorLayout
+from pyschema.executorch.format.writing import Image
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file
 
 SUFFIXES = {".ptd": FileKind.DATA, ".safetensors": FileKind.SAFETENSORS, ".npz": FileKind.NPZ}
 DIM_ORDERS = "executorch.dim_order"

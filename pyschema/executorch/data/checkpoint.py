@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.container import at, by_key, in_file
-from pyschema.executorch.contents import Entry, same_entries
 from pyschema.executorch.data.any_format import Weights, read_weights
-from pyschema.files import StrPath
+from pyschema.executorch.format.container import at, by_key, in_file
+from pyschema.executorch.format.contents import Entry, same_entries
+from pyschema.support.files import StrPath
 
 Checkpoint: TypeAlias = "StrPath | Mapping[str, Any] | Iterable[StrPath | Mapping[str, Any]]"
 """A file, index or folder, values by key, or several of those."""

@@ -6,13 +6,13 @@ import json
 import os
 
 from pyschema.errors import DataError, EncodeError, Error
-from pyschema.executorch.container import FileKind, at
 from pyschema.executorch.data.any_format import DIM_ORDERS, SUFFIXES, Weights, metadata_note
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.safetensors_file import safetensors_image
-from pyschema.executorch.dtypes import Array, scalar_type_of
-from pyschema.executorch.writing import Progress, save_images
-from pyschema.files import StrPath, refuse_overwrite
+from pyschema.executorch.format.container import FileKind, at
+from pyschema.executorch.format.dtypes import Array, scalar_type_of
+from pyschema.executorch.format.writing import Progress, save_images
+from pyschema.support.files import StrPath, refuse_overwrite
 
 
 def convert(source: Checkpoint, target: StrPath, *, progress: Progress | None = None) -> int:

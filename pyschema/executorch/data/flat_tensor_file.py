@@ -10,9 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyschema import flat_tensor_schema as current
-from pyschema import from_columns, group_rows, has_unknown_fields, is_absent, materialize, read_columns
+from pyschema import (
+    from_columns,
+    group_rows,
+    has_unknown_fields,
+    is_absent,
+    materialize,
+    read_columns,
+)
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import (
+from pyschema.executorch.data.key_index import Index
+from pyschema.executorch.format.container import (
     DataHeader,
     FileKind,
     at,
@@ -21,11 +29,10 @@ from pyschema.executorch.container import (
     kind_of,
     segment_of,
 )
-from pyschema.executorch.data.key_index import Index
-from pyschema.executorch.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.layout import TensorLayout
-from pyschema.files import StrPath
-from pyschema.mapping import map_file
+from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file
 
 
 class _Rows(NamedTuple):

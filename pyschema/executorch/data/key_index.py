@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyschema.executorch.container import DataHeader
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.container import DataHeader
+from pyschema.executorch.format.layout import TensorLayout
 
 
 class Index(NamedTuple):

@@ -9,17 +9,17 @@ from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, Self
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.alignment import segment_alignments
-from pyschema.executorch.container import at, in_file
-from pyschema.executorch.dtypes import Array
-from pyschema.executorch.layout import TensorLayout
-from pyschema.files import StrPath
+from pyschema.executorch.format.alignment import segment_alignments
+from pyschema.executorch.format.container import at, in_file
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.support.files import StrPath
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-    from pyschema.executorch.contents import Entry
     from pyschema.executorch.data.key_index import Index
+    from pyschema.executorch.format.contents import Entry
 
 
 class MissingKey(Error, KeyError):
@@ -127,7 +127,7 @@ class NamedDataMap(Mapping[str, Any]):
 
     def get_entry(self, key: str) -> Entry:
         """A key's exact layout, bytes and alignment, which `save_data` takes as a value."""
-        from pyschema.executorch.contents import Entry
+        from pyschema.executorch.format.contents import Entry
 
         return Entry(self.get_tensor_layout(key), self.get_data(key), self._alignments[self._rows[key]])
 

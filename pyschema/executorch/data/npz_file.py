@@ -17,10 +17,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.executorch.contents import Entry, chunks
-from pyschema.executorch.dtypes import Array
-from pyschema.executorch.writing import Progress
-from pyschema.files import StrPath, replacing
+from pyschema.executorch.format.contents import Entry, chunks
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.writing import Progress
+from pyschema.support.files import StrPath, replacing
 
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _MAX_TEXT = 0xFFFF

@@ -8,14 +8,14 @@ from itertools import accumulate
 from typing import Any
 
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.executorch.alignment import align_up
-from pyschema.executorch.container import by_key
-from pyschema.executorch.contents import Entry
-from pyschema.executorch.dtypes import Array, scalar_type_of
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.writing import Image
-from pyschema.files import StrPath
+from pyschema.executorch.format.alignment import align_up
+from pyschema.executorch.format.container import by_key
+from pyschema.executorch.format.contents import Entry
+from pyschema.executorch.format.dtypes import Array, scalar_type_of
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.writing import Image
 from pyschema.scalar_type import ScalarType
+from pyschema.support.files import StrPath
 
 METADATA = "__metadata__"
 

@@ -9,9 +9,16 @@ from typing import Any
 import numpy as np
 
 from pyschema.errors import DataError, EncodeError, Error
-from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, align_up, check_alignment
-from pyschema.executorch.container import DATA_HEADER, SMALLEST_FILE, by_key
-from pyschema.executorch.contents import (
+from pyschema.executorch.data.flat_tensor_file import encode_index, has_newer_fields
+from pyschema.executorch.data.map import NamedDataMap
+from pyschema.executorch.format.alignment import (
+    SEGMENT_ALIGNMENT,
+    TENSOR_ALIGNMENT,
+    align_up,
+    check_alignment,
+)
+from pyschema.executorch.format.container import DATA_HEADER, SMALLEST_FILE, by_key
+from pyschema.executorch.format.contents import (
     Content,
     Entry,
     copy_limit,
@@ -20,12 +27,10 @@ from pyschema.executorch.contents import (
     raw_bytes,
     size_of,
 )
-from pyschema.executorch.data.flat_tensor_file import encode_index, has_newer_fields
-from pyschema.executorch.data.map import NamedDataMap
-from pyschema.executorch.dtypes import Array
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.writing import Image, Progress, lay_out, save_images, with_header
-from pyschema.files import StrPath
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.writing import Image, Progress, lay_out, save_images, with_header
+from pyschema.support.files import StrPath
 
 _HEADER_SIZE = align_up(DATA_HEADER.size, TENSOR_ALIGNMENT)
 _FORM = attrgetter("dtype", "shape", "strides")

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from pyschema import bundled_program_schema as bundled
 from pyschema import materialize
-from pyschema.executorch.container import at, in_file
 from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.weights import StoredWeight, fitted, value_difference
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.container import at, in_file
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 _Suites = dict[str, bundled.BundledMethodTestSuite]
 

@@ -14,7 +14,7 @@ from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, account_for
 from pyschema.executorch.weights.places import Place, places_of
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
-from pyschema.inspection.differences import Change
+from pyschema.inspection.diff.differences import Change
 
 _Side = TypeVar("_Side")
 

@@ -8,10 +8,10 @@ from pyschema.errors import DecodeError
 from pyschema.executorch.backends.backend import Node, Step
 from pyschema.executorch.backends.description import StoredTensor
 from pyschema.executorch.backends.known import backend_named
-from pyschema.executorch.container import in_file
 from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight, fitted
+from pyschema.executorch.format.container import in_file
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.schema import BackendDelegate
 

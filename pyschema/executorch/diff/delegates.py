@@ -14,9 +14,9 @@ from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.weights import byte_difference
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import delegate_report, readable_description
+from pyschema.inspection.diff.sequences import Pair
 from pyschema.inspection.diff.value_text import change_text
-from pyschema.inspection.sequences import Pair
-from pyschema.mapping import same_bytes
+from pyschema.support.mapping import same_bytes
 
 
 class _Delegate(NamedTuple):

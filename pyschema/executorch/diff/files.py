@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FileKind, file_kind, in_file, kind_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import WEIGHTS, DiffScope
+from pyschema.executorch.format.container import FileKind, file_kind, in_file, kind_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
-from pyschema.files import StrPath
-from pyschema.inspection.differences import Comparison
-from pyschema.inspection.tolerance import checked_tolerance
-from pyschema.mapping import map_file
+from pyschema.inspection.diff.differences import Comparison
+from pyschema.inspection.diff.tolerance import checked_tolerance
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
     from pyschema.executorch.weights.weight_map import WeightMap

@@ -15,7 +15,7 @@ from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight, compare_weights
 from pyschema.inspection.diff.values import FieldChange
-from pyschema.wording import counted
+from pyschema.support.wording import counted
 
 
 def compare_structure(

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from pyschema.executorch.container import FileKind, kind_of
 from pyschema.executorch.data.checkpoint import is_index_or_folder, read_checkpoint
 from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
 from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, DiffScope
 from pyschema.executorch.diff.weights import StoredWeight, compare_by_key, fitted
+from pyschema.executorch.format.container import FileKind, kind_of
 from pyschema.executorch.weights.matching import find_sources
 from pyschema.executorch.weights.places import HASHED_KEY, Place, blob_views
-from pyschema.files import StrPath
 from pyschema.inspection.diff.value_text import change_text
-from pyschema.mapping import map_file, same_bytes
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file, same_bytes
 
 
 class KeyedFile(NamedTuple):

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 from pyschema import has_unknown_fields
 from pyschema import schema as s
 from pyschema.executorch.backends.backend import Node, Step
-from pyschema.executorch.container import at, in_file
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight
-from pyschema.executorch.dtypes import ITEM_SIZES
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import TENSOR_LISTS, describe_values, item_at, values_of
+from pyschema.executorch.format.container import at, in_file
+from pyschema.executorch.format.dtypes import ITEM_SIZES
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import TENSOR_LISTS, describe_values, item_at, values_of
 from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.instructions import action_of, operands_of

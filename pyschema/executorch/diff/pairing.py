@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyschema.executorch.diff.step_graph import Graph
 from pyschema.executorch.diff.weights import StoredWeight
-from pyschema.inspection.sequences import Pair, line_up
+from pyschema.inspection.diff.sequences import Pair, line_up
 
 
 class Rewiring(NamedTuple):

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import cache
 
 from pyschema import schema as s
-from pyschema.executorch.accesses import accesses_of
 from pyschema.executorch.diff.delegates import compare_delegates
 from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
 from pyschema.executorch.diff.method_graph import MethodGraph, method_graphs
 from pyschema.executorch.diff.named_data import compare_named_data
 from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
-from pyschema.executorch.memory_trace import MemoryTrace
+from pyschema.executorch.program.accesses import accesses_of
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.mapping import same_bytes
+from pyschema.executorch.program.memory_trace import MemoryTrace
+from pyschema.support.mapping import same_bytes
 
 
 def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyschema.errors import Error
+from pyschema.inspection.diff.differences import Comparison
+from pyschema.inspection.diff.tolerance import Tolerance
 from pyschema.inspection.diff.values import Differ, FieldChange
-from pyschema.inspection.differences import Comparison
-from pyschema.inspection.tolerance import Tolerance
-from pyschema.wording import counted, suggestion
+from pyschema.support.wording import counted, suggestion
 
 STORAGE_FIELDS = frozenset(
     {

@@ -10,9 +10,9 @@ import numpy as np
 from pyschema.errors import Error
 from pyschema.executorch.trace.events import DebugEvent, Run
 from pyschema.executorch.trace.file import Trace
-from pyschema.inspection.arrays import change_between
-from pyschema.inspection.differences import Change, Comparison, Difference
-from pyschema.inspection.tolerance import Tolerance, checked_tolerance
+from pyschema.inspection.diff.arrays import change_between
+from pyschema.inspection.diff.differences import Change, Comparison, Difference
+from pyschema.inspection.diff.tolerance import Tolerance, checked_tolerance
 
 
 def first_divergence(

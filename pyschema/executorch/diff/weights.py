@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, WEIGHTS, DiffScope
-from pyschema.executorch.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.layout import TensorLayout
-from pyschema.inspection.differences import Change
-from pyschema.inspection.tolerance import Tolerance
-from pyschema.mapping import release_pages, same_bytes
+from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.inspection.diff.differences import Change
+from pyschema.inspection.diff.tolerance import Tolerance
+from pyschema.support.mapping import release_pages, same_bytes
 
 _STEP = 1 << 18
 _SAMPLE = 64
@@ -135,7 +135,7 @@ def value_difference(
         return None
     if (ours := a.array()).shape != (theirs := b.array()).shape:
         return None
-    from pyschema.inspection.arrays import change_between, same_bits
+    from pyschema.inspection.diff.arrays import change_between, same_bits
 
     if a.is_scale:
         tolerance = tolerance._replace(absolute=0.0)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import yaml
 
-from pyschema import wording
 from pyschema.errors import Error, Position
-from pyschema.executorch.methods import is_primitive
 from pyschema.executorch.ops.header import CPP_NAMES
 from pyschema.executorch.ops.selection import Selection
-from pyschema.files import StrPath
+from pyschema.executorch.program.methods import is_primitive
+from pyschema.support import wording
+from pyschema.support.files import StrPath
 
 
 class _TensorRule(NamedTuple):

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.methods import is_primitive
 from pyschema.executorch.ops.compute_types import STOCK_MISSPELLINGS
 from pyschema.executorch.ops.functions import Functions, nearest
 from pyschema.executorch.ops.header import name_in_kernel
 from pyschema.executorch.ops.includes import Includes, read_source
 from pyschema.executorch.ops.selection import Selection
 from pyschema.executorch.ops.spellings import Spelling, spellings
-from pyschema.files import StrPath, protect
+from pyschema.executorch.program.methods import is_primitive
+from pyschema.support.files import StrPath, protect
 
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".mm")
 _CONSEQUENCE = "so its dtypes are compiled out"

@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import at, in_file
-from pyschema.executorch.methods import TENSOR_LISTS, item_at, operator_name, values_of
+from pyschema.executorch.format.container import at, in_file
 from pyschema.executorch.ops.compute_types import HELPERS, STOCK_MISSPELLINGS, compute_types
 from pyschema.executorch.ops.header import variants_header
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.files import StrPath
+from pyschema.executorch.program.methods import TENSOR_LISTS, item_at, operator_name, values_of
 from pyschema.scalar_type import ScalarType
 from pyschema.schema import Bool, Double, ExecutionPlan, Int, KernelCall, Tensor
+from pyschema.support.files import StrPath
 
 _KEY_VERSION = "v1"
 

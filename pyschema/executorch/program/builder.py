@@ -11,17 +11,22 @@ import numpy as np
 
 from pyschema import schema
 from pyschema.errors import DataError, EncodeError
-from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT, align_up, check_alignment
-from pyschema.executorch.container import at
-from pyschema.executorch.contents import Entry, distinct
 from pyschema.executorch.data.save import data_image
-from pyschema.executorch.dtypes import Array, scalar_type_of
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.alignment import (
+    SEGMENT_ALIGNMENT,
+    TENSOR_ALIGNMENT,
+    align_up,
+    check_alignment,
+)
+from pyschema.executorch.format.container import at
+from pyschema.executorch.format.contents import Entry, distinct
+from pyschema.executorch.format.dtypes import Array, scalar_type_of
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.draft import Draft, Embedded, Segment
-from pyschema.executorch.sequence import TensorSequence
-from pyschema.executorch.writing import Progress, save_images
-from pyschema.files import StrPath, refuse_overwrite
+from pyschema.executorch.program.sequence import TensorSequence
 from pyschema.scalar_type import ScalarType
+from pyschema.support.files import StrPath, refuse_overwrite
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from pyschema import bundled_program_schema as bundled
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import at
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.writing import Image, flatbuffer_of
+from pyschema.executorch.format.container import at
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.writing import Image, flatbuffer_of
 
 
 class BundledCase(NamedTuple):

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pyschema.errors import EncodeError
-from pyschema.executorch.alignment import (
+from pyschema.executorch.format.alignment import (
     SEGMENT_ALIGNMENT,
     TENSOR_ALIGNMENT,
     align_up,
 )
-from pyschema.executorch.container import PROGRAM_HEADER, SMALLEST_FILE
-from pyschema.executorch.contents import Content, Entry, distinct, size_of
-from pyschema.executorch.methods import item_at, segments_loaded_later
+from pyschema.executorch.format.container import PROGRAM_HEADER, SMALLEST_FILE
+from pyschema.executorch.format.contents import Content, Entry, distinct, size_of
+from pyschema.executorch.format.writing import Image, lay_out, place, with_header
+from pyschema.executorch.program.methods import item_at, segments_loaded_later
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
 from pyschema.executorch.verify.program import program_problems
-from pyschema.executorch.writing import Image, lay_out, place, with_header
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
 
 _PROBLEMS_SHOWN = 5

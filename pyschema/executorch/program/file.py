@@ -10,15 +10,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pyschema.errors import DecodeError, EncodeError, Error
-from pyschema.executorch.alignment import (
+from pyschema.executorch.backends import known as backends
+from pyschema.executorch.backends.description import DelegateDescription, StoredBytes, keys_of
+from pyschema.executorch.data.key_index import Index
+from pyschema.executorch.data.map import NamedDataMap, open_data
+from pyschema.executorch.format.alignment import (
     SEGMENT_ALIGNMENT,
     TENSOR_ALIGNMENT,
     common_alignment,
     segment_alignments,
 )
-from pyschema.executorch.backends import known as backends
-from pyschema.executorch.backends.description import DelegateDescription, StoredBytes, keys_of
-from pyschema.executorch.container import (
+from pyschema.executorch.format.container import (
     FileKind,
     ProgramHeader,
     at,
@@ -27,10 +29,8 @@ from pyschema.executorch.container import (
     kind_of,
     segment_of,
 )
-from pyschema.executorch.data.key_index import Index
-from pyschema.executorch.data.map import NamedDataMap, open_data
-from pyschema.executorch.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.tensors import (
     EMBEDDED,
     EXTERNAL,
@@ -41,15 +41,15 @@ from pyschema.executorch.program.tensors import (
     stored_tensors,
     value_path,
 )
-from pyschema.files import StrPath, refuse_overwrite
-from pyschema.mapping import map_file
 from pyschema.schema import BackendDelegate, Buffer, DataLocation, DataSegment, ExecutionPlan, Program, Tensor
+from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
     from pyschema.bundled_program_schema import BundledProgram
+    from pyschema.executorch.format.writing import Image, Progress
     from pyschema.executorch.program.bundle import BundledCase
     from pyschema.executorch.program.draft import Draft
-    from pyschema.executorch.writing import Image, Progress
 
 _Item = TypeVar("_Item")
 
@@ -390,8 +390,8 @@ class ProgramFile:
         image = draft.image(drop_unknown)
         if self.bundle is None or not self.keeps_test_cases(output):
             return image
+        from pyschema.executorch.format.writing import Image
         from pyschema.executorch.program.bundle import with_program
-        from pyschema.executorch.writing import Image
 
         data = with_program(self.bundle, image, drop_unknown)
         return Image([0], [data], len(data))
@@ -403,7 +403,7 @@ class ProgramFile:
         would reject or crash on, or that has parts from a newer schema unless `drop_unknown` is set.
         A .bpte file keeps its test cases, unless it is saved under a new name that ends in .pte.
         """
-        from pyschema.executorch.writing import save_images
+        from pyschema.executorch.format.writing import save_images
 
         refuse_overwrite(path, (file.path for file in self.data.files), "a data file of the program")
         save_images([(path, self.image_for(path, self.draft(), drop_unknown))], progress)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from itertools import compress, groupby
 from operator import itemgetter
 
-from pyschema.executorch.container import at, in_file
-from pyschema.executorch.contents import Content
-from pyschema.executorch.dtypes import ITEM_SIZES, item_size
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.container import at, in_file
+from pyschema.executorch.format.contents import Content
+from pyschema.executorch.format.dtypes import ITEM_SIZES, item_size
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import (
     EMBEDDED,

@@ -7,8 +7,8 @@ from typing import Any
 
 from pyschema import schema
 from pyschema.errors import DecodeError
-from pyschema.executorch.dtypes import Array
-from pyschema.executorch.sequence import sequence_or_list
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.program.sequence import sequence_or_list
 
 
 def read_value(

@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING, TypeAlias
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FileKind, file_kind
-from pyschema.files import StrPath
+from pyschema.executorch.format.container import FileKind, file_kind
+from pyschema.support.files import StrPath
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.data import DataReport

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from pyschema.executorch.data.map import NamedDataMap
-from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.executorch.report.space import data_space
 
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pyschema import schema as s
 from pyschema.errors import DecodeError
 from pyschema.executorch.backends.description import DelegateDescription, DelegateTensor
-from pyschema.executorch.methods import instructions_of
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import instructions_of
 
 
 @dataclass(slots=True)

@@ -9,9 +9,9 @@ from pyschema.executorch.report.data import DataReport
 from pyschema.executorch.report.memory_and_timeline import memory_picture, timeline_picture
 from pyschema.executorch.report.program import MethodReport, ProgramReport
 from pyschema.executorch.report.sections import sections_of
-from pyschema.inspection.page import render_page
-from pyschema.inspection.pictures import Picture, size_picture
-from pyschema.inspection.tables import Section
+from pyschema.inspection.render.page import render_page
+from pyschema.inspection.render.pictures import Picture, size_picture
+from pyschema.inspection.render.tables import Section
 
 _MOST_TIMELINES = 5
 

@@ -6,7 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pyschema import schema as s
-from pyschema.executorch.methods import TENSOR_LISTS, describe_values, item_at, operator_name, values_of
+from pyschema.executorch.program.methods import (
+    TENSOR_LISTS,
+    describe_values,
+    item_at,
+    operator_name,
+    values_of,
+)
 from pyschema.executorch.report.source_lines import Frame, model_frame, stacks_of
 
 

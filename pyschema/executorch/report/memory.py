@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyschema import schema as s
-from pyschema.executorch.accesses import Access, accesses_of
-from pyschema.executorch.memory_trace import MemoryTrace
-from pyschema.executorch.methods import (
+from pyschema.executorch.program.accesses import Access, accesses_of
+from pyschema.executorch.program.memory_trace import MemoryTrace
+from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
     item_at,
     planned_offset,

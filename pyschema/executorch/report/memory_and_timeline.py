@@ -6,9 +6,9 @@ from zlib import crc32
 
 from pyschema.executorch.report.memory import PlannedBuffer
 from pyschema.executorch.report.trace import RunReport
-from pyschema.inspection.pictures import COLOURS, Box, Picture, fitted
-from pyschema.inspection.tables import size_text
-from pyschema.wording import counted
+from pyschema.inspection.render.pictures import COLOURS, Box, Picture, fitted
+from pyschema.inspection.render.tables import size_text
+from pyschema.support.wording import counted
 
 _ROLE_COLOURS = {"intermediate": "c0", "input": "c2", "output": "c1", "state": "c3"}
 _ROW_HEIGHT = 24

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyschema import schema as s
-from pyschema.executorch.accesses import COPY
-from pyschema.executorch.dtypes import dtype_name
-from pyschema.executorch.methods import (
+from pyschema.executorch.format.dtypes import dtype_name
+from pyschema.executorch.program.accesses import COPY
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
     describe_values,
     instructions_of,
@@ -19,7 +20,6 @@ from pyschema.executorch.methods import (
     tensor_size,
     values_of,
 )
-from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.report.delegates import (
     Delegate,

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pyschema.inspection.tables import Section, TextTable, number_text, size_text, space_table
-from pyschema.wording import counted
+from pyschema.inspection.render.tables import Section, TextTable, number_text, size_text, space_table
+from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.delegates import Delegate

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pyschema.executorch.report.any_file import Report
 from pyschema.executorch.report.program_tables import program_sections
 from pyschema.executorch.report.trace_tables import trace_sections
-from pyschema.inspection.tables import Section, TextTable, number_text, size_text, space_table
-from pyschema.wording import counted
+from pyschema.inspection.render.tables import Section, TextTable, number_text, size_text, space_table
+from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.data import DataReport

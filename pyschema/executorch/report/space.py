@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from pyschema.errors import DecodeError
 from pyschema.executorch.data.key_index import Index
-from pyschema.executorch.methods import item_at, tensor_size
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import item_at, tensor_size
 from pyschema.executorch.program.tensors import EMBEDDED, Storage, locate, storage_of, stored_tensors
 from pyschema.schema import DataLocation
 

@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pyschema.executorch.dtypes import dtype_name
+from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.executorch.trace.events import DebugEvent, Run, Scalar
 from pyschema.executorch.trace.file import Trace
 from pyschema.executorch.trace.timing import Span, Timing, by_clock, nest, timing_table
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.profile import MethodProfile
-    from pyschema.inspection.arrays import Statistics
+    from pyschema.inspection.diff.arrays import Statistics
 
 
 @dataclass(slots=True)
@@ -91,7 +91,7 @@ def _value(event: DebugEvent) -> LoggedValue:
         TensorReport(str(each), dtype_name(each.scalar_type), each.sizes, None) for each in event.tensors
     ]
     if tensors and event.is_readable:
-        from pyschema.inspection.arrays import statistics_of
+        from pyschema.inspection.diff.arrays import statistics_of
 
         for report, tensor in zip(tensors, event.tensors, strict=True):
             report.statistics = statistics_of(tensor.array(event.debug_buffer))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pyschema.executorch.report.program_tables import NO_SOURCE_LINES
-from pyschema.inspection.tables import Section, TextTable, number_text, share_text, size_text
-from pyschema.wording import counted
+from pyschema.inspection.render.tables import Section, TextTable, number_text, share_text, size_text
+from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.profile import MethodProfile, TimedInstruction

@@ -7,11 +7,11 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from pyschema.errors import Error
-from pyschema.executorch.dtypes import Array, dtype_name, item_size, numpy_dtype
+from pyschema.executorch.format.dtypes import Array, dtype_name, item_size, numpy_dtype
 from pyschema.scalar_type import ScalarType
 
 if TYPE_CHECKING:
-    from pyschema.executorch.sequence import TensorSequence
+    from pyschema.executorch.program.sequence import TensorSequence
 
 Scalar: TypeAlias = bool | int | float | None
 Value: TypeAlias = "Array | TensorSequence | list[Array | None] | Scalar"
@@ -111,7 +111,7 @@ class DebugEvent:
         arrays = [tensor.array(self.debug_buffer) for tensor in self.tensors]
         if self.kind != "TensorList":
             return arrays[0] if arrays else self.scalar
-        from pyschema.executorch.sequence import sequence_or_list
+        from pyschema.executorch.program.sequence import sequence_or_list
 
         return sequence_or_list(arrays)
 

@@ -9,12 +9,12 @@ from typing import Self
 
 from pyschema import etdump_schema as s
 from pyschema.errors import DecodeError
-from pyschema.executorch.container import FileKind, FormatError, at, in_file, kind_of
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import item_at
+from pyschema.executorch.format.container import FileKind, FormatError, at, in_file, kind_of
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.program.methods import item_at
 from pyschema.executorch.trace.events import Allocation, DebugEvent, LoggedTensor, ProfileEvent, Run
-from pyschema.files import StrPath
-from pyschema.mapping import map_file
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file
 
 KERNEL_PREFIX = "native_call_"
 DELEGATE_CALL = "DELEGATE_CALL"

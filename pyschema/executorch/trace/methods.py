@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyschema import schema as s
-from pyschema.executorch.methods import TENSOR_LISTS, item_at, operator_name
+from pyschema.executorch.program.methods import TENSOR_LISTS, item_at, operator_name
 from pyschema.executorch.trace.events import DebugEvent, LoggedTensor, Run
 from pyschema.executorch.trace.file import DELEGATE_CALL, KERNEL_PREFIX
 

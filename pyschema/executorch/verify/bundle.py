@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from pyschema import schema as s
-from pyschema.executorch.dtypes import ITEM_SIZES, numpy_dtype
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import item_at, values_of
+from pyschema.executorch.format.dtypes import ITEM_SIZES, numpy_dtype
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import item_at, values_of
 from pyschema.executorch.verify.problem import Problem, Problems, under
 
 _PROGRAM_ALIGNMENT = 16

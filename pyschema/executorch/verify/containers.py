@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import pyschema
-from pyschema.executorch.container import SMALLEST_FILE
 from pyschema.executorch.data.key_index import Index
-from pyschema.executorch.methods import segments_loaded_later
+from pyschema.executorch.format.container import SMALLEST_FILE
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import segments_loaded_later
 from pyschema.executorch.verify.flatbuffer import misaligned_numbers
 from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, misalignment, under, whole_name
 from pyschema.executorch.verify.values import known_dtype

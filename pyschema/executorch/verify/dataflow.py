@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pyschema import schema as s
-from pyschema.executorch.accesses import Access, accesses_of
-from pyschema.executorch.memory_trace import Clash, MemoryTrace, constant_false_values
-from pyschema.executorch.methods import item_at, tensor_size
+from pyschema.executorch.program.accesses import Access, accesses_of
+from pyschema.executorch.program.memory_trace import Clash, MemoryTrace, constant_false_values
+from pyschema.executorch.program.methods import item_at, tensor_size
 from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.verify.problem import Problem, Problems
 from pyschema.executorch.verify.values import Values

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FileKind, FormatError, file_kind
 from pyschema.executorch.data.map import NamedDataMap, open_data
-from pyschema.executorch.methods import LISTS, item_at, supplied_state
+from pyschema.executorch.format.container import FileKind, FormatError, file_kind
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import LISTS, item_at, supplied_state
 from pyschema.executorch.verify.containers import data_file_problems, program_file_problems
 from pyschema.executorch.verify.keys import KeyCheck
 from pyschema.executorch.verify.problem import Problem
 from pyschema.executorch.verify.program import program_problems
-from pyschema.files import StrPath
+from pyschema.support.files import StrPath
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import schema as s
 from pyschema.executorch.verify.problem import Problem, Problems
-from pyschema.inspection.buffers.verdict import STOCK_TABLES, misaligned_fields
+from pyschema.inspection.verdict import STOCK_TABLES, misaligned_fields
 
 
 def too_many_tables(program: s.Program) -> Problems:

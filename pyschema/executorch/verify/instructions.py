@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pyschema import is_absent
 from pyschema import schema as s
-from pyschema.executorch.dtypes import dtype_name
-from pyschema.executorch.methods import item_at
+from pyschema.executorch.format.dtypes import dtype_name
+from pyschema.executorch.program.methods import item_at
 from pyschema.executorch.verify.problem import Problem, Problems, in_range, no_member, present
 from pyschema.executorch.verify.values import Values
 from pyschema.scalar_type import ScalarType

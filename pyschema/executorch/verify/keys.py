@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from pyschema import DecodeError
 from pyschema import schema as s
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import item_at
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import item_at
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.verify.problem import Problem, Problems, under
 

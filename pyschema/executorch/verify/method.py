@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import is_absent
 from pyschema import schema as s
-from pyschema.executorch.methods import LISTS, item_at, operator_name
+from pyschema.executorch.program.methods import LISTS, item_at, operator_name
 from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.verify.dataflow import dataflow_problems
 from pyschema.executorch.verify.instructions import instruction_problems

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from pyschema import UnknownMember, is_absent
 from pyschema.errors import printable
-from pyschema.executorch.dtypes import ITEM_SIZES
+from pyschema.executorch.format.dtypes import ITEM_SIZES
 
 UPGRADE = "run `pyschema upgrade`"
 

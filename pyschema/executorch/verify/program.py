@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import is_absent
 from pyschema import schema as s
-from pyschema.executorch.container import VERSION
+from pyschema.executorch.format.container import VERSION
 from pyschema.executorch.verify.flatbuffer import too_many_tables
 from pyschema.executorch.verify.method import method_problems
 from pyschema.executorch.verify.problem import (

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from pyschema import DecodeError, TagOnly, UnknownMember, is_absent
 from pyschema import schema as s
-from pyschema.executorch.dtypes import ITEM_SIZES
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import TENSOR_LISTS, item_at, planned_offset, tensor_size, values_of
+from pyschema.executorch.format.dtypes import ITEM_SIZES
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.program.methods import TENSOR_LISTS, item_at, planned_offset, tensor_size, values_of
 from pyschema.executorch.program.tensors import EXTERNAL, Storage, name_of, storage_of, uses_constant_buffer
 from pyschema.executorch.verify.problem import (
     UPGRADE,

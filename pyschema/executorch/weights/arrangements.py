@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyschema.executorch.contents import Content, Converted, pieces
-from pyschema.executorch.dtypes import Array, numpy_dtype
+from pyschema.executorch.format.contents import Content, Converted, pieces
+from pyschema.executorch.format.dtypes import Array, numpy_dtype
 from pyschema.scalar_type import ScalarType
 
 Shape = tuple[int, ...]

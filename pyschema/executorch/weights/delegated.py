@@ -12,15 +12,15 @@ from dataclasses import replace
 from io import BytesIO
 
 from pyschema.errors import Error
-from pyschema.executorch.alignment import TENSOR_ALIGNMENT
 from pyschema.executorch.backends import known as backends
 from pyschema.executorch.backends.description import StoredBytes
-from pyschema.executorch.container import at
-from pyschema.executorch.contents import Content, Entry, same_contents, sha256_of, size_of
+from pyschema.executorch.format.alignment import TENSOR_ALIGNMENT
+from pyschema.executorch.format.container import at
+from pyschema.executorch.format.contents import Content, Entry, same_contents, sha256_of, size_of
+from pyschema.executorch.format.writing import Image
 from pyschema.executorch.program.draft import Draft, Segment
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.weights.places import Place
-from pyschema.executorch.writing import Image
 from pyschema.schema import BackendDelegate, BackendDelegateInlineData, DataLocation
 
 

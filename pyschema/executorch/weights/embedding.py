@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from pyschema.executorch.alignment import TENSOR_ALIGNMENT, common_alignment
+from pyschema.executorch.format.alignment import TENSOR_ALIGNMENT, common_alignment
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensor_names import EmbeddedTensor

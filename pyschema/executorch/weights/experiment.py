@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from pyschema.errors import EncodeError, Error
-from pyschema.executorch.contents import Entry, same_contents
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, TEST_CASES, WEIGHTS, DiffScope
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.contents import Entry, same_contents
+from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.tensor_names import embedded_weights
 from pyschema.executorch.weights.arrangements import Source
@@ -25,8 +25,8 @@ from pyschema.executorch.weights.places import Place, arrays_at, places_of, requ
 from pyschema.executorch.weights.random_weights import lent, random_like
 from pyschema.executorch.weights.replace import replace_weights
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
-from pyschema.files import StrPath
-from pyschema.inspection.tolerance import Tolerance
+from pyschema.inspection.diff.tolerance import Tolerance
+from pyschema.support.files import StrPath
 
 
 def map_weights(

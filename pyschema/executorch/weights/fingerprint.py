@@ -9,8 +9,8 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pyschema.executorch.backends.known import backend_named
-from pyschema.executorch.contents import sha256_of
 from pyschema.executorch.diff.scope import PART_OF_FIELD, STORAGE_FIELDS
+from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.weights.places import Place
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.tensor_names import viewed_key
 from pyschema.executorch.weights.arrangements import Shape, Source
 from pyschema.executorch.weights.matching import find_sources, is_telling

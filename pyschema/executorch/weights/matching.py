@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyschema.executorch.contents import Entry, distinct, pieces, same_contents
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.contents import Entry, distinct, pieces, same_contents
+from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.weights.arrangements import (
     NARROW_FLOATS,
     Shape,

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT
-from pyschema.executorch.container import in_file
-from pyschema.executorch.contents import Entry, same_contents, size_of
 from pyschema.executorch.data.any_format import read_note
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.methods import tensor_size
+from pyschema.executorch.format.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT
+from pyschema.executorch.format.container import in_file
+from pyschema.executorch.format.contents import Entry, same_contents, size_of
+from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
+from pyschema.executorch.program.methods import tensor_size
 from pyschema.executorch.program.tensor_names import embedded_weights, external_tensor_keys
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.weights.embedding import (
@@ -23,9 +24,8 @@ from pyschema.executorch.weights.embedding import (
     as_embedded,
     constant_alignment,
 )
-from pyschema.executorch.writing import Progress, save_images
-from pyschema.files import StrPath, refuse_overwrite
 from pyschema.schema import Tensor, TensorDataLocation
+from pyschema.support.files import StrPath, refuse_overwrite
 
 
 class MergeResult(NamedTuple):

@@ -10,11 +10,11 @@ import numpy as np
 
 from pyschema.errors import Error
 from pyschema.executorch.backends.description import StoredTensor
-from pyschema.executorch.contents import Content, Entry
-from pyschema.executorch.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.layout import TensorLayout
-from pyschema.executorch.methods import TENSOR_LISTS, instructions_of, values_of
+from pyschema.executorch.format.contents import Content, Entry
+from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import TENSOR_LISTS, instructions_of, values_of
 from pyschema.executorch.program.tensor_names import EmbeddedTensor
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of
 from pyschema.executorch.report.instructions import action_of, operands_of

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from pyschema.executorch.contents import as_array, pieces, same_contents
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.contents import as_array, pieces, same_contents
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.writing import place
 from pyschema.executorch.weights.arrangements import is_float
-from pyschema.executorch.writing import place
 
 _ALIGNMENT = 64
 _SPREAD = 200

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pyschema.errors import Error
-from pyschema.executorch.container import FileKind, in_file, kind_of
-from pyschema.executorch.contents import Entry
 from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.save import entries_of
+from pyschema.executorch.format.container import FileKind, in_file, kind_of
+from pyschema.executorch.format.contents import Entry
+from pyschema.executorch.format.writing import Image, Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.tensor_names import (
     EmbeddedTensor,
@@ -32,9 +33,8 @@ from pyschema.executorch.weights.places import (
 )
 from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
-from pyschema.executorch.writing import Image, Progress, save_images
-from pyschema.files import StrPath, refuse_overwrite
-from pyschema.mapping import map_file
+from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.mapping import map_file
 
 
 class _Keys(NamedTuple):

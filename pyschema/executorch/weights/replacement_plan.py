@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pyschema.executorch.contents import Content, distinct, same_contents, size_of
 from pyschema.executorch.data.any_format import Weights
-from pyschema.executorch.dtypes import Array
-from pyschema.executorch.layout import TensorLayout
+from pyschema.executorch.format.contents import Content, distinct, same_contents, size_of
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.weights.arrangements import Source, cast_fault, in_dtype, is_float
 from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, Holdings
 from pyschema.executorch.weights.key_lists import some_of
 from pyschema.executorch.weights.places import HASHED_KEY, Place
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
-from pyschema.inspection.arrays import change_between
-from pyschema.inspection.tolerance import Tolerance
+from pyschema.inspection.diff.arrays import change_between
+from pyschema.inspection.diff.tolerance import Tolerance
 
 
 class Job(NamedTuple):

@@ -9,12 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.container import FileKind, kind_of
-from pyschema.executorch.contents import Entry, same_entries
 from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
+from pyschema.executorch.format.container import FileKind, kind_of
+from pyschema.executorch.format.contents import Entry, same_entries
+from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights, view_key, viewed_key
 from pyschema.executorch.program.tensors import Storage
@@ -26,10 +27,9 @@ from pyschema.executorch.weights.matching import arrays_of
 from pyschema.executorch.weights.merge import refuse_clash
 from pyschema.executorch.weights.places import places_of
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
-from pyschema.executorch.writing import Progress, save_images
-from pyschema.files import StrPath, refuse_overwrite
-from pyschema.mapping import map_file
 from pyschema.schema import ExtraTensorInfo, TensorDataLocation
+from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.mapping import map_file
 
 
 class SplitResult(NamedTuple):

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from pyschema.executorch.container import FileKind, in_file, kind_of
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import data_image
+from pyschema.executorch.format.container import FileKind, in_file, kind_of
+from pyschema.executorch.format.writing import Image, Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.tensor_names import embedded_weights
 from pyschema.executorch.program.tensors import uses_constant_buffer
 from pyschema.executorch.weights.embedding import UPGRADED, as_embedded, constant_alignment
-from pyschema.executorch.writing import Image, Progress, save_images
-from pyschema.files import StrPath
-from pyschema.mapping import map_file
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file
 
 
 def upgrade(source: StrPath, output: StrPath, *, progress: Progress | None = None) -> bool:

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.container import in_file
-from pyschema.executorch.contents import sha256_of
-from pyschema.executorch.dtypes import Array
+from pyschema.executorch.format.container import in_file
+from pyschema.executorch.format.contents import sha256_of
+from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.fingerprint import digest_of, fingerprint
 from pyschema.executorch.weights.holdings import Form, Holdings
 from pyschema.executorch.weights.places import Place, require_data
-from pyschema.files import StrPath, replacing
-from pyschema.mapping import map_file
+from pyschema.support.files import StrPath, replacing
+from pyschema.support.mapping import map_file
 
 _Value = TypeVar("_Value")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyschema.errors import EncodeError
 from pyschema.handwritten.binding.conversions import Conversion
-from pyschema.runtime.markers import TagOnly, UnknownMember, mark
+from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, mark
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
 

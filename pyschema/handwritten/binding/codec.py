@@ -1,7 +1,5 @@
 """`bind`, and the codec that it returns."""
 
-# mypy: disable-error-code="no-any-return"
-
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
@@ -10,16 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from pyschema import model
 from pyschema.errors import Error
-from pyschema.files import StrPath
 from pyschema.handwritten.binding.plans import plan_root
 from pyschema.idl import parse_schema
-from pyschema.runtime.lazy_modules import modules as codecs
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.binary.decode import decode
+from pyschema.runtime.binary.encode import encode
+from pyschema.runtime.binary.limits import Limits
+from pyschema.runtime.json import decode as json_decode
+from pyschema.runtime.json import encode as json_encode
 from pyschema.runtime.plan.records import TablePlan
-from pyschema.wording import suggestion
+from pyschema.support.files import StrPath
+from pyschema.support.wording import suggestion
 
 if TYPE_CHECKING:
-    from pyschema.runtime.base import Buffer
+    from pyschema.runtime.mirror.base import Buffer
 
 
 def bind(
@@ -93,7 +94,7 @@ class Codec:
         limits: Limits | None = None,
     ) -> bytes:
         """Write a buffer with this value as its root. Raises `EncodeError`."""
-        return codecs.encode.encode(
+        return encode(
             self._plan, value, size_prefixed, drop_unknown, drop_trailing, force_align, limits, force_defaults
         )
 
@@ -107,13 +108,11 @@ class Codec:
         limits: Limits | None = None,
     ) -> Any:
         """Verify and read a whole buffer. Raises `DecodeError`."""
-        return codecs.decode.decode(
-            self._plan, buffer, size_prefixed, check_identifier, allow_non_utf8, limits
-        )
+        return decode(self._plan, buffer, size_prefixed, check_identifier, allow_non_utf8, limits)
 
     def to_dict(self, value: object, *, limits: Limits | None = None) -> dict[str, Any]:
         """The value as plain dicts, lists and scalars, shaped like its JSON. Raises `EncodeError`."""
-        return codecs.json_encode.to_dict(self._plan, value, limits)
+        return json_encode.to_dict(self._plan, value, limits)
 
     def from_dict(
         self,
@@ -124,7 +123,7 @@ class Codec:
         limits: Limits | None = None,
     ) -> Any:
         """Build a value from what `to_dict` or `json.loads` gives. Raises `DecodeError`."""
-        return codecs.json_decode.from_dict(self._plan, data, skip_unknown, allow_non_utf8, limits)
+        return json_decode.from_dict(self._plan, data, skip_unknown, allow_non_utf8, limits)
 
     def to_json(
         self,
@@ -137,9 +136,7 @@ class Codec:
         limits: Limits | None = None,
     ) -> str:
         """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
-        return codecs.json_encode.to_json(
-            self._plan, value, indent, separators, sort_keys, ensure_ascii, limits
-        )
+        return json_encode.to_json(self._plan, value, indent, separators, sort_keys, ensure_ascii, limits)
 
     def from_json(
         self,
@@ -150,4 +147,4 @@ class Codec:
         limits: Limits | None = None,
     ) -> Any:
         """Read any JSON that flatc takes. Raises `DecodeError`."""
-        return codecs.json_decode.from_json(self._plan, text, skip_unknown, allow_non_utf8, limits)
+        return json_decode.from_json(self._plan, text, skip_unknown, allow_non_utf8, limits)

@@ -6,12 +6,18 @@ import array
 import enum
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.markers import Absent, AbsentBytes, AbsentList, UnsortedList, is_absent
+from pyschema.runtime.mirror.markers import Absent, AbsentBytes, AbsentList, UnsortedList, is_absent
 from pyschema.runtime.plan.numbers import Enumeration, Number
+from pyschema.support.lazy import import_lazily
+from pyschema.support.pickling import public_in
+
+if TYPE_CHECKING:
+    from pyschema.runtime.plan import arrays
+
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 
 class Conversion(NamedTuple):
@@ -21,20 +27,24 @@ class Conversion(NamedTuple):
     from_codec: Callable[[Any], Any]
 
 
+@public_in("pyschema.pickles")
 class AbsentTuple(Absent, tuple[Any, ...]):
     __slots__ = ()
 
 
+@public_in("pyschema.pickles")
 class UnsortedTuple(tuple[Any, ...]):
     """Keyed tables or structs that were stored in another order than that of their keys."""
 
     __slots__ = ()
 
 
+@public_in("pyschema.pickles")
 class AbsentBytearray(Absent, bytearray):
     __slots__ = ()
 
 
+@public_in("pyschema.pickles")
 class AbsentStandardArray(Absent, array.array):  # type: ignore[type-arg]
     __slots__ = ()
 
@@ -135,7 +145,7 @@ def numpy_array_of_list(element: Number) -> Conversion:
         import numpy
 
         dtype = element.scalar.value
-        return modules.arrays.AbsentArray(0, dtype) if is_absent(items) else numpy.array(items, dtype)
+        return arrays.AbsentArray(0, dtype) if is_absent(items) else numpy.array(items, dtype)
 
     return Conversion(unchanged, as_array)
 

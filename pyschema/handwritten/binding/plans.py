@@ -18,7 +18,7 @@ from pyschema.handwritten.names import part_names, tags_of
 from pyschema.handwritten.outline import Many, Option, Plain, PyClass, PyField, Shape
 from pyschema.handwritten.pairing import Pairing
 from pyschema.model import Scalar, kind_of, short_name
-from pyschema.runtime.classes import Binding, Form
+from pyschema.runtime.mirror.classes import Binding, Form
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Enumeration, Number
 from pyschema.runtime.plan.planner import field_of

@@ -19,8 +19,8 @@ from pyschema.idl.binary.tables import SCALARS, BaseType, Features
 from pyschema.idl.faults import Faults
 from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import candidates
-from pyschema.literals import quote
-from pyschema.runtime.limits import Limits
+from pyschema.runtime.binary.limits import Limits
+from pyschema.support.literals import quote
 
 _T = TypeVar("_T")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

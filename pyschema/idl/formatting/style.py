@@ -16,7 +16,7 @@ from pyschema.idl.formatting.gaps import EMPTY, Gap, find_gaps
 from pyschema.idl.parser import Parser
 from pyschema.idl.schema_files import source_text
 from pyschema.idl.tokens import Comment, Tokens
-from pyschema.literals import parse_string
+from pyschema.support.literals import parse_string
 
 _INDENT = "  "
 _BEFORE_TRAILING_COMMENT = "  "

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
+from pyschema.inspection.diff.tolerance import Tolerance
 from pyschema.inspection.diff.value_text import value_text
-from pyschema.inspection.tolerance import Tolerance
 from pyschema.runtime.json.flex import show
 
 

@@ -11,11 +11,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any, NamedTuple, assert_never
 
 from pyschema import Table, UnknownMember, has_unknown_fields, is_absent
+from pyschema.inspection.diff.differences import Change
 from pyschema.inspection.diff.flexbuffers import flexbuffer_changes
+from pyschema.inspection.diff.tolerance import EXACT, Tolerance
 from pyschema.inspection.diff.value_text import MOST_ITEMS_SHOWN, change_text, value_text
-from pyschema.inspection.differences import Change
-from pyschema.inspection.tolerance import EXACT, Tolerance
-from pyschema.runtime.markers import Incomplete
+from pyschema.runtime.mirror.markers import Incomplete
 from pyschema.runtime.plan.keys import key_field, key_of
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import exact
@@ -175,7 +175,7 @@ class Differ:
         return self._by_position(element, pair)
 
     def _numbers(self, element: Number, pair: Pair) -> None:
-        from pyschema.inspection.arrays import as_array, change_between, first_change, same_bits
+        from pyschema.inspection.diff.arrays import as_array, change_between, first_change, same_bits
 
         common = min(len(pair.old), len(pair.new))
         if len(pair.old) != len(pair.new):

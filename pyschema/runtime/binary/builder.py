@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Final, final
 from librt.strings import BytesWriter, write_i64_le, write_u32_le
 
 from pyschema.errors import EncodeError
-from pyschema.runtime import limits
+from pyschema.runtime.binary import limits
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import Kind, pad
 from pyschema.runtime.plan.text import as_utf8

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final, assert_never, cast
 
 from pyschema.errors import DecodeError
-from pyschema.runtime import collector
+from pyschema.runtime.binary import collector
+from pyschema.runtime.binary.buffer import Buffer, open_buffer
 from pyschema.runtime.binary.extent import trailing_bytes
 from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
-from pyschema.runtime.buffer import Buffer, open_buffer
-from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.markers import TagOnly, UnknownMember, mark, marked_class
+from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, mark, marked_class
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import AnyKind, AnyVector
@@ -27,9 +26,15 @@ from pyschema.runtime.plan.vectors import (
     Vector,
     load_run,
 )
+from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
+
+    from pyschema.runtime import flex_verify
+    from pyschema.runtime.plan import arrays
+
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays", flex_verify="pyschema.runtime.flex_verify")
 
 _SMALLEST_BUFFER: Final = 12
 _PAUSE_COLLECTOR_FROM: Final = 1 << 15
@@ -162,7 +167,7 @@ def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, coun
     if kind.is_flexbuffer:
         buffer.spend(count * _FLEXBUFFER_COST, start)
         try:
-            modules.flex_verify.verify_flexbuffer(buffer.copy(start, count))
+            flex_verify.verify_flexbuffer(buffer.copy(start, count))
         except DecodeError as error:
             error.offset = start + (error.offset or 0)
             raise
@@ -204,7 +209,6 @@ def read_vector(buffer: Buffer, vector: Vector, start: i64, count: i64, depth: i
 def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
     """A vector's numbers as a numpy array over the input."""
     assert isinstance(element, Number)
-    arrays = modules.arrays
     source = buffer.data if buffer.is_bytes else buffer.memory(0, start + count * element.size)
     if isinstance(element, Boolean):
         return arrays.as_bools(arrays.frombuffer(source, "B", count, start))

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Final, assert_never, cast
 from librt.strings import BytesWriter, read_u16_le, write_u16_le, write_u32_le
 
 from pyschema.errors import EncodeError
-from pyschema.runtime import limits as defaults
+from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.binary.alignment import requested_alignments
 from pyschema.runtime.binary.builder import BULK_FROM, Builder, PlacedVtable
 from pyschema.runtime.columns.to_tables import Columnar
-from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember
+from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind, pad
 from pyschema.runtime.plan.kinds import AnyKind

@@ -9,7 +9,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from pyschema.errors import DecodeError
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.plan.reach import widest_alignment
 from pyschema.runtime.plan.records import TablePlan
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pyschema.errors import DecodeError
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary.buffer import Buffer
 
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive",

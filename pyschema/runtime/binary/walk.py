@@ -9,7 +9,7 @@ from librt.strings import BytesWriter, write_i64_le
 
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.plan.faults import RECURSION
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import AnyKind

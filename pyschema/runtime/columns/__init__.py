@@ -1,5 +1,5 @@
-"""Many tables as one sequence for each field. Stored pickles name `Column` in this package."""
+"""Many tables as one sequence for each field."""
 
-from pyschema.lazy import export_lazily
+from pyschema.support.pickling import former_names
 
-export_lazily(globals(), {"Column": "to_numpy"})
+__getattr__ = former_names(__name__)

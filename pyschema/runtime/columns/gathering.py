@@ -8,12 +8,12 @@ from librt.strings import BytesWriter, write_i64_le
 
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
-from pyschema.runtime.binary.view import VectorView
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.plan.numbers import Integer
 from pyschema.runtime.plan.records import Field, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.vectors import Vector
+from pyschema.runtime.views.parts import VectorView
 
 if TYPE_CHECKING:
     from mypy_extensions import i64

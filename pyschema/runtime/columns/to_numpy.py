@@ -9,18 +9,20 @@ import numpy as np
 from librt.strings import BytesWriter
 from numpy.typing import NDArray
 
-from pyschema.runtime.arrays import DTYPES
-from pyschema.runtime.binary.view import VectorView
 from pyschema.runtime.columns.gathering import ColumnReader, Groups, TableReader
+from pyschema.runtime.plan.arrays import DTYPES
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Number
 from pyschema.runtime.plan.records import Field, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.vectors import NestedBuffer, Vector
+from pyschema.runtime.views.parts import VectorView
+from pyschema.support.pickling import public_in
 
 _INT64 = np.dtype(np.int64)
 
 
+@public_in("pyschema")
 class Column(NamedTuple):
     values: Any
     """A numpy array of numbers, or a list of strings, from the `rows` in order. Vectors lie end to end."""

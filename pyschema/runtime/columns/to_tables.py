@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from dataclasses import MISSING
 from typing import Any
 
-from pyschema.runtime.base import Table
 from pyschema.runtime.plan.faults import masked
-from pyschema.wording import suggestion
+from pyschema.support.pickling import public_in
+from pyschema.support.wording import suggestion
 
 
+@public_in("pyschema.pickles")
 class Columnar:
     """It can only be written. It hands out no rows, since changes to them would be lost."""
 
-    def __init__(self, cls: type[Table], columns: dict[str, Any]) -> None:
+    def __init__(self, cls: type[Any], columns: dict[str, Any]) -> None:
         fields = cls.__dataclass_fields__
         for name in columns.keys() - fields.keys():
             raise TypeError(f"{cls.__name__} has no field `{name}`; {suggestion(name, fields)}")
@@ -58,7 +59,7 @@ def _as_list(name: str, column: Any) -> list[object]:
     return column.tolist() if is_numbers else list(column)
 
 
-def from_columns(cls: type[Table], /, **columns: Any) -> Any:
+def from_columns(cls: type[Any], /, **columns: Any) -> Any:
     """A value to write for a vector of `cls`, from a list, array or series for each field that is to be set.
 
     It saves making the tables, which takes longer than writing them.

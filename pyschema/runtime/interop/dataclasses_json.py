@@ -15,11 +15,11 @@ from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from pyschema.errors import DecodeError
-from pyschema.runtime.classes import facts_of
 from pyschema.runtime.json.decode import from_dict
 from pyschema.runtime.json.encode import to_dict
 from pyschema.runtime.json.scalars import unexpected
-from pyschema.runtime.markers import Incomplete
+from pyschema.runtime.mirror.classes import facts_of
+from pyschema.runtime.mirror.markers import Incomplete
 from pyschema.runtime.plan.planner import plan_of, record_plan
 from pyschema.runtime.plan.records import Field, RecordPlan
 from pyschema.runtime.plan.unions import UnionPlan

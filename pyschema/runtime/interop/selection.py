@@ -7,9 +7,9 @@ with its value, or drop the note that repeats a field's bytes.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
-from pyschema.runtime.base import Record
 from pyschema.runtime.json import schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.plan.planner import record_plan
@@ -38,7 +38,7 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
         values = value if isinstance(value, Collection) and len(value) == len(data) else data
         items = (part(item, data[index], index, index - len(data)) for index, item in enumerate(values))
         return [item for item in items if item is not _LEFT_OUT]
-    fields = record_plan(type(value)).fields if isinstance(value, Record) else []
+    fields = record_plan(type(value)).fields if is_dataclass(value) else []
     by_key = {each.name: field for field in fields for each in (field, field.tag) if each}
     noted = schema_notes.parse(data) if isinstance(data.get(schema_notes.KEY), str) else {}
     kept = {}

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any, Final, final
 from librt.strings import BytesWriter
 
 from pyschema.errors import DecodeError, EncodeError, printable
-from pyschema.literals import quote
-from pyschema.runtime import collector
-from pyschema.runtime import limits as defaults
+from pyschema.runtime.binary import collector
+from pyschema.runtime.binary import limits as defaults
+from pyschema.runtime.binary.buffer import open_buffer
 from pyschema.runtime.binary.decode import array_at
-from pyschema.runtime.buffer import open_buffer
 from pyschema.runtime.json import embedded, floats, scalars, schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.json.parser import Parser
-from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.markers import TagOnly, UnknownMember, UnsortedList, mark
+from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, UnsortedList, mark
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
@@ -34,10 +32,16 @@ from pyschema.runtime.plan.vectors import (
     load_run,
     pack_numbers,
 )
-from pyschema.wording import suggestion
+from pyschema.support.lazy import import_lazily
+from pyschema.support.literals import quote
+from pyschema.support.wording import suggestion
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
+
+    from pyschema.runtime import flex_verify
+
+import_lazily(globals(), flex_verify="pyschema.runtime.flex_verify")
 
 _MISSING: Final = object()
 
@@ -174,7 +178,7 @@ class _Decoder:
                 return _in_form(kind, built)
         result: Any = self.plain_vector(field, kind, value, depth)
         if kind.is_flexbuffer and len(result):
-            modules.flex_verify.verify_flexbuffer(bytes(result))
+            flex_verify.verify_flexbuffer(bytes(result))
         return result
 
     def plain_vector(self, field: Field, kind: Vector, value: object, depth: i64) -> object:

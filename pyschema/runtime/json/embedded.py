@@ -9,13 +9,19 @@ from __future__ import annotations
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pyschema.errors import DataError, DecodeError, EncodeError
 from pyschema.runtime.binary.decode import decode
 from pyschema.runtime.binary.encode import encode
 from pyschema.runtime.json.spelling import find_type
-from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.plan.records import Field, TablePlan
+from pyschema.support.lazy import import_lazily
+
+if TYPE_CHECKING:
+    from pyschema.runtime.json import flex
+
+import_lazily(globals(), flex="pyschema.runtime.json.flex")
 
 
 def _nested_root(field: Field) -> TablePlan | None:
@@ -32,8 +38,8 @@ def show(
 ) -> tuple[object, str | None]:
     """The JSON value for `data`, and its note if it needs one. `write` gives a table's dict."""
     if field.declaration.flexbuffer:
-        value = modules.flex.show(data)
-        is_exact = modules.flex.build(value) == data
+        value = flex.show(data)
+        is_exact = flex.build(value) == data
     elif opened := _open_nested(field, data):
         root, table, rebuilt = opened
         value, is_exact = write(root, table), rebuilt == data
@@ -58,7 +64,7 @@ def build(field: Field, value: object, read: Callable[[TablePlan, object], objec
         and not isinstance(value, bytes | bytearray)
         and not hasattr(value, "ndim")
     ):
-        return modules.flex.build(value)  # type: ignore[no-any-return]
+        return flex.build(value)
     if isinstance(value, Mapping) and (root := _nested_root(field)):
         try:
             return _bytes_of(root, read(root, value))
@@ -72,7 +78,7 @@ def restore(field: Field, built: bytes, note: str) -> bytes:
     try:
         original = b64decode(note, validate=True)
         if field.declaration.flexbuffer:
-            rebuilt = modules.flex.build(modules.flex.show(original))
+            rebuilt = flex.build(flex.show(original))
         else:
             rebuilt = opened[2] if (opened := _open_nested(field, original)) else b""
     except ValueError:

@@ -7,13 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Final, final
 
 from pyschema.errors import EncodeError
-from pyschema.runtime import collector
-from pyschema.runtime import limits as defaults
-from pyschema.runtime.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
+from pyschema.runtime.binary import collector
+from pyschema.runtime.binary import limits as defaults
+from pyschema.runtime.binary.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
 from pyschema.runtime.json import embedded, floats, schema_notes
 from pyschema.runtime.json.printer import Printer, dumps
 from pyschema.runtime.json.spelling import spell_unlisted
-from pyschema.runtime.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
+from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real

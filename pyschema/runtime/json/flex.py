@@ -14,12 +14,12 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
-from pyschema import literals
 from pyschema.errors import DecodeError, EncodeError, printable
 from pyschema.model import Scalar
 from pyschema.runtime.flex_verify import MAX_DEPTH, verify_flexbuffer
 from pyschema.runtime.json.floats import spell
 from pyschema.runtime.json.scalars import Word, read_string, unexpected
+from pyschema.support import literals
 
 _BLOB, _FLOAT, _WHOLE = "$blob", "$float", "$flexbuffer"
 _GROWTH = 16

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Final, final
 
+from pyschema.runtime.binary.limits import DEFAULT_DEPTH, allowed_depth, too_deep
 from pyschema.runtime.json import syntax
 from pyschema.runtime.json.floats import POWERS_OF_TEN
 from pyschema.runtime.json.scalars import Word
-from pyschema.runtime.limits import DEFAULT_DEPTH, allowed_depth, too_deep
 
 if TYPE_CHECKING:
     from mypy_extensions import i64

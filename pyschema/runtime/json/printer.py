@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any, Final, final
 from librt.strings import BytesWriter
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.plan import faults
+from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
+    import orjson
     from mypy_extensions import i64
+
+import_lazily(globals(), orjson="orjson")
 
 _HAS_ORJSON: Final = find_spec("orjson") is not None
 """It has no build for free-threaded Python."""
@@ -29,7 +32,6 @@ _MOST_LABELS: Final = 4096
 def dumps(data: object, indent: Any, separators: Any, sort_keys: bool, ensure_ascii: bool) -> str:
     """Like `json.dumps`, but compact without an indent; and with one, numbers fill their lines."""
     if _HAS_ORJSON and indent is None and (separators is None or tuple(separators) == (",", ":")):
-        orjson = modules.orjson
         try:
             text: str = orjson.dumps(data, list, orjson.OPT_SORT_KEYS if sort_keys else 0).decode()
         except orjson.JSONEncodeError:

@@ -10,13 +10,13 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from pyschema import literals
 from pyschema.errors import DecodeError, printable
 from pyschema.runtime.json import spelling
-from pyschema.runtime.markers import NonUtf8Str
+from pyschema.runtime.mirror.markers import NonUtf8Str
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
 from pyschema.runtime.plan.records import Field
 from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.support import literals
 
 _STARTS_AS_NAME = re.compile(r" *[A-Za-z_]").match
 

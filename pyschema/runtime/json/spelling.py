@@ -5,14 +5,14 @@ from __future__ import annotations
 import sys
 from functools import lru_cache
 
-from pyschema.literals import quote
-from pyschema.runtime.classes import classes_of
+from pyschema.runtime.mirror.classes import classes_of
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Enumeration, Integer
 from pyschema.runtime.plan.planner import plan_of
 from pyschema.runtime.plan.records import Field, RecordPlan
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.wording import suggestion
+from pyschema.support.literals import quote
+from pyschema.support.wording import suggestion
 
 _FNV = {4: (0x811C9DC5, 0x01000193), 8: (0xCBF29CE484222645, 0x100000001B3)}
 """By width, the basis and the prime. FlatBuffers' 64-bit basis is not the standard one."""

@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 from json.decoder import scanstring  # type: ignore[attr-defined]
 
-from pyschema import literals
 from pyschema.errors import DecodeError, printable
 from pyschema.runtime.json.scalars import Word
+from pyschema.support import literals
 
 _WORD = rf"(?:{literals.FLOAT}|{literals.INTEGER}|[-+]?{literals.NAME})(?![\w.])".encode()
 _TOKEN = rf"(?:{literals.STRING}|{literals.NAME})[ ]*+:|{literals.STRING}|[-+\w.]++|(?s:.)"

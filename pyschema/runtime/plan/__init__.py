@@ -1,5 +1,14 @@
 """What the codecs know of a type: one class for each kind of field, which owns that kind's rules."""
 
-from pyschema.runtime.markers import enum_member
+import sys
 
-__all__ = ["enum_member"]  # Stored pickles look for it here.
+from pyschema.errors import Error
+from pyschema.runtime.compiled import warn_if_slow
+from pyschema.support.pickling import former_names
+
+if sys.byteorder != "little":
+    raise Error("pyschema reads and writes buffers only on little-endian machines")
+
+warn_if_slow()
+
+__getattr__ = former_names(__name__)

@@ -6,7 +6,7 @@ import dataclasses
 import reprlib
 
 from pyschema.errors import EncodeError, EndInDoubt
-from pyschema.runtime.limits import too_deep
+from pyschema.runtime.binary.limits import too_deep
 
 MISSING = "this required field is missing"
 RECURSION = "tables nest deeper than Python's recursion limit allows"

@@ -7,7 +7,7 @@ import operator
 import struct
 from typing import Any
 
-from pyschema.runtime.markers import NonUtf8Str, UnsortedList
+from pyschema.runtime.mirror.markers import NonUtf8Str, UnsortedList
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Number, Real
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Final
 from librt.strings import BytesWriter, write_i64_le
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.runtime import collector
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary import collector
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.plan.faults import RECURSION
 
 if TYPE_CHECKING:

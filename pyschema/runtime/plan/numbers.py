@@ -13,11 +13,11 @@ from librt.strings import BytesWriter, write_f32_le, write_f64_le, write_i64_le,
 from pyschema import model
 from pyschema.errors import EncodeError
 from pyschema.model import Scalar
-from pyschema.runtime.buffer import Buffer
-from pyschema.runtime.markers import enum_member
+from pyschema.runtime.binary.buffer import Buffer
+from pyschema.runtime.mirror.markers import enum_member
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import Kind
-from pyschema.wording import folded
+from pyschema.support.wording import folded
 
 if TYPE_CHECKING:
     from mypy_extensions import i64

@@ -6,13 +6,19 @@ import dataclasses
 import enum
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pyschema import model
 from pyschema.model import Scalar
-from pyschema.runtime.base import Struct
-from pyschema.runtime.classes import Binding, Description, declared_class, describe, facts_of, reference_to
-from pyschema.runtime.lazy_modules import modules
-from pyschema.runtime.markers import AbsentBytes, AbsentList, AbsentStr, unmarked
+from pyschema.runtime.mirror.classes import (
+    Binding,
+    Description,
+    declared_class,
+    describe,
+    facts_of,
+    reference_to,
+)
+from pyschema.runtime.mirror.markers import AbsentBytes, AbsentList, AbsentStr, unmarked
 from pyschema.runtime.plan.faults import refuse_added_fields
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
@@ -20,6 +26,12 @@ from pyschema.runtime.plan.records import TAG_SUFFIX, Field, RecordPlan, StructP
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import Case, UnionPlan
 from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, make_vector
+from pyschema.support.lazy import import_lazily
+
+if TYPE_CHECKING:
+    from pyschema.runtime.plan import arrays
+
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 _NUMBERS: dict[Scalar, Number] = {
     scalar: Real(scalar) if scalar.is_float else Integer(scalar) if scalar.is_integer else Boolean(scalar)
@@ -57,7 +69,7 @@ def _plan_mirror_class(cls: type) -> Kind:
             return _union_plan(description)
         assert isinstance(description.declaration, model.Enum)
         return Enumeration(cls, description.declaration, {m._value_: m for m in cls.__members__.values()})
-    if issubclass(cls, Struct):
+    if reference_to(cls).kind == "struct":
         declaration = describe(cls).declaration
         assert isinstance(declaration, model.Struct)
         return StructPlan(cls, declared_class(cls), declaration, _fields_of(describe(cls)))
@@ -139,5 +151,5 @@ def _absent_maker(field: model.Field, binding: Binding, kind: Kind) -> Callable[
     if field.deprecated or binding.form in ("single", "bytes"):
         return None
     if isinstance(kind, ArrayVector) and isinstance(kind.element, Number):
-        return partial(modules.arrays.AbsentArray, 0, kind.element.scalar.value)
+        return partial(arrays.AbsentArray, 0, kind.element.scalar.value)
     return AbsentList

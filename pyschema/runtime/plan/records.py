@@ -11,14 +11,14 @@ from librt.strings import BytesWriter
 
 from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.runtime.buffer import Buffer
-from pyschema.runtime.markers import Absent, AbsentList, AbsentStr, is_absent
+from pyschema.runtime.binary.buffer import Buffer
+from pyschema.runtime.mirror.markers import Absent, AbsentList, AbsentStr, is_absent
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, pad
 from pyschema.runtime.plan.numbers import Number
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.vectors import ArrayVector, NestedBuffer, Vector
-from pyschema.runtime.views import RecordView, materialize
+from pyschema.runtime.views.records import RecordView, materialize
 
 if TYPE_CHECKING:
     from mypy_extensions import i64

@@ -6,7 +6,7 @@ import re
 from typing import Final, final
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.markers import NonUtf8Str
+from pyschema.runtime.mirror.markers import NonUtf8Str
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
 

@@ -6,7 +6,7 @@ from typing import Final, final
 
 from pyschema import model
 from pyschema.errors import EncodeError
-from pyschema.runtime.markers import TagOnly, UnknownMember, non_utf8_member
+from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, non_utf8_member
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
 from pyschema.runtime.plan.numbers import Integer

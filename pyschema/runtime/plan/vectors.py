@@ -9,15 +9,20 @@ from librt.strings import BytesWriter
 
 from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.runtime.buffer import Buffer
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.columns.to_tables import Columnar
-from pyschema.runtime.lazy_modules import modules
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy
 from pyschema.runtime.plan.numbers import Integer, Number, Real
+from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
+
+    from pyschema.runtime import flex_verify
+    from pyschema.runtime.plan import arrays
+
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays", flex_verify="pyschema.runtime.flex_verify")
 
 _FLEXBUFFER_ALIGNMENT: Final = 8
 _LARGEST_STRUCT_ALIGNMENT: Final = 32
@@ -52,7 +57,7 @@ class Vector(Kind):
     def check_flexbuffer(self, data: bytes | memoryview) -> None:
         """Refuse to write bytes that a verifier would not take for a FlexBuffer."""
         try:
-            modules.flex_verify.verify_flexbuffer(bytes(data))
+            flex_verify.verify_flexbuffer(bytes(data))
         except DecodeError as error:
             raise EncodeError(f"these bytes are no FlexBuffer: {error}") from None
 
@@ -74,8 +79,8 @@ class ArrayVector(Vector):
     def __init__(self, element: Kind, field: model.Field) -> None:
         super().__init__(element, field)
         assert isinstance(element, Number)
-        self.dtype: Final[object] = modules.arrays.DTYPES[element.code]
-        self.array_class: Final[object] = modules.arrays.np.ndarray
+        self.dtype: Final[object] = arrays.DTYPES[element.code]
+        self.array_class: Final[object] = arrays.ndarray
 
     def ready_bytes(self, value: Any) -> bytes | None:
         """The bytes of a plain array that needs no converting, and is quicker to copy than to view."""
@@ -174,9 +179,9 @@ def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes 
                 if view.format in ("B", "c") and view.c_contiguous:
                     return view.cast("B") if view.nbytes else b""
         if hasattr(value, "itemsize") or hasattr(value, "__array__"):
-            array = modules.arrays.as_array(value)
+            array = arrays.as_array(value)
             if array.dtype.kind != "O" or array.ndim != 1:
-                packed: bytes | memoryview = modules.arrays.pack_array(element.scalar, array, is_bytes_field)
+                packed: bytes | memoryview = arrays.pack_array(element.scalar, array, is_bytes_field)
                 return packed
             value = array.tolist()
     out = BytesWriter()

@@ -12,7 +12,7 @@ from pyschema.checks.drift.exchange.samples import Sampler, Tagged
 from pyschema.idl import parse_schema
 from pyschema.model import Named, Table, Union, element_of
 from pyschema.project import generating
-from pyschema.runtime import base
+from pyschema.runtime.mirror import base
 from pyschema.testing import assert_no_drift
 from tests.support import CORPUS, ROOT, corpus_files, run_cli
 

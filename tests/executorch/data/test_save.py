@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import pyschema
-from pyschema.executorch import Entry, TensorLayout, contents, open_data, save_data
-from pyschema.executorch.contents import chunks, size_of
+from pyschema.executorch import Entry, TensorLayout, open_data, save_data
 from pyschema.executorch.data.save import data_image
+from pyschema.executorch.format import contents
+from pyschema.executorch.format.contents import chunks, size_of
 from pyschema.scalar_type import ScalarType
 from tests.support import ROOT, weights
 from tests.support.weights import SAMPLES, assert_same

@@ -16,7 +16,7 @@ from pyschema.executorch import (
     upgrade,
 )
 from pyschema.executorch.backends.payload import KEYED
-from pyschema.inspection.differences import comparison_lines
+from pyschema.inspection.diff.differences import comparison_lines
 from tests.support import ROOT, corpus_files, load_text
 from tests.support.damage import edited, set_field, write_unchecked
 from tests.support.payloads import delegated, xnn_payload, xnn_tensor

@@ -7,8 +7,8 @@ import pytest
 import pyschema
 from pyschema import schema
 from pyschema.executorch import FormatError, merge, open_data, open_program, save_data, split, upgrade
+from pyschema.executorch.format.writing import save_images
 from pyschema.executorch.weights.embedding import constant_alignment
-from pyschema.executorch.writing import save_images
 from tests.support import ROOT
 from tests.support.weights import SAMPLES, stored
 

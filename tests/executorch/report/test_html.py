@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pyschema.executorch import html_page, inspect_file, save_data
-from pyschema.inspection import pictures
+from pyschema.inspection.render import pictures
 from tests.support import need_program
 from tests.support.damage import edited
 from tests.support.traces import timed, write_trace

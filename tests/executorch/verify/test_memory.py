@@ -7,7 +7,7 @@ import pytest
 
 from pyschema import schema as s
 from pyschema.executorch import ProgramBuilder, ProgramFile, program_problems
-from pyschema.executorch.memory_trace import state_values
+from pyschema.executorch.program.memory_trace import state_values
 from tests.support import need_module
 from tests.support.weights import SAMPLES
 

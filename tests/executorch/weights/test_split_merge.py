@@ -16,9 +16,9 @@ from pyschema.executorch import (
     split,
     upgrade,
 )
+from pyschema.executorch.format.writing import save_images
 from pyschema.executorch.program.tensor_names import embedded_weights, external_tensor_keys
 from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
-from pyschema.executorch.writing import save_images
 from tests.support.weights import SAMPLES, contents, stored
 
 MLP, WEIGHTS = SAMPLES / "mlp.pte", SAMPLES / "mlp_external.ptd"

@@ -35,7 +35,7 @@ from pyschema.model import (
     element_of,
     short_name,
 )
-from pyschema.runtime.classes import facts_of
+from pyschema.runtime.mirror.classes import facts_of
 
 
 class Mismatch(NamedTuple):

@@ -1,1 +1,0 @@
-"""Only the module that stored pickles name. `bind` is in `pyschema.handwritten`."""

@@ -1,0 +1,1 @@
+"""What all of ExecuTorch's files share: headers, segments, dtypes and the layout of tensors."""

@@ -1,0 +1,163 @@
+"""Which values each instruction reads and writes.
+
+A program does not store signatures. This follows the exporter's conventions instead, and says so where they
+leave the answer open.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from pyschema import schema as s
+from pyschema.executorch.program.methods import TENSOR_LISTS, is_primitive, operator_name, values_of
+from pyschema.executorch.program.tensors import name_of
+
+COPY = "aten::copy_"
+COPY_INTO_ROW = "executorch_prim::et_copy_index.tensor"
+
+
+class _Style(Enum):
+    """How an operator treats its arguments."""
+
+    VIEW = auto()
+    COPY = auto()
+    COPY_INTO_ROW = auto()
+    IN_PLACE = auto()
+    NUMBERS = auto()
+    STOCK = auto()
+    CUSTOM = auto()
+
+
+_SPECIAL_STYLES = {
+    "executorch_prim::et_view.default": _Style.VIEW,
+    COPY_INTO_ROW: _Style.COPY_INTO_ROW,
+    COPY: _Style.COPY,
+}
+
+
+@dataclass(slots=True)
+class Access:
+    """What one instruction does to values, by their numbers. A tensor list stands for its members."""
+
+    chain: int
+    step: int
+    call: s.InstructionArguments | None
+    operator: str = ""
+    """The name of a kernel's operator."""
+    is_custom: bool = False
+    """Whether a backend runs it, or a kernel that is neither PyTorch's nor the runtime's."""
+    reads: Sequence[int] = ()
+    writes: Sequence[int] = ()
+    """Tensors that are filled anew."""
+    updates: Sequence[int] = ()
+    """Tensors that are changed in place."""
+    unclear: Sequence[int] = ()
+    """Tensors that may be inputs, outputs or working memory: only the backend or the kernel knows."""
+    alias: tuple[int, int] | None = None
+    """Two value numbers. From this instruction on, the first value uses the memory of the second."""
+
+    @property
+    def path(self) -> str:
+        return f"chains[{self.chain}].instructions[{self.step}]"
+
+
+def accesses_of(plan: s.ExecutionPlan) -> list[Access]:
+    """One `Access` for each instruction, in stored order. Indices that are out of range do no harm."""
+    reader = _AccessFinder(plan)
+    accesses = [
+        Access(number, step, instruction.instr_args)
+        for number, chain in enumerate(plan.chains)
+        for step, instruction in enumerate(chain.instructions)
+    ]
+    for access in accesses:
+        reader.fill_in(access)
+    return accesses
+
+
+def _style_of(operator: str) -> _Style:
+    if operator in _SPECIAL_STYLES:
+        return _SPECIAL_STYLES[operator]
+    if is_primitive(operator):
+        return _Style.NUMBERS
+    if not operator.startswith(("aten::", "dim_order_ops::")):
+        return _Style.CUSTOM
+    return _Style.IN_PLACE if operator.partition(".")[0].endswith("_") else _Style.STOCK
+
+
+class _AccessFinder:
+    def __init__(self, plan: s.ExecutionPlan) -> None:
+        names = map(operator_name, plan.operators)
+        self.operators = {index: (name, _style_of(name)) for index, name in enumerate(names)}
+        self.lists: dict[int, Sequence[int]] = {}
+        self.blank: set[int] = set()
+        """Tensors that have no stored bytes, are not inputs, and that no instruction has named so far."""
+        for index, value in enumerate(values_of(plan)):
+            if isinstance(value, s.Tensor):
+                if not value.data_buffer_idx and not (value.extra_tensor_info and name_of(value)):
+                    self.blank.add(index)
+            elif isinstance(value, TENSOR_LISTS):
+                self.lists[index] = value.items
+        self.blank.difference_update(plan.inputs)
+
+    def members(self, indices: Sequence[int]) -> list[int]:
+        if self.lists.keys().isdisjoint(indices):
+            return list(indices)
+        return [member for index in indices for member in self.lists.get(index, (index,))]
+
+    def fill_in(self, access: Access) -> None:
+        call = access.call
+        if isinstance(call, s.KernelCall) and len(call.args):
+            self.kernel(access, call)
+        elif isinstance(call, s.DelegateCall) and (arguments := self.members(call.args)):
+            self.delegate(access, arguments)
+        elif isinstance(call, s.MoveCall):
+            access.alias = call.move_to, call.move_from
+        elif isinstance(call, s.JumpFalseCall):
+            access.reads = [call.cond_value_index]
+        self.blank.difference_update(access.reads, access.writes, access.unclear, access.alias or ())
+
+    def kernel(self, access: Access, call: s.KernelCall) -> None:
+        """What a kernel call reads and writes.
+
+        Its last argument is its result, which repeats an earlier argument.
+        """
+        access.operator, style = self.operators.get(call.op_index, ("", _Style.CUSTOM))
+        first, result = call.args[0], call.args[-1]
+        arguments = self.members(call.args[:-1])
+        if style is _Style.STOCK or style is _Style.CUSTOM:
+            results = list(self.lists.get(result, (result,)))
+            inputs = len(arguments) - len(results)
+            if arguments[inputs:] == results:
+                access.reads, access.writes = arguments[:inputs], results
+            elif result in arguments:
+                access.reads, access.updates = arguments, results
+            else:
+                access.reads, access.unclear = arguments, results
+            if style is _Style.CUSTOM:
+                access.is_custom = True
+                access.unclear = [*access.unclear, *(index for index in access.reads if index in self.blank)]
+                access.reads = [index for index in access.reads if index not in self.blank]
+        elif style is _Style.VIEW:
+            access.alias = result, first
+        elif style is _Style.NUMBERS:
+            access.reads = arguments
+        elif style is _Style.COPY_INTO_ROW or (style is _Style.COPY and first == result in self.blank):
+            access.reads, access.writes = arguments[1:], [first]
+        else:
+            access.reads = arguments[1:] if style is _Style.COPY else arguments
+            access.updates, access.alias = [first], (result, first)
+
+    def delegate(self, access: Access, arguments: list[int]) -> None:
+        """What a delegate call reads and writes.
+
+        Its inputs come before its outputs, but their number is not stored.
+        """
+        *others, last = arguments
+        inputs = max((at + 1 for at, index in enumerate(others) if index not in self.blank), default=0)
+        access.is_custom, access.reads = True, others[:inputs]
+        if last in self.blank:
+            access.unclear, access.writes = others[inputs:], [last]
+        else:
+            access.unclear = arguments[inputs:]

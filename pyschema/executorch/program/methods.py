@@ -1,0 +1,131 @@
+"""Small questions about a program's methods, answered without trusting its indices or dtypes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from math import prod
+from typing import TypeVar
+
+from pyschema import schema as s
+from pyschema.executorch.format.dtypes import ITEM_SIZES
+from pyschema.executorch.format.layout import MAX_RANK, TensorLayout
+from pyschema.executorch.program.tensors import Storage, name_of, storage_of
+
+_T = TypeVar("_T")
+
+_ATEN_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
+
+TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
+LISTS = (s.IntList, s.DoubleList, s.BoolList, *TENSOR_LISTS)
+
+
+def item_at(items: Sequence[_T], index: int) -> _T | None:
+    """The item at an index from a file, or None if there is none. A negative index does not wrap."""
+    return items[index] if 0 <= index < len(items) else None
+
+
+def values_of(plan: s.ExecutionPlan) -> list[s.KernelTypes | None]:
+    return [value.val for value in plan.values]
+
+
+def instructions_of(plan: s.ExecutionPlan) -> list[s.InstructionArguments | None]:
+    """The instructions of all chains, in the order in which they are stored."""
+    return [instruction.instr_args for chain in plan.chains for instruction in chain.instructions]
+
+
+def operator_name(operator: s.Operator) -> str:
+    """The name under which the runtime looks for a kernel, such as `aten::add.out`."""
+    return f"{operator.name or ''}.{operator.overload}" if operator.overload else operator.name or ""
+
+
+def is_primitive(operator: str) -> bool:
+    """Whether the runtime itself registers a kernel for the operator of this name."""
+    return operator.startswith("executorch_prim::") or operator in _ATEN_PRIMITIVES
+
+
+def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
+    """The names, by value number, of the tensors that the application must find by name and give memory."""
+    return {
+        index: name
+        for index, tensor in enumerate(values_of(plan))
+        if isinstance(tensor, s.Tensor)
+        and (name := name_of(tensor))
+        and storage_of(tensor) is Storage.RUNTIME
+        and tensor_size(tensor)
+        and index not in plan.inputs
+    }
+
+
+def segments_loaded_later(program: s.Program) -> set[int]:
+    """The segments other than the constants' that the runtime asks for. These need the extended header."""
+    references = (delegate.processed for plan in program.execution_plan for delegate in plan.delegates)
+    indices = {each.index for each in references if each and each.location == s.DataLocation.SEGMENT}
+    indices |= {table.segment_index for table in program.mutable_data_segments[:1] if len(table.offsets) > 1}
+    indices |= {entry.segment_index for entry in program.named_data}
+    return indices & {*range(len(program.segments))}
+
+
+def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
+    """How often each operator is called, most often first."""
+    counts = Counter(call.op_index for call in instructions_of(plan) if isinstance(call, s.KernelCall))
+    calls: Counter[str] = Counter()
+    for index in dict.fromkeys([*range(len(plan.operators)), *counts]):
+        operator = item_at(plan.operators, index)
+        calls[operator_name(operator) if operator else f"missing operator {index}"] += counts[index]
+    return dict(calls.most_common())
+
+
+def describe_values(plan: s.ExecutionPlan) -> list[str]:
+    """Each value in a few words: `float32[2, 4]`, `0.5`, or a list with each of its members."""
+    values = values_of(plan)
+    layouts: dict[tuple[object, ...], str] = {}
+    texts = []
+    for value in values:
+        if isinstance(value, s.Int):
+            texts.append(str(value.int_val))
+        elif isinstance(value, s.Tensor):
+            key = (value.scalar_type, value.shape_dynamism, len(value.sizes), *value.sizes, *value.dim_order)
+            texts.append(layouts.get(key) or layouts.setdefault(key, _describe_tensor(value)))
+        else:
+            texts.append(_describe_plain(value))
+    members = list(texts)
+    for index, value in enumerate(values):
+        if isinstance(value, (s.IntList, *TENSOR_LISTS)):
+            described = ("None" if item == -1 else item_at(members, item) or "?" for item in value.items)
+            texts[index] = f"[{', '.join(described)}]"
+    return texts
+
+
+def _describe_tensor(tensor: s.Tensor) -> str:
+    bound = {
+        s.TensorShapeDynamism.DYNAMIC_BOUND: " at most",
+        s.TensorShapeDynamism.DYNAMIC_UNBOUND: " unbounded",
+    }
+    return f"{TensorLayout.of(tensor)}{bound.get(tensor.shape_dynamism, '')}"
+
+
+def _describe_plain(value: object) -> str:
+    match value:
+        case s.Null():
+            return "None"
+        case s.Bool(content) | s.Double(content) | s.String(content):
+            return repr(content)
+        case s.BoolList(items) | s.DoubleList(items):
+            return repr(list(items))
+    return "?"
+
+
+def tensor_size(tensor: s.Tensor) -> int:
+    """The bytes that a tensor takes, or 0 if its dtype or shape is impossible."""
+    return _size(tensor.scalar_type, *tensor.sizes) if len(tensor.sizes) <= MAX_RANK else 0
+
+
+@lru_cache(maxsize=1024)
+def _size(scalar_type: int, *sizes: int) -> int:
+    return prod(sizes) * ITEM_SIZES.get(scalar_type, 0) if min(sizes, default=0) >= 0 else 0
+
+
+def planned_offset(allocation: s.AllocationDetails) -> int:
+    return allocation.memory_offset_low + (allocation.memory_offset_high << 32)

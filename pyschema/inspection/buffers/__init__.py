@@ -1,1 +1,0 @@
-"""`verify`, `inspect` and `diff` for a file of any schema."""

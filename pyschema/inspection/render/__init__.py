@@ -1,0 +1,1 @@
+"""Reports as text for a terminal, as JSON and as a page."""

@@ -1,0 +1,1 @@
+"""Where the bytes of a file of any schema go."""

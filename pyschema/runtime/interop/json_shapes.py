@@ -1,0 +1,91 @@
+"""The shape of a mirror's JSON in pydantic's terms, from which pydantic makes a JSON Schema."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic_core import core_schema as shapes
+from pydantic_core.core_schema import CoreSchema
+
+from pyschema import model
+from pyschema.runtime.interop.pydantic import name_of
+from pyschema.runtime.mirror.classes import Binding, declared_class, describe
+
+_NOT_FINITE = ["nan", "-nan", "inf", "-inf"]
+
+
+def shape_of(cls: type) -> CoreSchema:
+    """The shape of a table or struct, with a definition for each type that it reaches."""
+    maker = _Shapes()
+    root = maker.reference(cls)
+    # The list grows as the definitions meet further types.
+    return shapes.definitions_schema(root, [maker.definition(each) for each in maker.reached])
+
+
+class _Shapes:
+    def __init__(self) -> None:
+        self.reached: list[type] = []
+        self._references: dict[type, str] = {}
+
+    def reference(self, cls: type) -> CoreSchema:
+        cls = declared_class(cls)
+        if cls not in self._references:
+            self._references[cls] = name_of(cls)
+            self.reached.append(cls)
+        return shapes.definition_reference_schema(self._references[cls])
+
+    def definition(self, cls: type) -> CoreSchema:
+        declaration, bindings = describe(cls)
+        facts = {"title": cls.__name__}
+        if cls.__doc__ and not cls.__doc__.startswith(f"{cls.__name__}("):  # As `dataclass` makes one up.
+            facts["description"] = cls.__doc__
+        common: dict[str, Any] = {"ref": self._references[cls], "metadata": {"pydantic_js_updates": facts}}
+        if isinstance(declaration, model.Table | model.Struct):
+            fields: dict[str, shapes.TypedDictField] = {}
+            for field, binding in zip(declaration.fields, bindings, strict=True):
+                is_needed = field.required or isinstance(declaration, model.Struct)
+                for key, shape in self._keys(field, binding).items():
+                    fields[key] = shapes.typed_dict_field(shape, required=is_needed)
+            return shapes.typed_dict_schema(fields, **common)
+        names = [member.name for member in declaration.members]
+        listed: CoreSchema = shapes.literal_schema(["NONE"] * isinstance(declaration, model.Union) + names)
+        if isinstance(declaration, model.Enum) and declaration.bit_flags:
+            one = f"({'|'.join(names)})"
+            listed = shapes.str_schema(pattern=f"^{one}( {one})*$")
+        return shapes.union_schema([listed, _scalar(declaration.underlying)], **common)
+
+    def _keys(self, field: model.Field, binding: Binding) -> dict[str, CoreSchema]:
+        """A union has two keys. A buffer that is kept as bytes shows the value in it."""
+        if field.nested and binding.form == "single":
+            return {field.name: self.reference(binding.target)}
+        if field.nested or field.flexbuffer:
+            return {field.name: shapes.any_schema()}
+        element = model.element_of(field.type)
+        if isinstance(element, model.Named) and element.kind == "union":
+            members = [self._value(each.target) for each in describe(binding.target).bindings]
+            held = shapes.union_schema([*members, shapes.none_schema()])
+            keys: dict[str, CoreSchema] = {
+                f"{field.name}_type": self.reference(binding.target),
+                field.name: held,
+            }
+        elif isinstance(element, model.Scalar):
+            keys = {field.name: _scalar(element)}
+        else:
+            keys = {field.name: self._value(binding.target or str)}
+        if binding.form == "single":
+            return keys
+        length = field.type.length if isinstance(field.type, model.Array) else None
+        return {
+            key: shapes.list_schema(one, min_length=length, max_length=length) for key, one in keys.items()
+        }
+
+    def _value(self, cls: type) -> CoreSchema:
+        return shapes.str_schema() if issubclass(cls, str) else self.reference(cls)
+
+
+def _scalar(scalar: model.Scalar) -> CoreSchema:
+    if scalar.is_float:
+        return shapes.union_schema([shapes.float_schema(), shapes.literal_schema(_NOT_FINITE)])
+    if scalar.is_integer:
+        return shapes.int_schema(ge=scalar.bounds[0], le=scalar.bounds[1])
+    return shapes.bool_schema()

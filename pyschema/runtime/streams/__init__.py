@@ -1,0 +1,1 @@
+"""Size-prefixed buffers one after another, from memory, files, sockets and asyncio."""

@@ -1,0 +1,191 @@
+"""Size-prefixed buffers one after another, and telling their roots apart by file identifier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Final, final
+
+from librt.strings import read_u32_le
+
+from pyschema.errors import DecodeError
+from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.binary.decode import read_buffer
+from pyschema.runtime.binary.identifiers import wrong_identifier
+from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
+from pyschema.runtime.plan.records import TablePlan
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+PREFIX_SIZE: Final = 4
+PIECE_SIZE: Final = 1 << 20
+"""A longer message is read piece by piece, so that memory is taken only for bytes that have arrived."""
+
+MORE: Final = object()
+END: Final = object()
+
+_SMALLEST_MESSAGE: Final = 12
+_ONLY_ONE: Final = "; one buffer with other data after it is read with from_bytes(size_prefixed=True)"
+
+
+def root_of(buffer: Buffer, roots: list[TablePlan], size_prefixed: bool) -> TablePlan:
+    """The root whose identifier the buffer has."""
+    place = buffer.start + (8 if size_prefixed else 4)
+    if buffer.end - place < 4:
+        raise DecodeError(f"{buffer.end - buffer.start} bytes are too few for a FlatBuffer", "", buffer.start)
+    found = buffer.uint32(place)
+    for root in roots:
+        if root.identifier and root.identifier_number == found:
+            return root
+    raise wrong_identifier(buffer, [root.identifier for root in roots], size_prefixed)
+
+
+@final
+class Messages:
+    """Reads the messages of one stream, and knows how far it has come."""
+
+    def __init__(
+        self,
+        roots: list[TablePlan],
+        max_size: i64,
+        check_identifier: bool,
+        allow_non_utf8: bool,
+        limits: object,
+    ) -> None:
+        self.roots: Final = roots
+        self.max_size = max_size
+        self.check_identifier = check_identifier
+        self.allow_non_utf8 = allow_non_utf8
+        self.limits: Final = limits
+        self.skips_bulk = False
+        self.count: i64 = 0
+        self.position: i64 = 0
+        """Of the next message in the stream."""
+        self.pieces: Final[list[bytes]] = []
+        self.arrived: i64 = 0
+        self.size: i64 = 0
+        """What has arrived of the next message, and the size that it states, or 0 while that is not known."""
+        self.breakage: tuple[str, int] | None = None
+        """Why and where a frame was broken. No later message can be found, so each further step raises."""
+
+    def fault(self, reason: str) -> DecodeError:
+        hint = _ONLY_ONE if self.count == 1 else ""
+        self.breakage = f"message {self.count} {reason}{hint}", self.position
+        return DecodeError(self.breakage[0], "", self.position)
+
+    def refuse_if_broken(self) -> None:
+        if self.breakage is not None:
+            raise DecodeError(self.breakage[0], "", self.breakage[1])
+
+    def size_in(self, prefix: bytes) -> i64:
+        """The size that a message's prefix states."""
+        if len(prefix) < PREFIX_SIZE:
+            raise self.fault(
+                f"is cut off: the stream ends after {len(prefix)} of the 4 bytes of its size prefix"
+            )
+        return self.checked(int(read_u32_le(prefix, 0)))
+
+    def checked(self, size: i64) -> i64:
+        if size < _SMALLEST_MESSAGE:
+            raise self.fault(f"has a size prefix of {size} bytes, too few for a FlatBuffer")
+        if size > MAX_BUFFER_SIZE:
+            raise self.fault(f"has a size prefix of {size} bytes, more than any FlatBuffer has")
+        if size > self.max_size:
+            raise self.fault(
+                f"has a size prefix of {size} bytes, more than the {self.max_size} allowed; "
+                "if this is a stream of size-prefixed buffers, max_size=... raises that limit"
+            )
+        return size
+
+    def cut_off(self, size: i64, arrived: i64) -> DecodeError:
+        return self.fault(f"is cut off: its size prefix says {size} bytes, but {arrived} follow it")
+
+    def read(self, buffer: Buffer) -> object:
+        """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
+        buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
+        try:
+            root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
+            return read_buffer(buffer, root, True, self.check_identifier)
+        except DecodeError as error:
+            error.offset = (error.offset or 0) - buffer.start + self.position
+            error.reason += f", in message {self.count}"
+            raise
+        finally:
+            buffer.release()
+            self.count += 1
+            self.position += buffer.end - buffer.start
+
+    def wanted(self) -> int:
+        """How many bytes to ask the source for. It is never more than the next message lacks."""
+        self.refuse_if_broken()
+        return min(PREFIX_SIZE + self.size - self.arrived, PIECE_SIZE)
+
+    def take(self, piece: bytes | None) -> object:
+        """Take what the source gave. Returns the message that this completes, or `MORE`, or `END`."""
+        if piece is None:
+            raise BlockingIOError("the source is non-blocking, and has no data yet")
+        if not piece and not self.arrived:
+            return END
+        self.pieces.append(piece)
+        self.arrived += len(piece)
+        if not self.size and (self.arrived == PREFIX_SIZE or not piece):
+            self.size = self.size_in(b"".join(self.pieces))
+        if not piece:
+            raise self.cut_off(self.size, self.arrived - PREFIX_SIZE)
+        if self.arrived < PREFIX_SIZE + self.size:
+            return MORE
+        data = b"".join(self.pieces)
+        self.pieces.clear()
+        self.size = self.arrived = 0
+        return self.read(Buffer(data, None, 0, len(data), self.limits, False))
+
+
+@final
+class FromFile:
+    """Unlike a generator, this can go on after the source has raised an error, such as a timeout."""
+
+    def __init__(self, messages: Messages, read: Callable[[int], bytes | None]) -> None:
+        self.messages: Final = messages
+        self.read: Final = read
+
+    def __iter__(self) -> FromFile:
+        return self
+
+    def __next__(self) -> object:
+        while (value := self.messages.take(self.read(self.messages.wanted()))) is MORE:
+            pass
+        if value is END:
+            raise StopIteration
+        return value
+
+
+@final
+class FromMemory:
+    """The memory may change, grow or be closed between two steps, so nothing of it is kept."""
+
+    def __init__(self, messages: Messages, data: object) -> None:
+        self.messages: Final = messages
+        self.data: Final = data
+
+    def __iter__(self) -> FromMemory:
+        return self
+
+    def __next__(self) -> object:
+        messages = self.messages
+        messages.refuse_if_broken()
+        whole, start = open_buffer(self.data, messages.limits, True), messages.position
+        try:
+            if start >= whole.end:
+                raise StopIteration
+            left = whole.end - start - PREFIX_SIZE
+            size = (
+                messages.size_in(whole.copy(start, left + PREFIX_SIZE)) if left < 0 else whole.uint32(start)
+            )
+            if size > left:
+                raise messages.cut_off(size, left)
+            size = PREFIX_SIZE + messages.checked(size)
+            if whole.is_bytes:
+                return messages.read(whole.part(start, start + size, False))
+            return messages.read(Buffer(b"", whole.memory(start, size), 0, size, messages.limits, False))
+        finally:
+            whole.release()

@@ -1,0 +1,246 @@
+"""The functions that look at whole buffers: streams of them, their identifiers, and where one ends."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import os
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from mmap import mmap
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+
+from pyschema.errors import DecodeError, Error
+from pyschema.runtime.binary.buffer import open_buffer
+from pyschema.runtime.binary.decode import read_buffer
+from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE, Limits, allowed_amount
+from pyschema.runtime.mirror.base import Table
+from pyschema.runtime.plan.planner import plan_of
+from pyschema.runtime.plan.records import TablePlan
+from pyschema.runtime.streams import messages as stream
+from pyschema.runtime.views.unknown_fields import bytes_after
+
+if TYPE_CHECKING:
+    from socket import socket
+
+    from pyschema.runtime.mirror.base import Buffer
+
+_Root = TypeVar("_Root", bound=Table)
+
+DEFAULT_MAX_SIZE = 256 << 20
+"""Of a message that arrives through a file or socket, where nothing else shows that a length is absurd."""
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class AsyncReadable(Protocol):
+    def read(self, size: int, /) -> Awaitable[bytes]: ...
+
+
+class RootsError(Error, TypeError):
+    """The classes given are not tables, or cannot be told apart."""
+
+
+def file_identifier(root: type[Table]) -> bytes | None:
+    """The four bytes that mark the buffers of a schema's root_type, or None if it has none."""
+    return _plan(root).identifier or None
+
+
+def identify(buffer: Buffer, *roots: type[_Root], size_prefixed: bool = False) -> type[_Root]:
+    """The one of `roots` whose file identifier a buffer has. Raises `DecodeError` if there is none."""
+    plans, opened = _distinct_plans(roots), open_buffer(buffer, None, True)
+    try:
+        return roots[plans.index(stream.root_of(opened, plans, bool(size_prefixed)))]
+    finally:
+        opened.release()
+
+
+def buffer_end(
+    root: type[Table],
+    buffer: Buffer,
+    *,
+    size_prefixed: bool = False,
+    check_identifier: bool = True,
+    limits: Limits | None = None,
+) -> int:
+    """Verify a FlatBuffer, and return the index at which it and its padding end and any other data starts.
+
+    Raises `DecodeError` for a damaged buffer, and where fields of a newer schema leave the end in doubt.
+    """
+    opened = open_buffer(buffer, limits, False)
+    opened.skips_bulk = opened.allows_non_utf8 = True
+    count, is_in_doubt = bytes_after(
+        read_buffer(opened, _plan(root), bool(size_prefixed), bool(check_identifier))
+    )
+    opened.release()
+    if is_in_doubt:
+        reason = (
+            f"the buffer's end is in doubt: the last {count} bytes may belong to fields that this schema "
+            "lacks, or may follow the buffer; read it with the newer schema"
+        )
+        raise DecodeError(reason, root.__name__, opened.end - count)
+    return opened.end if size_prefixed else opened.end - count
+
+
+def read_stream(
+    source: Buffer | Readable | socket | str | os.PathLike[str],
+    *roots: type[_Root],
+    max_size: int | None = None,
+    check_identifier: bool = True,
+    allow_non_utf8: bool = False,
+    limits: Limits | None = None,
+) -> Iterator[_Root]:
+    """Read size-prefixed buffers, one at a time, until the source ends.
+
+    A damaged message raises `DecodeError`, and the next step goes on after it. Once a length is unsound or a
+    message is cut off, every step raises.
+
+    Args:
+        source: A binary file, a path, a socket, or memory such as `bytes` or an `mmap`.
+        roots: The tables that the messages can be. Several are told apart by their file identifiers.
+        max_size: The longest message. By default any in memory, and 256 MiB from a file or socket.
+        limits: They hold for each message.
+    """
+    is_memory = _is_memory(source)
+    longest = allowed_amount(max_size or None, MAX_BUFFER_SIZE if is_memory else DEFAULT_MAX_SIZE)
+    messages = _messages(roots, longest, check_identifier, allow_non_utf8, limits)
+    values: Iterator[object]
+    if isinstance(source, mmap):
+        values = _FromMmap(messages, source)
+    elif is_memory:
+        values = stream.FromMemory(messages, source)
+    else:
+        values = stream.FromFile(messages, _read_function(source))
+    return cast("Iterator[_Root]", values)
+
+
+def _is_memory(source: Any) -> bool:
+    try:
+        is_contiguous = memoryview(source).c_contiguous
+    except TypeError:
+        return False
+    if not is_contiguous:
+        raise TypeError("expected contiguous memory, found a strided view; pass bytes(...) of it")
+    return True
+
+
+def _read_function(source: Any) -> Callable[[int], bytes | None]:
+    if isinstance(source, str | os.PathLike):
+        return _OwnedFile(source).read
+    name = type(source).__name__
+    read: Callable[[int], bytes | None] | None = getattr(source, "read", None) or getattr(
+        source, "recv", None
+    )
+    if inspect.iscoroutinefunction(read):
+        raise TypeError(f"{name} is an asyncio reader; use `async for` with aread_stream")
+    if read is None or hasattr(source, "encoding"):
+        raise TypeError(f"expected a binary file, a path, a socket or bytes, found {name}")
+    if hasattr(source, "recv"):
+        from socket import SOCK_STREAM
+
+        if getattr(source, "type", SOCK_STREAM) != SOCK_STREAM:
+            raise TypeError(
+                "a datagram socket drops what one read leaves of a packet; "
+                "pass the bytes of each packet to from_bytes or read_stream"
+            )
+    return read
+
+
+class _OwnedFile:
+    """A file that is closed at its end, or when its stream is dropped before that."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._file = open(path, "rb")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def read(self, size: int) -> bytes:
+        piece = b"" if self._file.closed else self._file.read(size)
+        if not piece:
+            self._file.close()
+        return piece
+
+
+class _FromMmap:
+    """Like a file, an mmap is read from its position on, and that moves with each message."""
+
+    def __init__(self, messages: stream.Messages, mapped: mmap) -> None:
+        self._messages, self._mapped = messages, mapped
+
+    def __iter__(self) -> _FromMmap:
+        return self
+
+    def __next__(self) -> object:
+        self._messages.position = self._mapped.tell()
+        try:
+            return next(stream.FromMemory(self._messages, self._mapped))
+        finally:
+            self._mapped.seek(self._messages.position)
+
+
+def aread_stream(
+    reader: AsyncReadable,
+    *roots: type[_Root],
+    max_size: int | None = None,
+    check_identifier: bool = True,
+    allow_non_utf8: bool = False,
+    limits: Limits | None = None,
+) -> AsyncIterator[_Root]:
+    """`read_stream` for an `asyncio.StreamReader`."""
+    if isinstance(reader, io.IOBase | mmap) or not hasattr(reader, "read"):
+        raise TypeError(
+            f"expected an asyncio reader, found {type(reader).__name__}; use read_stream for that"
+        )
+    longest = allowed_amount(max_size or None, DEFAULT_MAX_SIZE)
+    messages = _messages(roots, longest, check_identifier, allow_non_utf8, limits)
+    return cast("AsyncIterator[_Root]", _FromReader(messages, reader))
+
+
+class _FromReader:
+    """Unlike a generator, this can go on after a step was cancelled, as by a timeout."""
+
+    def __init__(self, messages: stream.Messages, reader: AsyncReadable) -> None:
+        self._messages, self._reader = messages, reader
+
+    def __aiter__(self) -> _FromReader:
+        return self
+
+    async def __anext__(self) -> object:
+        messages = self._messages
+        while (value := messages.take(await self._reader.read(messages.wanted()))) is stream.MORE:
+            pass
+        if value is stream.END:
+            raise StopAsyncIteration
+        return value
+
+
+def _plan(root: type) -> TablePlan:
+    plan = plan_of(root) if isinstance(root, type) and issubclass(root, Table) else None
+    if not isinstance(plan, TablePlan):
+        raise RootsError(f"expected the class of a table, found {root!r}")
+    return plan
+
+
+def _messages(
+    roots: tuple[type, ...],
+    max_size: int,
+    check_identifier: bool,
+    allow_non_utf8: bool,
+    limits: Limits | None,
+) -> stream.Messages:
+    plans = [_plan(roots[0])] if len(roots) == 1 else _distinct_plans(roots)
+    return stream.Messages(plans, max_size, bool(check_identifier), bool(allow_non_utf8), limits)
+
+
+def _distinct_plans(roots: tuple[type, ...]) -> list[TablePlan]:
+    if not roots:
+        raise RootsError("name at least one root table")
+    plans = list(map(_plan, roots))
+    first_with: dict[bytes, TablePlan] = {}
+    for plan in plans:
+        if not plan.identifier:
+            raise RootsError(f"{plan.name} has no file_identifier, so its buffers cannot be told from others")
+        if (first := first_with.setdefault(plan.identifier, plan)) is not plan:
+            raise RootsError(f"{first.name} and {plan.name} have the same file_identifier")
+    return plans

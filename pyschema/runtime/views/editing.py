@@ -1,0 +1,223 @@
+"""Assignments through a writable view. Nothing moves, so all else in and after the buffer is kept.
+
+An assignment to a dataclass leaves the old value with whoever holds it, and a swap relies on that. An
+assignment in place destroys the old value, so each struct and vector that a view hands out is tracked.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import enum
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet, WeakValueDictionary
+
+from librt.strings import BytesWriter
+
+from pyschema.errors import EncodeError, Error
+from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.mirror.markers import unmarked
+from pyschema.runtime.plan import keys
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.vectors import (
+    ArrayVector,
+    BytesVector,
+    NestedBuffer,
+    Vector,
+    as_list,
+    pack_numbers,
+    store_run,
+)
+from pyschema.runtime.views.records import NOT_STORED, REWRITE, materialize
+from pyschema.support.lazy import import_lazily
+
+if TYPE_CHECKING:
+    from pyschema.runtime.plan import arrays
+    from pyschema.runtime.views import checked_arrays
+
+import_lazily(
+    globals(), arrays="pyschema.runtime.plan.arrays", checked_arrays="pyschema.runtime.views.checked_arrays"
+)
+
+REORDERS = f"changing a key could leave its vector unsorted, where readers search it; {REWRITE}"
+SHARED = f"the buffer stores this once for several holders, so all of them would change; {REWRITE}"
+_NOT_IN_PLACE = f"only numbers, enums, structs and vectors of them can be assigned in place; {REWRITE}"
+_REPLACED = "this is the old value of something that has been assigned to; read it from the view again"
+_IN_USE = (
+    "a memoryview or plain array over this field is still in use, and would change with it; "
+    "keep a copy of that instead, or assign to the slice [:] of the field"
+)
+
+
+class NotWritable(Error, TypeError):
+    """A writable view was asked of memory that cannot be written."""
+
+
+def writable_memory(data: Any) -> memoryview:
+    memory = memoryview(data)
+    if memory.readonly or not memory.c_contiguous:
+        raise NotWritable(
+            f"a writable view needs writable memory in one piece, which this {type(data).__name__} is not; "
+            "pass a bytearray, or an mmap that was opened for writing"
+        )
+    return memory
+
+
+class Loan:
+    """The memory of a struct, or of a vector of structs or enums, which all views of that part read."""
+
+    def __init__(self, memory: memoryview, kind: Kind, refusal: str) -> None:
+        self.key = *_key(memory), kind
+        self.buffer = open_buffer(memory, None, True)
+        self.refusal = refusal
+        """Why the part cannot change; empty if it can."""
+        self.parts: WeakSet[Loan] = WeakSet()
+
+    def recall(self) -> None:
+        """Leave the holders with a copy of the value, which is about to be overwritten."""
+        _loans.pop(self.key, None)
+        self.buffer.release(memoryview(bytearray(self.buffer.memory(0, self.buffer.end))))
+        self.refusal = _REPLACED
+        for part in self.parts:
+            part.recall()
+
+
+# These go by address, because several views may edit one buffer.
+_loans: WeakValueDictionary[tuple[int, int, Kind], Loan] = WeakValueDictionary()
+_families: WeakValueDictionary[tuple[int, int], WeakValueDictionary[int, Any]] = WeakValueDictionary()
+_raw_arrays: WeakValueDictionary[tuple[int, int], Any] = WeakValueDictionary()
+"""Each lives as long as any array or memoryview that was made from it."""
+
+
+def _key(memory: memoryview) -> tuple[int, int]:
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory)) if memory else 0, len(memory)
+
+
+def lend(memory: memoryview, kind: Kind, holder: Loan | None, refusal: str) -> Loan:
+    new = Loan(memory, kind, refusal)
+    loan = _loans.setdefault(new.key, new)
+    if holder is not None:
+        holder.parts.add(loan)
+    return loan
+
+
+def lend_numbers(memory: memoryview, kind: Vector, refusal: str) -> object:
+    """A vector of numbers as an array, or as a memoryview if it is a `bytes` field."""
+    key = _key(memory)
+    raw = arrays.frombuffer(memory, "B")
+    if memory:
+        raw = _raw_arrays.setdefault(key, raw)
+    if kind.is_flexbuffer:
+        refusal = "a FlexBuffer can only be assigned whole"
+    if isinstance(kind, BytesVector):
+        return raw.data.toreadonly() if refusal else raw.data
+    assert isinstance(kind.element, Number)
+    family = _families.setdefault(key, WeakValueDictionary())
+    is_list = not isinstance(kind, ArrayVector)
+    return checked_arrays.checked_array(raw, family, kind.element.code, is_list, refusal)
+
+
+def _recall_numbers(memory: memoryview, data: bytes | memoryview, value: object) -> None:
+    """Leave each array with the old numbers. Raw memory cannot be left with them, so it stops the edit."""
+    key, is_same = _key(memory), memory == data
+    family = _families.get(key)
+    if family is not None and not (is_same and id(value) in family):
+        del _families[key]
+        for array in list(family.values()):
+            array.recall(_REPLACED)
+    if key in _raw_arrays and not is_same:
+        raise EncodeError(_IN_USE)
+
+
+def _replace(memory: memoryview, kind: Kind, data: bytes | memoryview, value: object) -> None:
+    """Overwrite a part with the data of a value. Its loan ends, unless that value is the part itself."""
+    loan = None if isinstance(kind, Number) else _loans.get((*_key(memory), kind))
+    if loan is not None and loan is not getattr(getattr(value, "__state__", value), "loan", None):
+        loan.recall()
+    memory[:] = data
+
+
+def assign_field(buffer: Buffer, kind: Kind, place: int, is_stored: bool, value: object) -> None:
+    is_run = isinstance(kind, Vector) and kind.element.is_inline and not isinstance(kind, NestedBuffer)
+    if not (kind.is_inline or is_run):
+        raise EncodeError(_NOT_IN_PLACE)
+    if not is_stored:
+        raise EncodeError(NOT_STORED)
+    if isinstance(kind, Vector):
+        place, count = kind.locate(buffer, place)
+        data = _stored_vector(kind, count, value)
+    else:
+        data = _stored(kind, value)
+    memory = buffer.memory(place, len(data))
+    if isinstance(kind, Vector) and data:
+        _recall_numbers(memory, data, value)
+    _replace(memory, kind, data, value)
+
+
+def _stored_vector(kind: Vector, count: int, value: object) -> bytes | memoryview:
+    element = kind.element
+    if isinstance(element, Number):
+        data = pack_numbers(element, value, isinstance(kind, BytesVector))
+    else:
+        items, out = as_list(value, "a list"), BytesWriter()
+        store_run(out, element, items)
+        if keys.order_to_write(element, items) is not None:
+            raise EncodeError(REORDERS)
+        data = out.getvalue()
+    _check_length(count, len(data) // element.size)
+    if kind.is_flexbuffer:
+        kind.check_flexbuffer(data)
+    return data
+
+
+def assign_elements(
+    buffer: Buffer, kind: Kind, element: Kind, start: int, indices: range, values: object
+) -> None:
+    """Assign all of the values, or none."""
+    if not element.is_inline:
+        raise EncodeError(_NOT_IN_PLACE)
+    items = as_list(values, "a list")
+    _check_length(len(indices), len(items))
+    key = keys.key_field(element) if isinstance(kind, Vector) else None
+    changes = []
+    for index, item in zip(indices, items, strict=True):
+        position = start + index * element.size
+        try:
+            changes.append((buffer.memory(position, element.size), element, _stored(element, item), item))
+            if key and keys.key_of(key, item) != keys.key_of(key, element.load(buffer, position)):
+                raise EncodeError(REORDERS)
+        except EncodeError as error:
+            raise error.inside(index) from None
+    for change in changes:
+        _replace(*change)
+
+
+def _stored(kind: Kind, value: object) -> bytes:
+    out = BytesWriter()
+    kind.store(out, value)
+    return out.getvalue()
+
+
+def _check_length(stored: int, given: int) -> None:
+    if given != stored:
+        raise EncodeError(f"expected {stored} elements, found {given}; a length cannot change in place")
+
+
+def reads_as(part: Any, value: Any) -> bool:
+    """Whether a part of a view is this value already, so that assigning it has nothing to change."""
+    part, value = materialize(part), materialize(value)
+    if is_dataclass(part):
+        return unmarked(type(part)) is unmarked(type(value)) and all(
+            reads_as(getattr(part, field.name), getattr(value, field.name)) for field in fields(part)
+        )
+    if isinstance(part, list):
+        is_list = isinstance(value, Sequence) and not isinstance(value, str)
+        return is_list and len(part) == len(value) and all(map(reads_as, part, value))
+    if isinstance(value, float):  # Unlike ==, this tells -0.0 from 0.0, and takes NaN for NaN.
+        return isinstance(part, float) and part.hex() == value.hex()
+    is_union_member = isinstance(part, str) and hasattr(part, "__wire__")
+    if (is_union_member or isinstance(value, enum.Enum)) and type(part) is not type(value):
+        return False
+    return bool(part == value)

@@ -1,0 +1,432 @@
+"""Lazy access to a buffer. Each table, string and vector is verified when it is reached."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final, final
+
+from pyschema.errors import DecodeError, EncodeError
+from pyschema.runtime.binary import decode
+from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.mirror.markers import marked_class
+from pyschema.runtime.mirror.reprs import value_repr
+from pyschema.runtime.plan import keys
+from pyschema.runtime.plan.kind import Kind, Lazy
+from pyschema.runtime.plan.numbers import Enumeration, Number
+from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector, load_run
+from pyschema.runtime.views.records import READ_ONLY, REPLACED_VIEW, AbsentVectorView, RecordView, materialize
+from pyschema.runtime.views.sharing import shared_positions
+from pyschema.support.lazy import import_lazily
+
+if TYPE_CHECKING:
+    from mypy_extensions import i64
+
+    from pyschema.runtime.plan import arrays
+    from pyschema.runtime.views import checked_arrays, editing
+
+import_lazily(
+    globals(),
+    arrays="pyschema.runtime.plan.arrays",
+    checked_arrays="pyschema.runtime.views.checked_arrays",
+    editing="pyschema.runtime.views.editing",
+)
+
+_NEW: Final[Callable[..., object]] = object.__new__
+_STATE: Final = "__state__"
+
+
+def view(
+    plan: TablePlan,
+    data: object,
+    size_prefixed: object,
+    check_identifier: object,
+    allow_non_utf8: object,
+    writable: object,
+    limits: object,
+) -> object:
+    if writable:
+        data = editing.writable_memory(data)
+    elif not isinstance(data, bytes):
+        data = memoryview(data).toreadonly()  # type: ignore[arg-type]
+    buffer = open_buffer(data, limits, True)
+    buffer.allows_non_utf8 = bool(allow_non_utf8)
+    try:
+        place = decode.root_place(buffer, plan, bool(size_prefixed), bool(check_identifier))
+        return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
+    except DecodeError as error:
+        fault = error.with_traceback(None)
+    buffer.release()
+    del data
+    raise fault.inside(plan.name)
+
+
+class _Part(Lazy):
+    """What the tables, structs and vectors of a view need in order to be edited."""
+
+    loan: Any = None
+    """The `editing.Loan` whose buffer this part reads, if an assignment could replace the part."""
+    shared: set[int] | None = None
+    """At the root, the positions that several offsets lead to. The first edit looks for them."""
+
+    def position(self) -> i64:
+        raise NotImplementedError
+
+    def refusal(self, step: object, position: i64) -> str:
+        """Why the field or element at `step` cannot change, or "". `position` is where it lies."""
+        if self.loan is not None:
+            return str(self.loan.refusal)
+        root, positions = self, [position, self.position()]
+        while isinstance(root.holder, _Part):
+            root = root.holder
+            positions.append(root.position())
+        assert isinstance(root, RecordState) and isinstance(root.plan, TablePlan)
+        if root.shared is None:
+            try:
+                root.shared = shared_positions(root.buffer, root.plan, root.place)
+            except DecodeError as error:
+                return f"another part of the buffer may share this one, and cannot be read: {error}"
+        return "" if root.shared.isdisjoint(positions) else str(editing.SHARED)
+
+    def lend(self, step: object, kind: Kind, position: i64, size: i64) -> Any:
+        memory = self.buffer.memory(position, size)
+        return editing.lend(memory, kind, self.loan, self.refusal(step, position))
+
+
+@final
+class RecordState(_Part):
+    """Where the table or struct of a view lies."""
+
+    def __init__(
+        self, buffer: Buffer, holder: Lazy | None, step: object, plan: RecordPlan, place: i64, depth: i64
+    ) -> None:
+        super().__init__(buffer, holder, step)
+        self.plan: Final = plan
+        self.place = place
+        """Of the offset that leads to a table; of a struct itself."""
+        self.depth = depth
+        self.table: i64 = 0
+        self.vtable: i64 = 0
+        self.vtable_size: i64 = 0
+
+    def is_root(self) -> bool:
+        return self.holder is None or self.holder.buffer is not self.buffer
+
+    def read(self, buffer: Buffer) -> object:
+        plan = self.plan
+        if not isinstance(plan, TablePlan):
+            return plan.load(buffer, self.place)
+        if self.is_root():
+            return decode.read_root(buffer, plan, self.place, self.depth)
+        return decode.read_table(buffer, plan, self.place, self.depth)
+
+    def value_class(self) -> type:
+        """The class that `whole` would give. Only reading all of a buffer shows whether data follows it."""
+        if self.is_root():
+            return type(self.whole(True))
+        return (
+            marked_class(self.plan.cls, unknown_fields=True) if self.has_unknown_fields() else self.plan.cls
+        )
+
+    def has_unknown_fields(self) -> bool:
+        plan = self.plan
+        return (
+            isinstance(plan, TablePlan)
+            and self.vtable_size > plan.vtable_size
+            and decode.find_unknown_fields(self.buffer, plan, self.table, self.vtable, self.vtable_size)
+        )
+
+    def array_fields(self) -> list[str]:
+        return [field.attr for field in self.plan.fields if isinstance(field.kind, ArrayVector)]
+
+    def locate(self, field: Field) -> i64:
+        if not self.table:
+            return self.place + field.offset
+        return field.locate(self.buffer, self.table, self.vtable, self.vtable_size)
+
+    def get(self, field: Field) -> object:
+        buffer, kind, depth = self.buffer, field.kind, self.depth - 1
+        place = self.locate(field)
+        if field.tag is not None:
+            return self._get_union(field, self.locate(field.tag), place)
+        if not place and self.table:
+            return _absent(buffer, field)
+        if not isinstance(kind, Vector):
+            return _open(buffer, kind, place, depth, self, field.name)
+        start, count = kind.locate(buffer, place)
+        if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
+            return _absent(buffer, field)
+        if isinstance(kind, NestedBuffer):
+            assert isinstance(kind.root, TablePlan)
+            inner = buffer.part(start, start + count, True)
+            place = decode.root_place(inner, kind.root, False, False)
+            return _open_table(inner, kind.root, place, depth, self, field.name)
+        if not _is_plain_number(kind.element):
+            return _open_run(self, field.name, kind, kind.element, start, count, depth)
+        if buffer.is_writable():
+            memory = buffer.memory(start, count * kind.element.size)
+            return editing.lend_numbers(memory, kind, self.refusal(field.name, start))
+        if isinstance(kind, BytesVector):
+            return buffer.memory(start, count)
+        return decode.array_at(buffer, kind.element, start, count)
+
+    def _get_union(self, field: Field, tag_place: i64, place: i64) -> object:
+        buffer, kind, depth = self.buffer, field.kind, self.depth - 1
+        if not tag_place and not place:
+            return _absent(buffer, field)
+        if not tag_place or not place:
+            return decode.read_union_field(buffer, field, tag_place, place, depth)
+        if isinstance(kind, UnionPlan):
+            tag = kind.integer.read(buffer, tag_place)
+            return _open_member(buffer, kind, tag, place, depth, self, field.name)
+        assert isinstance(kind, Vector)
+        tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
+        vector = VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
+        vector.tags = tags
+        return vector
+
+    def field_named(self, attr: str) -> Field:
+        for field in self.plan.fields:
+            if field.attr == attr:
+                return field
+        raise AttributeError(f"{self.plan.name} has no field {attr!r}")
+
+    def is_stored(self, attr: str) -> bool:
+        field = self.field_named(attr)
+        try:
+            return not self.table or self.locate(field) != 0
+        except DecodeError as error:
+            raise self.located(error.inside(field.name)) from None
+
+    def assign(self, attr: str, value: object) -> None:
+        field = self.field_named(attr)
+        if not self.buffer.is_writable():
+            raise AttributeError(f"{self.plan.name}.{attr}: {READ_ONLY}")
+        try:
+            kind, place = field.kind, self.locate(field)
+            start = kind.locate(self.buffer, place)[0] if place and isinstance(kind, Vector) else 0
+            try:
+                if refusal := self.refusal(field.name, start):
+                    raise EncodeError(refusal)
+                editing.assign_field(self.buffer, kind, place, self.is_stored(attr), value)
+            except EncodeError:
+                if not editing.reads_as(self.get(field), value):
+                    raise
+        except (DecodeError, EncodeError) as error:
+            raise self.located(error.inside(field.name)) from None
+
+    def position(self) -> i64:
+        return self.table
+
+    def refusal(self, step: object, position: i64) -> str:
+        key, vector = self.plan.key, self.holder
+        if key is not None and key.name == step and isinstance(vector, VectorView) and vector.is_keyed():
+            return str(editing.REORDERS)
+        return super().refusal(step, position)
+
+
+@final
+class _FieldGetter:
+    """The descriptor of one field in a view's class."""
+
+    def __init__(self, field: Field) -> None:
+        self.field: Final = field
+
+    def __get__(self, instance: object, owner: object) -> object:
+        if instance is None:
+            return self
+        state: RecordState = getattr(instance, _STATE)
+        try:
+            return state.get(self.field)
+        except DecodeError as error:
+            raise state.located(error.inside(self.field.name)) from None
+
+
+@final
+class VectorView(_Part):
+    """A vector of tables, structs, strings, enums or unions. Each element is read when it is asked for."""
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        holder: Lazy | None,
+        step: object,
+        kind: Kind,
+        element: Kind,
+        start: i64,
+        length: i64,
+        depth: i64,
+    ) -> None:
+        super().__init__(buffer, holder, step)
+        self.kind: Final = kind
+        """A vector; or, in a writable view of a struct, a fixed array."""
+        self.element: Final = element
+        self.start = start
+        self.length = length
+        self.depth = depth
+        self.tags: i64 = 0
+        """The position of the first tag, in a vector of unions."""
+
+    def read(self, buffer: Buffer) -> object:
+        kind = self.kind
+        if not isinstance(kind, Vector):
+            return load_run(buffer, self.element, self.start, self.length)
+        if self.tags:
+            return decode.read_union_vector(buffer, kind, self.tags, self.start, self.length, self.depth)
+        return decode.read_vector(buffer, kind, self.start, self.length, self.depth)
+
+    def position(self) -> i64:
+        return self.start
+
+    def is_keyed(self) -> bool:
+        return isinstance(self.kind, Vector) and keys.key_field(self.element) is not None
+
+    def _position_of(self, index: Any) -> int:
+        try:
+            position: int = range(self.length)[index]
+        except IndexError:
+            raise IndexError(f"index {index} is out of range for {self.length} elements") from None
+        return position
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, key: object) -> object:
+        if isinstance(key, slice):
+            return [self[each] for each in range(self.length)[key]]
+        index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
+        buffer, element = self.buffer, self.element
+        place = self.start + index * element.size
+        try:
+            if not isinstance(element, UnionPlan):
+                return _open(buffer, element, place, self.depth, self, index)
+            tag = element.integer.read(buffer, self.tags + index * element.integer.size)
+            return _open_member(buffer, element, tag, place, self.depth, self, index) if tag else None
+        except DecodeError as error:
+            raise self.located(error.inside(index)) from None
+
+    def __setitem__(self, key: object, value: object) -> None:
+        if not self.buffer.is_writable():
+            raise TypeError(READ_ONLY)
+        if not isinstance(key, slice):
+            index = self._position_of(key)
+            key, value = slice(index, index + 1), [value]
+        indices = range(self.length)[key]
+        try:
+            if refusal := self.refusal(None, 0):
+                raise EncodeError(refusal)
+            editing.assign_elements(self.buffer, self.kind, self.element, self.start, indices, value)
+        except EncodeError as error:
+            if not editing.reads_as(self[key], value):
+                raise self.located(error) from None
+
+    def __iter__(self) -> Iterator[object]:
+        return map(self.__getitem__, range(self.length))
+
+    def __reversed__(self) -> Iterator[object]:
+        return map(self.__getitem__, reversed(range(self.length)))
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> object:
+        return arrays.new_array(self.whole(), dtype)
+
+    def index(self, value: object) -> int:
+        return list(self).index(value)
+
+    def count(self, value: object) -> int:
+        return list(self).count(value)
+
+    def __eq__(self, other: object) -> bool:
+        return self.whole() == materialize(other)
+
+    def __repr__(self) -> str:
+        return f"<view of {value_repr(self)}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return materialize, (self.whole(),)
+
+
+Sequence.register(VectorView)
+
+
+def _open(buffer: Buffer, kind: Kind, place: i64, depth: i64, holder: _Part, step: object) -> object:
+    """One table, string or inline value. Structs are copies, unless the view is writable."""
+    if isinstance(kind, TablePlan):
+        return _open_table(buffer, kind, place, depth, holder, step)
+    if isinstance(kind, Text):
+        return buffer.string(place, kind.is_far)
+    if isinstance(kind, StructPlan) and buffer.is_writable():
+        loan = holder.lend(step, kind, place, kind.size)
+        state = RecordState(loan.buffer, holder, step, kind, 0, depth)
+        state.loan = loan
+        return _make_view(state, False)
+    if isinstance(kind, FixedArray):
+        return _open_run(holder, step, kind, kind.element, place, kind.length, depth)
+    return kind.load(buffer, place)
+
+
+def _open_run(
+    holder: _Part, step: object, kind: Kind, element: Kind, start: i64, count: i64, depth: i64
+) -> VectorView:
+    if not (element.is_inline and count and holder.buffer.is_writable()):
+        return VectorView(holder.buffer, holder, step, kind, element, start, count, depth)
+    loan = holder.lend(step, kind, start, count * element.size)
+    vector = VectorView(loan.buffer, holder, step, kind, element, 0, count, depth)
+    vector.loan = loan
+    return vector
+
+
+def _open_member(
+    buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64, holder: _Part, step: object
+) -> object:
+    case = union.case_of_tag(tag)
+    if case is None or isinstance(case.kind, Text):
+        return decode.read_member(buffer, union, tag, place, depth)
+    if case.kind.is_inline:
+        place = decode.locate_struct(buffer, case.kind, place)
+    return _open(buffer, case.kind, place, depth, holder, step)
+
+
+def _open_table(
+    buffer: Buffer, plan: TablePlan, place: i64, depth: i64, holder: Lazy | None, step: object
+) -> object:
+    state = RecordState(buffer, holder, step, plan.resolved(), place, depth)
+    state.table, state.vtable, state.vtable_size = buffer.table(place, depth)
+    return _make_view(state, state.has_unknown_fields())
+
+
+def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
+    index: i64 = 1 if has_unknown_fields else 0
+    arguments = state.plan.view_classes[index]
+    if not arguments:
+        arguments = state.plan.view_classes[index] = (_view_class(state.plan, has_unknown_fields),)
+    instance = _NEW(*arguments)
+    object.__setattr__(instance, _STATE, state)
+    return instance
+
+
+def _view_class(plan: RecordPlan, has_unknown_fields: bool) -> type:
+    base: Any = marked_class(plan.cls, unknown_fields=True) if has_unknown_fields else plan.cls
+    body: dict[str, object] = {field.attr: _FieldGetter(field) for field in plan.fields}
+    body["__slots__"] = (_STATE,)
+    body["__module__"] = base.__module__
+    body["__stands_for__"] = plan.cls
+    body["__dataclass_fields__"] = base.__dataclass_fields__ | REPLACED_VIEW
+    return type(plan.name, (RecordView, base), body)
+
+
+def _is_plain_number(kind: Kind) -> bool:
+    return isinstance(kind, Number) and not isinstance(kind, Enumeration)
+
+
+def _absent(buffer: Buffer, field: Field) -> object:
+    kind = field.kind
+    if field.make_absent is None or not isinstance(kind, Vector):
+        return field.absent()
+    element = kind.element
+    if isinstance(element, Number) and _is_plain_number(element):
+        if buffer.is_writable():
+            return checked_arrays.absent_array(element.code)
+        return arrays.AbsentArray(0, element.code)
+    return AbsentVectorView()

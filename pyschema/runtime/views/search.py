@@ -1,0 +1,59 @@
+"""Finding a table or struct by its key."""
+
+from __future__ import annotations
+
+import threading
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
+
+from pyschema.errors import EncodeError
+from pyschema.runtime.plan import keys
+from pyschema.runtime.plan.planner import record_plan
+from pyschema.runtime.views.parts import VectorView
+
+_T = TypeVar("_T")
+
+_remembering = threading.Lock()
+
+
+def lookup(items: Sequence[_T], key: object) -> _T | None:
+    """The element of a keyed vector, from a view or a dataclass, that has this key; None if there is none.
+
+    The search is binary. Since nothing guarantees the order, a miss is confirmed by reading every key: each
+    time where they can change, and once for a sorted vector of a view of read-only memory.
+    """
+    if not items:
+        return None
+    plan = record_plan(type(items[0]))
+    if plan.key is None:
+        raise TypeError(f"{plan.name} has no key field")
+    key_of = partial(keys.key_of, plan.key)
+    try:
+        wanted = keys.comparable(plan.key.kind, key)
+        index = bisect_left(range(len(items)), wanted, key=lambda each: key_of(items[each]))
+    except (AttributeError, EncodeError, TypeError):
+        field = plan.key.declaration
+        raise TypeError(f"{plan.name}.{field.name} is of type {field.type}, unlike {key!r}") from None
+    if index < len(items) and key_of(items[index]) == wanted:
+        return items[index]
+
+    start, known_sorted = _sorted_vectors(items)
+    if start in known_sorted:
+        return None
+    every_key = list(map(key_of, items))
+    if all(a <= b for a, b in pairwise(every_key)):
+        known_sorted.add(start)
+    return items[every_key.index(wanted)] if wanted in every_key else None
+
+
+def _sorted_vectors(items: object) -> tuple[int, set[int]]:
+    """Where a view's vector starts, and the starts of its buffer's vectors that are known to be in order."""
+    if not isinstance(items, VectorView) or not memoryview(items.buffer.memory(0, 0).obj).readonly:
+        return 0, set()
+    with _remembering:
+        if items.buffer.sorted_vectors is None:
+            items.buffer.sorted_vectors = set()
+        return items.start, items.buffer.sorted_vectors

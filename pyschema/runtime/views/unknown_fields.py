@@ -1,0 +1,40 @@
+"""Finding what a value lacks of the newer data that it was read from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyschema.runtime.mirror.markers import Incomplete, UnknownMember
+from pyschema.runtime.plan.kind import Lazy
+from pyschema.runtime.views.records import RecordView
+
+_LEAVES = (int, float, str, bytes)
+
+
+def bytes_after(root: object) -> tuple[int, bool]:
+    """How many bytes followed the buffer that a table was read from, and whether that is in doubt."""
+    count = root.__trailing_bytes__ if isinstance(root, Incomplete) else 0
+    return abs(count), count < 0
+
+
+def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
+    """Whether a table, vector or view holds anything that had fields or members of a newer schema.
+
+    Unless `deep`, only the table's own fields count, which takes no time.
+    """
+    waiting: list[Any] = [value]
+    seen: dict[int, object] = {}
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, UnknownMember) or (isinstance(part, Incomplete) and part.__unknown_fields__):
+            return True
+        if not deep or part is None or isinstance(part, _LEAVES) or id(part) in seen:
+            continue
+        seen[id(part)] = part
+        if isinstance(part, RecordView | Lazy):
+            waiting.append((part if isinstance(part, Lazy) else part.__state__).whole(skips_bulk=True))
+        elif isinstance(part, list | tuple):
+            waiting += () if part and isinstance(part[0], int | float) else part
+        else:
+            waiting += [getattr(part, name) for name in getattr(part, "__dataclass_fields__", ())]
+    return False
