@@ -8,6 +8,7 @@ import pytest
 
 import pyschema
 from pyschema import EncodeError
+from pyschema.executorch import ProgramBuilder, open_program
 from pyschema.schema import Program
 from tests.support import ROOT, load_text
 from tests.support.copies import every_copy, every_reader
@@ -203,6 +204,23 @@ def test_a_program_does_not_lose_its_segments():
     program = Program.from_bytes((ROOT / "tests" / "data" / "executorch" / "mlp.pte").read_bytes())
     with pytest.raises(EncodeError, match="bytes followed"):
         program.to_bytes()
+
+
+def test_a_program_with_a_newer_vector_can_be_saved_without_it(tmp_path):
+    text = (ROOT / "schema" / "program.fbs").read_text("utf-8")
+    end = text.index("}", text.index("named_data:", text.index("table Program")))
+    (tmp_path / "newer.fbs").write_text(f"{text[:end]} added: [int]; {text[end:]}")
+    builder = ProgramBuilder()
+    builder.method().output(7)
+    builder.save(tmp_path / "plain.pte")
+    plain = open_program(tmp_path / "plain.pte").program
+    newer = pyschema.load(tmp_path / "newer.fbs", [ROOT / "schema"]).root
+    (tmp_path / "m.pte").write_bytes(newer.from_dict(plain.to_dict() | {"added": [7] * 16}).to_bytes())
+    with open_program(tmp_path / "m.pte") as pte:
+        with pytest.raises(EncodeError, match="in doubt"):
+            pte.program.to_bytes(drop_unknown=True)
+        pte.save(tmp_path / "out.pte", drop_unknown=True)
+    assert open_program(tmp_path / "out.pte").program == plain
 
 
 def test_flatc_takes_the_json_of_a_marked_value(item):

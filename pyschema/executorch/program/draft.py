@@ -15,7 +15,7 @@ from pyschema.executorch.format.alignment import (
 )
 from pyschema.executorch.format.container import PROGRAM_HEADER, SMALLEST_FILE
 from pyschema.executorch.format.contents import Content, Entry, distinct, size_of
-from pyschema.executorch.format.writing import Image, lay_out, place, with_header
+from pyschema.executorch.format.writing import Image, flatbuffer_of, lay_out, place, with_header
 from pyschema.executorch.program.methods import item_at, segments_loaded_later
 from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
 from pyschema.executorch.verify.program import program_problems
@@ -150,7 +150,7 @@ class Draft:
             if sizes:
                 spans = zip(self.program.segments, offsets, sizes, strict=True)
                 program.segments = [replace(table, offset=offset, size=size) for table, offset, size in spans]
-            return program.to_bytes(drop_unknown=drop_unknown, force_align=self.force_align)
+            return flatbuffer_of(program, drop_unknown=drop_unknown, force_align=self.force_align)
 
         alignments = [segment.alignment if segment.size else 1 for segment in self.segments]
         flatbuffer, base, offsets = lay_out(sizes, alignments, encode, header_size)
