@@ -1,30 +1,19 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 
 from pyschema.cli import COMMANDS
 from tests.support import ROOT
+from tests.support.manual import examples, run_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
-    shutil.copytree(ROOT / "tests" / "data" / "executorch", tmp_path, dirs_exist_ok=True)
-    for folder in ("schema", "examples"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("node_modules"))
-    (tmp_path / "page.py").write_text("\n".join(examples(page)), "utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    run_examples(page, ROOT, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

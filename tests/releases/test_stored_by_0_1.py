@@ -1,4 +1,4 @@
-"""What users have committed or stored keeps working. Never regenerate tests/data/format_1."""
+"""What users stored with release 0.1 keeps working. Never regenerate tests/data/format_1."""
 
 import dataclasses
 import json
