@@ -8,33 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from pyschema import schema as s
-from pyschema.executorch.program.methods import TENSOR_LISTS, is_primitive, operator_name, values_of
+from pyschema.executorch.program.methods import TENSOR_LISTS, is_primitive, item_at, operator_name, values_of
 from pyschema.executorch.program.tensors import name_of
 
 COPY = "aten::copy_"
 COPY_INTO_ROW = "executorch_prim::et_copy_index.tensor"
-
-
-class _Style(Enum):
-    """How an operator treats its arguments."""
-
-    VIEW = auto()
-    COPY = auto()
-    COPY_INTO_ROW = auto()
-    IN_PLACE = auto()
-    NUMBERS = auto()
-    STOCK = auto()
-    CUSTOM = auto()
-
-
-_SPECIAL_STYLES = {
-    "executorch_prim::et_view.default": _Style.VIEW,
-    COPY_INTO_ROW: _Style.COPY_INTO_ROW,
-    COPY: _Style.COPY,
-}
+_VIEW = "executorch_prim::et_view.default"
+STOCK_NAMESPACES = ("aten::", "dim_order_ops::")
 
 
 @dataclass(slots=True)
@@ -64,32 +46,18 @@ class Access:
 
 
 def accesses_of(plan: s.ExecutionPlan) -> list[Access]:
-    """One `Access` for each instruction, in stored order. Indices that are out of range do no harm."""
-    reader = _AccessFinder(plan)
-    accesses = [
-        Access(number, step, instruction.instr_args)
+    """List what each instruction does, in stored order. Indices that are out of range do no harm."""
+    finder = _AccessFinder(plan)
+    return [
+        finder.filled_in(Access(number, step, instruction.instr_args))
         for number, chain in enumerate(plan.chains)
         for step, instruction in enumerate(chain.instructions)
     ]
-    for access in accesses:
-        reader.fill_in(access)
-    return accesses
-
-
-def _style_of(operator: str) -> _Style:
-    if operator in _SPECIAL_STYLES:
-        return _SPECIAL_STYLES[operator]
-    if is_primitive(operator):
-        return _Style.NUMBERS
-    if not operator.startswith(("aten::", "dim_order_ops::")):
-        return _Style.CUSTOM
-    return _Style.IN_PLACE if operator.partition(".")[0].endswith("_") else _Style.STOCK
 
 
 class _AccessFinder:
     def __init__(self, plan: s.ExecutionPlan) -> None:
-        names = map(operator_name, plan.operators)
-        self.operators = {index: (name, _style_of(name)) for index, name in enumerate(names)}
+        self.operators = list(map(operator_name, plan.operators))
         self.lists: dict[int, Sequence[int]] = {}
         self.blank: set[int] = set()
         """Tensors that have no stored bytes, are not inputs, and that no instruction has named so far."""
@@ -106,7 +74,7 @@ class _AccessFinder:
             return list(indices)
         return [member for index in indices for member in self.lists.get(index, (index,))]
 
-    def fill_in(self, access: Access) -> None:
+    def filled_in(self, access: Access) -> Access:
         call = access.call
         if isinstance(call, s.KernelCall) and len(call.args):
             self.kernel(access, call)
@@ -117,16 +85,24 @@ class _AccessFinder:
         elif isinstance(call, s.JumpFalseCall):
             access.reads = [call.cond_value_index]
         self.blank.difference_update(access.reads, access.writes, access.unclear, access.alias or ())
+        return access
 
     def kernel(self, access: Access, call: s.KernelCall) -> None:
-        """What a kernel call reads and writes.
-
-        Its last argument is its result, which repeats an earlier argument.
-        """
-        access.operator, style = self.operators.get(call.op_index, ("", _Style.CUSTOM))
+        """Fill in a kernel call. Its last argument is its result, which repeats an earlier argument."""
+        operator = access.operator = item_at(self.operators, call.op_index) or ""
         first, result = call.args[0], call.args[-1]
         arguments = self.members(call.args[:-1])
-        if style is _Style.STOCK or style is _Style.CUSTOM:
+        is_stock = operator.startswith(STOCK_NAMESPACES)
+        if operator == _VIEW:
+            access.alias = result, first
+        elif operator == COPY_INTO_ROW or (operator == COPY and first == result and first in self.blank):
+            access.reads, access.writes = arguments[1:], [first]
+        elif is_primitive(operator):
+            access.reads = arguments
+        elif is_stock and operator.partition(".")[0].endswith("_"):
+            access.reads = arguments[1:] if operator == COPY else arguments
+            access.updates, access.alias = [first], (result, first)
+        else:
             results = list(self.lists.get(result, (result,)))
             inputs = len(arguments) - len(results)
             if arguments[inputs:] == results:
@@ -135,25 +111,13 @@ class _AccessFinder:
                 access.reads, access.updates = arguments, results
             else:
                 access.reads, access.unclear = arguments, results
-            if style is _Style.CUSTOM:
+            if not is_stock:
                 access.is_custom = True
                 access.unclear = [*access.unclear, *(index for index in access.reads if index in self.blank)]
                 access.reads = [index for index in access.reads if index not in self.blank]
-        elif style is _Style.VIEW:
-            access.alias = result, first
-        elif style is _Style.NUMBERS:
-            access.reads = arguments
-        elif style is _Style.COPY_INTO_ROW or (style is _Style.COPY and first == result in self.blank):
-            access.reads, access.writes = arguments[1:], [first]
-        else:
-            access.reads = arguments[1:] if style is _Style.COPY else arguments
-            access.updates, access.alias = [first], (result, first)
 
     def delegate(self, access: Access, arguments: list[int]) -> None:
-        """What a delegate call reads and writes.
-
-        Its inputs come before its outputs, but their number is not stored.
-        """
+        """Fill in a delegate call. Its inputs come before its outputs, but their number is not stored."""
         *others, last = arguments
         inputs = max((at + 1 for at, index in enumerate(others) if index not in self.blank), default=0)
         access.is_custom, access.reads = True, others[:inputs]

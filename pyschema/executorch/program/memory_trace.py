@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyschema import schema as s
-from pyschema.executorch.program.accesses import COPY, COPY_INTO_ROW, Access, accesses_of
-from pyschema.executorch.program.methods import item_at, planned_offset, tensor_size, values_of
+from pyschema.executorch.program.accesses import COPY, COPY_INTO_ROW, Access
+from pyschema.executorch.program.methods import planned_offset, tensor_size, value_at, values_of
 from pyschema.executorch.program.tensors import name_of
 
 # With its output inside its input or around it, such an operator leaves the shared bytes as they are.
@@ -36,15 +36,24 @@ _Region = tuple[int, int]
 
 
 class Clash(NamedTuple):
-    """Tensor `victim` is still needed when `culprit` takes some of its bytes."""
+    """Tensor `victim` is still needed when `culprit` takes some of its bytes. None stands for scratch."""
 
     victim: int
     culprit: int | None
-    """None for a delegate's scratch memory."""
     written: Access | None
     """None when the application sets an input, or when the runtime loads an initial state."""
     needed: Access | None
     """None after the last instruction."""
+
+    def __str__(self) -> str:
+        culprit = "a delegate's scratch memory" if self.culprit is None else f"values[{self.culprit}]"
+        when = (
+            "is set before the first instruction" if self.written is None else f"{self.written.path} writes"
+        )
+        if self.written is not None and self.written is self.needed:
+            return f"overlaps {culprit}, which {when} while it needs this tensor"
+        need = "the method returns or keeps" if self.needed is None else f"{self.needed.path} then reads"
+        return f"overlaps {culprit}, which {when}, although {need} this tensor"
 
 
 @dataclass(slots=True)
@@ -57,55 +66,36 @@ class _Write:
 
 
 class _Memory:
-    """The last write to each byte, as sorted ranges that do not overlap."""
+    """The last write to each byte. `writes[n]` holds from `starts[n]` up to the next start."""
 
     def __init__(self) -> None:
-        self.starts: list[int] = []
-        self.ends: list[int] = []
-        self.writes: list[_Write] = []
+        self.starts = [-_BUFFER_STRIDE]
+        self.writes: list[_Write | None] = [None]
 
     def within(self, region: _Region) -> list[_Write]:
-        return self.writes[bisect_right(self.ends, region[0]) : bisect_left(self.starts, region[1])]
+        first, stop = bisect_right(self.starts, region[0]) - 1, bisect_left(self.starts, region[1])
+        return list(filter(None, self.writes[first:stop]))
 
     def record(self, region: _Region, write: _Write) -> None:
-        start, end = region
-        first, stop = bisect_right(self.ends, start), bisect_left(self.starts, end)
-        if stop == first + 1 and self.starts[first] == start and self.ends[first] == end:
-            self.writes[first] = write
-            return
-        starts, ends, writes = [start], [end], [write]
-        if first < stop and self.starts[first] < start:
-            starts, ends, writes = [self.starts[first], start], [start, end], [self.writes[first], write]
-        if first < stop and self.ends[stop - 1] > end:
-            starts.append(end)
-            ends.append(self.ends[stop - 1])
-            writes.append(self.writes[stop - 1])
-        self.starts[first:stop], self.ends[first:stop], self.writes[first:stop] = starts, ends, writes
-
-
-def state_values(plan: s.ExecutionPlan) -> set[int]:
-    """The numbers of the planned tensors that keep their contents between runs, and of their views.
-
-    A buffer such as a KV cache often has neither a name nor an initial value. It shows by being used before
-    anything has written to its memory.
-    """
-    return MemoryTrace(plan, accesses_of(plan)).state()
+        first, stop = bisect_left(self.starts, region[0]), bisect_right(self.starts, region[1])
+        self.starts[first:stop] = region
+        self.writes[first:stop] = write, self.writes[stop - 1]
 
 
 def constant_false_values(plan: s.ExecutionPlan, accesses: Sequence[Access]) -> set[int]:
-    """The Bool values that are false and that nothing assigns. A jump on one is always taken."""
-    conditions = {each.call.cond_value_index for each in accesses if isinstance(each.call, s.JumpFalseCall)}
+    """Find the Bool values that are false and that nothing assigns. A jump on one is always taken."""
+    calls = [access.call for access in accesses]
+    conditions = {call.cond_value_index for call in calls if isinstance(call, s.JumpFalseCall)}
     if not conditions:
         return conditions
-    for access in accesses:
-        if isinstance(access.call, s.KernelCall):
-            conditions.difference_update(access.call.args[-1:])
-        elif isinstance(access.call, s.DelegateCall):
-            conditions.difference_update(access.call.args)
-        elif isinstance(access.call, s.MoveCall):
-            conditions.discard(access.call.move_to)
-    values = {index: item_at(plan.values, index) for index in conditions}
-    return {index for index, value in values.items() if value and value.val == s.Bool(False)}
+    for call in calls:
+        if isinstance(call, s.KernelCall):
+            conditions.difference_update(call.args[-1:])
+        elif isinstance(call, s.DelegateCall):
+            conditions.difference_update(call.args)
+        elif isinstance(call, s.MoveCall):
+            conditions.discard(call.move_to)
+    return {index for index in conditions if value_at(plan, index) == s.Bool(False)}
 
 
 class MemoryTrace:
@@ -135,10 +125,7 @@ class MemoryTrace:
         """For a tensor that a loop fills row by row, what was in its place before the first row."""
         self._custom_uses: Counter[int] = Counter()
         self._other_branches: list[tuple[int, int, int]] = []
-        """Each is a step and two times.
-
-        Until that step, the writes between those times are of a branch that was not taken.
-        """
+        """Up to the step that comes first, the writes between the two times are of a branch not taken."""
 
         loaded: set[tuple[_Region, object]] = set()
         for index, source in self._place_tensors(plan).items():
@@ -155,7 +142,11 @@ class MemoryTrace:
             self._read(index, None)
 
     def state(self) -> set[int]:
-        """See `state_values`."""
+        """Find the planned tensors that keep their contents between runs, and their views.
+
+        A buffer such as a KV cache often has neither a name nor an initial value. It shows by being used
+        before anything has written to its memory.
+        """
         # Only a custom kernel knows that it updates a cache. Working memory is used once, or reused.
         caches = {
             origin
@@ -213,10 +204,9 @@ class MemoryTrace:
         operands = self._planned_among(access.reads)
         for index in operands:
             self._read(index, access)
-        if access.unclear:
-            operands += self._planned_among(access.unclear)
-            for index in self._planned_among(access.unclear):
-                self._update(index, access)
+        for index in access.unclear and self._planned_among(access.unclear):
+            operands.append(index)
+            self._update(index, access)
         for index in access.updates and self._planned_among(access.updates):
             self._update(index, access)
             if index in self._origins:
@@ -334,9 +324,8 @@ class MemoryTrace:
                 self._memory.record(region, _Write(self._time, _SCRATCH, access, harmful=True))
 
     def _clash(self, victim: int, culprit: int, written: Access | None, needed: Access | None) -> None:
-        self.clashes.setdefault(
-            victim, Clash(victim, None if culprit == _SCRATCH else culprit, written, needed)
-        )
+        clash = Clash(victim, None if culprit == _SCRATCH else culprit, written, needed)
+        self.clashes.setdefault(victim, clash)
 
 
 def _region(allocation: s.AllocationDetails, size: int) -> _Region:

@@ -16,13 +16,18 @@ from pyschema.executorch.program.tensors import Storage, name_of, storage_of
 _T = TypeVar("_T")
 
 _ATEN_PRIMITIVES = ("aten::sym_size.int", "aten::sym_numel", "aten::_local_scalar_dense")
+_BOUNDS = {
+    s.TensorShapeDynamism.DYNAMIC_BOUND: " at most",
+    s.TensorShapeDynamism.DYNAMIC_UNBOUND: " unbounded",
+}
+_layout_text = lru_cache(maxsize=1024)(TensorLayout.__str__)
 
 TENSOR_LISTS = (s.TensorList, s.OptionalTensorList)
 LISTS = (s.IntList, s.DoubleList, s.BoolList, *TENSOR_LISTS)
 
 
 def item_at(items: Sequence[_T], index: int) -> _T | None:
-    """The item at an index from a file, or None if there is none. A negative index does not wrap."""
+    """Look up an index from a file, and give None if there is no such item. It does not wrap."""
     return items[index] if 0 <= index < len(items) else None
 
 
@@ -30,13 +35,24 @@ def values_of(plan: s.ExecutionPlan) -> list[s.KernelTypes | None]:
     return [value.val for value in plan.values]
 
 
+def value_at(plan: s.ExecutionPlan, index: int) -> s.KernelTypes | None:
+    """Look up one of a method's values. The result is None if there is no such value."""
+    return plan.values[index].val if 0 <= index < len(plan.values) else None
+
+
+def with_members(plan: s.ExecutionPlan, indices: Sequence[int]) -> list[int]:
+    """List the given value numbers, followed by the members of any tensor lists among them."""
+    lists = (value for index in indices if isinstance(value := value_at(plan, index), TENSOR_LISTS))
+    return [*indices, *(item for value in lists for item in value.items)]
+
+
 def instructions_of(plan: s.ExecutionPlan) -> list[s.InstructionArguments | None]:
-    """The instructions of all chains, in the order in which they are stored."""
+    """List the instructions of all chains, in the order in which they are stored."""
     return [instruction.instr_args for chain in plan.chains for instruction in chain.instructions]
 
 
 def operator_name(operator: s.Operator) -> str:
-    """The name under which the runtime looks for a kernel, such as `aten::add.out`."""
+    """Give the name under which the runtime looks for a kernel, such as `aten::add.out`."""
     return f"{operator.name or ''}.{operator.overload}" if operator.overload else operator.name or ""
 
 
@@ -46,7 +62,7 @@ def is_primitive(operator: str) -> bool:
 
 
 def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
-    """The names, by value number, of the tensors that the application must find by name and give memory."""
+    """Name, by value number, the tensors that the application must find by name and give memory."""
     return {
         index: name
         for index, tensor in enumerate(values_of(plan))
@@ -67,8 +83,17 @@ def segments_loaded_later(program: s.Program) -> set[int]:
     return indices & {*range(len(program.segments))}
 
 
+def blob_sizes(program: s.Program) -> dict[str, int | None]:
+    """Give the size of each of a program's own blobs, or None if its segment does not exist."""
+    sizes: dict[str, int | None] = {}
+    for entry in program.named_data:  # The runtime takes the first of a repeated key.
+        segment = item_at(program.segments, entry.segment_index)
+        sizes.setdefault(entry.key or "", None if segment is None else segment.size)
+    return sizes
+
+
 def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
-    """How often each operator is called, most often first."""
+    """Count how often each operator is called, most often first."""
     counts = Counter(call.op_index for call in instructions_of(plan) if isinstance(call, s.KernelCall))
     calls: Counter[str] = Counter()
     for index in dict.fromkeys([*range(len(plan.operators)), *counts]):
@@ -78,19 +103,10 @@ def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
 
 
 def describe_values(plan: s.ExecutionPlan) -> list[str]:
-    """Each value in a few words: `float32[2, 4]`, `0.5`, or a list with each of its members."""
+    """Describe each value in a few words: `float32[2, 4]`, `0.5`, or a list with each of its members."""
     values = values_of(plan)
-    layouts: dict[tuple[object, ...], str] = {}
-    texts = []
-    for value in values:
-        if isinstance(value, s.Int):
-            texts.append(str(value.int_val))
-        elif isinstance(value, s.Tensor):
-            key = (value.scalar_type, value.shape_dynamism, len(value.sizes), *value.sizes, *value.dim_order)
-            texts.append(layouts.get(key) or layouts.setdefault(key, _describe_tensor(value)))
-        else:
-            texts.append(_describe_plain(value))
-    members = list(texts)
+    members = list(map(_describe, values))
+    texts = list(members)
     for index, value in enumerate(values):
         if isinstance(value, (s.IntList, *TENSOR_LISTS)):
             described = ("None" if item == -1 else item_at(members, item) or "?" for item in value.items)
@@ -98,16 +114,12 @@ def describe_values(plan: s.ExecutionPlan) -> list[str]:
     return texts
 
 
-def _describe_tensor(tensor: s.Tensor) -> str:
-    bound = {
-        s.TensorShapeDynamism.DYNAMIC_BOUND: " at most",
-        s.TensorShapeDynamism.DYNAMIC_UNBOUND: " unbounded",
-    }
-    return f"{TensorLayout.of(tensor)}{bound.get(tensor.shape_dynamism, '')}"
-
-
-def _describe_plain(value: object) -> str:
+def _describe(value: object) -> str:
     match value:
+        case s.Int():
+            return str(value.int_val)
+        case s.Tensor():
+            return _layout_text(TensorLayout.of(value)) + _BOUNDS.get(value.shape_dynamism, "")
         case s.Null():
             return "None"
         case s.Bool(content) | s.Double(content) | s.String(content):
@@ -118,7 +130,7 @@ def _describe_plain(value: object) -> str:
 
 
 def tensor_size(tensor: s.Tensor) -> int:
-    """The bytes that a tensor takes, or 0 if its dtype or shape is impossible."""
+    """Count the bytes that a tensor takes, or give 0 if its dtype or shape is impossible."""
     return _size(tensor.scalar_type, *tensor.sizes) if len(tensor.sizes) <= MAX_RANK else 0
 
 

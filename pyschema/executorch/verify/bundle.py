@@ -20,7 +20,7 @@ _NUMBER_KINDS = {bool: s.Bool, int: s.Int, float: s.Double}
 
 
 def bundle_problems(pte: ProgramFile) -> Problems:
-    """The problems of a bundle's alignment and test cases. Raises `FormatError` for a damaged test case."""
+    """Check a bundle's alignment and test cases. Raises `FormatError` for a damaged test case."""
     # The file is mapped at the start of a page, so an address is aligned just as its position is.
     if np.frombuffer(pte.buffer, np.uint8).ctypes.data % _PROGRAM_ALIGNMENT:
         yield Problem(

@@ -5,11 +5,11 @@ from __future__ import annotations
 import pyschema
 from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.format.container import SMALLEST_FILE
+from pyschema.executorch.format.dtypes import ITEM_SIZES
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import segments_loaded_later
 from pyschema.executorch.verify.flatbuffer import misaligned_numbers
-from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, misalignment, under, whole_name
-from pyschema.executorch.verify.values import known_dtype
+from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, aligned, known, under, whole_name
 from pyschema.flat_tensor_schema import FlatTensor
 from pyschema.scalar_type import ScalarType
 
@@ -24,9 +24,10 @@ def program_file_problems(pte: ProgramFile) -> Problems:
             yield Problem("header", f"{message}; open the program and save it")
         return
     # Offsets within the segment data are checked with the tables. They count from here.
-    has_data = any(segment.size for segment in segments)
-    if has_data and (complaint := misalignment(pte.segment_base, ScalarType.LONG)):
-        yield Problem("header.segment_base_offset", f"the segment data {complaint}")
+    if any(segment.size for segment in segments):
+        yield from aligned(
+            "header.segment_base_offset", pte.segment_base, ScalarType.LONG, "the segment data"
+        )
     for number in sorted(loaded):
         yield from _empty_segment(number, segments[number].offset, len(pte.buffer) - pte.segment_base)
 
@@ -45,9 +46,9 @@ def data_file_problems(file: Index) -> Problems:
         if "\0" in key:
             yield from whole_name("", key)
         if layout := file.layouts[number]:
-            yield from under(key, known_dtype(layout.scalar_type))
-            if size and (complaint := misalignment(int(start), layout.scalar_type)):
-                yield Problem(key, complaint)
+            yield from under(key, known("scalar_type", layout.scalar_type, ITEM_SIZES, "dtype"))
+            if size:
+                yield from aligned(key, int(start), layout.scalar_type)
 
 
 def _too_short(buffer: memoryview) -> Problems:

@@ -7,33 +7,37 @@ from collections.abc import Sequence
 
 from pyschema import schema as s
 from pyschema.executorch.program.accesses import Access, accesses_of
-from pyschema.executorch.program.memory_trace import Clash, MemoryTrace, constant_false_values
-from pyschema.executorch.program.methods import item_at, tensor_size
-from pyschema.executorch.program.tensors import Storage, storage_of
+from pyschema.executorch.program.memory_trace import MemoryTrace, constant_false_values
+from pyschema.executorch.program.methods import tensor_size, value_at, values_of
+from pyschema.executorch.program.tensors import Storage, name_of, storage_of
 from pyschema.executorch.verify.problem import Problem, Problems
-from pyschema.executorch.verify.values import Values
 
 
-def dataflow_problems(values: Values) -> Problems:
-    """The problems in how a method's instructions use memory.
+def dataflow_problems(plan: s.ExecutionPlan) -> Problems:
+    """Report faults in how a method's instructions use memory.
 
     Call this only for a method without other problems, since one wrong index would lead to several reports.
     """
-    accesses = accesses_of(values.plan)
-    yield from _written_constants(values, accesses)
-    yield from _null_pointers(values, accesses)
-    yield from _freed_for_good(values, accesses)
+    accesses = accesses_of(plan)
+    unplanned = {
+        index: tensor
+        for index, tensor in enumerate(values_of(plan))
+        if isinstance(tensor, s.Tensor) and tensor.allocation_info is None and tensor_size(tensor)
+    }
+    constants = {index for index, tensor in unplanned.items() if storage_of(tensor) is not Storage.RUNTIME}
+    nameless = {index for index, tensor in unplanned.items() if not name_of(tensor)}
+    yield from _written_constants(constants, accesses)
+    yield from _null_pointers(nameless.difference(constants, plan.inputs, plan.outputs), accesses)
+    yield from _freed_for_good(plan, accesses)
     yield from _shared_scratch(accesses)
-    yield from _endless_loops(values.plan, accesses)
-    for clash in MemoryTrace(values.plan, accesses).clashes.values():
-        yield Problem(f"values[{clash.victim}].val.allocation_info", _describe(clash))
+    yield from _endless_loops(plan, accesses)
+    for victim, clash in MemoryTrace(plan, accesses).clashes.items():
+        yield Problem(f"values[{victim}].val.allocation_info", str(clash))
 
 
-def _written_constants(values: Values, accesses: Sequence[Access]) -> Problems:
+def _written_constants(indices: set[int], accesses: Sequence[Access]) -> Problems:
     """Report writes to constants. They may be mapped read-only, so the kernel would crash."""
-    if not values.read_only:
-        return
-    constants = {index: index for index in values.read_only}
+    constants = {index: index for index in indices}
     written = set()
     for access in accesses:
         for index in access.writes or access.updates:
@@ -45,10 +49,8 @@ def _written_constants(values: Values, accesses: Sequence[Access]) -> Problems:
         yield Problem(f"values[{index}].val", "a kernel writes to this constant; make it mutable state")
 
 
-def _null_pointers(values: Values, accesses: Sequence[Access]) -> Problems:
-    """Tensors that are used although nothing gives them memory."""
-    plan = values.plan
-    waiting = values.without_memory.difference(plan.inputs, plan.outputs)
+def _null_pointers(waiting: set[int], accesses: Sequence[Access]) -> Problems:
+    """Report which of the tensors that are `waiting` for memory are used without being given any."""
     if not waiting:
         return
     used: set[int] = set()
@@ -69,19 +71,15 @@ def _null_pointers(values: Values, accesses: Sequence[Access]) -> Problems:
         yield Problem(f"values[{index}].val", message)
 
 
-def _freed_for_good(values: Values, accesses: Sequence[Access]) -> Problems:
+def _freed_for_good(plan: s.ExecutionPlan, accesses: Sequence[Access]) -> Problems:
     """Report the freeing of a planned or stored tensor, which gets memory only when the method is loaded."""
     for access in accesses:
-        if isinstance(access.call, s.FreeCall):
-            index = access.call.value_index
-            tensor = item_at(values.items, index)
-            if (
-                isinstance(tensor, s.Tensor)
-                and storage_of(tensor) is not Storage.RUNTIME
-                and tensor_size(tensor)
-            ):
-                message = f"values[{index}] would be left without memory, in this run and in all later ones"
-                yield Problem(f"{access.path}.instr_args.value_index", message)
+        if not isinstance(call := access.call, s.FreeCall):
+            continue
+        tensor = value_at(plan, call.value_index)
+        if isinstance(tensor, s.Tensor) and storage_of(tensor) is not Storage.RUNTIME and tensor_size(tensor):
+            message = "would be left without memory, in this run and in all later ones"
+            yield Problem(f"{access.path}.instr_args.value_index", f"values[{call.value_index}] {message}")
 
 
 def _shared_scratch(accesses: Sequence[Access]) -> Problems:
@@ -106,12 +104,3 @@ def _endless_loops(plan: s.ExecutionPlan, accesses: Sequence[Access]) -> Problem
         if length == 0 or (length > 0 and has_no_exit):
             yield Problem(f"{access.path}.instr_args.destination_instruction", "makes a loop that never ends")
         previous = position
-
-
-def _describe(clash: Clash) -> str:
-    culprit = "a delegate's scratch memory" if clash.culprit is None else f"values[{clash.culprit}]"
-    if clash.written is not None and clash.written is clash.needed:
-        return f"overlaps {culprit}, which {clash.written.path} writes while it needs this tensor"
-    when = "is set before the first instruction" if clash.written is None else f"{clash.written.path} writes"
-    need = "the method returns or keeps" if clash.needed is None else f"{clash.needed.path} then reads"
-    return f"overlaps {culprit}, which {when}, although {need} this tensor"

@@ -6,14 +6,15 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from pyschema.errors import Error
+from pyschema.errors import DecodeError, Error
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.format.container import FileKind, FormatError, file_kind
+from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.methods import LISTS, item_at, supplied_state
+from pyschema.executorch.program.methods import LISTS, blob_sizes, supplied_state, value_at
+from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.verify.containers import data_file_problems, program_file_problems
-from pyschema.executorch.verify.keys import KeyCheck
-from pyschema.executorch.verify.problem import Problem
+from pyschema.executorch.verify.problem import Problem, Problems
 from pyschema.executorch.verify.program import program_problems
 from pyschema.support.files import StrPath
 
@@ -70,14 +71,13 @@ def verify_file(path: StrPath, data: Sequence[StrPath] = ()) -> Verdict:
 def _verify_program(pte: ProgramFile, verdict: Verdict) -> None:
     verdict.add(pte.path, program_file_problems(pte))
     verdict.add(pte.path, program_problems(pte.program))
-    keys = KeyCheck(pte)
-    verdict.add(pte.path, keys.problems())
-    verdict.unchecked_keys, verdict.unchecked_backends = list(keys.unchecked), keys.unchecked_backends
+    verdict.add(pte.path, _tensor_keys(pte, verdict))
+    verdict.add(pte.path, _delegate_keys(pte, verdict))
+    verdict.unchecked_keys = list(dict.fromkeys(verdict.unchecked_keys))
     names = (name for plan in pte.program.execution_plan for name in supplied_state(plan).values())
     verdict.supplied_state = list(dict.fromkeys(names))
     for plan in pte.program.execution_plan:
-        outputs = (item_at(plan.values, index) for index in plan.outputs)
-        if any(output and isinstance(output.val, LISTS) for output in outputs):
+        if any(isinstance(value_at(plan, index), LISTS) for index in plan.outputs):
             verdict.methods_that_return_lists.append(plan.name or "")
     _verify_data(pte.data, verdict)
     if pte.bundle is not None:
@@ -89,3 +89,45 @@ def _verify_program(pte: ProgramFile, verdict: Verdict) -> None:
 def _verify_data(data: NamedDataMap, verdict: Verdict) -> None:
     for file in data.files:
         verdict.add(file.path, data_file_problems(file))
+
+
+def _tensor_keys(pte: ProgramFile, verdict: Verdict) -> Problems:
+    """Look up the external tensors, which the runtime seeks only in the data files."""
+    files = ", ".join(file.path for file in pte.data.files)
+    if files and not pte.data:
+        yield Problem("", "its data files have no keys, which the runtime refuses; leave them out")
+    for method, index, tensor in stored_tensors(pte.program):
+        if storage_of(tensor) not in EXTERNAL or (key := name_of(tensor)) is None:
+            continue
+        path = f"execution_plan[{method}].values[{index}].val"
+        if not files:
+            verdict.unchecked_keys.append(key)
+        elif key not in pte.data:
+            yield Problem(path, f"the external tensor {key!r} is not in {files}")
+        elif (found := pte.data.get_tensor_layout(key)) != (wanted := TensorLayout.of(tensor)):
+            yield Problem(path, f"{key!r} is {wanted} here, but {found or 'a blob'} in its data file")
+
+
+def _delegate_keys(pte: ProgramFile, verdict: Verdict) -> Problems:
+    """Read each payload and look up its keys, which a backend seeks in the data files, then the program."""
+    files, own_sizes = ", ".join(file.path for file in pte.data.files), blob_sizes(pte.program)
+    for place, delegate in pte.delegates():
+        path = place.removeprefix("Program.")
+        payload = None
+        try:
+            payload = pte.delegate_payload(delegate)
+            description = pte.describe_delegate(delegate)
+        except DecodeError as error:
+            if payload is not None:  # A missing payload is reported with the program's tables.
+                yield Problem(error.path.removeprefix("Program."), error.reason)
+            continue
+        if description.unchecked:
+            verdict.unchecked_backends.setdefault(description.backend, description.unchecked)
+        for key, wanted in description.keys.items():
+            size = len(pte.data.get_data(key)) if key in pte.data else own_sizes.get(key)
+            if size is None and not files:
+                verdict.unchecked_keys.append(key)
+            elif size is None:
+                yield Problem(path, f"its data {key!r} is not in {files}")
+            elif size < wanted:
+                yield Problem(path, f"its data {key!r} has {size} bytes, but the backend reads {wanted}")

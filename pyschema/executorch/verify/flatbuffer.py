@@ -15,7 +15,7 @@ def too_many_tables(program: s.Program) -> Problems:
 
 
 def count_tables(program: s.Program) -> int:
-    """The tables that the verifier visits. One that is stored once but used twice counts twice."""
+    """Count the tables that the verifier visits. One that is stored once but used twice counts twice."""
     count = 1 + (program.constant_segment is not None) + len(program.constant_buffer)
     count += len(program.backend_delegate_data) + len(program.segments)
     count += len(program.mutable_data_segments) + len(program.named_data)
@@ -38,7 +38,7 @@ def _tables_of_method(plan: s.ExecutionPlan) -> int:
 
 
 def misaligned_numbers(flatbuffer: memoryview) -> Problems:
-    """Fields of 8 bytes that are aligned only to 4. `flatbuffer` must have been read as a Program."""
+    """Report fields of 8 bytes that are aligned only to 4. `flatbuffer` must have been read as a Program."""
     for name, seen in misaligned_fields(s.Program, flatbuffer).items():
         others = f", as do {seen.count - 1} more" if seen.count > 1 else ""
         message = f"starts at byte {seen.position}{others}, and the runtime's verifier needs a multiple of 8"

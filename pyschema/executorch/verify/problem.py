@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Container, Iterable, Iterator, Sized
 from typing import NamedTuple, TypeAlias
 
 from pyschema import UnknownMember, is_absent
@@ -26,7 +26,7 @@ Problems: TypeAlias = Iterator[Problem]
 
 
 def under(place: str, problems: Iterable[Problem]) -> list[Problem]:
-    """The same problems, with paths that start at `place`."""
+    """Put `place` in front of the path of each problem."""
     return [Problem(f"{place}.{path}" if path else place, message) for path, message in problems]
 
 
@@ -45,26 +45,31 @@ def whole_name(path: str, name: str | None) -> Problems:
         yield Problem(path, f"{name!r} has a NUL in it, and the runtime reads it only up to there")
 
 
+def needed_name(table: object, field: str) -> Problems:
+    yield from present(table, field)
+    yield from whole_name(field, getattr(table, field))
+
+
+def known(path: str, number: int, choices: Container[int], noun: str) -> Problems:
+    if number not in choices:
+        yield Problem(path, f"{int(number)} is not a {noun} that the runtime knows")
+
+
 def in_range(path: str, index: int, items: Sized, name: str) -> Problems:
     if not 0 <= index < len(items):
         yield Problem(path, f"index {index} is out of range: `{name}` has length {len(items)}")
 
 
-def within(path: str, start: int, size: int, room: int, name: str) -> Problems:
-    if start + size > room:
-        yield Problem(path, f"bytes {start} to {start + size} do not fit in {name}, which has {room}")
-
-
 def no_member(member: object) -> Problem:
-    """The problem of a union that holds nothing that the runtime can use."""
+    """Report a union that holds nothing that the runtime can use."""
     if isinstance(member, UnknownMember):
         return Problem("", f"is of kind {member.tag}, which the runtime does not know")
     return Problem("", "is absent, and the runtime needs it")
 
 
-def misalignment(position: int, scalar_type: int) -> str | None:
-    """A complaint if elements of `scalar_type` cannot be read in place at byte `position`."""
+def aligned(path: str, position: int, scalar_type: int, subject: str = "") -> Problems:
+    """Report elements of `scalar_type` that cannot be read in place at byte `position`."""
     size = min(ITEM_SIZES.get(scalar_type, 1), 8)
     if position % size:
-        return f"starts at byte {position}, which is not aligned for {size}-byte elements"
-    return None
+        message = f"{subject} starts at byte {position}, which is not aligned for {size}-byte elements"
+        yield Problem(path, message.lstrip())

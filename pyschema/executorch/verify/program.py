@@ -12,14 +12,14 @@ from pyschema.executorch.verify.problem import (
     Problem,
     Problems,
     in_range,
+    needed_name,
     present,
     under,
-    whole_name,
 )
 
 
 def program_problems(program: s.Program) -> list[Problem]:
-    """Everything in a program's tables that the runtime refuses or crashes on.
+    """List everything in a program's tables that the runtime refuses or crashes on.
 
     Sizes of segments are taken from `program.segments`. `verify_file` adds what needs the files themselves.
     """
@@ -59,9 +59,6 @@ def _named_data(program: s.Program) -> Problems:
     if not is_absent(program.named_data):
         yield from present(program, "segments")
     for number, entry in enumerate(program.named_data):
-        found = (
-            *present(entry, "key"),
-            *whole_name("key", entry.key),
-            *in_range("segment_index", entry.segment_index, program.segments, "segments"),
-        )
-        yield from under(f"named_data[{number}]", found)
+        place = f"named_data[{number}]"
+        yield from under(place, needed_name(entry, "key"))
+        yield from in_range(f"{place}.segment_index", entry.segment_index, program.segments, "segments")

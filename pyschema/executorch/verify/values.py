@@ -9,18 +9,24 @@ from pyschema import schema as s
 from pyschema.executorch.format.dtypes import ITEM_SIZES
 from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.methods import TENSOR_LISTS, item_at, planned_offset, tensor_size, values_of
-from pyschema.executorch.program.tensors import EXTERNAL, Storage, name_of, storage_of, uses_constant_buffer
+from pyschema.executorch.program.tensors import (
+    EMBEDDED,
+    EXTERNAL,
+    Storage,
+    storage_of,
+    uses_constant_buffer,
+)
 from pyschema.executorch.verify.problem import (
     UPGRADE,
     Problem,
     Problems,
+    aligned,
     in_range,
-    misalignment,
+    known,
     no_member,
     present,
     under,
     whole_name,
-    within,
 )
 
 
@@ -30,15 +36,11 @@ class Values:
     def __init__(self, program: s.Program, plan: s.ExecutionPlan) -> None:
         self.program = program
         self.plan = plan
-        stored: Sequence[object] = values_of(plan)
         null_without_table = TagOnly(s.KernelTypesTag.Null)  # The runtime does not look for a Null's table.
-        self.items = [
-            s.Null() if type(each) is TagOnly and each == null_without_table else each for each in stored
+        self.items: list[object] = [
+            s.Null() if isinstance(value, TagOnly) and value == null_without_table else value
+            for value in values_of(plan)
         ]
-        self.read_only: set[int] = set()
-        """The constants that have elements. `problems` fills this in, and the next."""
-        self.without_memory: set[int] = set()
-        """The tensors that have elements, but no memory and no name by which to be given any."""
         self._sizes: dict[tuple[int, ...], int] = {}
         """The bytes that each sound layout takes."""
 
@@ -46,7 +48,7 @@ class Values:
         for index, value in enumerate(self.items):
             if isinstance(value, s.Int):
                 continue
-            rules = self._tensor(index, value) if isinstance(value, s.Tensor) else self._value(index, value)
+            rules = self._tensor(value) if isinstance(value, s.Tensor) else self._value(index, value)
             if found := list(rules):
                 yield from under(f"values[{index}].val", found)
 
@@ -56,10 +58,7 @@ class Values:
                 yield from in_range(f"{path}[{position}]", index, self.items, "values")
 
     def reference(self, path: str, index: int, *kinds: type) -> Problems:
-        """Check that `index` leads to a value of one of `kinds`.
-
-        A value without a kind is reported elsewhere.
-        """
+        """Check that `index` leads to a value of one of `kinds`. A kindless one is reported elsewhere."""
         yield from in_range(path, index, self.items, "values")
         value = item_at(self.items, index)
         if value is not None and not isinstance(value, (*kinds, TagOnly, UnknownMember)):
@@ -72,9 +71,9 @@ class Values:
         if 0 < number < len(sizes):
             start = planned_offset(allocation)
             if start + size > sizes[number]:
-                yield from within(path, start, size, sizes[number], f"planned buffer {number}")
-            elif size and (complaint := misalignment(start, scalar_type)):
-                yield Problem(path, complaint)
+                yield _overrun(path, start, size, sizes[number], f"planned buffer {number}")
+            elif size:
+                yield from aligned(path, start, scalar_type)
         elif not is_absent(sizes):
             count = max(len(sizes) - 1, 0)
             message = f"there is no planned buffer {number}: {count} are numbered from 1"
@@ -105,7 +104,7 @@ class Values:
             if item > index and isinstance(item_at(self.items, item), kinds):
                 yield Problem(f"items[{position}]", f"values[{item}] must come before the list that holds it")
 
-    def _tensor(self, index: int, tensor: s.Tensor) -> Problems:
+    def _tensor(self, tensor: s.Tensor) -> Problems:
         if tensor.storage_offset:
             yield Problem("storage_offset", f"is {tensor.storage_offset}, and the runtime takes only 0")
         if tensor.shape_dynamism == s.TensorShapeDynamism.DYNAMIC_UNBOUND:
@@ -128,63 +127,50 @@ class Values:
             if not size and item_at(self.plan.non_const_buffer_sizes, allocation.memory_id) == 0:
                 message = "the runtime cannot load an initial state into a planned buffer of 0 bytes"
                 yield Problem("allocation_info", message)
-        if size and storage in (Storage.CONSTANT, Storage.EXTERNAL):
-            self.read_only.add(index)
-        if storage is Storage.CONSTANT:
-            yield from self._constant(tensor, size)
-        elif storage is Storage.STATE:
-            yield from self._initial_state(tensor, size)
-        elif storage is Storage.RUNTIME and size and not name_of(tensor):
-            self.without_memory.add(index)
+        if storage is Storage.CONSTANT and uses_constant_buffer(self.program):
+            return  # That is reported once, for the program.
+        if storage in EMBEDDED:
+            yield from under("data_buffer_idx", _stored_bytes(self.program, tensor, size))
 
-    def _constant(self, tensor: s.Tensor, size: int) -> Problems:
-        constants = self.program.constant_segment
-        if constants is None or uses_constant_buffer(self.program):
-            return  # Reported once, for the program.
-        yield from self._stored(tensor, size, constants, "constant_segment")
-        segment = item_at(self.program.segments, constants.segment_index)
-        offset = item_at(constants.offsets, tensor.data_buffer_idx)
-        if segment is None or offset is None:
-            return
-        if not size and not segment.size:
-            message = "the runtime takes a constant segment of 0 bytes for a missing one"
-            yield Problem("data_buffer_idx", f"the constant is empty, and {message}; {UPGRADE}")
-        elif size and (complaint := misalignment(segment.offset + offset, tensor.scalar_type)):
-            yield Problem("data_buffer_idx", f"in the segment data, the constant {complaint}")
 
-    def _initial_state(self, tensor: s.Tensor, size: int) -> Problems:
-        if not self.program.mutable_data_segments:
-            yield Problem("data_buffer_idx", "names an initial state, but `mutable_data_segments` is empty")
-            return
-        table = self.program.mutable_data_segments[0]
-        yield from in_range("data_buffer_idx", table.segment_index, self.program.segments, "segments")
-        yield from self._stored(tensor, size, table, "mutable_data_segments[0]")
+def _stored_bytes(program: s.Program, tensor: s.Tensor, size: int) -> Problems:
+    """Check that the `size` bytes of a constant or an initial state lie within their segment."""
+    is_constant = tensor.allocation_info is None
+    name = "constant_segment" if is_constant else "mutable_data_segments[0]"
+    table = program.constant_segment if is_constant else item_at(program.mutable_data_segments, 0)
+    if table is None:
+        yield Problem("", "names an initial state, but `mutable_data_segments` is empty")
+        return
+    number = table.segment_index
+    if (offset := item_at(table.offsets, tensor.data_buffer_idx)) is None:
+        yield from in_range("", tensor.data_buffer_idx, table.offsets, f"{name}.offsets")
+    elif (segment := item_at(program.segments, number)) is None:
+        if not is_constant:  # A missing constant segment is reported once, for the program.
+            yield from in_range("", number, program.segments, "segments")
+    elif offset + size > segment.size:
+        yield _overrun("", offset, size, segment.size, f"segments[{number}]")
+    elif is_constant and not segment.size:
+        message = "the runtime takes a constant segment of 0 bytes for a missing one"
+        yield Problem("", f"the constant is empty, and {message}; {UPGRADE}")
+    elif is_constant and size:
+        yield from aligned(
+            "", segment.offset + offset, tensor.scalar_type, "in the segment data, the constant"
+        )
 
-    def _stored(self, tensor: s.Tensor, size: int, table: s.SubsegmentOffsets, name: str) -> Problems:
-        yield from in_range("data_buffer_idx", tensor.data_buffer_idx, table.offsets, f"{name}.offsets")
-        segment = item_at(self.program.segments, table.segment_index)
-        offset = item_at(table.offsets, tensor.data_buffer_idx)
-        if segment is not None and offset is not None:
-            yield from within(
-                "data_buffer_idx", offset, size, segment.size, f"segments[{table.segment_index}]"
-            )
+
+def _overrun(path: str, start: int, size: int, room: int, name: str) -> Problem:
+    return Problem(path, f"bytes {start} to {start + size} do not fit in {name}, which has {room}")
 
 
 def _extra_info(info: s.ExtraTensorInfo, storage: Storage) -> Problems:
     if storage in EXTERNAL:
         yield from present(info, "fully_qualified_name")
     yield from whole_name("fully_qualified_name", info.fully_qualified_name)
-    if info.location not in tuple(s.TensorDataLocation):
-        yield Problem("location", f"{int(info.location)} is not a location that the runtime knows")
-
-
-def known_dtype(scalar_type: int) -> Problems:
-    if scalar_type not in ITEM_SIZES:
-        yield Problem("scalar_type", f"{int(scalar_type)} is not a dtype that the runtime knows")
+    yield from known("location", info.location, tuple(s.TensorDataLocation), "location")
 
 
 def _layout(tensor: s.Tensor) -> Problems:
-    yield from known_dtype(tensor.scalar_type)
+    yield from known("scalar_type", tensor.scalar_type, ITEM_SIZES, "dtype")
     if absent := list(present(tensor, "sizes", "dim_order")):
         yield from absent
         return

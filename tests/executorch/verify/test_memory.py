@@ -7,9 +7,14 @@ import pytest
 
 from pyschema import schema as s
 from pyschema.executorch import ProgramBuilder, ProgramFile, program_problems
-from pyschema.executorch.program.memory_trace import state_values
+from pyschema.executorch.program.accesses import accesses_of
+from pyschema.executorch.program.memory_trace import MemoryTrace
 from tests.support import need_module
 from tests.support.weights import SAMPLES
+
+
+def state_values(plan):
+    return MemoryTrace(plan, accesses_of(plan)).state()
 
 
 class Plan:
