@@ -19,7 +19,7 @@ _REFUSED = "stock verifiers refuse it by default"
 
 
 def verdict_lines(name: str, data: bytes | memoryview, reading: Reading) -> Iterator[str]:
-    """Raises `DecodeError` at the first fault, before any line."""
+    """Verify a file and word the verdict. Raises `DecodeError` at the first fault, before any line."""
     walk, count, trailing, in_doubt = Walk(), 0, 0, 0
     for buffer in walked(data, reading, walk):
         count += 1
@@ -41,7 +41,7 @@ def verdict_lines(name: str, data: bytes | memoryview, reading: Reading) -> Iter
 
 
 def misaligned_fields(root: type, data: memoryview) -> dict[str, Sighting]:
-    """The fields of a verified buffer that the C++ verifier finds misaligned, each named `Table.field`."""
+    """Find the fields of a verified buffer that the C++ verifier calls misaligned, by `Table.field`."""
     walk, plan = Walk(), record_plan(root)
     assert isinstance(plan, TablePlan)
     walk.through(open_buffer(data, None, False), plan, False)

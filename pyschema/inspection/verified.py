@@ -39,7 +39,7 @@ class VerifiedBuffer(NamedTuple):
 def roots_in(
     data: bytes | memoryview, reading: Reading, skips_bulk: bool = False
 ) -> Iterator[tuple[object, VerifiedBuffer]]:
-    """Each root table of a file, and where its buffer lies. Raises `DecodeError` at the first fault."""
+    """Yield each root table of a file, and where its buffer lies. Raises `DecodeError` at the first fault."""
     root, size_prefixed, check_identifier, allow_non_utf8, limits, first = reading
     if first or not size_prefixed or not len(data):
         file = open_buffer(data, limits, False)
@@ -55,14 +55,9 @@ def roots_in(
 
 def _placed(root: object, start: int, end: int) -> tuple[object, VerifiedBuffer]:
     count, is_in_doubt = bytes_after(root)
-    return root, VerifiedBuffer(start, end, end, count) if is_in_doubt else VerifiedBuffer(
-        start, end - count, end
-    )
-
-
-def verified_buffers(data: bytes | memoryview, reading: Reading) -> list[VerifiedBuffer]:
-    """Where each buffer of a file lies. Vectors of numbers are checked to fit, but are not read."""
-    return [buffer for _, buffer in roots_in(data, reading, skips_bulk=True)]
+    if is_in_doubt:
+        return root, VerifiedBuffer(start, end, end, count)
+    return root, VerifiedBuffer(start, end - count, end)
 
 
 def walked(data: bytes | memoryview, reading: Reading, walk: Walk) -> Iterator[VerifiedBuffer]:

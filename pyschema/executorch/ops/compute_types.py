@@ -30,7 +30,7 @@ STOCK_MISSPELLINGS = {"aten::rand.out": "aten::randn.out"}
 
 
 def compute_types(operator: str, tensors: Sequence[int], scalars: Sequence[int]) -> set[int]:
-    """The dtypes that one call may need.
+    """Find the dtypes that one call may need.
 
     Args:
         operator: Its full name, such as `aten::mul.out`.

@@ -51,7 +51,7 @@ Functions: TypeAlias = dict[str, list[Kernel]]
 
 
 def read_functions(*paths: StrPath) -> Functions:
-    """The operators that functions.yaml files declare, by their full names."""
+    """Read the operators that functions.yaml files declare, by their full names."""
     functions: Functions = {}
     for path in paths:
         for number, entry in enumerate(_entries(path), 1):
@@ -90,12 +90,12 @@ def _entries(path: StrPath) -> list[Any]:
 
 
 def _kernels(entry: dict[str, Any]) -> list[Kernel]:
-    """The kernels of an entry, which may list `kernels`, name one under `dispatch`, or name none."""
+    """Read the kernels of an entry, which may list `kernels`, name one under `dispatch`, or name none."""
     if not entry.get("kernels"):
         return [Kernel(_function((entry.get("dispatch") or {}).get("CPU")))]
     kernels = []
     for table in entry["kernels"]:
-        tensors = table.get("arg_meta") and tuple(_rule(entry, *each) for each in table["arg_meta"].values())
+        tensors = table.get("arg_meta") and tuple(_rule(entry, *pair) for pair in table["arg_meta"].values())
         kernels.append(Kernel(_function(table.get("kernel_name")), tensors or None))
     return kernels
 
@@ -110,7 +110,7 @@ def _rule(entry: dict[str, Any], type_alias: str, order_alias: str) -> _TensorRu
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
-    """The end of a sentence that offers the most similar name, if any is."""
+    """Offer the most similar name, if any is, as the end of a sentence."""
     # A shared `aten::` would make every name look similar.
     by_bare_name = {other.rpartition("::")[2]: other for other in sorted(names)}
     close = wording.nearest(name.rpartition("::")[2], by_bare_name, cutoff=0.4)
@@ -118,7 +118,7 @@ def nearest(name: str, names: Iterable[str]) -> str:
 
 
 def missing_kernels(selection: Selection, functions: Functions) -> list[str]:
-    """One sentence for each selected operator without an entry, and each call that no kernel takes."""
+    """Report each selected operator without an entry, and each call that no kernel takes."""
     findings = []
     for name, operator in selection.operators.items():
         programs = ", ".join(operator.programs)

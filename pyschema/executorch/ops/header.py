@@ -28,12 +28,12 @@ inline constexpr bool should_include_kernel_dtype(
 
 
 def name_in_kernel(operator: str) -> str:
-    """The name by which an operator's kernel asks the predicate."""
+    """Give the name by which an operator's kernel asks the predicate."""
     return operator.removeprefix("aten::")
 
 
 def variants_header(scalar_types: Mapping[str, set[int] | None]) -> str:
-    """A header that allows each operator its dtypes, or any for None. With no operators it allows all."""
+    """Write a header that allows each operator its dtypes, or any for None. An empty one allows all."""
     lines = []
     for operator, allowed in scalar_types.items():
         tests = ["true"] if allowed is None else [_test(operator, number) for number in sorted(allowed)]
@@ -53,6 +53,6 @@ def _test(operator: str, number: int) -> str:
 
 
 def _literal(text: str) -> str:
-    """A C++ string. Octal escapes are used because, unlike hex ones, they end after three digits."""
+    """Quote a C++ string. Octal escapes are used because, unlike hex ones, they end after three digits."""
     escaped = re.sub(rb"[^\w.: -]", lambda match: b"\\%03o" % match[0][0], text.encode())
     return f'"{escaped.decode()}"'

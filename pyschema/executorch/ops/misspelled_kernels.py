@@ -9,8 +9,8 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from pyschema.errors import Error
 from pyschema.executorch.ops.compute_types import STOCK_MISSPELLINGS
@@ -19,27 +19,19 @@ from pyschema.executorch.ops.header import name_in_kernel
 from pyschema.executorch.ops.includes import Includes, read_source
 from pyschema.executorch.ops.selection import Selection
 from pyschema.executorch.ops.spellings import Spelling, spellings
+from pyschema.executorch.program.accesses import STOCK_NAMESPACES
 from pyschema.executorch.program.methods import is_primitive
 from pyschema.support.files import StrPath, protect
 
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".mm")
 _CONSEQUENCE = "so its dtypes are compiled out"
-_STOCK_NAMESPACES = ("aten::", "dim_order_ops::")
+
+Sources = dict[Path, list[Spelling]]
+"""The names in each C++ file whose switches ask the header."""
 
 
-class KernelSource(NamedTuple):
-    """A C++ file whose switches ask the header."""
-
-    path: Path
-    spellings: list[Spelling]
-
-    @property
-    def names(self) -> set[str]:
-        return {spelling.name for spelling in self.spellings if spelling.name is not None}
-
-
-def read_kernels(*folders: StrPath) -> list[KernelSource]:
-    """The C++ sources below some folders that ask the header, and the names that they ask by."""
+def read_kernels(*folders: StrPath) -> Sources:
+    """Find the C++ sources below some folders that ask the header, and the names that they ask by."""
     includes, sources = Includes(), {}
     for folder in folders:
         paths = [
@@ -57,14 +49,14 @@ def read_kernels(*folders: StrPath) -> list[KernelSource]:
             asks = includes.asks_header(path)
             # If the includes cannot be followed, a file that looks like a kernel is taken to ask.
             if asks or (asks is None and (path.name.startswith("op_") or "ET_SWITCH_" in text)):
-                sources[path.resolve()] = KernelSource(path, list(spellings(text)))
-    return list(sources.values())
+                sources[path.resolve()] = path, list(spellings(text))
+    return dict(sources.values())
 
 
 def misspelled_kernels(
-    selection: Selection, sources: list[KernelSource], functions: Functions | None = None
+    selection: Selection, sources: Sources, functions: Functions | None = None
 ) -> list[str]:
-    """One sentence for each name in the sources that disagrees with the YAML.
+    """Give one sentence for each name in the sources that disagrees with the YAML.
 
     With `functions`, every name must be declared, and for the function that it is in. Without, the file
     that is named after a selected operator must spell that operator's name.
@@ -74,17 +66,17 @@ def misspelled_kernels(
     return list(_undeclared(sources, functions, selection))
 
 
-def unchecked_names(sources: list[KernelSource]) -> list[str]:
-    """One sentence for each switch whose name only a compiler could work out."""
+def unchecked_names(sources: Sources) -> list[str]:
+    """Give one sentence for each switch whose name only a compiler could work out."""
     return [
-        f"{source.path}:{spelling.line}: not checked: the source does not spell out this switch's name"
-        for source in sources
-        for spelling in source.spellings
+        f"{path}:{spelling.line}: not checked: the source does not spell out this switch's name"
+        for path, found in sources.items()
+        for spelling in found
         if spelling.name is None
     ]
 
 
-def _undeclared(sources: list[KernelSource], functions: Functions, selection: Selection) -> Iterator[str]:
+def _undeclared(sources: Sources, functions: Functions, selection: Selection) -> Iterator[str]:
     declared = set(map(name_in_kernel, functions))
     selected = set(map(name_in_kernel, selection.operators))
     served: dict[str | None, set[str]] = defaultdict(set)
@@ -92,7 +84,7 @@ def _undeclared(sources: list[KernelSource], functions: Functions, selection: Se
         for kernel in kernels:
             served[kernel.function].add(name_in_kernel(operator))
     served.pop(None, None)
-    for path, found in sources:
+    for path, found in sources.items():
         for name, line, function in found:
             if name is None:
                 continue
@@ -105,30 +97,30 @@ def _undeclared(sources: list[KernelSource], functions: Functions, selection: Se
                 yield f'{path}:{line}: "{name}" is not in the YAML, {_CONSEQUENCE}{nearest(name, declared)}'
 
 
-def _unlike_selection(sources: list[KernelSource], selection: Selection) -> Iterator[str]:
-    for operator in selection.operators:
+def _unlike_selection(sources: Sources, selection: Selection) -> Iterator[str]:
+    spelled = {spelling.name for found in sources.values() for spelling in found}
+    for operator, (path, found) in product(selection.operators, sources.items()):
+        if not _is_named_after(path, operator):
+            continue
         name = name_in_kernel(operator)
-        candidates = [source for source in sources if source.names and _is_named_after(source.path, operator)]
-        is_spelled = any(name in source.names for source in sources)
-        for source in candidates:
-            first = next(spelling for spelling in source.spellings if spelling.name is not None)
-            if not is_spelled:
-                fault = f'the kernel never calls itself "{name}", {_consequence(name, first.name)}'
-                yield f"{source.path}:{first.line}: {fault}{nearest(name, source.names)}"
-            functions = {spelling.function for spelling in source.spellings if spelling.name == name} - {None}
-            for other, line, function in source.spellings:
-                if function in functions and other not in (name, None):
-                    yield f"{source.path}:{line}: {_miscalled(function, other, name)}"
+        names = [(other, line, function) for other, line, function in found if other is not None]
+        if names and name not in spelled:
+            first, line, _ = names[0]
+            fault = f'the kernel never calls itself "{name}", {_consequence(name, first)}'
+            yield f"{path}:{line}: {fault}{nearest(name, (other for other, _, _ in names))}"
+        functions = {function for other, _, function in names if other == name} - {None}
+        for other, line, function in names:
+            if function in functions and other != name:
+                yield f"{path}:{line}: {_miscalled(function, other, name)}"
 
 
 def _is_named_after(path: Path, operator: str) -> bool:
     """Whether a file is named after an operator, as op_relu.cpp is after `aten::relu.out`."""
     is_stock_file = path.parent.parts[-2:] in (("portable", "cpu"), ("optimized", "cpu"))
-    if is_primitive(operator) or (is_stock_file and not operator.startswith(_STOCK_NAMESPACES)):
+    if is_primitive(operator) or (is_stock_file and not operator.startswith(STOCK_NAMESPACES)):
         return False
-    return path.stem.removeprefix("op_").strip("_") == operator.rpartition("::")[2].partition(".")[0].strip(
-        "_"
-    )
+    bare_name = operator.rpartition("::")[2].partition(".")[0]
+    return path.stem.removeprefix("op_").strip("_") == bare_name.strip("_")
 
 
 def _miscalled(function: str | None, spelled: str | None, right: str) -> str:

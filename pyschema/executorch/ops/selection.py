@@ -17,8 +17,6 @@ from pyschema.scalar_type import ScalarType
 from pyschema.schema import Bool, Double, ExecutionPlan, Int, KernelCall, Tensor
 from pyschema.support.files import StrPath
 
-_KEY_VERSION = "v1"
-
 
 class _Argument(NamedTuple):
     """The facts about a value that decide which kernel and which dtypes a call needs."""
@@ -50,9 +48,9 @@ class SelectedOperator:
 
     def add_call(self, name: str, arguments: Sequence[_Argument]) -> None:
         self.kernel_keys.add(_key(arguments))
-        self.runtime_keys.add(_key([each for each in arguments if not each.is_list]))
-        tensors = [dtype for each in arguments for dtype in each.dtypes]
-        scalars = [each.scalar for each in arguments if each.scalar is not None]
+        self.runtime_keys.add(_key([argument for argument in arguments if not argument.is_list]))
+        tensors = [dtype for argument in arguments for dtype in argument.dtypes]
+        scalars = [argument.scalar for argument in arguments if argument.scalar is not None]
         self.scalar_types = _either(
             self.scalar_types, compute_types(name, tensors, scalars) if tensors else None
         )
@@ -65,7 +63,7 @@ class Selection:
     operators: dict[str, SelectedOperator]
 
     def to_yaml(self) -> str:
-        """The text of `selected_operators.yaml`."""
+        """Write the text of `selected_operators.yaml`."""
         import yaml
 
         flags = {"include_all_overloads": False, "is_root_operator": True, "is_used_for_training": True}
@@ -81,7 +79,7 @@ class Selection:
         return yaml.safe_dump(document)
 
     def to_header(self) -> str:
-        """The text of `selected_op_variants.h`, for a build that also leaves out unused dtypes."""
+        """Write the text of `selected_op_variants.h`, for a build that also leaves out unused dtypes."""
         allowed: dict[str, set[int] | None] = {}
         for name, operator in self._called().items():
             for asked in filter(None, (name, HELPERS.get(name), STOCK_MISSPELLINGS.get(name))):
@@ -93,7 +91,7 @@ class Selection:
 
 
 def select_operators(*paths: StrPath) -> Selection:
-    """The operators of all methods of one or more .pte or .bpte files."""
+    """Collect the operators of all methods of one or more .pte or .bpte files."""
     operators: dict[str, SelectedOperator] = {}
     for path in paths:
         with ProgramFile(path) as pte, in_file(path):
@@ -142,9 +140,10 @@ def _tensor_argument(scalar_type: int, *dim_order: int) -> _Argument:
 
 
 def _key(arguments: Sequence[_Argument]) -> str:
-    return f"{_KEY_VERSION}/{'|'.join(each.key_part for each in arguments if each.key_part)}".rstrip("/")
+    parts = "|".join(argument.key_part for argument in arguments if argument.key_part)
+    return f"v1/{parts}" if parts else "v1"
 
 
 def _either(one: set[int] | None, other: set[int] | None) -> set[int] | None:
-    """The dtypes that either of two choices allows. None allows all."""
+    """Give the dtypes that either of two choices allows. None allows all."""
     return None if one is None or other is None else one | other

@@ -16,6 +16,8 @@ _DEFINITION = re.compile(
       | (?<!\.\ )\b(?P<constant>\w+)(?:\ \[\ \])?\ (?:=\ \{|=|\{|\()
     )$"""
 )
+_PARENTHESES = {"(": 1, ")": -1}
+_BRACES = {"{": 1, "}": -1}
 _MOST_TOKENS_BEFORE_BODY = 200
 
 
@@ -29,7 +31,7 @@ class Spelling(NamedTuple):
 
 
 def spellings(source: str) -> Iterator[Spelling]:
-    """The names that a source gives to `ET_SWITCH_...` macros, directly or through a constant or macro."""
+    """Find the names that a source gives to `ET_SWITCH_...` macros, also through a constant or macro."""
     matches = [match for match in _TOKEN.finditer(source) if not match[0].startswith(("//", "/*"))]
     tokens = [match[0] for match in matches]
     switches = (at for at, token in enumerate(tokens) if token.startswith("ET_SWITCH_"))
@@ -46,7 +48,7 @@ def spellings(source: str) -> Iterator[Spelling]:
 
 
 def _literal(tokens: list[str], start: int) -> str | None:
-    """The string that starts at a token, if one does. Adjacent literals are one."""
+    """Read the string that starts at a token, if one does. Adjacent literals are one."""
     end = start
     while end < len(tokens) and tokens[end].startswith('"'):
         end += 1
@@ -54,10 +56,10 @@ def _literal(tokens: list[str], start: int) -> str | None:
 
 
 def _name_argument(tokens: list[str], start: int) -> int | None:
-    """Where a switch's name starts. After it come an alias for the type and then the body."""
+    """Find where a switch's name starts. After it come an alias for the type and then the body."""
     depth, arguments = 0, [start]
     for at in range(start, min(start + _MOST_TOKENS_BEFORE_BODY, len(tokens))):
-        depth += (tokens[at] == "(") - (tokens[at] == ")")
+        depth += _PARENTHESES.get(tokens[at], 0)
         if depth < 0 or (at == arguments[-1] and tokens[at] == "["):
             return arguments[-3] if len(arguments) >= 3 else None
         if depth == 0 and tokens[at] == ",":
@@ -66,7 +68,7 @@ def _name_argument(tokens: list[str], start: int) -> int | None:
 
 
 def _defined_as(tokens: list[str], at: int, wanted: set[str]) -> str | None:
-    """The constant or macro that gets an operator's name from the literal at a token."""
+    """Name the constant or macro that gets an operator's name from the literal at a token."""
     if not tokens[at].startswith('"'):
         return None
     match = _DEFINITION.search(" ".join(tokens[max(at - 6, 0) : at]))
@@ -81,11 +83,11 @@ def _enclosing_functions(tokens: list[str]) -> Iterator[str | None]:
     function, callee, braces, parentheses = None, None, 0, 0
     for previous, token in zip(["", *tokens], tokens, strict=False):
         if function is not None:
-            braces += (token == "{") - (token == "}")
+            braces += _BRACES.get(token, 0)
             function = function if braces else None
-        elif token in ("(", ")"):
+        elif token in _PARENTHESES:
             callee = previous if token == "(" and not parentheses else callee
-            parentheses += 1 if token == "(" else -1
+            parentheses += _PARENTHESES[token]
         elif token == "{" and not parentheses and previous in (")", "noexcept"):
             function, braces = callee, 1
         yield function

@@ -25,7 +25,7 @@ def inspect_file(
     program: StrPath | None = None,
     method: str | None = None,
 ) -> Report:
-    """What is in a .pte, .bpte, .ptd or .etdp file, as dataclasses.
+    """Report what is in a .pte, .bpte, .ptd or .etdp file, as dataclasses.
 
     Args:
         debug_buffer: A trace's tensor data, which adds statistics of its values.
@@ -34,43 +34,22 @@ def inspect_file(
         method: The only method to show, of a program or of a trace's program.
     """
     kind = file_kind(path)
-    needs_trace = (
-        "a debug buffer" if debug_buffer is not None else "--program" if program is not None else None
-    )
-    if needs_trace and kind is not FileKind.TRACE:
-        raise Error(f"{needs_trace} goes with a trace, and {os.fspath(path)} is {kind.value}")
+    for option, given in (("a debug buffer", debug_buffer), ("--program", program)):
+        if given is not None and kind is not FileKind.TRACE:
+            raise Error(f"{option} goes with a trace, and {os.fspath(path)} is {kind.value}")
     if (instructions or method is not None) and kind is not FileKind.PROGRAM and program is None:
         hint = "; give the trace's program with --program" if kind is FileKind.TRACE else ""
         raise Error(
             f"only a program has methods and instructions, and {os.fspath(path)} is {kind.value}{hint}"
         )
     if kind is FileKind.TRACE:
-        return _inspect_trace(path, debug_buffer, program, method)
+        from pyschema.executorch.report.trace import trace_report
+
+        return trace_report(path, debug_buffer, program, method)
     if kind is FileKind.DATA:
-        from pyschema.executorch.data.map import open_data
         from pyschema.executorch.report.data import data_report
 
-        with open_data(path) as data:
-            return data_report(data)
-    from pyschema.executorch.program.file import ProgramFile
+        return data_report(path)
     from pyschema.executorch.report.program import program_report
 
-    with ProgramFile(path) as pte:
-        return program_report(pte, instructions, method)
-
-
-def _inspect_trace(
-    path: StrPath, debug_buffer: StrPath | None, program: StrPath | None, method: str | None
-) -> TraceReport:
-    from pyschema.executorch.report.trace import trace_report
-    from pyschema.executorch.trace.file import open_etdump
-
-    trace = open_etdump(path, debug_buffer)
-    report = trace_report(trace, os.path.getsize(path))
-    if program is not None:
-        from pyschema.executorch.program.file import ProgramFile
-        from pyschema.executorch.report.profile import method_profiles
-
-        with ProgramFile(program) as pte:
-            report.profiles = method_profiles(trace, pte, method)
-    return report
+    return program_report(path, instructions, method)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pyschema.executorch.data.map import NamedDataMap
+from pyschema.executorch.data.map import open_data
 from pyschema.executorch.format.dtypes import dtype_name
-from pyschema.executorch.report.space import data_space
+from pyschema.executorch.report.space import largest_first, tally
+from pyschema.support.files import StrPath
 
 
 @dataclass(slots=True)
@@ -35,25 +36,23 @@ class DataReport:
     keys: list[Key]
 
 
-def keys_of(data: NamedDataMap) -> list[Key]:
-    keys = []
-    owners: dict[int, str] = {}
-    texts: dict[object, tuple[str, str]] = {}
-    for name in data:
-        key = Key(name, "blob", len(data.get_data(name)), data.get_position(name))
-        if key.size and owners.setdefault(key.position, name) != name:
-            key.same_as = owners[key.position]
-        if (layout := data.get_tensor_layout(name)) is not None:
-            if layout not in texts:
-                texts[layout] = str(layout), dtype_name(layout.scalar_type)
-            key.description, key.dtype = texts[layout]
-            key.shape, key.dim_order = layout.sizes, layout.dim_order
-        keys.append(key)
-    return keys
-
-
-def data_report(data: NamedDataMap) -> DataReport:
-    (file,) = data.files
-    keys = keys_of(data)
-    space = data_space(file, (key.dtype for key in keys))
-    return DataReport(file.path, len(file.buffer), "0.6" if file.legacy else "current", space, keys)
+def data_report(path: StrPath) -> DataReport:
+    with open_data(path) as data:
+        (file,) = data.files
+        texts = [layout and (str(layout), dtype_name(layout.scalar_type)) for layout in file.layouts]
+        claims = [(0, file.header.flatbuffer_end if file.header else 0, "index")]
+        keys = []
+        owners: dict[int, str] = {}
+        for name, start, size, number in zip(
+            file.keys, file.starts, file.sizes, file.layout_numbers, strict=True
+        ):
+            key = Key(name, "blob", int(size), int(start))
+            if key.size and owners.setdefault(key.position, name) != name:
+                key.same_as = owners[key.position]
+            if (layout := file.layouts[number]) and (text := texts[number]):
+                key.description, key.dtype = text
+                key.shape, key.dim_order = layout.sizes, layout.dim_order
+            keys.append(key)
+            claims.append((key.position, key.size, "tensors" if layout else "blobs"))
+        space = largest_first(tally(claims, len(file.buffer)))
+        return DataReport(file.path, len(file.buffer), "0.6" if file.legacy else "current", space, keys)

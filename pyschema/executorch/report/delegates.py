@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -84,7 +83,7 @@ class Delegate:
 
 
 def readable_description(pte: ProgramFile, delegate: s.BackendDelegate) -> DelegateDescription:
-    """A delegate's description. A damaged payload gives one that is `unchecked`, instead of an error."""
+    """Describe a delegate. A damaged payload makes the description `unchecked`, and raises no error."""
     try:
         return pte.describe_delegate(delegate)
     except DecodeError as error:
@@ -92,14 +91,8 @@ def readable_description(pte: ProgramFile, delegate: s.BackendDelegate) -> Deleg
 
 
 def delegate_reports(pte: ProgramFile, plan: s.ExecutionPlan) -> list[Delegate]:
-    if not plan.delegates:
-        return []
     calls = Counter(call.delegate_index for call in instructions_of(plan) if isinstance(call, s.DelegateCall))
     return [delegate_report(pte, delegate, calls[number]) for number, delegate in enumerate(plan.delegates)]
-
-
-def output_counts(delegates: Sequence[Delegate]) -> dict[int, int]:
-    return {number: each.num_outputs for number, each in enumerate(delegates) if each.unread is None}
 
 
 def delegate_report(pte: ProgramFile, delegate: s.BackendDelegate, calls: int = 0) -> Delegate:
@@ -120,13 +113,13 @@ def delegate_report(pte: ProgramFile, delegate: s.BackendDelegate, calls: int = 
         unread=description.unchecked,
         operators=description.operator_counts,
         steps=[
-            DelegateStep(each.name, {role: types.get(tensor, "?") for role, tensor in each.tensors.items()})
-            for each in description.operators
+            DelegateStep(step.name, {role: types.get(tensor, "?") for role, tensor in step.tensors.items()})
+            for step in description.operators
         ],
         weights=[
-            _weight(each.tensor, each.user)
-            for each in description.stored
-            if each.tensor and each.part == "elements"
+            _weight(stored.tensor, stored.user)
+            for stored in description.stored
+            if stored.tensor and stored.part == "elements"
         ],
         keys=description.keys,
         num_inputs=len(description.inputs),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pyschema import schema as s
@@ -13,6 +13,7 @@ from pyschema.executorch.program.methods import (
     operator_name,
     values_of,
 )
+from pyschema.executorch.report.delegates import Delegate
 from pyschema.executorch.report.source_lines import Frame, model_frame, stacks_of
 
 
@@ -54,20 +55,8 @@ class Instruction:
         return f"{self.chain}:{self.index}" if self.chain else str(self.index)
 
 
-def list_instructions(plan: s.ExecutionPlan, delegate_outputs: Mapping[int, int]) -> list[Instruction]:
-    """List a method's instructions. `delegate_outputs` has each delegate's number of outputs, if known."""
-    lister = _Lister(plan, delegate_outputs)
-    listing = []
-    for number, chain in enumerate(plan.chains):
-        for index, (stored, stack) in enumerate(zip(chain.instructions, stacks_of(chain), strict=True)):
-            instruction = lister.instruction(number, index, stored.instr_args)
-            instruction.source, instruction.stack = model_frame(stack), stack
-            listing.append(instruction)
-    return listing
-
-
 def action_of(plan: s.ExecutionPlan, call: s.InstructionArguments | None) -> tuple[str, str]:
-    """The kind of an instruction, and what it runs: a kernel's name, a backend's, or the kind again."""
+    """Give the kind of an instruction, and what it runs: a kernel's name, a backend's, or the kind again."""
     match call:
         case s.KernelCall():
             operator = item_at(plan.operators, call.op_index)
@@ -85,7 +74,7 @@ def action_of(plan: s.ExecutionPlan, call: s.InstructionArguments | None) -> tup
 
 
 def operands_of(call: s.InstructionArguments | None) -> Sequence[int]:
-    """The values that an instruction names, whether it reads or writes them."""
+    """List the values that an instruction names, whether it reads or writes them."""
     match call:
         case s.KernelCall() | s.DelegateCall():
             return call.args
@@ -98,65 +87,63 @@ def operands_of(call: s.InstructionArguments | None) -> Sequence[int]:
     return ()
 
 
-class _Lister:
-    def __init__(self, plan: s.ExecutionPlan, delegate_outputs: Mapping[int, int]) -> None:
-        self.plan = plan
-        self.delegate_outputs = delegate_outputs
-        self.values = values_of(plan)
-        self.descriptions = describe_values(plan)
-        self.variables = set(plan.inputs)
-        """The scalars whose stored value is only a placeholder: inputs, and results of earlier steps."""
+def list_instructions(plan: s.ExecutionPlan, delegates: Sequence[Delegate]) -> list[Instruction]:
+    values, descriptions = values_of(plan), describe_values(plan)
+    variables = set(plan.inputs)  # The stored value of an input or of a result is only a placeholder.
 
-    def instruction(self, chain: int, index: int, call: s.InstructionArguments | None) -> Instruction:
-        listed = Instruction(chain, index, *action_of(self.plan, call))
-        arguments = list(operands_of(call))
-        results: list[int] = []
-        if isinstance(call, s.KernelCall) and arguments:
-            arguments, results = self._split_kernel_arguments(arguments)
-        elif isinstance(call, s.DelegateCall):
-            listed.delegate = call.delegate_index
-            listed.operator = f"delegate {call.delegate_index} ({listed.operator})"
-            inputs = max(len(arguments) - self.delegate_outputs.get(call.delegate_index, 0), 0)
-            arguments, results = arguments[:inputs], arguments[inputs:]
-        elif isinstance(call, s.MoveCall):
-            results = [arguments.pop()]
-        elif isinstance(call, s.JumpFalseCall):
-            listed.operator = f"jump to {call.destination_instruction} if false"
-        listed.arguments = list(map(self._operand, arguments))
-        self.variables.update(results)
-        listed.results = list(map(self._operand, results))
-        return listed
-
-    def _split_kernel_arguments(self, operands: list[int]) -> tuple[list[int], list[int]]:
-        """Separate a kernel's arguments from its results.
-
-        The last operand is what it returns, and its `out` tensors also stand just before that.
-        """
-        *arguments, returned = operands
-        value = item_at(self.values, returned)
-        results = list(value.items) if isinstance(value, TENSOR_LISTS) else [returned]
-        for outs in ([returned], results):
-            if 0 < len(outs) < len(arguments) and arguments[-len(outs) :] == outs:
-                return arguments[: -len(outs)], results
-        return arguments, results
-
-    def _operand(self, index: int) -> Operand:
-        value = item_at(self.values, index)
-        if isinstance(value, (s.IntList, *TENSOR_LISTS)):
-            members = ("None" if item == -1 else self._text(item) for item in value.items)
-            return Operand(
-                index, self.descriptions[index], f"[{', '.join(members)}]", not isinstance(value, s.IntList)
-            )
-        return Operand(
-            index, item_at(self.descriptions, index) or "?", self._text(index), isinstance(value, s.Tensor)
-        )
-
-    def _text(self, index: int) -> str:
-        value = item_at(self.values, index)
+    def text(index: int) -> str:
+        value = item_at(values, index)
         if value is None:
             return f"%{index} missing"
         if isinstance(value, s.Tensor):
-            return f"%{index} {self.descriptions[index]}"
-        if index in self.variables:
-            return f"%{index} {type(value).__name__.lower()}"
-        return self.descriptions[index]
+            return f"%{index} {descriptions[index]}"
+        return f"%{index} {type(value).__name__.lower()}" if index in variables else descriptions[index]
+
+    def operand(index: int) -> Operand:
+        value = item_at(values, index)
+        if not isinstance(value, (s.IntList, *TENSOR_LISTS)):
+            return Operand(
+                index, item_at(descriptions, index) or "?", text(index), isinstance(value, s.Tensor)
+            )
+        members = ", ".join("None" if item == -1 else text(item) for item in value.items)
+        return Operand(index, descriptions[index], f"[{members}]", not isinstance(value, s.IntList))
+
+    listing = []
+    for number, chain in enumerate(plan.chains):
+        for index, (stored, stack) in enumerate(zip(chain.instructions, stacks_of(chain), strict=True)):
+            call = stored.instr_args
+            listed = Instruction(
+                number, index, *action_of(plan, call), source=model_frame(stack), stack=stack
+            )
+            if isinstance(call, s.DelegateCall):
+                listed.delegate = call.delegate_index
+                listed.operator = f"delegate {call.delegate_index} ({listed.operator})"
+            elif isinstance(call, s.JumpFalseCall):
+                listed.operator = f"jump to {call.destination_instruction} if false"
+            arguments, results = _arguments_and_results(call, values, delegates)
+            listed.arguments = list(map(operand, arguments))
+            variables.update(results)
+            listed.results = list(map(operand, results))
+            listing.append(listed)
+    return listing
+
+
+def _arguments_and_results(
+    call: s.InstructionArguments | None, values: Sequence[object], delegates: Sequence[Delegate]
+) -> tuple[list[int], list[int]]:
+    operands = list(operands_of(call))
+    if isinstance(call, s.DelegateCall) and (delegate := item_at(delegates, call.delegate_index)):
+        inputs = max(len(operands) - delegate.num_outputs, 0)
+        return operands[:inputs], operands[inputs:]
+    if isinstance(call, s.MoveCall):
+        return [call.move_from], [call.move_to]
+    if not (isinstance(call, s.KernelCall) and operands):
+        return operands, []
+    # A kernel's last operand is what it returns, and its `out` tensors also stand just before that.
+    *arguments, returned = operands
+    value = item_at(values, returned)
+    results = list(value.items) if isinstance(value, TENSOR_LISTS) else [returned]
+    for outs in ([returned], results):
+        if 0 < len(outs) < len(arguments) and arguments[-len(outs) :] == outs:
+            return arguments[: -len(outs)], results
+    return arguments, results

@@ -9,13 +9,7 @@ from dataclasses import dataclass, field
 from pyschema import schema as s
 from pyschema.executorch.program.accesses import Access, accesses_of
 from pyschema.executorch.program.memory_trace import MemoryTrace
-from pyschema.executorch.program.methods import (
-    TENSOR_LISTS,
-    item_at,
-    planned_offset,
-    tensor_size,
-    values_of,
-)
+from pyschema.executorch.program.methods import planned_offset, tensor_size, values_of, with_members
 
 
 @dataclass(slots=True)
@@ -45,32 +39,29 @@ def planned_buffers(plan: s.ExecutionPlan, descriptions: Sequence[str]) -> list[
     buffers = {
         number: PlannedBuffer(number, size) for number, size in enumerate(plan.non_const_buffer_sizes[1:], 1)
     }
-    values, accesses = values_of(plan), accesses_of(plan)
-    end = max(len(accesses) - 1, 0)
-    first, last = _lifetimes(plan, values, accesses)
-    roles = dict.fromkeys(MemoryTrace(plan, accesses).state(), "state")
-    first |= dict.fromkeys(roles, 0)
-    last |= dict.fromkeys(roles, end)
-    roles |= dict.fromkeys(_members(plan.inputs, values), "input")
-    roles |= {index: "output" for index in _members(plan.outputs, values) if roles.get(index) != "state"}
-    for index, tensor in enumerate(values):
+    accesses = accesses_of(plan)
+    inputs, outputs = with_members(plan, plan.inputs), with_members(plan, plan.outputs)
+    state = MemoryTrace(plan, accesses).state()
+    roles = dict.fromkeys(inputs, "input") | dict.fromkeys(outputs, "output")
+    roles |= dict.fromkeys(state.difference(inputs), "state")
+    first, last = _lifetimes(accesses, [*inputs, *state], [*outputs, *state])
+    for index, tensor in enumerate(values_of(plan)):
         if not isinstance(tensor, s.Tensor) or (place := tensor.allocation_info) is None:
             continue
         if (buffer := buffers.get(place.memory_id)) and (size := tensor_size(tensor)):
             role, span = roles.get(index, "intermediate"), (first.get(index, 0), last.get(index, 0))
-            offset = planned_offset(place)
-            buffer.blocks.append(Block(index, descriptions[index], role, offset, size, *span))
+            buffer.blocks.append(Block(index, descriptions[index], role, planned_offset(place), size, *span))
     written = {index for access in accesses for index in (*access.writes, *access.unclear)}
     for buffer in buffers.values():
         _extend_to_views(buffer.blocks, written)
         buffer.peak = _peak(
-            [*state_blocks(buffer), *(each for each in buffer.blocks if each.role != "state")]
+            state_blocks(buffer) + [block for block in buffer.blocks if block.role != "state"]
         )
     return list(buffers.values())
 
 
 def state_blocks(buffer: PlannedBuffer) -> list[Block]:
-    """The tensors of state in a buffer, without the views that lie within them."""
+    """List the tensors of state in a buffer, without the views that lie within them."""
     state = (block for block in buffer.blocks if block.role == "state")
     outermost, covered = [], 0
     for block in sorted(state, key=lambda block: (block.offset, -block.size)):
@@ -80,22 +71,16 @@ def state_blocks(buffer: PlannedBuffer) -> list[Block]:
     return outermost
 
 
-def _members(indices: Sequence[int], values: Sequence[object]) -> list[int]:
-    """The given value numbers, followed by the members of any tensor lists among them."""
-    lists = (value for index in indices if isinstance(value := item_at(values, index), TENSOR_LISTS))
-    return [*indices, *(item for value in lists for item in value.items)]
-
-
 def _lifetimes(
-    plan: s.ExecutionPlan, values: Sequence[object], accesses: Sequence[Access]
+    accesses: Sequence[Access], from_start: list[int], to_end: list[int]
 ) -> tuple[dict[int, int], dict[int, int]]:
-    """The first and the last instruction that needs each value."""
-    first, last = dict.fromkeys(_members(plan.inputs, values), 0), {}
+    """Find the first and the last instruction that needs each value."""
+    first, last = dict.fromkeys(from_start, 0), {}
     for step, access in enumerate(accesses):
         for index in (*access.reads, *access.writes, *access.updates, *access.unclear, *(access.alias or ())):
             first.setdefault(index, step)
             last[index] = step
-    for index in _members(plan.outputs, values):
+    for index in to_end:
         last[index] = max(len(accesses) - 1, 0)
         first.setdefault(index, last[index])
     for access in reversed(accesses):  # Memory is needed for as long as any view of it is.

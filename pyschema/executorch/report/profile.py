@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pyschema import schema as s
 from pyschema.errors import Error
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.report.delegates import delegate_reports, output_counts
+from pyschema.executorch.report.delegates import delegate_reports
 from pyschema.executorch.report.instructions import Instruction, list_instructions
 from pyschema.executorch.report.source_lines import Frame
 from pyschema.executorch.trace.events import Run
 from pyschema.executorch.trace.file import Trace
 from pyschema.executorch.trace.methods import INSTRUCTION_EVENTS, misfit, reaches_the_end
+from pyschema.support.files import StrPath
 
 
 @dataclass(slots=True)
@@ -42,10 +43,7 @@ class TimedLine:
 
 @dataclass(slots=True)
 class MethodProfile:
-    """Where one method's time went.
-
-    `runs` numbers the runs that executed it, and `lines` has the slowest first.
-    """
+    """Where a method's time went. `runs` numbers its runs, and `lines` has the slowest first."""
 
     method: str
     runs: list[int]
@@ -53,40 +51,38 @@ class MethodProfile:
     lines: list[TimedLine]
 
 
-def method_profiles(trace: Trace, pte: ProgramFile, method: str | None = None) -> list[MethodProfile]:
-    """A profile of each method that ran, or of `method` alone.
+def method_profiles(trace: Trace, program: StrPath, method: str | None) -> list[MethodProfile]:
+    """Profile each method that ran, or `method` alone.
 
     Raises `Error` if a run is of none of the program's methods, or could be of several.
     """
-    plans = pte.program.execution_plan if method is None else [pte.method(method)]
-    runs = {number: run for number, run in enumerate(trace.runs) if run.places}
-    if not runs:
-        raise Error(f"{trace.path} has no events of instructions to find in {pte.path}")
-    by_method: dict[int, list[int]] = defaultdict(list)
-    strangers = []
-    for number, run in runs.items():
-        fitting = [index for index, plan in enumerate(plans) if misfit(run, plan) is None]
-        fitting = [index for index in fitting if reaches_the_end(run, plans[index])] or fitting
-        if len(fitting) > 1:
-            names = " or ".join(repr(plans[index].name) for index in fitting)
-            raise Error(f"run {number} of {trace.path} could be of {names}; say which with --method")
-        if fitting:
-            by_method[fitting[0]].append(number)
-        else:
-            strangers.append(number)
-    if strangers and (method is None or not by_method):
-        running = (plan for plan in plans if any(chain.instructions for chain in plan.chains))
-        causes = "".join(f"; in {plan.name}, {misfit(runs[strangers[0]], plan)}" for plan in running)
-        raise Error(f"run {strangers[0]} of {trace.path} is not of {pte.path}{causes}")
-    return [
-        _profile(pte, plans[index], {number: runs[number] for number in numbers})
-        for index, numbers in by_method.items()
-    ]
+    with ProgramFile(program) as pte:
+        plans = pte.program.execution_plan if method is None else [pte.method(method)]
+        runs = {number: run for number, run in enumerate(trace.runs) if run.places}
+        if not runs:
+            raise Error(f"{trace.path} has no events of instructions to find in {pte.path}")
+        by_method: dict[int, dict[int, Run]] = defaultdict(dict)
+        strangers = []
+        for number, run in runs.items():
+            fitting = [index for index, plan in enumerate(plans) if misfit(run, plan) is None]
+            fitting = [index for index in fitting if reaches_the_end(run, plans[index])] or fitting
+            if len(fitting) > 1:
+                names = " or ".join(repr(plans[index].name) for index in fitting)
+                raise Error(f"run {number} of {trace.path} could be of {names}; say which with --method")
+            if fitting:
+                by_method[fitting[0]][number] = run
+            else:
+                strangers.append(number)
+        if strangers and (method is None or not by_method):
+            running = (plan for plan in plans if any(chain.instructions for chain in plan.chains))
+            causes = "".join(f"; in {plan.name}, {misfit(runs[strangers[0]], plan)}" for plan in running)
+            raise Error(f"run {strangers[0]} of {trace.path} is not of {pte.path}{causes}")
+        return [_profile(pte, plans[index], own_runs) for index, own_runs in by_method.items()]
 
 
 def _profile(pte: ProgramFile, plan: s.ExecutionPlan, runs: dict[int, Run]) -> MethodProfile:
-    listing = list_instructions(plan, output_counts(delegate_reports(pte, plan)))
-    rows = {(each.chain, each.index): TimedInstruction(each) for each in listing}
+    listing = list_instructions(plan, delegate_reports(pte, plan))
+    rows = {(step.chain, step.index): TimedInstruction(step) for step in listing}
     for run in runs.values():
         _add_times(run, rows)
         for event in run.debug_events:

@@ -11,6 +11,7 @@ from pyschema.executorch.program.accesses import COPY
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
+    blob_sizes,
     describe_values,
     instructions_of,
     is_primitive,
@@ -24,12 +25,12 @@ from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, sto
 from pyschema.executorch.report.delegates import (
     Delegate,
     delegate_reports,
-    output_counts,
     readable_description,
 )
 from pyschema.executorch.report.instructions import Instruction, list_instructions
 from pyschema.executorch.report.memory import PlannedBuffer, planned_buffers, state_blocks
 from pyschema.executorch.report.space import program_space
+from pyschema.support.files import StrPath
 
 
 @dataclass(slots=True)
@@ -115,22 +116,18 @@ class ProgramReport:
     test_cases: list[BundledTest] | None
 
 
-def program_report(pte: ProgramFile, instructions: bool = False, method: str | None = None) -> ProgramReport:
-    program = pte.program
-    plans = program.execution_plan if method is None else [pte.method(method)]
-    named_data: dict[str, int | None] = {}
-    for entry in program.named_data:  # The runtime takes the first of a repeated key.
-        segment = item_at(program.segments, entry.segment_index)
-        named_data.setdefault(entry.key or "", None if segment is None else segment.size)
-    return ProgramReport(
-        file=pte.path,
-        size=pte.file_size,
-        space=program_space(pte),
-        methods=[_method(pte, plan, instructions) for plan in plans],
-        named_data=named_data,
-        external_keys=external_keys(pte),
-        test_cases=None if pte.bundle is None else _test_cases(pte),
-    )
+def program_report(path: StrPath, instructions: bool, method: str | None) -> ProgramReport:
+    with ProgramFile(path) as pte:
+        plans = pte.program.execution_plan if method is None else [pte.method(method)]
+        return ProgramReport(
+            file=pte.path,
+            size=pte.file_size,
+            space=program_space(pte),
+            methods=[_method(pte, plan, instructions) for plan in plans],
+            named_data=blob_sizes(pte.program),
+            external_keys=external_keys(pte),
+            test_cases=None if pte.bundle is None else _test_cases(pte),
+        )
 
 
 def _test_cases(pte: ProgramFile) -> list[BundledTest]:
@@ -206,5 +203,5 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
         supplied_state=list(map(value_at, supplied_state(plan))),
         tensor_lists=lists,
         planned_buffers=buffers,
-        instructions=list_instructions(plan, output_counts(delegates)) if with_instructions else None,
+        instructions=list_instructions(plan, delegates) if with_instructions else None,
     )

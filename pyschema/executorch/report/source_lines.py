@@ -37,20 +37,20 @@ class Frame:
 
 
 def stacks_of(chain: s.Chain) -> list[list[Frame]]:
-    """The call stack of each instruction, outermost frame first.
+    """List the call stack of each instruction, outermost frame first.
 
     All are empty unless the chain has one for each instruction, since nothing else says which is whose.
     """
     if len(chain.stacktrace) != len(chain.instructions):
         return [[] for _ in chain.instructions]
     return [
-        [Frame(each.filename or "", each.lineno, each.name or "", each.context or "") for each in stack.items]
+        [Frame(line.filename or "", line.lineno, line.name or "", line.context or "") for line in stack.items]
         for stack in chain.stacktrace
     ]
 
 
 def model_frame(stack: Sequence[Frame]) -> Frame | None:
-    """The innermost frame that is in the model's own code and not in PyTorch's, or else the outermost."""
+    """Find the innermost frame in the model's own code, and not in PyTorch's, or else the outermost."""
     for frame in reversed(stack):
         if frame.file not in _LAYER_FILES and not _IN_FRAMEWORK.search(frame.file.replace("\\", "/")):
             return frame

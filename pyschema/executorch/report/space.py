@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from pyschema.errors import DecodeError
-from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import item_at, tensor_size
 from pyschema.executorch.program.tensors import EMBEDDED, Storage, locate, storage_of, stored_tensors
@@ -23,7 +22,7 @@ _Claim = tuple[int, int, str]
 
 
 def program_space(pte: ProgramFile) -> dict[str, int]:
-    parts = _tally([(0, pte.program_size, _TABLES), *_segment_claims(pte)], len(pte.buffer))
+    parts = tally([(0, pte.program_size, _TABLES), *_segment_claims(pte)], len(pte.buffer))
     inline = {
         _CONSTANTS: sum(len(buffer.storage) for buffer in pte.program.constant_buffer),
         _PAYLOADS: sum(len(payload.data) for payload in pte.program.backend_delegate_data),
@@ -32,15 +31,7 @@ def program_space(pte: ProgramFile) -> dict[str, int]:
         moved = min(size, parts[_TABLES])
         parts.update({name: moved, _TABLES: -moved})
     parts["test cases"] = pte.file_size - len(pte.buffer)
-    return _ordered(parts)
-
-
-def data_space(file: Index, layouts: Iterable[object]) -> dict[str, int]:
-    """The size of each part of a data file. `layouts` has an item for each key, which is None for a blob."""
-    claims = [(0, file.header.flatbuffer_end if file.header else 0, "index")]
-    for start, size, layout in zip(file.starts, file.sizes, layouts, strict=True):
-        claims.append((int(start), int(size), "blobs" if layout is None else "tensors"))
-    return _ordered(_tally(claims, len(file.buffer)))
+    return largest_first(parts)
 
 
 def _segment_claims(pte: ProgramFile) -> Iterator[_Claim]:
@@ -64,7 +55,8 @@ def _segment_claims(pte: ProgramFile) -> Iterator[_Claim]:
             yield pte.segment_base + segment.offset, segment.size, name
 
 
-def _tally(claims: Iterable[_Claim], file_size: int) -> Counter[str]:
+def tally(claims: Iterable[_Claim], file_size: int) -> Counter[str]:
+    """Add up the bytes of each part. A byte that several claims cover goes to the first."""
     parts: Counter[str] = Counter()
     counted = 0
     for start, size, name in sorted(claims):
@@ -75,5 +67,5 @@ def _tally(claims: Iterable[_Claim], file_size: int) -> Counter[str]:
     return parts
 
 
-def _ordered(parts: Counter[str]) -> dict[str, int]:
+def largest_first(parts: Counter[str]) -> dict[str, int]:
     return {name: size for name, size in parts.most_common() if size}

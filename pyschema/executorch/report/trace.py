@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.executorch.trace.events import DebugEvent, Run, Scalar
-from pyschema.executorch.trace.file import Trace
+from pyschema.executorch.trace.file import open_etdump
 from pyschema.executorch.trace.timing import Span, Timing, by_clock, nest, timing_table
+from pyschema.support.files import StrPath
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.profile import MethodProfile
@@ -67,12 +69,20 @@ class TraceReport:
     profiles: list[MethodProfile] = field(default_factory=list)
 
 
-def trace_report(trace: Trace, size: int) -> TraceReport:
+def trace_report(
+    path: StrPath, debug_buffer: StrPath | None, program: StrPath | None, method: str | None
+) -> TraceReport:
+    trace = open_etdump(path, debug_buffer)
     by_name: dict[str, list[Run]] = defaultdict(list)
     for run in trace.runs:
         by_name[run.name].append(run)
     timings = {name: timing_table(runs) for name, runs in by_name.items()}
-    return TraceReport(trace.path, size, timings, list(map(_run, trace.runs)))
+    report = TraceReport(trace.path, os.path.getsize(path), timings, list(map(_run, trace.runs)))
+    if program is not None:
+        from pyschema.executorch.report.profile import method_profiles
+
+        report.profiles = method_profiles(trace, program, method)
+    return report
 
 
 def _run(run: Run) -> RunReport:
@@ -88,7 +98,8 @@ def _run(run: Run) -> RunReport:
 
 def _value(event: DebugEvent) -> LoggedValue:
     tensors = [
-        TensorReport(str(each), dtype_name(each.scalar_type), each.sizes, None) for each in event.tensors
+        TensorReport(str(tensor), dtype_name(tensor.scalar_type), tensor.sizes, None)
+        for tensor in event.tensors
     ]
     if tensors and event.is_readable:
         from pyschema.inspection.diff.arrays import statistics_of

@@ -12,7 +12,7 @@ from pyschema.executorch.trace.timing import by_clock, nest
 
 
 def chrome_trace(trace: Trace, ticks_per_second: float = 1e9) -> dict[str, Any]:
-    """The profile events as an object for `json.dump`, with one track for each name of run.
+    """Give the profile events as an object for `json.dump`, with one track for each name of run.
 
     A trace does not store its unit. Its ticks are nanoseconds on POSIX.
     """

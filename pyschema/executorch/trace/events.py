@@ -61,7 +61,7 @@ class LoggedTensor(NamedTuple):
         if debug_buffer is None:
             raise Error(f"the elements of {self} are in a debug buffer, which was not given or is closed")
         steps = [
-            stride * dtype.itemsize * (size > 1)
+            stride * dtype.itemsize if size > 1 else 0
             for size, stride in zip(self.sizes, self.strides, strict=True)
         ]
         return np.ndarray(self.sizes, dtype, debug_buffer, self.offset, steps)

@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from pyschema import schema as s
-from pyschema.executorch.program.methods import TENSOR_LISTS, item_at, operator_name
+from pyschema.executorch.program.methods import (
+    instructions_of,
+    item_at,
+    operator_name,
+    value_at,
+    with_members,
+)
 from pyschema.executorch.trace.events import DebugEvent, LoggedTensor, Run
 from pyschema.executorch.trace.file import DELEGATE_CALL, KERNEL_PREFIX
 
@@ -18,7 +24,7 @@ INSTRUCTION_EVENTS = {
 
 
 def misfit(run: Run, plan: s.ExecutionPlan) -> str | None:
-    """The first thing that shows a run to be of another method, in words, or None if all of it fits."""
+    """Say what first shows a run to be of another method. The result is None if all of it fits."""
     for chain, index in sorted(run.places):
         if _call_at(plan, chain, index) is None:
             return f"the method has no instruction {index}"
@@ -40,7 +46,7 @@ def misfit(run: Run, plan: s.ExecutionPlan) -> str | None:
 
 def reaches_the_end(run: Run, plan: s.ExecutionPlan) -> bool:
     """Whether a run that fits a method executed all of it, as far as jumps let that be told."""
-    calls = [instruction.instr_args for chain in plan.chains for instruction in chain.instructions]
+    calls = instructions_of(plan)
     return len(run.places) == len(calls) or any(isinstance(call, s.JumpFalseCall) for call in calls)
 
 
@@ -63,19 +69,13 @@ def _foreign_tensor(logged: DebugEvent, plan: s.ExecutionPlan) -> LoggedTensor |
         indices = call.args
     else:
         return None
-    values = _values_at(plan, indices)
-    for value in list(values):
-        if isinstance(value, TENSOR_LISTS):
-            values += _values_at(plan, value.items)
-    tensors = [value for value in values if isinstance(value, s.Tensor)]
-    return next((each for each in logged.tensors if not any(_fits(each, own) for own in tensors)), None)
+    own = [value_at(plan, index) for index in with_members(plan, indices)]
+    return next((tensor for tensor in logged.tensors if not any(_fits(tensor, value) for value in own)), None)
 
 
-def _values_at(plan: s.ExecutionPlan, indices: list[int]) -> list[s.KernelTypes | None]:
-    return [value.val for index in indices if (value := item_at(plan.values, index))]
-
-
-def _fits(logged: LoggedTensor, tensor: s.Tensor) -> bool:
+def _fits(logged: LoggedTensor, tensor: object) -> bool:
+    if not isinstance(tensor, s.Tensor):
+        return False
     if (logged.scalar_type, len(logged.sizes)) != (tensor.scalar_type, len(tensor.sizes)):
         return False
     return tensor.shape_dynamism != s.TensorShapeDynamism.STATIC or list(logged.sizes) == tensor.sizes

@@ -29,7 +29,7 @@ class Timing:
 
 
 def by_clock(run: Run) -> tuple[list[ProfileEvent], list[ProfileEvent]]:
-    """A run's events on the runtime's clock, and those that a delegate timed with a clock of its own.
+    """Part a run's events into those on the runtime's clock and those on a delegate's own clock.
 
     The second kind shows by lying wholly outside the call of its delegate.
     """
@@ -48,7 +48,7 @@ def by_clock(run: Run) -> tuple[list[ProfileEvent], list[ProfileEvent]]:
 
 
 def nest(events: list[ProfileEvent]) -> list[Span]:
-    """Events of one clock in the order in which they began. Their self times add up to the time covered."""
+    """Order the events of one clock by their starts. Their self times add up to the time covered."""
     spans: list[Span] = []
     running: list[Span] = []
     now = 0
@@ -76,7 +76,7 @@ def nest(events: list[ProfileEvent]) -> list[Span]:
 
 
 def timing_table(runs: Run | Iterable[Run]) -> list[Timing]:
-    """One row for each name of event in the runs, with the most self time first.
+    """Give one row for each name of event in the runs, with the most self time first.
 
     Self times add up to the time that the runs took. Events on a delegate's own clock get none: their
     time stays with the call of the delegate.

@@ -11,7 +11,7 @@ from pyschema.inspection.diff.arrays import Array, change_between
 from pyschema.inspection.diff.differences import Comparison
 from pyschema.inspection.diff.tolerance import EXACT, Tolerance
 from pyschema.inspection.diff.values import Differ, Pair
-from pyschema.inspection.verified import Reading, VerifiedBuffer, verified_buffers
+from pyschema.inspection.verified import Reading, VerifiedBuffer, roots_in
 from pyschema.runtime.binary.buffer import open_buffer
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.records import TablePlan
@@ -27,7 +27,7 @@ class VerifiedFile(NamedTuple):
 
 
 def verified_file(data: bytes | memoryview, reading: Reading) -> VerifiedFile:
-    return VerifiedFile(memoryview(data), verified_buffers(data, reading))
+    return VerifiedFile(memoryview(data), [buffer for _, buffer in roots_in(data, reading, skips_bulk=True)])
 
 
 def compare_files(old: VerifiedFile, new: VerifiedFile, reading: Reading, tolerance: Tolerance) -> Comparison:

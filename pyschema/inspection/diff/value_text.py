@@ -60,7 +60,7 @@ def _text(kind: Kind, value: Any, levels: int) -> str:
         case Vector() | FixedArray():
             shown = range(min(len(value), MOST_ITEMS_SHOWN) if levels else 0)
             items = [value_text(value[index], kind.element, levels - 1) for index in shown]
-            return f"[{', '.join(items + ['...'] * (len(value) > len(items)))}]"
+            return f"[{', '.join([*items, '...'] if len(value) > len(items) else items)}]"
         case Real():
             return repr(shortest_single(float(value)) if kind.size == 4 else float(value))
         case Boolean():

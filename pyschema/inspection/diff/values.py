@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple, assert_never
 
 from pyschema import Table, UnknownMember, has_unknown_fields, is_absent
 from pyschema.inspection.diff.differences import Change
-from pyschema.inspection.diff.flexbuffers import flexbuffer_changes
 from pyschema.inspection.diff.tolerance import EXACT, Tolerance
 from pyschema.inspection.diff.value_text import MOST_ITEMS_SHOWN, change_text, value_text
+from pyschema.runtime.json.flex import show
 from pyschema.runtime.mirror.markers import Incomplete
 from pyschema.runtime.plan.keys import key_field, key_of
 from pyschema.runtime.plan.kind import Kind
@@ -26,6 +27,7 @@ from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
 from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
 
+_ABSENT = object()
 _UNKNOWN_FIELDS = "it has fields that this schema lacks"
 _UNKNOWN_MEMBER = "it is a member of a union that this schema lacks"
 
@@ -161,8 +163,7 @@ class Differ:
     def _vectors(self, element: Kind, pair: Pair) -> Iterable[Pair]:
         old, new = pair.old, pair.new
         if isinstance(pair.kind, Vector) and pair.kind.is_flexbuffer:
-            for path, detail in flexbuffer_changes(bytes(old), bytes(new), pair.path, self.tolerance):
-                self._add(pair._replace(path=path), detail)
+            self._flexbuffers(pair, show(bytes(old)), show(bytes(new)), pair.path)
             return ()
         if isinstance(pair.kind, Vector) and (key := key_field(element)):
             return self._by_key(element, key, pair)
@@ -173,6 +174,19 @@ class Differ:
             self._numbers(element, pair)
             return ()
         return self._by_position(element, pair)
+
+    def _flexbuffers(self, pair: Pair, old: Any, new: Any, path: str) -> None:
+        """Compare the values at `path` within a pair of FlexBuffers."""
+        if isinstance(old, dict) and isinstance(new, dict):
+            for key in old | new:
+                self._flexbuffers(pair, old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}[{key!r}]")
+        elif isinstance(old, list) and isinstance(new, list):
+            for index, (ours, theirs) in enumerate(zip_longest(old, new, fillvalue=_ABSENT)):
+                self._flexbuffers(pair, ours, theirs, f"{path}[{index}]")
+        elif type(old) is not type(new) or not (
+            self.tolerance.admits(old, new) if type(old) is float else old == new
+        ):
+            self._add(pair._replace(path=path), f"{_flexbuffer_text(old)} -> {_flexbuffer_text(new)}")
 
     def _numbers(self, element: Number, pair: Pair) -> None:
         from pyschema.inspection.diff.arrays import as_array, change_between, first_change, same_bits
@@ -214,6 +228,10 @@ class Differ:
                 yield items
             else:
                 self._add(items, f"{'added' if identity in new else 'removed'} {value_text(item, element)}")
+
+
+def _flexbuffer_text(value: object) -> str:
+    return "absent" if value is _ABSENT else "null" if value is None else value_text(value)
 
 
 def _are_plainly_equal(old: Any, new: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def json_text(record: object) -> str:
-    """A dataclass as valid JSON. NaN and infinities become `"nan"`, `"inf"`, `"-inf"`; bytes, hex."""
+    """Write a dataclass as JSON. NaN and infinities become `"nan"`, `"inf"`, `"-inf"`; bytes, hex."""
     import json
 
     return json.dumps(record, default=_fields, allow_nan=False, indent=2)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from pyschema.executorch import html_page, inspect_file, save_data
-from pyschema.inspection.render import pictures
 from tests.support import need_program
 from tests.support.damage import edited
 from tests.support.traces import timed, write_trace
@@ -82,5 +81,5 @@ def test_in_chromium(file_with_markup, tmp_path):
 
 
 def test_a_crowded_picture_says_what_it_leaves_out(monkeypatch):
-    monkeypatch.setattr(pictures, "MOST_BOXES", 4)
+    monkeypatch.setattr("pyschema.inspection.render.page.MOST_BOXES", 4)
     assert "Only the largest 4 of 6 are drawn." in html_page(inspect_file(SAMPLES / "mlp.pte"))
