@@ -25,7 +25,7 @@ def assert_no_drift(path: StrPath = ".", *mirrors: StrPath, include: Iterable[St
     """
     __tracebackhide__ = True
     if mirrors:
-        report = check_mirror(Path(path), [str(each) for each in mirrors], [Path(each) for each in include])
+        report = check_mirror(Path(path), list(map(str, mirrors)), list(map(Path, include)))
     elif Path(path).suffix in (".fbs", ".bfbs"):
         raise TypeError("assert_no_drift() needs the mirror to check a schema against")
     else:

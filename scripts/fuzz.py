@@ -32,7 +32,7 @@ atheris: Any = import_module("atheris")
 with atheris.instrument_imports(include=["pyschema"]):
     import pyschema
     from pyschema import executorch as et
-    from pyschema.checks.drift.exchange.samples import Sampler, as_json
+    from pyschema.checks.drift.exchange.samples import Sampler
     from pyschema.executorch.report.sections import sections_of
     from pyschema.inspection.render.json_text import json_text
     from pyschema.inspection.render.tables import section_lines
@@ -101,8 +101,8 @@ def fuzz_fbs(data: bytes) -> None:
     first, _, second = data.partition(b"\0")
     put("b.fbs", second)
     if mirror := attempt(pyschema.load, put("a.fbs", first)):
-        for name, samples in list(Sampler(mirror.schema).samples().items())[:3]:
-            buffer = mirror[name].from_dict(as_json(samples[0])).to_bytes()
+        for name, sample in list(Sampler(mirror.schema).samples())[:3]:
+            buffer = mirror[name].from_dict(sample).to_bytes()
             write(mirror[name].from_bytes(buffer))
     # Loaded mirrors are kept for good, which would pass for a leak.
     for name in [name for name in sys.modules if name.startswith("_pyschema_")]:

@@ -1,1 +1,1 @@
-"""The CI gate: `drift`, `breaking` and `lint`, and the findings, rules and settings that they share."""
+"""The CI gate: `drift`, `breaking` and `lint`, and the report and settings that they share."""

@@ -45,7 +45,7 @@ def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Mismat
 
 
 def spell_default(default: Default, type_: Type) -> str:
-    """A default as text that is equal just when the stored values are: 0.1 as a float32, NaN, -0.0."""
+    """Spell a default so that texts are equal just when stored values are: 0.1 as a float32, NaN, -0.0."""
     if isinstance(default, int | float) and isinstance(type_, Scalar) and type_.is_float:
         if type_ is Scalar.FLOAT64:
             return repr(float(default))

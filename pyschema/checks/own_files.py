@@ -13,7 +13,7 @@ from pyschema.support.files import StrPath
 
 
 def named_schemas(paths: Iterable[Path]) -> list[Path]:
-    """The files named, and the .fbs files in and below the folders named, apart from hidden folders."""
+    """List the files named, and the .fbs files in and below the folders named, apart from hidden folders."""
     found = []
     for path in paths:
         files = sorted(_schemas_below(path)) if path.is_dir() else [path]
@@ -30,7 +30,7 @@ def _schemas_below(top: Path) -> Iterable[Path]:
 
 
 def configured_schemas(project: Project) -> list[Path]:
-    """Those that get generated code, and those that have hand-written mirrors."""
+    """List the schemas that get generated code, and those that have hand-written mirrors."""
     paths = [*project.schemas, *(project.folder / path for path in check_settings(project).mirrors)]
     if not paths:
         raise Error(f"{project.where} lists no schemas")

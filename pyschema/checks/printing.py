@@ -5,20 +5,32 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 
-from pyschema.checks.findings import LEVELS, Finding, Report
-from pyschema.errors import printable
+from pyschema.checks.report import Report
+from pyschema.errors import Position, printable
+from pyschema.support.rules import LEVELS, Finding
+from pyschema.support.wording import counted
 
 
 def as_text(report: Report) -> str:
-    return "\n".join(map(printable, _text_lines(report)))
+    lines = []
+    for fix, findings in groupby(report.findings, lambda finding: finding.fix):
+        for finding in findings:
+            lines.append(f"{finding.position}: {_title(finding)}: {finding.message}")
+            lines += [f"    {place}" for place in _other(finding)]
+        lines.append(f"    fix: {fix}")
+    lines += [f"waived: {found.rule} for {found.subject}: {why}" for found, why in report.waived.items()]
+    lines += [f"note: {note}" for note in report.notes]
+    return "\n".join(map(printable, [*lines, *_summary(report)]))
 
 
 def as_json(report: Report) -> str:
-    plain = asdict(report, dict_factory=lambda items: {k: v for k, v in items if k != "is_waivable"})
-    return json.dumps(plain, indent=2)
+    findings = list(map(_plain, report.findings))
+    waived = [{"finding": _plain(finding), "reason": reason} for finding, reason in report.waived.items()]
+    whole = {"checked": report.checked, "findings": findings, "waived": waived, "notes": report.notes}
+    return json.dumps(whole, indent=2)
 
 
 def as_github(report: Report) -> str:
@@ -30,33 +42,23 @@ def as_github(report: Report) -> str:
 FORMATS: dict[str, Callable[[Report], str]] = {"text": as_text, "json": as_json, "github": as_github}
 
 
-def _text_lines(report: Report) -> Iterator[str]:
-    following = [finding.fix for finding in report.findings[1:]] + [""]
-    for finding, next_fix in zip(report.findings, following, strict=False):
-        yield f"{finding.position}: {_title(finding)}: {finding.message}"
-        if finding.other:
-            yield f"    {_other(finding)}"
-        if finding.fix != next_fix:
-            yield f"    fix: {finding.fix}"
-    for waived in report.waived:
-        yield f"waived: {waived.finding.rule} for {waived.finding.subject}: {waived.reason}"
-    for note in report.notes:
-        yield f"note: {note}"
-    yield from _summary(report)
+def _plain(finding: Finding) -> dict[str, object]:
+    facts = {name: value for name, value in vars(finding).items() if name != "is_waivable"}
+    return {name: value._asdict() if isinstance(value, Position) else value for name, value in facts.items()}
 
 
 def _title(finding: Finding) -> str:
     return f"{finding.rule} [{finding.level}]" if finding.level in LEVELS else finding.rule
 
 
-def _other(finding: Finding) -> str:
-    return f"{'before' if finding.level in LEVELS else 'schema'}: {finding.other}"
+def _other(finding: Finding) -> list[str]:
+    return [f"{'before' if finding.level in LEVELS else 'schema'}: {finding.other}"] if finding.other else []
 
 
 def _summary(report: Report) -> Iterator[str]:
-    count = len(report.findings)
+    count = counted(len(report.findings), "finding") if report.findings else "No findings"
     waived = f", {len(report.waived)} waived" if report.waived else ""
-    yield f"{count or 'No'} finding{'' if count == 1 else 's'}{waived}: checked {report.checked}."
+    yield f"{count}{waived}: checked {report.checked}."
     if waivable := next((finding for finding in report.findings if finding.is_waivable), None):
         command = {"drift": "check", "lint": "lint"}.get(waivable.level, "breaking")
         yield "To accept a finding, give the reason in pyproject.toml:"
@@ -68,18 +70,10 @@ def _summary(report: Report) -> Iterator[str]:
 
 def _annotation(finding: Finding) -> str:
     at = finding.position
-    properties = {
-        "file": _in_repository(at.file),
-        "line": at.line,
-        "col": at.column,
-        "title": _title(finding),
-    }
-    head = ",".join(
-        f"{name}={_escape(str(value)).replace(':', '%3A').replace(',', '%2C')}"
-        for name, value in properties.items()
-        if value
-    )
-    body = [finding.message, *([_other(finding)] if finding.other else []), finding.fix]
+    file = _escape(_in_repository(at.file)).replace(":", "%3A").replace(",", "%2C")
+    properties = {"file": file, "line": at.line, "col": at.column, "title": _title(finding)}
+    head = ",".join(f"{name}={value}" for name, value in properties.items() if value)
+    body = [finding.message, *_other(finding), finding.fix]
     return f"::error {head}::" + "%0A".join(map(_escape, body))
 
 

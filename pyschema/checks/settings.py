@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pyschema.checks.findings import Waiver
+from pyschema.checks.report import Waiver
 from pyschema.errors import Error
 from pyschema.project.config import Project
 from pyschema.project.toml_tables import read_table

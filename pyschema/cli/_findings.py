@@ -12,7 +12,7 @@ import click
 from pyschema.errors import SchemaError
 
 if TYPE_CHECKING:
-    from pyschema.checks.findings import Report
+    from pyschema.checks.report import Report
 
 include_option = click.option(
     "-I", "--include", multiple=True, type=Path, metavar="DIR", help="A folder to look for includes in."
@@ -35,7 +35,7 @@ def format_option(command: Callable[..., None]) -> Callable[..., None]:
             command(style=style, **options)
         except SchemaError as error:
             if style != "text":
-                from pyschema.checks.findings import invalid_schema
+                from pyschema.checks.report import invalid_schema
 
                 _print(invalid_schema(error), style)
             raise

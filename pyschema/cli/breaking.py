@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from pyschema.checks.findings import LEVELS, Level
 from pyschema.cli._findings import finish, format_option, include_option
+from pyschema.support.rules import LEVELS, Level
 
 
 @click.command("breaking")

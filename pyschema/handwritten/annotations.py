@@ -77,12 +77,12 @@ def _applied(head: Shape, arguments: Sequence[object], meaning: Meaning) -> Shap
             return _joined([*shapes(), Shape(optional=name == "Optional")])
         case [Plain("Literal")]:
             # A literal is a constant, a negative number or an enum's member.
-            arguments = [-1 if isinstance(each, ast.UnaryOp) else each for each in arguments]
-            kinds = (each.value if isinstance(each, ast.Attribute) else type(each) for each in arguments)
+            arguments = [-1 if isinstance(given, ast.UnaryOp) else given for given in arguments]
+            kinds = (given.value if isinstance(given, ast.Attribute) else type(given) for given in arguments)
             return _joined([shape_of(kind, meaning) for kind in kinds])
         case [Plain("Annotated" | "Final" | "Required" | "NotRequired" | "dtype")]:
             first = shape_of(arguments[0], meaning)
-            widths = [each for each in arguments[1:] if isinstance(each, str) and each in _WIDTHS]
+            widths = [given for given in arguments[1:] if isinstance(given, str) and given in _WIDTHS]
             is_number = first.options in ((Plain("int"),), (Plain("float"),))
             return library_shape(widths[0]) if widths and is_number else first
         case [Many("tuple")] if arguments[-1] is not ...:

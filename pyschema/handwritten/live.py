@@ -93,7 +93,7 @@ class LiveModules:
         if len(found) == 1:
             return self._expanded(found.pop(), owner)
         known = library_shape(name)
-        is_known = any(isinstance(each, Many) or getattr(each, "width", None) for each in known.options)
+        is_known = any(isinstance(kind, Many) or getattr(kind, "width", None) for kind in known.options)
         if not found and (is_known or name in (*typing.__all__, "Buffer")):
             return known
         return Shape((Unknown(name, "it is not defined at run time; pass its module to bind", True),))
@@ -130,8 +130,8 @@ class LiveClass(PyClass):
     def members(self) -> Mapping[str, PyMember]:  # type: ignore[override]
         constants = {name: value for name, value in vars(self.cls).items() if isinstance(value, int)}
         return {
-            name: PyMember(name, int(each) if isinstance(each, int) else each.value, self.position)
-            for name, each in getattr(self.cls, "__members__", constants).items()
+            name: PyMember(name, int(value) if isinstance(value, int) else value.value, self.position)
+            for name, value in getattr(self.cls, "__members__", constants).items()
         }
 
 

@@ -88,7 +88,7 @@ class Names:
         for part in declaration.members if isinstance(declaration, Enum) else declaration.fields:
             stated = self.renames.get(f"{cls.name}.{part.name}")
             stated = stated or self.renamed(f"{declaration.name}.{part.name}")
-            if name := next((each for each in (stated, part.name, f"{part.name}_") if each in left), None):
+            if name := next((attr for attr in (stated, part.name, f"{part.name}_") if attr in left), None):
                 found[part.name] = name
                 left.remove(name)
         return found

@@ -4,18 +4,20 @@ import re
 import yaml
 
 from pyschema.checks.breaking import run as breaking
-from pyschema.checks.drift import handwritten_mirror, imported_mirror
-from pyschema.checks.findings import STALE_WAIVER, Report, Rule, rules_in
+from pyschema.checks.drift import imported_mirror
+from pyschema.checks.drift import run as drift
 from pyschema.checks.lint import run as lint
 from pyschema.checks.printing import as_github, as_json, as_text
+from pyschema.checks.report import STALE_WAIVER, Report
 from pyschema.cli import main
 from pyschema.errors import Position
+from pyschema.support.rules import Rule, rules_in
 from tests.support import ROOT
 
 RULES = (
     breaking.RULES
     | lint.RULES
-    | handwritten_mirror.RULES
+    | drift.RULES
     | rules_in(Rule, imported_mirror)
     | {STALE_WAIVER.id: STALE_WAIVER}
 )

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, get_type_hints
 
 from pyschema.checks.breaking.versions import Method, Version
-from pyschema.checks.findings import Level, Rule
 from pyschema.errors import Position
 from pyschema.model import Declaration, Element
+from pyschema.support.rules import Level, Rule
 
 KEEP_THE_NAME = "Keep the old name, or update whatever uses it and waive this."
 UNDO = "Undo it, or update whatever relies on it and waive this."

@@ -15,9 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pyschema.checks.findings import shown
 from pyschema.errors import Error
 from pyschema.support.files import StrPath
+from pyschema.support.rules import shown
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _MOST_LINKS = 40

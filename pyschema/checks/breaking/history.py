@@ -10,17 +10,16 @@ from pathlib import Path
 
 from pyschema.checks.breaking.git_revision import Revision
 from pyschema.checks.breaking.versions import Version, read_version
-from pyschema.checks.findings import shown
 from pyschema.checks.settings import check_settings
-from pyschema.errors import Error, SchemaError
+from pyschema.errors import Diagnostic, Error, Position, SchemaError
 from pyschema.idl.schema_files import read_file
 from pyschema.project.config import Config, Project, pyschema_table
 from pyschema.project.toml_tables import read_table
+from pyschema.support.rules import shown
 
 _IF_INVALID_THEN = (
-    "These lines are those of that commit, so no edit can mend them. If an include was in another folder "
-    "then, add that with -I. Otherwise compare with a commit at which the schema was valid, or mend a copy "
-    "of the old version and run `pyschema breaking OLD NEW`."
+    "If an include was in another folder then, add that with -I. Otherwise compare with a commit at which "
+    "the schema was valid, or mend a copy of the old version and run `pyschema breaking OLD NEW`."
 )
 
 
@@ -61,7 +60,7 @@ class History:
             except SchemaError as error:
                 invalid = f"{shown(path)} is not valid as it was at {revision.ref}"
                 if path.exists():
-                    raise Error(f"{invalid}:\n{error}\n{_IF_INVALID_THEN}") from None
+                    raise self._invalid_then(path, invalid, error) from None
                 self.notes.append(f"{invalid}, and is gone now, so it was not compared")
         elif revision.is_foreign(path):
             raise Error(f"{shown(path)} lies in another repository than {revision.top}; compare it there")
@@ -109,11 +108,22 @@ class History:
         try:
             mixed = read_version(entry, self._include, read)
         except SchemaError as error:
-            raise Error(
-                f"{shown(entry)} now includes {shown(path)}, which as it was at {self._revision.ref} is "
-                f"valid neither by itself nor there, so it cannot be compared:\n{error}\n{_IF_INVALID_THEN}"
+            what = f"which as it was at {self._revision.ref} is valid neither by itself nor there"
+            raise self._invalid_then(
+                path, f"{shown(entry)} now includes {shown(path)}, {what}", error
             ) from None
         return replace(mixed, files=tuple(file for file in mixed.files if is_it(file.path)))
+
+    def _invalid_then(self, path: Path, what: str, error: SchemaError) -> SchemaError:
+        """Place the faults at the ref, and put before them one on today's file that says what to do."""
+        faults = [
+            fault._replace(position=dated(fault.position, self._revision.ref)) for fault in error.diagnostics
+        ]
+        return SchemaError([Diagnostic(Position(shown(path)), f"{what}. {_IF_INVALID_THEN}"), *faults])
+
+
+def dated(position: Position, ref: str) -> Position:
+    return position._replace(file=f"{ref}:{shown(position.file)}")
 
 
 def _untracked(path: Path) -> str:
@@ -140,7 +150,7 @@ def _listed(revision: Revision, project: Project, former: Sequence[Project]) -> 
     ]
     # A pattern that has lost its last file is a change to report, and no mistake in the configuration.
     matched = {pattern for pattern, _ in earlier}
-    patterns = [each for each in project.config.schemas if project.matching(each) or each not in matched]
+    patterns = [glob for glob in project.config.schemas if project.matching(glob) or glob not in matched]
     return [
         *replace(project, config=replace(project.config, schemas=patterns)).schemas,
         *(project.folder / path for path in check_settings(project).mirrors),

@@ -7,20 +7,29 @@ whatever one slot or one union tag refers to in both versions. Names pair the re
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from pyschema.checks.breaking.change import KEEP_THE_NAME, OR_DECLARE, UNDO
-from pyschema.checks.breaking.file_rules import statement_changes, statement_finding
 from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
 from pyschema.checks.breaking.slots import TYPE_REPLACED, Comparison
+from pyschema.checks.breaking.type_rules import declaration_changed
 from pyschema.checks.breaking.versions import Version
-from pyschema.checks.findings import Finding, Rule, shown
+from pyschema.checks.report import locate
 from pyschema.errors import Position
 from pyschema.model import File, kind_of, parts_of, referenced_by, short_name
+from pyschema.support.rules import Finding, Rule, shown
 
 SCHEMA_REMOVED = Rule("schema-removed", "wire", "Keep the schema while its buffers exist." + OR_DECLARE)
 """A root's table is deleted, with its file or without, and no root takes its place."""
+
+IDENTIFIER_CHANGED = Rule(
+    "identifier-changed", "wire", "Restore the file_identifier, unless this is meant as a new format."
+)
+"""A file_identifier is added, changed or removed."""
+
+ROOT_REMOVED = Rule("root-removed", "wire", "Restore root_type." + OR_DECLARE)
+"""A root's table stays, but is no longer a root."""
 
 TYPE_UNPAIRED = Rule("type-unpaired", "wire", "If it was deleted, waive this." + OR_DECLARE)
 """A type that nothing refers to goes and another comes, which may be a rename."""
@@ -56,6 +65,25 @@ def _table(root: Placed[File]) -> Declared:
     return declared(root.name, root.schema)
 
 
+def _statement_finding(rule: Rule, keyword: str, message: str, old: File, new: File) -> Finding:
+    at = locate(new.path, rf"^(?:[^/]*[;}}])?\s*{keyword}\b")
+    return rule.finding(new.root or old.root or "schema", message, at)
+
+
+def _statement_changes(old: File, new: File) -> Iterator[Finding]:
+    if old.identifier != new.identifier and (old.root or old.identifier):
+        change = f"file_identifier goes from {old.identifier or 'none'} to {new.identifier or 'none'}"
+        message = f"{change}, so readers that check it refuse the other version's buffers"
+        yield _statement_finding(IDENTIFIER_CHANGED, "file_identifier", message, old, new)
+    if old.extension and old.extension != new.extension:
+        change = f"file_extension goes from {old.extension} to {new.extension or 'none'}"
+        message = f"{change}, so files get other names"
+        yield _statement_finding(declaration_changed, "file_extension", message, old, new)
+    if old.root and not new.root:
+        message = f"{old.root} is no longer the root_type, and no root reads its buffers"
+        yield _statement_finding(ROOT_REMOVED, "root_type", message, old, new)
+
+
 class _Pairing:
     def __init__(self, old: Pool, new: Pool, renames: Mapping[str, str], same_schema: bool) -> None:
         self.old, self.new, self.renames, self.same_schema = old, new, renames, same_schema
@@ -73,6 +101,7 @@ class _Pairing:
         roots = self.match_roots()
         for before, after in roots.pairs:
             self.compare_roots(before, after)
+            self.compare_with_next_root(before, after)
         self.compare_methods()
         self.compare_namesakes(types_under(roots.new))
         for key in (lambda type_: short_name(type_.name), _part_names):
@@ -125,12 +154,25 @@ class _Pairing:
         return roots
 
     def compare_roots(self, old: Placed[File], new: Placed[File]) -> None:
-        self.findings += statement_changes(old.item, new.item)
-        is_replaced = self.comparison.pair_at(_table(old), _table(new), "the root")
-        now = new if is_replaced else self.new.files.get(old.file, new)
-        if is_replaced or now.name not in ("", old.name, new.name):
-            message = f"the root goes from {old.name} to {now.name}, so code gets another type"
-            self.findings.append(statement_finding(TYPE_REPLACED, "root_type", message, old.item, now.item))
+        self.findings += _statement_changes(old.item, new.item)
+        if self.comparison.pair_at(_table(old), _table(new), "the root"):
+            self.report_replaced_root(old, new)
+
+    def compare_with_next_root(self, old: Placed[File], partner: Placed[File]) -> None:
+        """The readers of a file get whichever root it has now, even if the old root lives on elsewhere."""
+        now = self.new.files.get(old.file, partner)
+        if not now.name or now == partner:
+            return
+        identifiers = {old.item.identifier, now.item.identifier}
+        is_told_apart = len(identifiers - {None}) == 2
+        if not is_told_apart and old.name not in self.renames:
+            self.compare_roots(old, now)
+        if now.name not in (old.name, partner.name):
+            self.report_replaced_root(old, now)
+
+    def report_replaced_root(self, old: Placed[File], new: Placed[File]) -> None:
+        message = f"the root goes from {old.name} to {new.name}, so code gets another type"
+        self.findings.append(_statement_finding(TYPE_REPLACED, "root_type", message, old.item, new.item))
 
     def compare_methods(self) -> None:
         methods = Matching(self.old.methods, self.new.methods)
@@ -176,12 +218,12 @@ class _Pairing:
         for old in self.old.files.values():
             successor = self.successors.get(old.file)
             if not old.name and successor:
-                self.findings += statement_changes(old.item, successor.item)
+                self.findings += _statement_changes(old.item, successor.item)
             copies = paired.get((old.name, old.item.identifier), ())
             if old not in roots.old or any(copy.schema == old.schema for copy in copies):
                 continue
             if heirs := self.heirs.get(_table(old)):
-                self.findings += statement_changes(old.item, File(path=(successor or heirs[0]).file))
+                self.findings += _statement_changes(old.item, File(path=(successor or heirs[0]).file))
             else:
                 gone = f"the root of {shown(old.file)}" if os.path.exists(old.file) else shown(old.file)
                 message = f"{gone} is gone, so nothing describes the buffers of {old.name}"

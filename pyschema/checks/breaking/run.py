@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pyschema.checks.breaking import field_rules, file_rules, pairing, slots, type_rules
+from pyschema.checks.breaking import field_rules, pairing, slots, type_rules
 from pyschema.checks.breaking.git_revision import Revision
-from pyschema.checks.breaking.history import History
+from pyschema.checks.breaking.history import History, dated
 from pyschema.checks.breaking.two_trees import read_both
-from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import (
-    LEVELS,
-    Finding,
-    Level,
-    Report,
-    Rule,
-    Waiver,
-    check_waivers,
-    rules_in,
-    shown,
-)
+from pyschema.checks.breaking.versions import Version
+from pyschema.checks.report import Report, Waiver, check_waivers
 from pyschema.errors import Error
-from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
 from pyschema.project.toml_tables import read_table
 from pyschema.support.files import file_identity
+from pyschema.support.rules import LEVELS, Level, Rule, rules_in, shown
 from pyschema.support.wording import counted
 
-RULES = rules_in(Rule, field_rules, type_rules, file_rules, slots, pairing)
+RULES = rules_in(Rule, field_rules, type_rules, slots, pairing)
 
 
 @dataclass(frozen=True)
@@ -69,9 +59,7 @@ def compare_files(old: Path, new: Path, include: Sequence[Path] = (), level: Lev
             "a binary schema has no order of declaration, and flatc leaves out of it the defaults of strings "
             "and, without --bfbs-builtins, attributes such as bit_flags; these may show as changes"
         )
-    renames = _renames(report, project, [before], [after])
-    found = pairing.breaking_changes([before], [after], renames, same_schema=True)
-    return _conclude(report, found, project, level, [before, after])
+    return _compare(report, project, [before], [after], level)
 
 
 def compare_history(
@@ -81,13 +69,8 @@ def compare_history(
     project = (find_project() or Project(Config())) if schemas else require_project()
     revision = Revision(ref, schemas[0] if schemas else project.folder)
     history = History(revision, project, schemas, include)
-    old, new = history.old, history.new
-    report = Report(f"{counted(len(old), 'schema')} against {ref}", notes=history.notes)
-    found = pairing.breaking_changes(old, new, _renames(report, project, old, new))
-    dated = [
-        replace(f, other=replace(f.other, file=f"{ref}:{f.other.file}")) if f.other else f for f in found
-    ]
-    _conclude(report, dated, project, level, [*old, *new] if schemas else None)
+    report = Report(f"{counted(len(history.old), 'schema')} against {ref}", notes=history.notes)
+    _compare(report, project, history.old, history.new, level, ref, is_whole=not schemas)
     if report.findings and not revision.is_ancestor_of_head():
         report.notes.append(
             f"{ref} has commits that HEAD lacks, and what they add shows as removed; "
@@ -96,35 +79,32 @@ def compare_history(
     return report
 
 
-def _renames(
-    report: Report, project: Project, old: Sequence[Schema], new: Sequence[Schema]
-) -> dict[str, str]:
-    """Return the declared renames that this change makes. One that is already in the old version is idle."""
+def _compare(
+    report: Report,
+    project: Project,
+    old: Sequence[Version],
+    new: Sequence[Version],
+    level: Level | None,
+    ref: str = "",
+    is_whole: bool = False,
+) -> Report:
+    """Apply the project's settings. Unless the run `is_whole`, other schemas' waivers are not stale."""
+    settings = _settings(project)
     before, after = ({name for schema in side for name in schema.declarations} for side in (old, new))
     renames = {}
-    for source, target in _settings(project).renames.items():
+    for source, target in settings.renames.items():
         if source in before and target in after and target not in before:
             renames[source] = target
         else:
-            report.notes.append(
-                f"the declared rename was not used, as {source} is no old type or {target} is no new one"
-            )
-    return renames
-
-
-def _conclude(
-    report: Report, found: Iterable[Finding], project: Project, level: Level | None, only: list[Schema] | None
-) -> Report:
-    """Apply the level and the waivers.
-
-    If the run did not cover the project, `only` holds its schemas. Waivers for other schemas are not stale.
-    """
-    settings = _settings(project)
+            why = f"{source} is no old type or {target} is no new one"
+            report.notes.append(f"the declared rename was not used, as {why}")
+    findings = pairing.breaking_changes(old, new, renames, same_schema=not ref)
+    if ref:
+        findings = [replace(found, other=found.other and dated(found.other, ref)) for found in findings]
     level = level or settings.level
     report.checked += f" at level {level}"
-    ranks: dict[str, int] = {name: rank for rank, name in enumerate(LEVELS)}
-    report.add(sorted(found, key=lambda each: ranks[each.level]), settings.waivers)
-    report.findings = [each for each in report.findings if ranks[each.level] <= ranks[level]]
+    report.add(sorted(findings, key=lambda found: LEVELS.index(found.level)), settings.waivers)
+    report.findings = [found for found in report.findings if found.level in LEVELS[: LEVELS.index(level) + 1]]
     if project.file:
-        report.add_stale(settings.waivers, project.file, None if only is None else subject_scope(only))
+        report.add_stale(settings.waivers, project.file, () if is_whole else [*old, *new])
     return report

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import assert_never
 
 from pyschema.checks.breaking import field_rules, type_rules
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
 from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
 from pyschema.checks.breaking.storage import container, grouping, layout_fault, leaves
 from pyschema.checks.breaking.versions import Method
-from pyschema.checks.findings import Finding, Rule, rules_in
 from pyschema.model import (
     Declaration,
     Enum,
@@ -28,6 +28,7 @@ from pyschema.model import (
     parts_of,
     short_name,
 )
+from pyschema.support.rules import Finding, Rule, rules_in
 
 TYPE_RENAMED = Rule("type-renamed", "source", KEEP_THE_NAME)
 """A type gets another name."""
@@ -136,20 +137,25 @@ class Comparison:
             self.findings.append(NAMESPACE_RENAMED.finding(before or after, message, *at))
 
     def _parts(self, old: Declaration, new: Declaration, change: Change) -> Iterator[tuple[_Part, _Part]]:
-        if isinstance(old, Table) and isinstance(new, Table):
-            yield from _table_fields(old, new)
-        elif isinstance(old, Enum | Union) and isinstance(new, Enum | Union) and type(old) is type(new):
-            yield from _members(old, new)
-        elif isinstance(old, Struct) and isinstance(new, Struct):
-            if layout_fault(old, new, change):
-                by_name = {field.name: field for field in new.fields}
-                yield from ((field, by_name[field.name]) for field in old.fields if field.name in by_name)
-            elif grouping(old) == grouping(new):
-                yield from zip(old.fields, new.fields, strict=True)
-            else:
-                after = leaves(new, change.new_schema)
-                for offset, type_ in leaves(old, change.old_schema).items():
-                    self._follow_types(type_, after[offset], change)
+        if isinstance(old, Table):
+            yield from _table_fields(old, new) if isinstance(new, Table) else ()
+        elif isinstance(old, Enum | Union):
+            yield from _members(old, new) if isinstance(new, type(old)) else ()
+        elif isinstance(old, Struct):
+            yield from self._struct_fields(old, new, change) if isinstance(new, Struct) else ()
+        else:
+            assert_never(old)
+
+    def _struct_fields(self, old: Struct, new: Struct, change: Change) -> Iterator[tuple[_Part, _Part]]:
+        if layout_fault(old, new, change):
+            by_name = {field.name: field for field in new.fields}
+            yield from ((field, by_name[field.name]) for field in old.fields if field.name in by_name)
+        elif grouping(old) == grouping(new):
+            yield from zip(old.fields, new.fields, strict=True)
+        else:
+            after = leaves(new, change.new_schema)
+            for offset, type_ in leaves(old, change.old_schema).items():
+                self._follow_types(type_, after[offset], change)
 
 
 def _table_fields(old: Table, new: Table) -> Iterator[tuple[_Part, _Part]]:

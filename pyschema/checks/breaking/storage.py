@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from pyschema.checks.breaking.change import Change
+from pyschema.checks.declarations import is_inline
 from pyschema.model import (
     Array,
     Enum,
@@ -43,13 +44,13 @@ def keeps_its_type(old: Field, new: Field, change: Change) -> bool:
 
 
 def _stored_as(type_: Type, schema: Schema) -> Type:
-    """An enum's underlying type; any other type itself."""
+    """Return an enum's underlying type, and any other type itself."""
     declaration = schema.declarations[type_.name] if isinstance(type_, Named) else None
     return declaration.underlying if isinstance(declaration, Enum) else type_
 
 
 def container(type_: Type) -> str | int | None:
-    """The word "vector", the length of an array, or None for a single value."""
+    """Return the word "vector", the length of an array, or None for a single value."""
     return "vector" if isinstance(type_, Vector) else type_.length if isinstance(type_, Array) else None
 
 
@@ -58,17 +59,14 @@ def content(field: Field) -> str:
 
 
 def alignment(field: Field, schema: Schema) -> int:
-    """The alignment of a vector's first element. It follows the 4-byte length, so this is at least 4."""
+    """Return the alignment of a vector's first element. After the length, it is at least 4."""
     element = element_of(field.type)
-    inline = isinstance(element, Scalar) or (
-        isinstance(element, Named) and element.kind in ("enum", "struct")
-    )
-    natural = inline_size(element, schema.declarations)[1] if inline else 1
+    natural = inline_size(element, schema.declarations)[1] if is_inline(element) else 1
     return max(field.force_align or 1, natural, _OFFSET_SIZE)
 
 
 def grouping(struct: Struct) -> list[tuple[int, str | int | None, bool]]:
-    """Where each field of a struct starts, and whether it is an array or a struct."""
+    """List where each field of a struct starts, and whether it is an array or a struct."""
     return [
         (field.offset, container(field.type), getattr(element_of(field.type), "kind", "") == "struct")
         for field in struct.fields
@@ -76,7 +74,7 @@ def grouping(struct: Struct) -> list[tuple[int, str | int | None, bool]]:
 
 
 def leaves(struct: Struct, schema: Schema) -> dict[int, Type]:
-    """The scalars and enums in a struct at any depth, by offset."""
+    """Return the scalars and enums in a struct at any depth, by offset."""
     return {offset: type_ for offset, type_, _ in _leaves(struct, schema)}
 
 
@@ -106,7 +104,7 @@ def _numbers(struct: Struct, schema: Schema) -> dict[int, Type]:
 
 
 def _offsets_by_name(struct: Struct, schema: Schema) -> dict[tuple[str, ...], set[int]]:
-    """The offsets of a struct's numbers under each ending of their paths, so `v.x`, `v_x` and `x` match."""
+    """List each number's offset under every ending of its path, so that `v.x`, `v_x` and `x` match."""
     found: dict[tuple[str, ...], set[int]] = {}
     for offset, _, path in _leaves(struct, schema):
         for start in range(len(path)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from pyschema.checks.compare import differences
 from pyschema.checks.drift.exchange.round_trips import Exchange
 from pyschema.checks.drift.stale_files import GENERATED_STALE
-from pyschema.checks.findings import Finding, Rule, locate, shown
+from pyschema.checks.report import locate
 from pyschema.errors import Position
 from pyschema.flatc import reflect
 from pyschema.handwritten.source.classes import Reader
@@ -20,6 +20,7 @@ from pyschema.project.generating import MirroredEntry
 from pyschema.project.loading import import_sources
 from pyschema.project.output import as_written
 from pyschema.runtime.mirror.classes import classes_of, describe, facts_of, schema_of
+from pyschema.support.rules import Finding, Rule, shown
 
 _FIX = f"{GENERATED_STALE.fix} If that changes nothing, report a fault in pyschema."
 
@@ -33,7 +34,7 @@ _STATEMENTS = {"root": "root_type", "identifier": "file_identifier", "extension"
 
 
 def _part_positions(cls: type, source: Scope) -> dict[str | None, Position]:
-    """Where each field or member stands in the source of a class, by the schema's name for it."""
+    """Find where each field or member stands in the source of a class, by the schema's name for it."""
     outline = Reader().outline(source)
     lines = {name: member.position for name, member in outline.members.items()}
     lines |= {name: field.position for name, field in outline.fields.items()}
@@ -51,7 +52,7 @@ class ImportedMirror:
         self.notes: list[str] = []
         declarations = entry.schema.declarations.items()
         self.parts: dict[tuple[str, str | None], Element] = {
-            (name, part.name): part for name, each in declarations for part in parts_of(each)
+            (name, part.name): part for name, type_ in declarations for part in parts_of(type_)
         }
         self.part_positions = cache(_part_positions)
 
@@ -76,25 +77,21 @@ class ImportedMirror:
 
         # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
         found = differences(reflected, imported, reflected=True)
-        found = [each for each in found if reflected.root or each.fact not in _STATEMENTS]
+        found = [mismatch for mismatch in found if reflected.root or mismatch.fact not in _STATEMENTS]
         # flatc's reading does not tell nested roots of one name apart.
-        found = found or [each for each in differences(self.entry.schema, imported) if each.fact == "nested"]
-        for each in found:
-            message = each.describe(
-                "the schema" if is_binary else "flatc's reading of the schema", "the mirror"
-            )
-            if each.fact in _STATEMENTS:
-                at = (
-                    self.places(reflected.root or "", None)[0],
-                    locate(self.entry.path, _STATEMENTS[each.fact]),
-                )
-                yield CLASSES_DIFFER.finding(each.subject, message, *at)
-            elif each.subject in reflected.declarations or each.subject in self.classes:
-                yield CLASSES_DIFFER.finding(each.subject, message, *self.places(each.subject, None))
+        found = found or [own for own in differences(self.entry.schema, imported) if own.fact == "nested"]
+        source = "the schema" if is_binary else "flatc's reading of the schema"
+        for mismatch in found:
+            owner, _, part_name = mismatch.subject.rpartition(".")
+            if mismatch.fact in _STATEMENTS:
+                at = self.places(reflected.root or "", None)[0]
+                in_schema: Position | None = locate(self.entry.path, _STATEMENTS[mismatch.fact])
+            elif mismatch.subject in reflected.declarations or mismatch.subject in self.classes:
+                at, in_schema = self.places(mismatch.subject, None)
             else:
-                yield CLASSES_DIFFER.finding(
-                    each.subject, message, *self.places(*each.subject.rsplit(".", 1))
-                )
+                at, in_schema = self.places(owner, part_name)
+            message = mismatch.describe(source, "the mirror")
+            yield CLASSES_DIFFER.finding(mismatch.subject, message, at, in_schema)
         if is_binary:
             self.notes.append(f"{shown(self.entry.path)} is binary, so no bytes were exchanged with flatc")
         if found or is_binary:
@@ -107,7 +104,7 @@ class ImportedMirror:
             self.notes.append(f"{name} has no sample, since it requires itself or very many other tables")
 
     def places(self, name: str, part: str | None) -> tuple[Position, Position | None]:
-        """Where a declaration, or a field or member of it, is in the mirror and in the schema."""
+        """Find where a declaration, or a field or member of it, is in the mirror and in the schema."""
         declaration = self.entry.schema.declarations.get(name)
         element = self.parts.get((name, part), declaration)
         in_schema = element.position if element else Position(str(self.entry.path))

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pyschema.checks.drift.handwritten_mirror import RULES, HandwrittenMirror, unfollowed_code
-from pyschema.checks.findings import Finding, Report, check_waivers, shown
+from pyschema.checks.drift import handwritten_mirror
+from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
+from pyschema.checks.report import Report, check_waivers
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Error, Position
+from pyschema.handwritten import pairing
 from pyschema.handwritten.source.classes import Reader, SourceModule
 from pyschema.handwritten.source.modules import mirror_files
 from pyschema.handwritten.source.scopes import Sources
 from pyschema.idl import parse_schema
 from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
 from pyschema.support.files import StrPath
+from pyschema.support.rules import Rule, rules_in, shown
 from pyschema.support.wording import counted
+
+RULES = rules_in(Rule, pairing, handwritten_mirror)
+"""The rules for hand-written mirrors, which alone can be waived."""
 
 
 def check_project(start: StrPath = ".") -> Report:
@@ -26,9 +32,10 @@ def check_project(start: StrPath = ".") -> Report:
     config, settings = project.config, check_settings(project)
     committed = [name for name, language in config.languages.items() if language.committed]
     generated = len(project.schemas) if project.output else 0
-    parts = [f"the generated mirrors of {counted(generated, 'schema')}"] * bool(generated)
-    parts += [f"the bindings for {', '.join(committed)}"] * bool(committed and config.schemas)
-    parts += [f"the mirrors listed for {counted(len(settings.mirrors), 'schema')}"] * bool(settings.mirrors)
+    parts = [f"the generated mirrors of {counted(generated, 'schema')}"] if generated else []
+    parts += [f"the bindings for {', '.join(committed)}"] if committed and config.schemas else []
+    if settings.mirrors:
+        parts.append(f"the mirrors listed for {counted(len(settings.mirrors), 'schema')}")
     if not parts:
         raise Error(
             f"{project.where} has nothing to check: it needs `schemas` and `output`, or `check.mirrors`"
@@ -37,12 +44,11 @@ def check_project(start: StrPath = ".") -> Report:
     if generated:
         _check_generated(report, project, config.command)
     if committed:
-        from pyschema.checks.drift.command_line_runs import stale_named_files
-        from pyschema.checks.drift.stale_files import stale_files
+        from pyschema.checks.drift.stale_files import stale_files, stale_named_files, to_run
         from pyschema.project.bindings import plan_bindings
 
         for name, plan in zip(committed, plan_bindings(project, committed_only=True), strict=True):
-            report.add([*_to_run(config.command, stale_files(plan)), *stale_named_files(plan, name)])
+            report.add([*to_run(config.command, stale_files(plan)), *stale_named_files(plan, name)])
     mirrors = {project.folder / schema: given for schema, given in settings.mirrors.items()}
     _check_listed(report, project, mirrors, project.folder, project.include)
     assert project.file is not None
@@ -71,7 +77,7 @@ def _check_listed(
     sources = Sources(near=[*mirrors, base / "src" / "any"])
     reader, checked = Reader(), []
     for path, given in mirrors.items():
-        files = list(dict.fromkeys(file for each in given for file in mirror_files(each, base)))
+        files = list(dict.fromkeys(file for name in given for file in mirror_files(name, base)))
         generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
         if generated and all(file in generated or file.name == "__init__.py" for file in files):
             if _check_named_generated(report, path, generated, include):
@@ -83,9 +89,9 @@ def _check_listed(
         checked.append(HandwrittenMirror(schema, modules, settings.renames))
     # One module may mirror several schemas, so a class is spare only if none of them uses it.
     used = {cls for mirror in checked for cls in mirror.pairing.used}
-    found = [each for mirror in checked for each in mirror.findings(used)]
-    unique = {(each.rule, each.subject, each.position): each for each in reversed(found)}.values()
-    report.add(sorted(unique, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
+    found = [finding for mirror in checked for finding in mirror.findings(used)]
+    unique = {(finding.rule, finding.subject, finding.position): finding for finding in reversed(found)}
+    report.add(sorted(unique.values(), key=lambda finding: finding.position[:2]), settings.waivers)
     report.notes += dict.fromkeys(note for mirror in checked for note in mirror.notes())
     report.notes += unfollowed_code(sources)
 
@@ -97,7 +103,7 @@ def _check_named_generated(
 
     False if neither would write the files, as with a copy under another name.
     """
-    from pyschema.checks.drift.command_line_runs import named_run
+    from pyschema.checks.drift.stale_files import named_run
 
     folder = files[0].parent
     owner = find_project(folder)
@@ -118,9 +124,8 @@ def _check_generated(
 
     `only` narrows this to one schema and some files. The result is False if its mirror is not among them.
     """
-    from pyschema.checks.drift.command_line_runs import stale_named_files
     from pyschema.checks.drift.imported_mirror import ImportedMirror
-    from pyschema.checks.drift.stale_files import stale_files
+    from pyschema.checks.drift.stale_files import stale_files, stale_named_files, to_run
     from pyschema.project.generating import plan_mirrors
 
     plan = plan_mirrors(project)
@@ -141,11 +146,7 @@ def _check_generated(
         mirror = ImportedMirror(entry, plan.folder, project.include)
         found += mirror.findings()
         report.notes += mirror.notes
-    report.add(_to_run(command, found))
+    report.add(to_run(command, found))
     if not only:
         report.add(stale_named_files(plan, MIRRORS))
     return True
-
-
-def _to_run(command: str, findings: Iterable[Finding]) -> list[Finding]:
-    return [replace(each, fix=each.fix.format(regenerate=command)) for each in findings]

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from pyschema.checks.findings import Finding, Rule, shown
 from pyschema.errors import Position
+from pyschema.project.bindings import plan_bindings
+from pyschema.project.config import MIRRORS, Config, Language, Project
+from pyschema.project.generating import plan_mirrors
+from pyschema.project.ledger import Ledger
 from pyschema.project.output import Plan, as_written
+from pyschema.support.rules import Finding, Rule, shown
 
 GENERATED_STALE = Rule(
     "generated-stale", "drift", "Run `{regenerate}`, and commit what it writes.", is_waivable=False
@@ -17,16 +24,15 @@ GENERATED_STALE = Rule(
 
 
 def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
-    """A finding for each file that is missing, outdated or left over. `origins` gives each file's schema."""
+    """Report each file that is missing, outdated or left over. `origins` gives each file's schema."""
     for path in plan.outdated():
         if path.suffix == ".pyi" and not path.exists():
             continue  # A mirror is whole without its stub.
         line, what = 0, "is missing"
         if path.is_file():
             both = (as_written(content).split(b"\n") for content in (path.read_bytes(), plan.files[path]))
-            line, (has, wanted) = next(
-                (n, pair) for n, pair in enumerate(zip_longest(*both), 1) if len({*pair}) > 1
-            )
+            pairs = enumerate(zip_longest(*both), 1)
+            line, has, wanted = next((number, a, b) for number, (a, b) in pairs if a != b)
             what = f"has {_quoted(has)} where generating it gives {_quoted(wanted)}"
         at = Position(str(path), line)
         yield GENERATED_STALE.finding(shown(path), f"{path.name} {what}", at, origins.get(path))
@@ -39,3 +45,37 @@ def _quoted(line: bytes | None) -> str:
         return "the end of the file"
     text = line.decode(errors="replace")
     return f"`{text if len(text) <= 120 else text[:117] + '...'}`" if text else "an empty line"
+
+
+def named_run(
+    schema: Path, include: Sequence[Path], folder: Path, language: str = MIRRORS
+) -> tuple[Project, str]:
+    """Return the project that `pyschema generate SCHEMA -o FOLDER` amounts to, and that command as text."""
+    words = [shown(schema), *(part for path in include for part in ("-I", shown(path))), "-o", shown(folder)]
+    config = Config([os.fspath(schema)], list(map(os.fspath, include)), os.fspath(folder))
+    if language != MIRRORS:
+        words += ["--lang", language]
+        config = replace(config, languages={language: Language(os.fspath(folder))})
+    return Project(config), shlex.join(["pyschema", "generate", *words])
+
+
+def stale_named_files(configured: Plan, language: str) -> Iterator[Finding]:
+    """Check the files in a configured folder that came from a command line, each against its own schema."""
+    for schema, include, listed in Ledger(configured.folder, language).named_runs():
+        paths = [path for path in listed if path not in configured.files]
+        if not schema.is_file():
+            for path in paths:
+                message = f"{path.name} was generated from {shown(schema)}, which is gone"
+                fix = "Delete the file, or bring its schema back."
+                yield GENERATED_STALE.finding(shown(path), message, Position(str(path)), fix=fix)
+        elif paths:
+            project, command = named_run(schema, include, configured.folder, language)
+            plan = plan_mirrors(project) if language == MIRRORS else plan_bindings(project)[0]
+            files = {path: text for path, text in plan.files.items() if path in paths}
+            own = replace(plan, files=files, stale=[path for path in plan.stale if path in paths])
+            yield from to_run(command, stale_files(own))
+
+
+def to_run(command: str, findings: Iterable[Finding]) -> list[Finding]:
+    """Put the command that generates the files into each finding's fix."""
+    return [replace(finding, fix=finding.fix.format(regenerate=command)) for finding in findings]

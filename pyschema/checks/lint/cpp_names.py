@@ -1,29 +1,15 @@
-"""Names that flatc accepts, and that keep its C++ code, as written with no options, from compiling."""
+"""The names in the C++ code that flatc writes with no options, scope by scope."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from pyschema.checks.lint.rule import Problem
-from pyschema.checks.own_files import OwnFiles
-from pyschema.model import (
-    Declaration,
-    Element,
-    Enum,
-    Field,
-    Named,
-    Schema,
-    String,
-    Struct,
-    Table,
-    Union,
-    Vector,
-    element_of,
-    inline_size,
-    namespace_of,
-    short_name,
-)
+from pyschema import model
+from pyschema.checks.declarations import is_inline
+from pyschema.errors import Position
+from pyschema.model import Declaration, Named, Schema, element_of, inline_size, namespace_of, short_name
 
 _KEYWORDS = """
     alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t char32_t class compl
@@ -39,7 +25,7 @@ _OTHER_ESCAPED_WORDS = """
 """
 _ESCAPED = frozenset((_KEYWORDS + _OTHER_ESCAPED_WORDS).split())
 """flatc puts an underscore after these, except in the name of a namespace."""
-_RESERVED = """
+_BUILT_IN = """
     EOF NULL assert errno linux offsetof typeof unix
     int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t
 """
@@ -51,129 +37,94 @@ _IN_A_TABLE = """
 _ABOUT_A_ROOT = "Get{} GetSizePrefixed{} Verify{}Buffer Finish{}Buffer"
 
 
-class _Name(NamedTuple):
-    """A name in one scope of the C++ code, and the part of the schema for whose sake it is there."""
+class Name(NamedTuple):
+    """A name in one scope of generated code, and the part of the schema for whose sake it is there."""
 
     text: str
     subject: str
-    element: Element
-    is_function: bool = False
-    """Functions outside a class may share a name, since their parameters differ."""
+    position: Position | None
+    may_recur: bool = False
+    """Functions outside a class may share a name, since their parameters differ, and so may namespaces."""
 
 
-def uncompilable_names(schema: Schema, own: OwnFiles) -> Iterator[Problem]:
-    namespaces: dict[str, list[_Name]] = {}
+def namespace_scopes(schema: Schema) -> Iterator[list[Name]]:
+    """Yield the names that stand in each namespace, and those of the namespace itself."""
+    namespaces: dict[str, list[Name]] = {}
     for declaration in schema.declarations.values():
-        namespace = namespace_of(declaration.name)
-        if namespace not in namespaces:
-            yield from _unusable_namespace(namespace, declaration, own)
-        namespaces.setdefault(namespace, []).extend(_names_beside(declaration, schema))
-        if isinstance(declaration, Table | Struct):
-            taken = _RESERVED + (_IN_A_TABLE if isinstance(declaration, Table) else "")
-            yield from _clashes(_names_inside(declaration, schema), taken, own)
+        namespaces.setdefault(namespace_of(declaration.name), []).extend(_names_beside(declaration, schema))
     for namespace, names in namespaces.items():
+        parts = [Name(part, namespace, names[0].position, may_recur=True) for part in namespace.split(".")]
+        yield [*_reserved(_KEYWORDS + _BUILT_IN), *parts]
         if namesake := schema.declarations.get(namespace):
-            subject = f"the namespace {namespace}"
-            pair = [_Name(short_name(namespace), subject, names[0].element), _own_name(namesake)]
-            yield from _clashes(pair, "", own)
-        yield from _clashes(names, _RESERVED, own)
+            yield [parts[-1]._replace(subject=f"the namespace {namespace}"), _own_name(namesake)]
+        yield [*_reserved(_BUILT_IN), *names]
 
 
-def _unusable_namespace(namespace: str, first: Declaration, own: OwnFiles) -> Iterator[Problem]:
-    for part in namespace.split("."):
-        if part in (_KEYWORDS + _RESERVED).split() and first.position and first.position.file in own:
-            message = f"the namespace {namespace} does not compile in C++, which reserves `{part}`"
-            yield Problem(namespace, message, first.position)
+def class_scope(record: model.Table | model.Struct, schema: Schema) -> Iterator[Name]:
+    """Yield the members of a record's class, and the other names that the code in the class refers to."""
+    is_table = isinstance(record, model.Table)
+    yield from _reserved(_BUILT_IN + _IN_A_TABLE if is_table else _BUILT_IN)
+    fields = [field for field in record.fields if not field.deprecated]
+    types = dict.fromkeys(element_of(field.type) for field in fields)
+    # The code names a type with its namespace, so a field can hide only one that has none.
+    for name in (type_.name for type_ in types if isinstance(type_, Named) and not namespace_of(type_.name)):
+        yield _own_name(schema.declarations[name])
+    if isinstance(record, model.Struct):
+        used = sum(inline_size(field.type, schema.declarations)[0] for field in fields)
+        yield from [Name("padding0__", record.name, record.position)] if used < record.size else []
+    for field in fields:
+        name = _escaped(field.name)
+        # The parameter of Verify hides an accessor that it calls.
+        if name == "verifier" and is_table and not is_inline(field.type):
+            yield Name(name, record.name, record.position)
+        texts = _table_field_names(field, schema) if is_table else [name, f"{name}_"]
+        yield from (Name(text, f"{record.name}.{field.name}", field.position) for text in texts)
 
 
-def _clashes(names: Iterable[_Name], taken: str, own: OwnFiles) -> Iterator[Problem]:
-    """Report each subject once. The finding is on the later name, unless that is another team's."""
-    reserved = set(taken.split())
-    first: dict[str, _Name] = {}
-    found: dict[str, Problem] = {}
-    for name in names:
-        earlier = first.setdefault(name.text, name)
-        if name.text in reserved:
-            blamed = [(name, "the language or flatc's code")]
-        elif earlier is not name and not (earlier.is_function and name.is_function):
-            blamed = [(name, f"the code for {earlier.subject}"), (earlier, f"the code for {name.subject}")]
-        else:
-            continue
-        for ours, user in blamed:
-            if ours.element.position and ours.element.position.file in own:
-                message = f"{ours.subject} needs the name `{name.text}` in C++, and so does {user}"
-                clash = Problem(ours.subject, message, ours.element.position)
-                found.setdefault(ours.subject, clash)
-                break
-    yield from found.values()
-
-
-def _names_beside(declaration: Declaration, schema: Schema) -> Iterator[_Name]:
+def _names_beside(declaration: Declaration, schema: Schema) -> Iterator[Name]:
     """Yield what a declaration puts into its namespace. A table's builder is checked for every language."""
     name = _escaped(short_name(declaration.name))
     others, functions = [name], []
-    if isinstance(declaration, Table):
+    if isinstance(declaration, model.Table):
         is_root = any(file.root == declaration.name for file in schema.files)
         functions = [f"Create{name}", *(_ABOUT_A_ROOT.replace("{}", name).split() if is_root else ())]
-    elif isinstance(declaration, Enum | Union):
+    elif isinstance(declaration, model.Enum | model.Union):
         functions = [f"EnumName{name}", f"EnumValues{name}"]
-        has_flags = isinstance(declaration, Enum) and declaration.bit_flags
+        has_flags = isinstance(declaration, model.Enum) and declaration.bit_flags
         others += [f"{name}_NONE", f"{name}_ANY"] if has_flags else [f"{name}_MIN", f"{name}_MAX"]
-    if isinstance(declaration, Union):
+    if isinstance(declaration, model.Union):
         functions += [f"Verify{name}", f"Verify{name}Vector"]
         others.append(f"{name}_NONE")
         if len({member.type for member in declaration.members}) == len(declaration.members):
             others.append(f"{name}Traits")
-    yield from (_Name(text, declaration.name, declaration) for text in others)
-    yield from (_Name(text, declaration.name, declaration, is_function=True) for text in functions)
-    for member in declaration.members if isinstance(declaration, Enum | Union) else ():
-        yield _Name(f"{name}_{_escaped(member.name)}", f"{declaration.name}.{member.name}", member)
+    yield from (Name(text, declaration.name, declaration.position) for text in others)
+    yield from (Name(text, declaration.name, declaration.position, may_recur=True) for text in functions)
+    for member in declaration.members if isinstance(declaration, model.Enum | model.Union) else ():
+        yield Name(f"{name}_{_escaped(member.name)}", f"{declaration.name}.{member.name}", member.position)
 
 
-def _names_inside(record: Table | Struct, schema: Schema) -> Iterator[_Name]:
-    """Yield the members of a record's class, and the other names that the code in the class refers to."""
-    fields = [field for field in record.fields if not field.deprecated]
-    types = [element_of(field.type) for field in fields]
-    # The code names a type with its namespace, so a field can hide only one that has none.
-    for name in dict.fromkeys(type_.name for type_ in types if isinstance(type_, Named)):
-        if not namespace_of(name):
-            yield _own_name(schema.declarations[name])
-    if isinstance(record, Struct):
-        used = sum(inline_size(field.type, schema.declarations)[0] for field in fields)
-        yield from [_Name("padding0__", record.name, record)] if used < record.size else []
-    for field in fields:
-        name = _escaped(field.name)
-        if name == "verifier" and isinstance(record, Table) and _is_behind_an_offset(field):
-            yield _Name(
-                name, record.name, record
-            )  # The parameter of Verify hides the accessor that it calls.
-        texts = [name, f"{name}_"] if isinstance(record, Struct) else _table_field_names(field, schema)
-        yield from (_Name(text, f"{record.name}.{field.name}", field) for text in texts)
-
-
-def _table_field_names(field: Field, schema: Schema) -> list[str]:
+def _table_field_names(field: model.Field, schema: Schema) -> list[str]:
     name, element = _escaped(field.name), element_of(field.type)
     texts = [name, f"VT_{name.upper()}"]
     target = schema.declarations[element.name] if isinstance(element, Named) else None
-    if isinstance(target, Union):
+    if isinstance(target, model.Union):
         texts += [f"{field.name}_type", f"VT_{field.name.upper()}_TYPE"]
-        if not isinstance(field.type, Vector):
+        if not isinstance(field.type, model.Vector):
             texts += [f"{name}_as_{_escaped(member.name)}" for member in target.members]
-    if isinstance(field.type, String | Vector):
+    if isinstance(field.type, model.String | model.Vector):
         texts.append(f"{name}__")
     if field.nested or field.flexbuffer:
         texts.append(f"{name}_nested_root" if field.nested else f"{name}_flexbuffer_root")
     return texts
 
 
-def _is_behind_an_offset(field: Field) -> bool:
-    if isinstance(field.type, Named):
-        return field.type.kind in ("table", "union")
-    return isinstance(field.type, String | Vector)
+@cache
+def _reserved(words: str) -> list[Name]:
+    return [Name(word, "the language or flatc's code", None) for word in words.split()]
 
 
-def _own_name(declaration: Declaration) -> _Name:
-    return _Name(_escaped(short_name(declaration.name)), declaration.name, declaration)
+def _own_name(declaration: Declaration) -> Name:
+    return Name(_escaped(short_name(declaration.name)), declaration.name, declaration.position)
 
 
 def _escaped(name: str) -> str:

@@ -60,7 +60,7 @@ def _by_position(
 
 
 def _invitation(items: Sequence[syntax.Item], numbers: Sequence[int]) -> str | None:
-    """What, if anything, makes it likely that someone adds a member in the middle."""
+    """Say what, if anything, makes it likely that someone adds a member in the middle."""
     names = [item.name.lower() for item in items]
     if len(items) > 1 and not items[-1].value and _END_MARKER.fullmatch(items[-1].name):
         return f"a new member before the closing {items[-1].name} renumbers that"

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from pyschema.checks.findings import Rule
 from pyschema.checks.own_files import OwnFiles
 from pyschema.errors import Position
 from pyschema.idl import Parsed, syntax
 from pyschema.model import Declaration, File, Schema
+from pyschema.support.rules import Rule
 
 
 @dataclass(frozen=True)

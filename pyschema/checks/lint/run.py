@@ -7,11 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pyschema.checks.declarations import subject_scope
-from pyschema.checks.findings import Report, Waiver, check_rule, check_waivers, rules_in
 from pyschema.checks.lint import (
     file_statements,
-    includes,
     language_features,
     memory_layout,
     name_collisions,
@@ -19,15 +16,15 @@ from pyschema.checks.lint import (
 )
 from pyschema.checks.lint.rule import Linted, LintRule
 from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
+from pyschema.checks.report import Report, Waiver, check_rule, check_waivers
 from pyschema.errors import Error, SchemaError
 from pyschema.idl import Parsed, parse_with_syntax
 from pyschema.project.config import Config, Project, find_project, language_name, require_project
 from pyschema.project.toml_tables import read_table
+from pyschema.support.rules import rules_in
 from pyschema.support.wording import counted
 
-RULES = rules_in(
-    LintRule, name_collisions, file_statements, language_features, memory_layout, numbering, includes
-)
+RULES = rules_in(LintRule, name_collisions, file_statements, language_features, memory_layout, numbering)
 
 
 @dataclass(frozen=True)
@@ -80,10 +77,10 @@ def lint(schemas: Sequence[Path] = (), include: Sequence[Path] = (), languages: 
     report = Report(
         counted(len(linted.own_files), "file") + (f" for {', '.join(targets)}" if targets else "")
     )
-    report.add(sorted(found, key=lambda each: (each.position.file, each.position.line)), settings.waivers)
+    report.add(sorted(found, key=lambda finding: finding.position[:2]), settings.waivers)
     if project.file:
-        in_scope = subject_scope(entry.schema for entry in entries) if schemas else None
-        report.add_stale([each for each in settings.waivers if each.rule in rules], project.file, in_scope)
+        waivers = [waiver for waiver in settings.waivers if waiver.rule in rules]
+        report.add_stale(waivers, project.file, [entry.schema for entry in entries] if schemas else ())
     return report
 
 

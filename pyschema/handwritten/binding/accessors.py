@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 from pyschema.errors import EncodeError
@@ -37,7 +36,7 @@ def convert(field: Field, cls: type[object], conversion: Conversion | None, take
 
 
 def leave_out(field: Field) -> None:
-    """For a deprecated field that the class lacks. A table that stores it is marked, as for a newer field."""
+    """Skip a deprecated field that the class lacks. A table that stores it is marked, as for a newer one."""
 
     def note_loss(record: object, value: object) -> None:
         if value is not None:
@@ -89,14 +88,10 @@ def _set_getter(field: Field, getter: Callable[[object], object]) -> None:
 
 
 def _after_setting(field: Field, action: Callable[[object, object], None]) -> None:
-    set_value = field.setter or partial(_set_attribute, field.attr)
+    set_value = field.setter or (lambda record, value: object.__setattr__(record, field.attr, value))
 
     def set_and_act(record: object, value: object) -> None:
         set_value(record, value)
         action(record, value)
 
     field.setter = set_and_act
-
-
-def _set_attribute(attr: str, record: object, value: object) -> None:
-    object.__setattr__(record, attr, value)

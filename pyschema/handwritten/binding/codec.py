@@ -59,7 +59,7 @@ def _root_name(schema: model.Schema, wanted: str | None) -> str:
         if schema.root is None:
             raise Error("the schema has no root_type; name a table with root=")
         return schema.root
-    tables = [name for name, each in schema.declarations.items() if isinstance(each, model.Table)]
+    tables = [name for name, type_ in schema.declarations.items() if isinstance(type_, model.Table)]
     matches = (
         [wanted] if wanted in tables else [name for name in tables if wanted in model.name_endings(name)]
     )

@@ -1,4 +1,4 @@
-"""Between the forms in which the codecs hold values and those that a hand-written annotation promises."""
+"""Converting between the forms in which the codecs hold values and those that an annotation promises."""
 
 from __future__ import annotations
 
@@ -61,16 +61,16 @@ def _float_of_text(value: Any) -> Any:
 
 
 FLOAT_OR_TEXT = Conversion(_float_of_text, lambda number: str(number) if math.isinf(number) else number)
-"""For `Union[float, str]`, which is how classes that went through JSON hold "inf" and "-inf"."""
+"""`Union[float, str]` is how classes that went through JSON hold "inf" and "-inf"."""
 
 
 def subclass(cls: type) -> Conversion:
-    """For a class that derives from `int`, `float` or `str`."""
+    """Convert to a class that derives from `int`, `float` or `str`."""
     return Conversion(unchanged, lambda value: value if is_absent(value) else cls(value))
 
 
 def enum_members(kind: Enumeration, members: Mapping[int, object], takes_names: bool) -> Conversion:
-    """For members that are not ints. A number that has no member stays a number."""
+    """Convert to members that are not ints. A number that has no member stays a number."""
     numbers: dict[object, int] = {member: number for number, member in members.items()}
     if takes_names:
         numbers.update(kind.numbers.items())
@@ -86,7 +86,7 @@ def enum_members(kind: Enumeration, members: Mapping[int, object], takes_names: 
 
 
 def flags(cls: Any) -> Conversion:
-    """For an `enum.Flag` that is no int. Bits that it lacks make the value a number."""
+    """Convert to an `enum.Flag` that is no int. Bits that it lacks make the value a number."""
     known_bits = sum(member.value for member in cls)
     return Conversion(
         lambda value: value.value if isinstance(value, cls) else value,
@@ -106,7 +106,7 @@ def each_element(element: Conversion) -> Conversion:
 
 
 def chained(inner: Conversion | None, outer: Conversion | None) -> Conversion | None:
-    """Both conversions, of which `inner` is the nearer to the codec."""
+    """Apply both conversions, of which `inner` is the nearer to the codec."""
     if inner is None or outer is None:
         return inner or outer
     return Conversion(
@@ -126,7 +126,7 @@ BYTEARRAY = Conversion(unchanged, lambda data: AbsentBytearray() if is_absent(da
 
 
 def bytes_of_list(code: str) -> Conversion:
-    """For `bytes` where the codec has a list: signed bytes, and the fixed arrays of structs."""
+    """Convert to `bytes` where the codec has a list: signed bytes, and the fixed arrays of structs."""
 
     def as_numbers(data: Any) -> Any:
         if not isinstance(data, bytes | bytearray | memoryview):
@@ -139,7 +139,7 @@ def bytes_of_list(code: str) -> Conversion:
 
 
 def numpy_array_of_list(element: Number) -> Conversion:
-    """For the fixed arrays of structs, and for enums."""
+    """Convert to numpy where the codec has a list: the fixed arrays of structs, and enums."""
 
     def as_array(items: list[Any]) -> Any:
         import numpy
@@ -151,7 +151,7 @@ def numpy_array_of_list(element: Number) -> Conversion:
 
 
 def array_of_list(element: Number) -> Conversion:
-    """For the standard library's `array.array`, which has no type for bools."""
+    """Convert to the standard library's `array.array`, which has no type for bools."""
     code = element.code.replace("?", "B")
     return Conversion(
         unchanged, lambda items: AbsentStandardArray(code) if is_absent(items) else array.array(code, items)

@@ -1,4 +1,4 @@
-"""Paired classes -> the plans that the codecs run on."""
+"""Making the plans that the codecs run on from paired classes."""
 
 from __future__ import annotations
 
@@ -16,7 +16,14 @@ from pyschema.handwritten.binding.conversions import Conversion
 from pyschema.handwritten.live import LiveClass, LiveModules
 from pyschema.handwritten.names import part_names, tags_of
 from pyschema.handwritten.outline import Many, Option, Plain, PyClass, PyField, Shape
-from pyschema.handwritten.pairing import Pairing
+from pyschema.handwritten.pairing import (
+    EXTRA_FIELD,
+    MISSING_FIELD,
+    MISSING_TYPE,
+    WRONG_TYPE,
+    WRONG_VALUE,
+    Pairing,
+)
 from pyschema.model import Scalar, kind_of, short_name
 from pyschema.runtime.mirror.classes import Binding, Form
 from pyschema.runtime.plan.kind import Kind
@@ -29,14 +36,14 @@ from pyschema.runtime.plan.unions import Case, UnionPlan
 from pyschema.runtime.plan.vectors import FixedArray, ListVector, Vector
 
 _STR = Plain("str")
-_REFUSED_RULES = {"missing-type", "missing-field", "extra-field", "wrong-type", "wrong-value"}
+_REFUSED_RULES = {rule.id for rule in (MISSING_TYPE, MISSING_FIELD, EXTRA_FIELD, WRONG_TYPE, WRONG_VALUE)}
 """The codec takes names from the schema, so another name does no harm, nor does an enum's missing member."""
 
 
 def plan_root(
     schema: model.Schema, name: str, modules: Sequence[ModuleType], renames: Mapping[str, str]
 ) -> TablePlan:
-    """The plan of the root, with all below it worked out. Raises `Error` if the classes are refused."""
+    """Plan the root, with all below it worked out. Raises `Error` if the classes are refused."""
     pairing = Pairing(schema, [LiveModules(modules)], renames, widen=True)
     pairing.start_at(name, misnamed=True)
     planner = _Planner(schema, pairing)
@@ -69,7 +76,7 @@ class _Planner:
         self.schema, self.pairing, self.declarations = schema, pairing, schema.declarations
         self.faults: dict[str, None] = {}
         self.records: dict[tuple[str, PyClass | None, str], RecordPlan] = {}
-        self.enums: dict[tuple[str, type | None], Enumeration] = {}
+        self.enums: dict[tuple[str, PyClass | None], Enumeration] = {}
         self.unions: dict[tuple[str, Shape | None], UnionPlan] = {}
         self.by_name: dict[str, Kind] = {}
         self.nested_roots: list[TablePlan] = []
@@ -99,7 +106,7 @@ class _Planner:
         self.refuse(source.position, f"class {source.name} {what}")
 
     def needed_class(self, name: str, options: Sequence[Option]) -> PyClass | None:
-        """The class for a type: the first that an annotation offers, or else the type's own."""
+        """Choose the class for a type: the first that an annotation offers, or else the type's own."""
         paired = self.pairing.classes.get(name, [])
         if offered := [option for option in options if isinstance(option, PyClass) and option in paired]:
             return offered[0]
@@ -132,7 +139,7 @@ class _Planner:
 
     def identifier_of(self, name: str) -> bytes:
         stating: list[model.Schema | model.File] = [self.schema, *self.schema.files]
-        return next((each.identifier or "" for each in stating if each.root == name), "").encode()
+        return next((file.identifier or "" for file in stating if file.root == name), "").encode()
 
     def fields(self, declaration: model.Table | model.Struct, source: PyClass | None) -> list[Field]:
         declared = sorted(declaration.fields, key=lambda field: field.id)
@@ -140,13 +147,13 @@ class _Planner:
             return [self.plain_field(field) for field in declared]
         held, tags = self.pairing.records[declaration.name, source]
         fields = []
-        for each in declared:
-            if each.name in held:
-                field = self.field(each, held[each.name], _running(source))
-                if each.name in tags:
-                    self.keep_tag(field, tags[each.name])
+        for ours in declared:
+            if ours.name in held:
+                field = self.field(ours, held[ours.name], _running(source))
+                if ours.name in tags:
+                    self.keep_tag(field, tags[ours.name])
             else:
-                field = self.plain_field(each)
+                field = self.plain_field(ours)
                 accessors.leave_out(field)
             fields.append(field)
         attributes = {theirs.name for theirs in (*held.values(), *tags.values())}
@@ -157,7 +164,7 @@ class _Planner:
     def private_defaults(
         self, source: PyClass, held: set[str], can_be_set: bool
     ) -> dict[str, Callable[[], object]]:
-        """How to make the private attributes, which the schema lacks."""
+        """Return how to make the private attributes, which the schema lacks."""
         cls = _running(source)
         defaults: dict[str, Callable[[], object]] = {}
         for field in dataclasses.fields(cls) if source.is_dataclass else ():
@@ -176,21 +183,19 @@ class _Planner:
         union = field.kind.element if isinstance(field.kind, Vector) else field.kind
         assert isinstance(union, UnionPlan)
         tags, shape = tags_of(union.declaration), tag.shape.element
-        spellings: dict[int, object] = {
-            each.value: each.name for each in tags.members if _STR in shape.options
-        }
+        spellings: dict[int, object] = {tag.value: tag.name for tag in tags.members if _STR in shape.options}
         if enums := [cls for cls in shape.classes if cls.is_enum]:
             spellings = self.members(tags, enums[0])
         accessors.keep_tag(field, union, tag.name, spellings)
 
     def plain_field(self, declared: model.Field) -> Field:
-        """A field that no class of the user's holds."""
+        """Plan a field that no class of the user's holds."""
         element = model.element_of(declared.type)
         kind: Kind | None = None
         if isinstance(element, model.Named):
             declaration = self.declarations[element.name]
             if isinstance(declaration, model.Enum):
-                kind = self.enumeration(declaration, None, {})
+                kind = self.enumeration(declaration)
             elif isinstance(declaration, model.Union):
                 kind = self.union(declaration, None, None)
             else:
@@ -202,7 +207,9 @@ class _Planner:
         if declared.nested and (root := self.nested_root(declared.nested, shape)):
             return field_of(declared, Binding(attr), root)
         is_many = isinstance(declared.type, model.Vector | model.Array)
-        container = next((each for each in shape.options if _is_container(each)), None) if is_many else None
+        container = (
+            next((option for option in shape.options if _is_container(option)), None) if is_many else None
+        )
         if declared.flexbuffer and container is None and not shape.is_any:
             self.refuse(at, f"{attr} is a FlexBuffer, which is read as bytes; annotate it so")
         element_shape = shape.element if is_many else shape
@@ -223,7 +230,7 @@ class _Planner:
         return field
 
     def nested_root(self, name: str, shape: Shape) -> RecordPlan | None:
-        """The plan of a nested buffer's root, if the annotation holds it as a table and not as bytes."""
+        """Plan a nested buffer's root, if the annotation holds it as a table and not as bytes."""
         if shape.classes:
             return self.record(name, self.needed_class(name, shape.classes))
         if name not in self.by_name:
@@ -233,7 +240,7 @@ class _Planner:
         return None
 
     def element(self, type_: model.Type, shape: Shape, at: Position) -> tuple[Kind | None, Conversion | None]:
-        """The kind of a named type, or None for a number or string, and the conversion that it needs."""
+        """Return the kind of a named type, or None for a number or string, and its conversion."""
         if not isinstance(type_, model.Named):
             if isinstance(type_, Scalar) and type_.is_float and _STR in shape.options:
                 return None, conversions.FLOAT_OR_TEXT
@@ -250,47 +257,42 @@ class _Planner:
     def enum(self, declaration: model.Enum, shape: Shape) -> tuple[Kind, Conversion | None]:
         source = self.needed_class(declaration.name, shape.options)
         if source is None:
-            return self.enumeration(declaration, None, {}), None
+            return self.enumeration(declaration), None
         cls, members = _running(source), self.members(declaration, source)
         takes_names = _STR in shape.options
         if not issubclass(cls, enum.Enum) or not issubclass(cls, int):
-            kind = self.enumeration(declaration, None, {})
+            kind = self.enumeration(declaration)
             if issubclass(cls, enum.Flag):
                 return kind, conversions.flags(cls)
             if shape.options == (_STR,):
                 members = dict(kind.names)
             return kind, conversions.enum_members(kind, members, takes_names or issubclass(cls, str))
-        kind = self.enumeration(declaration, cls, members)
+        kind = self.enumeration(declaration, source)
         if not takes_names:
             return kind, None
         return kind, conversions.enum_members(kind, {}, True)._replace(from_codec=conversions.unchanged)
 
     def members(self, declaration: model.Enum, source: PyClass) -> dict[int, object]:
-        """A class's member for each number."""
+        """Return a class's member for each number."""
         found = self.pairing.names.members(declaration, source)
         paired = (member for member in reversed(declaration.members) if member.name in found)
         return {member.value: getattr(_running(source), found[member.name].name) for member in paired}
 
-    def enumeration(
-        self, declaration: model.Enum, cls: type | None, members: dict[int, object]
-    ) -> Enumeration:
-        """The kind for an `IntEnum` or `IntFlag`, or without one, a kind that reads plain numbers."""
-        key = declaration.name, cls
+    def enumeration(self, declaration: model.Enum, source: PyClass | None = None) -> Enumeration:
+        """Make the kind for an `IntEnum` or `IntFlag`, or without one, a kind that reads plain numbers."""
+        key = declaration.name, source
         if key not in self.enums:
             numbers: dict[int, object] = {member.value: member.value for member in declaration.members}
             stand_in: Any = enum.IntEnum(short_name(declaration.name), {"ZERO": 0})  # type: ignore[misc]
-            self.enums[key] = Enumeration(cls or stand_in, declaration, members if cls else numbers)
+            members = self.members(declaration, source) if source else numbers
+            self.enums[key] = Enumeration(_running(source) if source else stand_in, declaration, members)
             self.by_name.setdefault(declaration.name, self.enums[key])
         return self.enums[key]
 
     def union(self, declaration: model.Union, shape: Shape | None, at: Position | None) -> UnionPlan:
         key = declaration.name, shape
         if key not in self.unions:
-            chosen = (
-                None
-                if shape is None
-                else self.pairing.names.options_for(declaration, self.pairing.spelled_out(shape))
-            )
+            chosen = shape and self.pairing.names.options_for(declaration, self.pairing.spelled_out(shape))
             cases = [self.case(declaration, member, chosen, at) for member in declaration.members]
             self.unions[key] = UnionPlan(declaration, cases)
             self.by_name.setdefault(declaration.name, self.unions[key])
@@ -299,11 +301,7 @@ class _Planner:
         return self.unions[key]
 
     def case(
-        self,
-        union: model.Union,
-        member: model.Member,
-        chosen: dict[str, Option] | None,
-        at: Position | None,
+        self, union: model.Union, member: model.Member, chosen: dict[str, Option] | None, at: Position | None
     ) -> Case:
         option = None if chosen is None else chosen.get(member.name)
         if chosen is not None and option is None:
@@ -350,7 +348,7 @@ def _form(field: model.Field, container: Option | None) -> Form:
 
 
 def _container_conversion(kind: Kind, container: Option | None) -> Conversion | None:
-    """From the form that the codec reads to the container of the annotation."""
+    """Convert from the form that the codec reads to the container of the annotation."""
     assert isinstance(kind, Vector | FixedArray)
     if not isinstance(container, Many | Plain):
         return None

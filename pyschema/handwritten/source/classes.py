@@ -67,7 +67,7 @@ class SourceClass(PyClass):
         assert isinstance(scope.node, ast.ClassDef) and scope.parent
         self.reader, self.scope, self.node, self.outer = reader, scope, scope.node, scope.parent
         self.name, self.home, self.position = scope.name, scope.parent.name, scope.position
-        decorators = (getattr(each, "func", each) for each in self.node.decorator_list)
+        decorators = (getattr(node, "func", node) for node in self.node.decorator_list)
         self.is_dataclass = "dataclass" in map(self.outer.library_name, decorators)
         self.statements = [node for statement in self.node.body for node in running(statement)]
         self.annotated = {
@@ -80,7 +80,8 @@ class SourceClass(PyClass):
     def has_type(self, name: str) -> bool:
         bindings = () if name in self.annotated else self.scope.bindings.get(name, ())
         return any(
-            isinstance(each, Scope) or (isinstance(each, Assigned) and not self.is_enum) for each in bindings
+            isinstance(bound, Scope) or (isinstance(bound, Assigned) and not self.is_enum)
+            for bound in bindings
         )
 
     @cached_property
@@ -130,7 +131,9 @@ class SourceClass(PyClass):
         if not self.scope.unconditional.issuperset(self.annotated.values()):
             yield "it has fields in a branch or a loop"
         if any(
-            not self.outer.library_name(each.value) for each in self.node.keywords if each.arg == "metaclass"
+            not self.outer.library_name(keyword.value)
+            for keyword in self.node.keywords
+            if keyword.arg == "metaclass"
         ):
             yield "it has a metaclass"
         if "_ignore_" in self.scope.bindings:
@@ -210,7 +213,7 @@ class SourceClass(PyClass):
                 # A call that is handed the instance, or a method of it, can set anything.
                 case ast.Call() if field.default_text:
                     given = [getattr(node.func, "value", None), *node.args]
-                    if any(isinstance(each, ast.Name) and each.id == "self" for each in given):
+                    if any(isinstance(part, ast.Name) and part.id == "self" for part in given):
                         return True
         return False
 

@@ -56,7 +56,7 @@ def _effects(node: ast.AST) -> list[ast.expr]:
         return [] if isinstance(node.ctx, ast.Load) else [node]
     # A decorator is a call, which is handed the class or function.
     subject: list[ast.expr] = [ast.Name(node.name)] if isinstance(node, ast.ClassDef) else []
-    heads = [getattr(each, "func", each) for each in getattr(node, "decorator_list", ())]
+    heads = [getattr(decorator, "func", decorator) for decorator in getattr(node, "decorator_list", ())]
     return [node] if isinstance(node, ast.Call) else [ast.Call(head, subject, []) for head in heads]
 
 

@@ -122,7 +122,7 @@ class Scope:
         if len(meanings) == 1:
             return meanings[0]
         # A class is still compared. Its outline has the doubt, to be named beside whatever that finds.
-        if own := [each for each in meanings if isinstance(each, Scope) and each.parent is self]:
+        if own := [cls for cls in meanings if isinstance(cls, Scope) and cls.parent is self]:
             return own[-1]
         if meanings:
             return Unknown(name, f"{self.path.name} binds that name more than once")
@@ -136,15 +136,16 @@ class Scope:
             return []
         self.sources.following.add((self, name))
         found = [
-            self._follow(each) if isinstance(each, _Import) else each for each in self.bindings.get(name, ())
+            self._follow(bound) if isinstance(bound, _Import) else bound
+            for bound in self.bindings.get(name, ())
         ]
-        own = [each.position for each in found if isinstance(each, Assigned | Scope)]
+        own = [bound.position for bound in found if isinstance(bound, Assigned | Scope)]
         for star, position in self.stars.items():
             if not any(later.file == position.file and later > position for later in own):
                 found += self._offered(star, name)
         self.sources.following.remove((self, name))
         # Libraries offer the same things under one name, as `typing` and `typing_extensions` do.
-        return list({each.name if isinstance(each, Library) else each: each for each in found}.values())
+        return list({bound.name if isinstance(bound, Library) else bound: bound for bound in found}.values())
 
     def unread_stars(self) -> list[_Import]:
         return [star for star in self.stars if not self._is_readable(star)]

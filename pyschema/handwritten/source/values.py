@@ -26,7 +26,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.BitAnd: operator.and_,
 }
 _CONVERSIONS: dict[str | None, Callable[..., object]] = {
-    **{each.__name__: each for each in (int, float, bool, str, range)},
+    **{builtin.__name__: builtin for builtin in (int, float, bool, str, range)},
     **{"list": lambda: [], "tuple": lambda: ()},
 }
 _CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "maxsize": sys.maxsize}
@@ -79,7 +79,7 @@ class Values:
     def _named(self, node: ast.expr, scope: Scope) -> object:
         # A class sees its own names, but not those of the class around it, nor one that it binds later.
         if isinstance(node, ast.Name) and all(
-            _follows(each, node) for each in scope.bindings.get(node.id, ())
+            _follows(binding, node) for binding in scope.bindings.get(node.id, ())
         ):
             scope = scope.module
         meaning = scope.resolve(node)

@@ -149,6 +149,27 @@ def test_a_schema_that_was_invalid_is_blamed_on_the_ref(project):
     assert "compare with a commit at which the schema was valid" in message
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "arguments", "file"),
+    [
+        ("table {", SHOP, ["--against", "HEAD"], "HEAD:schema/shop.fbs"),
+        (SHOP, "table {", ["--against", "HEAD"], "schema/shop.fbs"),
+        ("table {", SHOP, ["old.fbs", "schema/shop.fbs"], "old.fbs"),
+        (SHOP, "table {", ["old.fbs", "schema/shop.fbs"], "schema/shop.fbs"),
+    ],
+)
+def test_an_invalid_schema_comes_out_in_the_format_asked_for(project, old, new, arguments, file):
+    write("old.fbs", old)
+    write("schema/shop.fbs", old + " ")
+    commit()
+    write("schema/shop.fbs", new)
+    result = run_cli("breaking", *arguments, "--format", "json")
+    last = json.loads(result.stdout)["findings"][-1]
+    assert (result.exit_code, last["rule"]) == (2, "invalid-schema")
+    assert last["position"] == {"file": file, "line": 1, "column": 7}
+    assert run_cli("breaking", *arguments, "--format", "github").stdout.startswith("::error file=")
+
+
 @pytest.mark.parametrize(("members", "rules"), [("A, B", []), ("A, C, B", ["member-renumbered"])])
 @pytest.mark.parametrize("merged", [False, True])
 def test_a_type_is_followed_to_another_file(project, members, rules, merged):
@@ -340,14 +361,15 @@ def test_a_root_leaves_a_file_that_stays(project, root, rules):
     assert against() == rules
 
 
-def test_two_files_that_trade_their_roots_break_only_code(project):
+def test_two_files_that_trade_their_roots_misread_each_others_data(project):
     texts = ["table A { x: int; } root_type A;", "table B { s: string; } root_type B;"]
     write("schema/a.fbs", texts[0])
     write("schema/b.fbs", texts[1])
     commit()
     write("schema/a.fbs", texts[1])
     write("schema/b.fbs", texts[0])
-    assert against() == ["type-replaced"] * 2
+    assert against("--level", "wire") == ["field-type-changed"] * 2
+    assert against().count("type-replaced") == 2
 
 
 def test_a_renamed_type_is_reported_once(project):

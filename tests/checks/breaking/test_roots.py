@@ -60,8 +60,18 @@ WIRE_CASES = {
     ),
     "the name outweighs the file": (
         {"a": root("Msg")},
-        {"a": root("Other", "y: float;"), "b": root("Msg", "x: long;")},
+        {"a": root("Other", "y: int;"), "b": root("Msg", "x: long;")},
         ["field-type-changed"],
+    ),
+    "moved unchanged, and another root takes its file": (
+        {"a": root("Msg")},
+        {"a": root("Other", "y: float;"), "b": root("Msg")},
+        ["field-type-changed"],
+    ),
+    "moved with its identifier, and a root without one takes its file": (
+        {"a": V1},
+        {"a": versioned("n", "long", None), "b": V1},
+        ["field-type-changed", "identifier-changed"],
     ),
     "a first version without an identifier is renamed": (
         {"a": versioned("n", "int", None)},

@@ -8,9 +8,9 @@ from unittest import mock
 import pytest
 
 from pyschema.checks.drift.exchange import flatc_batches
-from pyschema.checks.drift.exchange.samples import Sampler, Tagged
+from pyschema.checks.drift.exchange.samples import Sampler
 from pyschema.idl import parse_schema
-from pyschema.model import Named, Table, Union, element_of
+from pyschema.model import Table, Union, element_of
 from pyschema.project import generating
 from pyschema.runtime.mirror import base
 from pyschema.testing import assert_no_drift
@@ -84,8 +84,8 @@ def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop
     to_bytes, from_bytes = base.Table.to_bytes, base.Table.from_bytes.__func__
 
     def negated(item):
-        if hasattr(item.pack, "side"):
-            item.pack.side *= -1
+        if hasattr(item, "side"):
+            item.side *= -1
         return item
 
     monkeypatch.setattr(base.Table, "to_bytes", lambda self: to_bytes(negated(self)))
@@ -98,7 +98,7 @@ def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop
         "shop.Box.side",
         3,
     )
-    assert finding["message"].startswith("Item.pack<1>.side: flatc wrote -")
+    assert finding["message"].startswith("Box.side: flatc wrote -")
 
 
 @pytest.mark.parametrize(
@@ -106,13 +106,14 @@ def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop
     [
         (lambda data: data.replace(b"ITEM", b"METI"), "did not write the identifier"),
         (lambda data: data[:12], "checking what the mirror wrote failed"),
-        (lambda data: bytes([data[0] + 4]) + data[1:8] + bytes(4) + data[8:], "not a multiple of 32"),
+        (lambda data: bytes([data[0] + 4]) + data[1:8] + data[4:], "not a multiple of 32"),
     ],
 )
 def test_the_third_check_sees_a_faulty_writer(shop, monkeypatch, spoil, message):
     monkeypatch.setattr(base.Table, "to_bytes", lambda self, write=base.Table.to_bytes: spoil(write(self)))
-    (finding,) = check()
-    assert (finding["rule"], message in finding["message"]) == ("bytes-differ", True)
+    findings = check()
+    assert {finding["rule"] for finding in findings} == {"bytes-differ"}
+    assert any(message in finding["message"] for finding in findings)
 
 
 def test_a_mirror_that_cannot_be_imported(shop):
@@ -202,20 +203,14 @@ def test_regenerating_mends_drift_in_a_copy_of_this_project(tmp_path, monkeypatc
     assert check() == []
 
 
-def visit(schema, type_, value, seen):
-    if isinstance(value, list):
-        for each in value:
-            visit(schema, type_, each, seen)
-    elif isinstance(value, Tagged):
-        (member,) = (each for each in schema.declarations[type_.name].members if each.value == value.tag)
-        seen.add(f"{type_.name}.{member.name}")
-        visit(schema, member.type, value.value, seen)
-    elif isinstance(value, dict) and isinstance(type_, Named):
-        for field in schema.declarations[type_.name].fields:
-            if field.name in value:
-                seen.add(f"{type_.name}.{field.name}")
-                inner = Named("table", field.nested) if field.nested else element_of(field.type)
-                visit(schema, inner, value[field.name], seen)
+def set_in(sample, table, schema):
+    for field in table.fields:
+        if field.name in sample:
+            yield f"{table.name}.{field.name}"
+        union, tags = schema.declarations.get(str(element_of(field.type))), sample.get(f"{field.name}_type")
+        if isinstance(union, Union):
+            tags = tags if isinstance(tags, list) else [tags]
+            yield from (f"{union.name}.{member.name}" for member in union.members if member.value in tags)
 
 
 @pytest.mark.parametrize(
@@ -227,8 +222,8 @@ def visit(schema, type_, value, seen):
 )
 def test_samples_set_every_field_and_union_member(path, impossible):
     schema, seen = parse_schema(path), set()
-    for root, samples in Sampler(schema).samples().items():
-        visit(schema, Named("table", root), samples, seen)
+    for root, sample in Sampler(schema).samples():
+        seen.update(set_in(sample, schema.declarations[root], schema))
     everything = {
         f"{each.name}.{part.name}"
         for each in schema.declarations.values()
@@ -244,15 +239,18 @@ def test_a_root_that_flatc_cannot_write_is_held_to_its_sample(tmp_path, monkeypa
     Path("s.fbs").write_text("table Far { s: string; v: [ubyte] (vector64); }")
     run_cli("generate", "s.fbs", "-o", "wire")
     write = base.Table.to_bytes
-    monkeypatch.setattr(base.Table, "to_bytes", lambda self: write(self).replace(b"9999", b"8888"))
+    monkeypatch.setattr(base.Table, "to_bytes", lambda self: write(self).replace(b"text", b"next"))
     (finding,) = check("s.fbs", "--mirror", "wire")
-    assert finding["message"].startswith("Far.s: the sample has '9999")
+    assert finding["message"].startswith("Far.s: the sample has 'text")
 
 
 def test_the_third_check_sees_a_faulty_reader(shop, monkeypatch):
     read = base.Table.from_bytes.__func__
-    spoiled = classmethod(lambda cls, data: dataclasses.replace(read(cls, data), qty=77))
-    monkeypatch.setattr(base.Table, "from_bytes", spoiled)
+
+    def spoiled(cls, data):
+        return dataclasses.replace(read(cls, data), **({"qty": 77} if cls.__name__ == "Item" else {}))
+
+    monkeypatch.setattr(base.Table, "from_bytes", classmethod(spoiled))
     (finding,) = check()
     assert (finding["subject"], finding["message"].endswith("the mirror read 77")) == ("shop.Item.qty", True)
 
@@ -300,7 +298,7 @@ def test_the_work_grows_no_faster_than_the_schema(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tables = "".join(f"table M{n} {{ a: int; }} table R{n} {{ u: U; v: [U]; }}" for n in range(40))
     Path("s.fbs").write_text(f"union U {{ {', '.join(f'M{n}' for n in range(40))} }} {tables}")
-    assert str(Sampler(parse_schema("s.fbs")).samples()).count("Tagged") < 40 * 5
+    assert str(list(Sampler(parse_schema("s.fbs")).samples())).count("{") < 40 * 15
     run_cli("generate", "s.fbs", "-o", "wire")
     with mock.patch.object(flatc_batches, "run_flatc", wraps=flatc_batches.run_flatc) as runs:
         assert check("s.fbs", "--mirror", "wire") == []
@@ -323,7 +321,8 @@ def test_what_only_flatc_sees_is_blamed_on_the_right_root(tmp_path, monkeypatch,
 
     monkeypatch.setattr(flatc_batches.Flatc, "print", spoiled)
     (finding,) = check("s.fbs", "--mirror", "wire")
-    assert finding["message"].startswith("B: flatc cannot read" if refused else "B: flatc prints")
+    assert finding["message"].startswith("B: flatc prints")
+    assert ("Unable to generate" in finding["message"]) == refused
 
 
 @pytest.mark.corpus

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pyschema.checks.drift.handwritten_mirror import RULES
-from pyschema.checks.drift.run import check_mirror
+from pyschema.checks.drift.run import RULES, check_mirror
 from pyschema.testing import assert_no_drift
 from tests.support import missing, run_cli
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import pyschema
-from pyschema.checks.drift.exchange.samples import Sampler, as_json
+from pyschema.checks.drift.exchange.samples import Sampler
 from pyschema.runtime.json import floats
 from tests.support import load_text
 from tests.support.flatc_json import flatc_encode
@@ -42,10 +42,9 @@ def test_a_round_trip_is_exact_for_invented_schemas(seed, tmp_path):
     schema = tmp_path / "invented.fbs"
     schema.write_text(invent_schema(seed), encoding="utf-8")
     mirror = pyschema.load(schema)
-    samples = Sampler(mirror.schema).samples()[mirror.schema.root]
-    values = [stored(mirror.root.from_dict(as_json(sample))) for sample in samples]
-    texts = [value.to_json() for value in values]
-    assert [exactly(mirror.root.from_json(text)) for text in texts] == list(map(exactly, values))
+    for name, sample in Sampler(mirror.schema).samples():
+        value = stored(mirror[name].from_dict(sample))
+        assert exactly(mirror[name].from_json(value.to_json())) == exactly(value)
 
 
 def test_keys_are_in_the_order_of_their_ids():

@@ -28,10 +28,10 @@ class Flatc:
     def __init__(self, entry: Path, include: Sequence[Path], folder: Path) -> None:
         self._folder = folder
         self._include_line = f"include {json.dumps(entry.absolute().as_posix())};\n"
-        self._search = [word for each in (*include, entry.parent) for word in ("-I", os.path.abspath(each))]
+        self._search = [word for path in (*include, entry.parent) for word in ("-I", os.path.abspath(path))]
 
     def write(self, samples: Sequence[tuple[str, Any]], identifiers: Mapping[str, str | None]) -> list[bytes]:
-        """The buffer for each root and JSON value."""
+        """Return the buffer for each root and JSON value."""
         # flatc takes a root_type and a file_identifier before the JSON in a file. It keeps the identifier
         # for the files that follow, so those that have none come first.
         order = sorted(range(len(samples)), key=lambda index: bool(identifiers[samples[index][0]]))
@@ -45,7 +45,7 @@ class Flatc:
         return [(self._folder / f"{index}.bin").read_bytes() for index in range(len(samples))]
 
     def print(self, buffers: Sequence[tuple[str, bytes]]) -> list[str]:
-        """The JSON text for each root and buffer.
+        """Return the JSON text for each root and buffer.
 
         A run of flatc prints only one root type, so the buffers become the fields of a table made for them.
         """
@@ -66,7 +66,7 @@ class Flatc:
 
 
 def _table_of(buffers: Sequence[bytes]) -> bytes:
-    """A buffer whose root points to the root of each. Offsets are relative, so each is embedded as it is."""
+    """Build a table that points to the root of each buffer. Offsets are relative, so none is changed."""
     builder = flatbuffers.Builder()
     roots = []
     for buffer in buffers:

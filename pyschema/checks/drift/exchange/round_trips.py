@@ -1,41 +1,28 @@
 """Samples cross both ways between a mirror's codec and flatc.
 
-flatc turns each sample's JSON into a buffer, and the mirror writes another. The `flatbuffers` package, and
-flatc itself, must find the same in both. Once its writing is shown right, the mirror shows what it reads in
-flatc's buffer by writing that again.
+flatc turns each sample into a buffer, and the mirror writes another. The `flatbuffers` package, and flatc
+itself, must find the same in both. Once its writing is shown right, the mirror shows what it reads in flatc's
+buffer by writing that again.
 """
 
 from __future__ import annotations
 
 import tempfile
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyschema.checks.compare import spell_default
 from pyschema.checks.declarations import leading_to, without_nesting
 from pyschema.checks.drift.exchange.flatc_batches import Flatc
-from pyschema.checks.drift.exchange.samples import Record, Sampler, Tagged, as_json, held_type
-from pyschema.checks.drift.exchange.witness import Witness
+from pyschema.checks.drift.exchange.samples import Keyed, Record, Sampler
+from pyschema.checks.drift.exchange.witness import Stored, Witness
 from pyschema.flatc import FlatcError
-from pyschema.model import (
-    Array,
-    Declaration,
-    Named,
-    Scalar,
-    Schema,
-    Struct,
-    Table,
-    Type,
-    Union,
-    Vector,
-    element_of,
-    short_name,
-)
+from pyschema.model import Declaration, Named, Scalar, Schema, Struct, Table, Union, short_name
 from pyschema.runtime.mirror.classes import facts_of
+
+_Field = tuple[str, str | None]
 
 
 class Mismatch(NamedTuple):
@@ -44,136 +31,97 @@ class Mismatch(NamedTuple):
     message: str
 
 
-_Field = tuple[str, str | None]
-
-
-class _Agreed(NamedTuple):
-    """Two buffers of one sample in which the `flatbuffers` package has found the same."""
-
-    root: str
-    theirs: bytes
-    ours: bytes
-
-
 class Exchange:
     def __init__(self, schema: Schema, include: Sequence[Path], classes: Mapping[str, Any]) -> None:
         self.entry, self.include, self.classes = Path(schema.files[-1].path), include, classes
         declared = schema.declarations
-        unsuited = [name for name, each in declared.items() if not _suits_json(each, declared)]
+        unsuited = [name for name, type_ in declared.items() if not _suits_json(type_, declared)]
         self.beyond_flatc = leading_to(unsuited, declared)
         """The roots that flatc cannot write. The mirror's buffer is held to the sample itself."""
         # A mirror holds a nested buffer whose root is a struct as plain bytes.
         self.declarations = without_nesting(declared, lambda root: isinstance(declared[root], Struct))
         self.sampler = Sampler(replace(schema, declarations=self.declarations))
+        self.agreed: list[tuple[str, bytes, bytes]] = []
+        """Each root, flatc's buffer and the mirror's, if the `flatbuffers` package found the same in both."""
 
     def mismatches(self) -> list[Mismatch]:
-        """The first mismatch for each field."""
-        found: dict[tuple[str, str | None], Mismatch] = {}
-        with tempfile.TemporaryDirectory(prefix="pyschema-") as folder:
-            for mismatch in self.cross_all(Flatc(self.entry, self.include, Path(folder))):
-                found.setdefault(mismatch[:2], mismatch)
-        return list(found.values())
-
-    def cross_all(self, flatc: Flatc) -> Iterator[Mismatch]:
-        samples = [(root, sample) for root, found in self.sampler.samples().items() for sample in found]
+        """List the first mismatch for each field."""
+        samples, found = list(self.sampler.samples()), []
         identifiers = {root: facts_of(self.classes[root]).identifier for root, _ in samples}
-        values = [(root, as_json(sample)) for root, sample in samples if root not in self.beyond_flatc]
-        written = iter(flatc.write(values, identifiers))
-        agreed: list[_Agreed] = []
-        for root, sample in samples:
-            yield from self.cross(root, sample, None if root in self.beyond_flatc else next(written), agreed)
-        yield from _compare_printed(flatc, agreed)
+        with tempfile.TemporaryDirectory(prefix="pyschema-") as folder:
+            flatc = Flatc(self.entry, self.include, Path(folder))
+            suited = [(root, sample) for root, sample in samples if root not in self.beyond_flatc]
+            written = iter(flatc.write(suited, identifiers))
+            for root, sample in samples:
+                found += self.cross(root, sample, None if root in self.beyond_flatc else next(written))
+            found += self.compare_printed(flatc)
+        return list({mismatch[:2]: mismatch for mismatch in reversed(found)}.values())[::-1]
 
-    def cross(
-        self, root: str, sample: Record, theirs: bytes | None, agreed: list[_Agreed]
-    ) -> Iterator[Mismatch]:
-        """Have the mirror write the sample and read `theirs`. If all is well, add both to `agreed`."""
+    def cross(self, root: str, sample: Record, theirs: bytes | None) -> list[Mismatch]:
+        """Have the mirror write the sample and read `theirs`."""
         type_, cls = Named("table", root), self.classes[root]
-        stored = Witness(self.declarations, theirs, aligned=False).behind(type_) if theirs else sample
-        expected = dict(self.leaves(type_, stored, short_name(root), (root, None), sort=not theirs))
+        expected = Witness(self.declarations, theirs, aligned=False).behind(type_) if theirs else sample
         source = "flatc wrote" if theirs else "the sample has"
 
         def differences(buffer: bytes, verb: str) -> Iterator[Mismatch]:
             value = Witness(self.declarations, buffer, aligned=True).behind(type_)
-            for (path, at), text in self.leaves(type_, value, short_name(root), (root, None)):
-                if (wanted := expected.get((path, at), text)) != text:
-                    yield Mismatch(*at, f"{path}: {source} {wanted[:80]} but the mirror {verb} {text[:80]}")
+            for at, path, wanted, found in _differences(expected, value, (root, None), short_name(root)):
+                yield Mismatch(*at, f"{path}: {source} {wanted!r:.80} but the mirror {verb} {found!r:.80}")
 
         doing = "writing a sample"
         try:
-            ours = cls.from_dict(as_json(sample)).to_bytes()
+            ours = cls.from_dict(sample).to_bytes()
             doing = "checking what the mirror wrote"
             faults = list(differences(ours, "wrote"))
-            identifier = facts_of(cls).identifier
-            if identifier and ours[4:8] != identifier.encode():
-                faults.append(
-                    Mismatch(root, None, f"{root}: the mirror did not write the identifier {identifier}")
-                )
+            if (identifier := facts_of(cls).identifier) and ours[4:8] != identifier.encode():
+                what = f"the mirror did not write the identifier {identifier}"
+                faults.append(Mismatch(root, None, f"{root}: {what}"))
             doing = f"reading what {'flatc' if theirs else 'the mirror'} wrote"
             faults = faults or list(differences(cls.from_bytes(theirs or ours).to_bytes(), "read"))
         except Exception as error:  # Whatever a faulty codec raises is the finding.
             faults = [Mismatch(root, None, f"{root}: {doing} failed: {error}")]
-        yield from faults
         if theirs and not faults:
-            agreed.append(_Agreed(root, theirs, ours))
+            self.agreed.append((root, theirs, ours))
+        return faults
 
-    def leaves(
-        self, type_: Type, value: Any, path: str, at: _Field, sort: bool = False
-    ) -> Iterator[tuple[tuple[str, _Field], str]]:
-        """Spell each part of a value, with its path and field. A part that holds others comes before them."""
-        element = element_of(type_)
-        declaration = self.declarations[element.name] if isinstance(element, Named) else None
-        fields = declaration.fields if isinstance(declaration, Table | Struct) else ()
-        if isinstance(value, Tagged):
-            yield (path, at), f"tag {value.tag}"
-            yield from (
-                self.leaves(value.type, value.value, f"{path}<{value.tag}>", at, sort) if value.type else ()
-            )
-        elif isinstance(type_, Vector | Array) and isinstance(value, list):
-            yield (path, at), f"{len(value)} elements"
-            for key in (field.name for field in fields if field.key and sort and isinstance(type_, Vector)):
-                value = sorted(value, key=lambda record: _comparable(record[key]))
-            for index, item in enumerate(value):
-                yield from self.leaves(element, item, f"{path}[{index}]", at, sort)
-        elif isinstance(declaration, Table | Struct) and value is not None:
-            yield (path, at), "a value"
-            for field in fields:
-                held = value.get(field.name)
-                if held is None:
-                    held = [] if field.default == () else field.default
-                inner = f"{path}.{field.name}"
-                yield from self.leaves(held_type(field), held, inner, (declaration.name, field.name), sort)
-        else:
-            yield (path, at), "nothing" if value is None else spell_default(value, type_)
+    def compare_printed(self, flatc: Flatc) -> Iterator[Mismatch]:
+        """flatc must print the same JSON for the mirror's buffers as for its own."""
+        try:
+            own_texts = flatc.print([(root, theirs) for root, theirs, _ in self.agreed])
+        except FlatcError:
+            return  # It prints nothing at all for some schemas, such as one that states a union's type.
+        texts = _printed(flatc, [(root, ours) for root, _, ours in self.agreed])
+        for (root, _, _), own_text, text in zip(self.agreed, own_texts, texts, strict=True):
+            lines = zip_longest(own_text.split("\n"), text.split("\n"), fillvalue="")
+            if differing := next(((a.strip(), b.strip()) for a, b in lines if a != b), None):
+                what = "flatc prints `{}` for its own buffer but `{}` for the mirror's".format(*differing)
+                yield Mismatch(root, None, f"{root}: {what}")
 
 
-def _compare_printed(flatc: Flatc, agreed: Sequence[_Agreed]) -> Iterator[Mismatch]:
-    """flatc must print the same JSON for the mirror's buffers as for its own."""
+def _printed(flatc: Flatc, buffers: Sequence[tuple[str, bytes]]) -> list[str]:
+    """Return flatc's text for each buffer, or its error for one that it cannot read."""
     try:
-        own_texts = flatc.print([(each.root, each.theirs) for each in agreed])
-    except FlatcError:
-        return  # It prints nothing at all for some schemas, such as one that states a union's type.
-    ours = [(each.root, each.ours) for each in agreed]
-    try:
-        texts = flatc.print(ours)
+        return flatc.print(buffers)
     except FlatcError as error:
-        first = bisect_left(range(1, len(ours)), True, key=lambda count: not _can_print(flatc, ours[:count]))
-        root = agreed[first].root
-        yield Mismatch(root, None, f"{root}: flatc cannot read what the mirror wrote: {error}")
-        return
-    for (root, _), own_text, text in zip(ours, own_texts, texts, strict=True):
-        lines = zip_longest(own_text.split("\n"), text.split("\n"), fillvalue="")
-        if differing := next(((a.strip(), b.strip()) for a, b in lines if a != b), None):
-            what = "flatc prints `{}` for its own buffer but `{}` for the mirror's".format(*differing)
-            yield Mismatch(root, None, f"{root}: {what}")
+        if not (half := len(buffers) // 2):
+            return [" ".join(str(error).split())]
+        return _printed(flatc, buffers[:half]) + _printed(flatc, buffers[half:])
 
 
-def _can_print(flatc: Flatc, buffers: Sequence[tuple[str, bytes]]) -> bool:
-    try:
-        flatc.print(buffers)
-    except FlatcError:
-        return False
-    return True
+def _differences(wanted: Any, found: Any, at: _Field, path: str) -> Iterator[tuple[_Field, str, Any, Any]]:
+    """Yield the field, the path and both values wherever a buffer differs from flatc's, or from a sample."""
+    if isinstance(wanted, dict) and isinstance(found, Stored):
+        fields = found.declaration.fields
+        defaults: Record = {field.name: [] if field.default == () else field.default for field in fields}
+        for name in wanted | found:
+            both = wanted.get(name, defaults.get(name)), found.get(name, defaults.get(name))
+            yield from _differences(*both, (found.declaration.name, name), f"{path}.{name}")
+    elif isinstance(wanted, list) and isinstance(found, list) and len(wanted) == len(found):
+        in_order = wanted.in_order if isinstance(wanted, Keyed) else wanted
+        for index, pair in enumerate(zip(in_order, found, strict=True)):
+            yield from _differences(*pair, at, f"{path}[{index}]")
+    elif repr(wanted) != repr(found):
+        yield at, path, wanted, found
 
 
 def _suits_json(declaration: Declaration, declarations: Mapping[str, Declaration]) -> bool:
@@ -185,9 +133,3 @@ def _suits_json(declaration: Declaration, declarations: Mapping[str, Declaration
         return declaration.underlying is Scalar.UINT8
     fields = declaration.fields if isinstance(declaration, Table) else ()
     return not any(f.vector64 or (f.nested and isinstance(declarations[f.nested], Struct)) for f in fields)
-
-
-def _comparable(key: Any) -> Any:
-    """A struct or an array is ordered by its parts in turn."""
-    parts = key.values() if isinstance(key, dict) else key
-    return [*map(_comparable, parts)] if isinstance(key, dict | list) else key

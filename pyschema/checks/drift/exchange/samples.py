@@ -1,211 +1,152 @@
 """Values that between them set every field and every union member of a schema, made from the model alone.
 
-A table or struct is a dict by the schema's field names, an enum is its number, and a vector is a list. A
-nested flatbuffer is the dict of its root, and a flexbuffer is its value.
+A sample has the shape of flatc's JSON, with numbers for enums and tags. Each table is the root of its own
+samples, so the tables inside a sample are as small as they can be.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections import Counter, deque
-from typing import Any, NamedTuple, TypeAlias
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias, assert_never
 
-from pyschema.model import (
-    Array,
-    Declaration,
-    Enum,
-    Field,
-    Member,
-    Named,
-    Scalar,
-    Schema,
-    Struct,
-    Table,
-    Type,
-    Union,
-    Vector,
-    element_of,
-)
+from pyschema import model
+from pyschema.model import Field, Member, Named, Scalar, Table, Type, Vector, element_of
 
 Record: TypeAlias = dict[str, Any]
 
-_DEPTH = 10
-"""flatc reads JSON 64 levels deep. A table that lies deeper than this becomes the root of its own sample."""
 _MOST_REQUIRED = 30
 """A table has no sample if its required fields call for more tables than this, one within another or not."""
 
 
-class Tagged(NamedTuple):
-    """The value of a union."""
+class Keyed(list[Record]):
+    """A vector that is given out of order, and that a writer must store `in_order`."""
 
-    tag: int
-    type: Type | None
-    value: Any
-
-
-class _Members(list[Tagged]):
-    """A vector of unions, which has tags even if it is empty."""
+    def __init__(self, records: list[Record], key: str) -> None:
+        self.in_order = sorted(records, key=lambda record: _comparable(record[key]))
+        super().__init__(reversed(self.in_order))
 
 
 def held_type(field: Field) -> Type:
     return Named("table", field.nested) if field.nested else field.type
 
 
-def as_json(value: Any) -> Any:
-    """Give a sample the shape of flatc's JSON, in which a union's tag is a field of its own."""
-    if isinstance(value, Tagged):
-        return as_json(value.value)
-    if not isinstance(value, dict):
-        return list(map(as_json, value)) if isinstance(value, list) else value
-    result: Record = {}
-    for name, held in value.items():
-        if isinstance(held, Tagged):
-            result[f"{name}_type"] = held.tag
-        elif isinstance(held, _Members):
-            result[f"{name}_type"] = [member.tag for member in held]
-        result[name] = as_json(held)
-    return result
-
-
-def _is_union(field: Field) -> bool:
-    return isinstance(held := element_of(field.type), Named) and held.kind == "union"
-
-
 class Sampler:
-    def __init__(self, schema: Schema) -> None:
-        self.declarations = schema.declarations
-        tables = [each for each in self.declarations.values() if isinstance(each, Table)]
-        # The tables whose samples will hold many others come first, which makes for fewer samples.
-        self.tables = sorted(
-            tables, key=lambda table: (table.name != schema.root, not any(map(_is_union, table.fields)))
-        )
-        self.counter = itertools.count(1)
-        self.filled: set[str] = set()
-        self.untried: dict[str, deque[Member]] = {}
-        """For each union, the members that no single field has held yet."""
-        self.listed: set[str] = set()
-        """The enums and unions of which some vector has held every member."""
-        self._usable: dict[str, list[Member]] = {}
-        # How many tables the smallest value of each table holds. Infinite for one that requires itself.
-        self.weights = dict.fromkeys((table.name for table in tables), math.inf)
+    def __init__(self, schema: model.Schema) -> None:
+        self._declarations = schema.declarations
+        self._counter = itertools.count(1)
+        self._tables = [type_ for type_ in self._declarations.values() if isinstance(type_, Table)]
+        self._weights: dict[str, float] = {table.name: math.inf for table in self._tables}
+        """How many tables the smallest value of each table or union holds. Infinite if it has no value."""
+        self._members: dict[str, list[Member]] = {}
+        """The members of each union that a buffer can hold, lightest first."""
         while self._lighten():
             pass
+        self.impossible = [table.name for table in self._tables if self._weights[table.name] == math.inf]
 
-    @property
-    def impossible(self) -> list[str]:
-        return [name for name, weight in self.weights.items() if weight == math.inf]
-
-    def samples(self) -> dict[str, list[Record]]:
-        """All the samples, by the name of their root table."""
-        found: dict[str, list[Record]] = {}
-        for table in (table for table in self.tables if self.weights[table.name] < math.inf):
-            if table.name not in self.filled:
-                found[table.name] = [self._record(table, 0, full=True)]
+    def samples(self) -> Iterator[tuple[str, Record]]:
+        """Yield each table's name with a full value, and with one for each member of its unions."""
+        tried: set[Type] = set()
+        for table in (table for table in self._tables if self._weights[table.name] < math.inf):
+            yield table.name, self._record(table, full=True)
             for field in table.fields:
-                while isinstance(field.type, Named) and self.untried.get(field.type.name):
-                    record = self._record(table, 0, full=False)
-                    record[field.name] = self._next_member(self.declarations[field.type.name], 0)
-                    found.setdefault(table.name, []).append(record)
-        return found
+                members = self._members_of(field.type) if field.type not in tried else None
+                tried.add(field.type)
+                for member in (members or [])[1:]:
+                    yield table.name, self._record(table, full=False) | self._union_field(field, [member])
 
     def _lighten(self) -> bool:
-        before = dict(self.weights)
-        self._usable.clear()
-        for table in reversed(self.tables):
+        before = dict(self._weights)
+        for name, union in self._declarations.items():
+            if isinstance(union, model.Union):
+                uses = Counter(member.value for member in union.members)  # A shared tag tells no member.
+                distinct = (member for member in union.members if member.value and uses[member.value] == 1)
+                finite = (member for member in distinct if self._weight(member.type) < math.inf)
+                members = self._members[name] = sorted(finite, key=lambda member: self._weight(member.type))
+                self._weights[name] = self._weight(members[0].type) if members else math.inf
+        for table in self._tables:
             weight = 1 + sum(self._weight(held_type(field)) for field in table.fields if field.required)
-            self.weights[table.name] = weight if weight <= _MOST_REQUIRED else math.inf
-        return self.weights != before
+            self._weights[table.name] = weight if weight <= _MOST_REQUIRED else math.inf
+        return self._weights != before
 
     def _weight(self, type_: Type | None) -> float:
-        declaration = self.declarations[type_.name] if isinstance(type_, Named) else None
-        if isinstance(declaration, Union):
-            members = self._members(declaration)
-            return self._weight(members[0].type) if members else math.inf
-        return self.weights[declaration.name] if isinstance(declaration, Table) else 0
+        return self._weights.get(type_.name, 0) if isinstance(type_, Named) else 0
 
-    def _members(self, union: Union) -> list[Member]:
-        """Those that a buffer can hold, lightest first. Two that share a tag cannot be told apart."""
-        if union.name not in self._usable:
-            uses = Counter(member.value for member in union.members)
-            distinct = (member for member in union.members if member.value and uses[member.value] == 1)
-            finite = (member for member in distinct if self._weight(member.type) < math.inf)
-            self._usable[union.name] = sorted(finite, key=lambda member: self._weight(member.type))
-        return self._usable[union.name]
+    def _members_of(self, type_: Type) -> list[Member] | None:
+        element = element_of(type_)
+        return self._members.get(element.name) if isinstance(element, Named) else None
 
-    def _next_member(self, union: Declaration, depth: int) -> Tagged:
-        assert isinstance(union, Union)
-        if union.name not in self.untried:
-            self.untried[union.name] = deque(self._members(union))
-        untried = self.untried[union.name]
-        return self._tagged(untried.popleft() if untried else self._members(union)[0], depth)
-
-    def _record(self, table: Table, depth: int, *, full: bool) -> Record:
-        """A value of a table: with every field if `full`, or else the required ones and empty vectors."""
-        if full:
-            self.filled.add(table.name)
+    def _record(self, table: Table, *, full: bool) -> Record:
+        """Make a table with every field if `full`, or else with the required ones and empty vectors."""
         record: Record = {}
         for field in table.fields:
             type_ = held_type(field)
-            plain_vector = isinstance(type_, Vector) and not field.flexbuffer
-            written_anyway = (plain_vector or isinstance(field.default, str)) and not field.deprecated
-            if not (full or field.required or field.key or written_anyway) or self._weight(type_) == math.inf:
+            is_vector = isinstance(type_, Vector) and not field.flexbuffer
+            is_written_anyway = (is_vector or isinstance(field.default, str)) and not field.deprecated
+            is_wanted = full or field.required or field.key or is_written_anyway
+            if not is_wanted or self._weight(type_) == math.inf:
                 continue
             if field.flexbuffer:
-                record[field.name] = {"count": next(self.counter), "words": ["one", "two"]}
-            elif isinstance(type_, Vector):
-                record[field.name] = (
-                    self._vector(type_.element, depth) if full else _Members() if _is_union(field) else []
-                )
-            elif full and isinstance(type_, Named) and type_.kind == "union":
-                record[field.name] = self._next_member(self.declarations[type_.name], depth)
+                record[field.name] = {"count": next(self._counter), "words": ["one", "two"]}
+            elif (members := self._members_of(type_)) is not None:
+                record |= self._union_field(field, members[:2] if full or not is_vector else [])
+            elif is_vector:
+                record[field.name] = self._vector(element_of(type_)) if full else []
             else:
-                record[field.name] = self._value(type_, depth if full else _DEPTH, field.default)
+                record[field.name] = self._value(type_, field.default)
         return record
 
-    def _vector(self, element: Type, depth: int) -> list[Any]:
-        declaration = self.declarations[element.name] if isinstance(element, Named) else None
-        if isinstance(declaration, Enum | Union):
-            count = 2 if declaration.name in self.listed else None
-            self.listed.add(declaration.name)
-            if isinstance(declaration, Union):
-                return _Members(self._tagged(member, depth) for member in self._members(declaration)[:count])
-            return [member.value for member in declaration.members[:count]]
+    def _union_field(self, field: Field, members: Sequence[Member]) -> Record:
+        """Make a field and its tags. A field that is no vector takes the first of `members`."""
+        if not isinstance(field.type, Vector):
+            return {f"{field.name}_type": members[0].value, field.name: self._value(members[0].type)}
+        tags = [member.value for member in members]
+        return {f"{field.name}_type": tags, field.name: [self._value(member.type) for member in members]}
+
+    def _vector(self, element: Type) -> list[Any]:
         if self._weight(element) == math.inf:
             return []
-        pair = [self._value(element, depth), self._value(element, depth)]
-        # flatc's sort is not stable, so equal keys have no one right order.
-        keys = [f.name for f in declaration.fields if f.key] if declaration else []
-        return pair[:1] if any(pair[0][key] == pair[1][key] for key in keys) else pair
+        pair = [self._value(element), self._value(element)]
+        parts = model.parts_of(self._declarations[element.name]) if isinstance(element, Named) else ()
+        for key in (part.name for part in parts if isinstance(part, Field) and part.key):
+            # flatc's sort is not stable, so equal keys have no one right order.
+            return pair[:1] if pair[0][key] == pair[1][key] else Keyed(pair, key)
+        return pair
 
-    def _tagged(self, member: Member, depth: int) -> Tagged:
-        assert member.type is not None
-        return Tagged(member.value, member.type, self._value(member.type, depth))
-
-    def _value(self, type_: Type, depth: int, default: object = None) -> Any:
-        if isinstance(type_, Scalar):
-            return next(number for number in iter(lambda: self._number(type_), None) if number != default)
-        if isinstance(type_, Array):
-            return [self._value(element_of(type_), depth) for _ in range(type_.length)]
-        match self.declarations[type_.name] if isinstance(type_, Named) else None:
+    def _value(self, type_: Type | None, default: object = None) -> Any:
+        match self._declarations[type_.name] if isinstance(type_, Named) else type_:
+            case Scalar() as scalar:
+                return next(value for value in iter(lambda: self._number(scalar), None) if value != default)
+            case model.String():
+                return f'text {next(self._counter)} "\N{EURO SIGN}"'
+            case model.Array(element=element, length=length):
+                return [self._value(element) for _ in range(length)]
             case Table() as table:
-                return self._record(table, depth + 1, full=table.name not in self.filled and depth < _DEPTH)
-            case Struct(fields=fields):
-                return {field.name: self._value(field.type, depth) for field in fields}
-            case Enum(members=members):
-                index = next(self.counter) % len(members)
+                return self._record(table, full=False)
+            case model.Struct(fields=fields):
+                return {field.name: self._value(field.type) for field in fields}
+            case model.Enum(members=members):
+                index = next(self._counter) % len(members)
                 return members[index if members[index].value != default else index - 1].value
-            case Union() as union:
-                return self._tagged(self._members(union)[0], depth)
-        # Counting down, so that a vector of keyed values needs sorting.
-        return f'{10**6 - next(self.counter)} "\N{EURO SIGN}"'
+            case model.Union() | Vector() | None:
+                raise TypeError(f"only a field of a table can hold {type_}")
+            case unhandled:
+                assert_never(unhandled)
 
     def _number(self, scalar: Scalar) -> bool | int | float:
-        """A number that differs from the last, and that a narrower type or the other sign would misread."""
-        count = next(self.counter)
+        """Make a number that differs from the last, and that a narrower type or the other sign misreads."""
+        count = next(self._counter)
         if scalar.is_float:
             return -(count % 1000) - (0.25 if scalar is Scalar.FLOAT32 else 2**30 + 0.125)
         if not scalar.is_integer:
             return count % 2 == 0
         low, high = scalar.bounds
         return low + 100 - count % 100 if low else high - count % 100
+
+
+def _comparable(key: Any) -> Any:
+    """A struct or an array is ordered by its parts in turn."""
+    parts = key.values() if isinstance(key, dict) else key
+    return [*map(_comparable, parts)] if isinstance(key, dict | list) else key
