@@ -58,7 +58,8 @@ def _other(finding: Finding) -> list[str]:
 def _summary(report: Report) -> Iterator[str]:
     count = counted(len(report.findings), "finding") if report.findings else "No findings"
     waived = f", {len(report.waived)} waived" if report.waived else ""
-    yield f"{count}{waived}: checked {report.checked}."
+    notes = f", but see {counted(len(report.notes), 'note')}" if report.notes and not report.findings else ""
+    yield f"{count}{waived}{notes}: checked {report.checked}."
     if waivable := next((finding for finding in report.findings if finding.is_waivable), None):
         command = {"drift": "check", "lint": "lint"}.get(waivable.level, "breaking")
         yield "To accept a finding, give the reason in pyproject.toml:"

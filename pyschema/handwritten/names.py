@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pyschema.handwritten.outline import Option, PyClass, PyMember, PyModule, Shape
 from pyschema.model import (
@@ -20,6 +19,7 @@ from pyschema.model import (
     namespace_of,
     short_name,
 )
+from pyschema.support.namesakes import namesakes
 from pyschema.support.wording import folded
 
 
@@ -94,33 +94,18 @@ class Names:
         return found
 
     def members(self, declaration: Enum, cls: PyClass) -> dict[str, PyMember]:
-        """Pair an enum's members: by name, apart from case and a prefix that all share, and then by value."""
-        spare = dict(cls.members)
-        found = {ours: spare.pop(name) for ours, name in self.attributes(declaration, cls, spare).items()}
-
-        def wanted() -> list[Member]:
-            return [member for member in declaration.members if member.name not in found]
-
-        def pair_by(our_key: Callable[[Member], object], their_key: Callable[[PyMember], object]) -> None:
-            by_key = {their_key(theirs): theirs.name for theirs in reversed(spare.values())}
-            for ours in wanted():
-                if our_key(ours) in by_key:
-                    found[ours.name] = spare.pop(by_key.pop(our_key(ours)))
-
-        pair_by(
-            lambda ours: (folded(ours.name), ours.value), lambda theirs: (folded(theirs.name), _plain(theirs))
-        )
-        pair_by(lambda ours: folded(ours.name), lambda theirs: folded(theirs.name))
-        pair_by(lambda ours: ours.name, _plain)
-        if wanted()[1:] and len(spare) > 1:
-            our_prefix, their_prefix = _shared_prefix(ours.name for ours in wanted()), _shared_prefix(spare)
-            pair_by(
-                lambda ours: folded(ours.name)[our_prefix:], lambda theirs: folded(theirs.name)[their_prefix:]
-            )
-        doubted = _contradicting(wanted(), list(spare.values()))
-        pair_by(lambda ours: ours.name, lambda theirs: doubted.get(theirs.name))
-        pair_by(lambda ours: ours.value, _plain)
-        return found
+        """Pair an enum's members by their names, and the rest by their values."""
+        spare = {name: _plain(member) for name, member in cls.members.items()}
+        found = self.attributes(declaration, cls, spare)
+        wanted = {member.name: member.value for member in declaration.members if member.name not in found}
+        taken = set(found.values())
+        found |= namesakes(wanted, {name: value for name, value in spare.items() if name not in taken})
+        taken = set(found.values())
+        by_value = {value: name for name, value in reversed(spare.items()) if name not in taken}
+        for name, value in wanted.items():
+            if name not in found and value in by_value:
+                found[name] = by_value.pop(value)
+        return {ours: cls.members[theirs] for ours, theirs in found.items()}
 
     def options_for(self, union: Union, shape: Shape) -> dict[str, Option]:
         """For each member of a union, find the class named after its tag, or else after what it holds."""
@@ -142,34 +127,3 @@ class Names:
 
 def _plain(member: PyMember) -> object:
     return member.value if isinstance(member.value, int | str) else None
-
-
-def _shared_prefix(names: Iterable[str]) -> int:
-    return len(os.path.commonprefix(list(map(folded, names))))  # noqa: RUF071
-
-
-def _contradicting(wanted: Sequence[Member], spare: Sequence[PyMember]) -> dict[str, str]:
-    """Find members such as `MY_B = 0` beside `A, B`, whose name points to one member and number to another.
-
-    Pairing them as their names suggest makes each a `wrong-value`, so such a doubt stops and never passes.
-    """
-    whole = {folded(member.name): [member] for member in wanted}
-    holding: dict[str, list[Member]] = {}
-    for member in wanted:
-        for end in _ends(member.name):
-            holding.setdefault(end, []).append(member)
-    found = {}
-    for theirs in spare:
-        longest = sorted((end for end in _ends(theirs.name) if end in whole), key=len, reverse=True)
-        alike = [member for end in longest if len(end) == len(longest[0]) for member in whole[end]]
-        alike = alike or holding.get(folded(theirs.name), [])
-        if alike and isinstance(theirs.value, int) and all(ours.value != theirs.value for ours in alike):
-            found[theirs.name] = alike[0].name
-    return found
-
-
-def _ends(name: str) -> list[str]:
-    """List the ways in which a name starts or ends. One or two letters count only as a word of their own."""
-    text, words = folded(name), name.upper().split("_")
-    cuts = [end for length in range(3, len(text)) for end in (text[:length], text[-length:])]
-    return [*cuts, words[0], words[-1]]

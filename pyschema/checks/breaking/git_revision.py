@@ -47,6 +47,8 @@ class Revision:
         self._folders: dict[Path, dict[str, _Entry]] = {}
         self._submodules: list[Path] = []
         self._content = cache(lambda entry: _git(entry.repository, "cat-file", "blob", entry.digest))
+        if ".." in ref or ref.startswith("^"):
+            raise Error(f"--against takes one commit, and `{ref}` is a range; try `git merge-base`")
         self.commit = _commit(top, ref)
         if self.commit:
             self._list(top, top, self.commit)

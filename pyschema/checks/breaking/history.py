@@ -41,6 +41,8 @@ class History:
             raise Error(f"{project.where} lists no schemas")
         for path in paths.values():
             self._add(path)
+        if not self.old and (unkept := next(filter(revision.is_unkept, paths.values()), None)):
+            raise Error(f"nothing could be compared: {_untracked(unkept)}")
         if _files_of(self.new) - _files_of(self.old):
             self._add_past_of_new_files()
         absent = (Path(path) for path in sorted(_files_of(self.old)) if not revision.has(path))

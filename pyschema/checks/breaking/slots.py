@@ -10,7 +10,7 @@ from typing import assert_never
 from pyschema.checks.breaking import field_rules, type_rules
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
 from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
-from pyschema.checks.breaking.storage import container, grouping, layout_fault, leaves
+from pyschema.checks.breaking.storage import by_old_name, container, grouping, layout_fault, leaves
 from pyschema.checks.breaking.versions import Method
 from pyschema.model import (
     Declaration,
@@ -159,14 +159,14 @@ class Comparison:
 
 
 def _table_fields(old: Table, new: Table) -> Iterator[tuple[_Part, _Part]]:
-    old_names = {field.name for field in old.fields}
-    by_name = {field.name: field for field in new.fields}
+    by_name = by_old_name(old.fields, new.fields, lambda field: field.id)
+    claimed = {field.name for field in by_name.values()}
     by_slot = {field.id: field for field in new.fields}
     kept = set()
     for before in old.fields:
         after, heir = by_name.get(before.name), by_slot.get(before.id)
         # A field may be retired under a new name, so that a different field can take its old one.
-        if heir and (heir.name not in old_names or (heir.deprecated and before.deprecated)):
+        if heir and (heir.name not in claimed or (heir.deprecated and before.deprecated)):
             has_moved = after and not before.deprecated and replace(before, id=after.id) == after
             if after is None or (heir.deprecated and not has_moved):
                 after = heir
@@ -177,9 +177,9 @@ def _table_fields(old: Table, new: Table) -> Iterator[tuple[_Part, _Part]]:
 
 
 def _members(old: Enum | Union, new: Enum | Union) -> Iterator[tuple[_Part, _Part]]:
-    old_values = {member.name: member.value for member in old.members}
-    by_name = {member.name: member for member in new.members}
+    by_name = by_old_name(old.members, new.members, lambda member: member.value)
     # A member that came here from another number is no new name for the one that had this number.
-    by_value = {m.value: m for m in new.members if old_values.get(m.name, m.value) == m.value}
+    was = {by_name[member.name].name: member.value for member in old.members if member.name in by_name}
+    by_value = {now.value: now for now in new.members if was.get(now.name, now.value) == now.value}
     for before in old.members:
         yield before, by_name.get(before.name) or by_value.get(before.value) or Absent(new.position)

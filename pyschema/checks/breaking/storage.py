@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from pyschema.checks.breaking.change import Change
 from pyschema.checks.declarations import is_inline
@@ -10,6 +11,7 @@ from pyschema.model import (
     Array,
     Enum,
     Field,
+    Member,
     Named,
     Scalar,
     Schema,
@@ -19,10 +21,22 @@ from pyschema.model import (
     element_of,
     inline_size,
 )
+from pyschema.support.namesakes import namesakes
+
+_Part = TypeVar("_Part", Field, Member)
 
 _OFFSET_SIZE = 4
 _LARGEST_REGROUPED = 1 << 16
 """A larger struct is not taken apart to see whether its new fields lie where the old ones did."""
+
+
+def by_old_name(
+    old: Sequence[_Part], new: Sequence[_Part], place: Callable[[_Part], int]
+) -> dict[str, _Part]:
+    """Find the new part that has each old part's name, even if it has been respelled."""
+    parts = {part.name: part for part in new}
+    names = namesakes({part.name: place(part) for part in old}, {part.name: place(part) for part in new})
+    return {before: parts[after] for before, after in names.items()}
 
 
 def is_stored_alike(old: Type, new: Type, change: Change) -> bool:
@@ -83,10 +97,10 @@ def layout_fault(old: Struct, new: Struct, change: Change) -> str | None:
     if (old.size, old.alignment) != (new.size, new.alignment):
         was, now = (f"{struct.size} bytes (aligned to {struct.alignment})" for struct in (old, new))
         return f"goes from {was} to {now}"
-    offsets = {field.name: field.offset for field in new.fields}
+    now_at = by_old_name(old.fields, new.fields, lambda field: field.offset)
     for field in old.fields:
-        if offsets.get(field.name, field.offset) != field.offset:
-            return f"moves {field.name} from byte {field.offset} to {offsets[field.name]}"
+        if now_at.get(field.name, field).offset != field.offset:
+            return f"moves {field.name} from byte {field.offset} to {now_at[field.name].offset}"
     if grouping(old) == grouping(new):
         return None
     if old.size <= _LARGEST_REGROUPED:

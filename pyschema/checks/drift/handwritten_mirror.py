@@ -12,7 +12,14 @@ from pyschema.checks.declarations import reached_from, without_nesting
 from pyschema.errors import Position
 from pyschema.handwritten.names import tags_of
 from pyschema.handwritten.outline import UNSETTLED, PyClass, PyField
-from pyschema.handwritten.pairing import MISSING_TYPE, WRONG_NAME, WRONG_TYPE, Pairing, holds_a_number
+from pyschema.handwritten.pairing import (
+    MISSING_TYPE,
+    UNCHECKED_TYPE,
+    WRONG_NAME,
+    WRONG_TYPE,
+    Pairing,
+    holds_a_number,
+)
 from pyschema.handwritten.source.classes import SourceClass, SourceModule
 from pyschema.handwritten.source.effects import unfollowed_lines
 from pyschema.handwritten.source.scopes import Sources
@@ -51,11 +58,11 @@ class HandwrittenMirror:
         unseen = set(reached_from(pairing.unread, schema.declarations))
         for name in (name for name in needed if name not in pairing.classes):
             declaration, short = schema.declarations[name], short_name(name)
+            rule = UNCHECKED_TYPE if name in unseen else MISSING_TYPE
+            what = f"the mirror has no {short} for the schema's {kind_of(declaration)} {name}"
             if name in unseen:
-                pairing.notes.append(f"{name} was not checked, since no annotation that was read names it")
-            else:
-                what = f"the mirror has no {short} for the schema's {kind_of(declaration)} {name}"
-                pairing.add(MISSING_TYPE, short, what, modules[0].scope.position, declaration.position)
+                what = f"{name} was not checked, since no annotation that was read names it"
+            pairing.add(rule, short, what, modules[0].scope.position, declaration.position)
 
     def findings(self, used: set[PyClass]) -> Iterator[Finding]:
         """Yield the differences, and the dataclasses and numbered enums that are not among those `used`."""

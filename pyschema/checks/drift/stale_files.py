@@ -24,7 +24,7 @@ GENERATED_STALE = Rule(
 
 
 def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
-    """Report each file that is missing, outdated or left over. `origins` gives each file's schema."""
+    """Report each file that is missing, outdated, hidden or left over. `origins` gives each file's schema."""
     for path in plan.outdated():
         if path.suffix == ".pyi" and not path.exists():
             continue  # A mirror is whole without its stub.
@@ -36,6 +36,11 @@ def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[F
             what = f"has {_quoted(has)} where generating it gives {_quoted(wanted)}"
         at = Position(str(path), line)
         yield GENERATED_STALE.finding(shown(path), f"{path.name} {what}", at, origins.get(path))
+    for path in plan.files:
+        if path.suffix == ".py" and (path.with_suffix("") / "__init__.py").is_file():
+            message = f"Python imports the package {shown(path.with_suffix(''))} instead of {path.name}"
+            fix = "Move the package out of this folder."
+            yield GENERATED_STALE.finding(shown(path), message, Position(str(path)), fix=fix)
     for path in plan.stale:
         yield GENERATED_STALE.finding(shown(path), f"{path.name} is no longer generated", Position(str(path)))
 

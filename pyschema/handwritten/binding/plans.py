@@ -292,7 +292,8 @@ class _Planner:
     def union(self, declaration: model.Union, shape: Shape | None, at: Position | None) -> UnionPlan:
         key = declaration.name, shape
         if key not in self.unions:
-            chosen = shape and self.pairing.names.options_for(declaration, self.pairing.spelled_out(shape))
+            names = self.pairing.names
+            chosen = names.options_for(declaration, self.pairing.spelled_out(shape)) if shape else None
             cases = [self.case(declaration, member, chosen, at) for member in declaration.members]
             self.unions[key] = UnionPlan(declaration, cases)
             self.by_name.setdefault(declaration.name, self.unions[key])

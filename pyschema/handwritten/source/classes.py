@@ -140,11 +140,11 @@ class SourceClass(PyClass):
             yield "it has `_ignore_`"
         if any("__init_subclass__" in base.scope.bindings for base in self.ancestry[1:]):
             yield "a base class has `__init_subclass__`"
-        if (
-            self.annotated
-            and not self.node.decorator_list
-            and any(base.is_dataclass for base in self.ancestry)
-        ):
+        # A library's base class, such as `NamedTuple`, may make fields of the annotations.
+        is_plain = not (self.library_bases - {"ABC", "Generic", "object"} or self._methods("__init__"))
+        needs_decorator = is_plain or any(base.is_dataclass for base in self.ancestry)
+        has_fields = any(field.owner is self for field in self.fields.values())
+        if has_fields and needs_decorator and not self.node.decorator_list:
             yield "it annotates fields but lacks `@dataclass`"
 
     @cached_property

@@ -52,7 +52,7 @@ def project(unborn):
 def test_before_the_first_commit_everything_is_new(unborn):
     output = run_cli("breaking", "--against", "HEAD").stdout
     assert "note: schema/shop.fbs is new since HEAD" in output
-    assert "checked 0 schemas" in output
+    assert "No findings, but see 1 note: checked 0 schemas" in output
 
 
 def test_includes_are_read_from_the_ref(project, monkeypatch):
@@ -134,6 +134,19 @@ def test_bad_configuration(project, config, message):
 def test_a_ref_that_names_no_commit(project, ref):
     result = run_cli("breaking", f"--against={ref}")
     assert (result.exit_code, f"git knows no commit `{ref}`" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("ref", ["HEAD..HEAD", "HEAD...HEAD", "^HEAD"])
+def test_a_range_is_no_commit(project, ref):
+    result = run_cli("breaking", "--against", ref)
+    assert (result.exit_code, "is a range" in result.stderr) == (2, True)
+
+
+def test_comparing_only_ignored_schemas_is_an_error(unborn):
+    write(".gitignore", "schema/")
+    commit()
+    result = run_cli("breaking", "--against", "HEAD")
+    assert (result.exit_code, "git does not track schema/shop.fbs" in result.stderr) == (2, True)
 
 
 def test_a_path_in_neither_version_is_an_error(project):

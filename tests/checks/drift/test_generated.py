@@ -133,6 +133,13 @@ def test_missing_and_left_over_mirrors(shop):
     ]
 
 
+def test_a_package_that_hides_a_mirror(shop):
+    Path("wire/shop").mkdir()
+    Path("wire/shop/__init__.py").touch()
+    assert check()[0]["message"] == "Python imports the package wire/shop instead of shop.py"
+    assert rules("shop.fbs", "--mirror", "wire/shop.py") == {"generated-stale"}
+
+
 def test_committed_bindings_are_checked(shop):
     edit("pyproject.toml", "output", 'languages.cpp.output = "cpp"\noutput')
     run_cli("generate")

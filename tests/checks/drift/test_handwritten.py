@@ -126,6 +126,8 @@ FAULTS = [
         "missing-field Box.n",
     ),
     ("@dataclass\nclass Bag:\n    f: float = 0.1", "from .nowhere import Bag", "missing-type Bag"),
+    ("@dataclass\nclass Bag:\n    f: float = 0.1", "from far import Bag", "unchecked-type Bag"),
+    ("class Size(enum.IntEnum):", "Size = enum.IntEnum('Size', 'Small')\ndef size():", "unchecked-type Size"),
     ("ONE = 1", "ONE = 2", "wrong-default Item.qty"),
     ("Size.Large", "Size.Small", "wrong-default Item.size"),
     ("= 0.1", "= field(default=float('inf'))", "wrong-default Bag.f"),
@@ -208,13 +210,10 @@ def test_imports_are_followed(folder, statement):
     assert found(text) == ["wrong-type Bag.f"]
 
 
-def test_a_type_from_a_module_that_is_not_there_is_noted(folder):
-    Path("shop.py").write_text(
-        MIRROR.replace("@dataclass\nclass Bag:\n    f: float = 0.1", "from far import Bag")
-    )
-    result = run_cli("check", "shop.fbs", "--mirror", "shop.py")
-    assert result.exit_code == 0
-    assert result.stdout.count("note: Bag was not checked, since the module far was not found") == 1
+def test_a_forgotten_decorator_is_noted(folder):
+    Path("shop.py").write_text(MIRROR.replace("@dataclass\nclass Bag:", "class Bag:"))
+    (note,) = check_mirror(Path("shop.fbs"), ["shop.py"]).notes
+    assert "lacks `@dataclass`" in note
 
 
 def test_one_name_in_two_namespaces(folder):
