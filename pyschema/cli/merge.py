@@ -17,10 +17,12 @@ def command(pte: str, ptd: tuple[str, ...], output: str) -> None:
     Example:
       pyschema merge lean.pte weights.ptd -o model.pte
     """
-    from pyschema.executorch.weights.merge import merge_files
+    from pyschema.executorch.program.file import open_to_rewrite
+    from pyschema.executorch.weights.merge import merge_into
 
-    with progress_bar("Merging") as progress:
-        keys, unchecked = merge_files(pte, ptd, output, progress)
+    with progress_bar("Merging") as progress, open_to_rewrite(pte, ptd) as program:
+        keys, unchecked = len(program.data), program.unchecked_backends()
+        merge_into(program, output, progress)
     report(f"wrote {output}, with {counted(keys, 'key')} merged in")
     for backend, reason in unchecked.items():
         report(f"the keys that {backend} needs were not checked ({reason})")

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pyschema.errors import DecodeError
+from pyschema.errors import DecodeError, Error
 from pyschema.executorch.backends.description import DelegateTensor, StoredBytes
 from pyschema.executorch.format.alignment import TENSOR_ALIGNMENT, align_up
 
@@ -17,8 +17,11 @@ KEYED = 2**64 - 1
 _HEADER = struct.Struct("<4x4sHIIIQ")
 
 
-class NewerPayload(Exception):
+class NewerPayload(Error):
     """A payload names a version of its backend's format that pyschema does not know."""
+
+    def __str__(self) -> str:
+        return f"there is no schema for the {self.args[0]}"
 
 
 class Payload(NamedTuple):
@@ -68,7 +71,7 @@ def _is_one_of(buffer: memoryview, marks: Sequence[bytes]) -> bool:
 
 
 def payload_head(magic: bytes, graph: bytes, size: int) -> bytes:
-    """The header and the graph, laid out as the exporter does it, for `size` bytes of constants to follow."""
+    """Lay out the header and the graph as the exporter does, for `size` bytes of constants to follow."""
     graph_start = align_up(_HEADER.size, TENSOR_ALIGNMENT)
     start = align_up(graph_start + len(graph), TENSOR_ALIGNMENT)
     header = _HEADER.pack(magic, _HEADER.size, graph_start, len(graph), start, size)

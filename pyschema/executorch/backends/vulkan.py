@@ -18,20 +18,10 @@ from pyschema.executorch.backends.description import (
 )
 from pyschema.executorch.backends.payload import KEYED, Payload, check_size, constant_at
 from pyschema.executorch.format.container import at
-from pyschema.executorch.format.dtypes import dtype_name
+from pyschema.executorch.format.dtypes import SCALAR_TYPES, dtype_name
 from pyschema.inspection.diff.value_text import value_text
-from pyschema.scalar_type import ScalarType
 
-_SCALAR_TYPES = {
-    vk.VkDataType.BOOL: ScalarType.BOOL,
-    vk.VkDataType.UINT8: ScalarType.BYTE,
-    vk.VkDataType.INT8: ScalarType.CHAR,
-    vk.VkDataType.INT32: ScalarType.INT,
-    vk.VkDataType.INT64: ScalarType.LONG,
-    vk.VkDataType.FLOAT16: ScalarType.HALF,
-    vk.VkDataType.FLOAT32: ScalarType.FLOAT,
-    vk.VkDataType.FLOAT64: ScalarType.DOUBLE,
-}
+_SCALAR_TYPES = {kind: SCALAR_TYPES.get(kind.name.lower()) for kind in vk.VkDataType}
 _LAYER = {"args[1]": "weight", "args[2]": "bias"}
 _PARAMETERS = {
     "aten.linear.default": _LAYER,

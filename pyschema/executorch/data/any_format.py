@@ -10,13 +10,13 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.executorch.data.flat_tensor_file import read_index
+from pyschema.executorch.data.flat_tensor_file import has_newer_fields, read_index
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.data.safetensors_file import METADATA, read_safetensors
-from pyschema.executorch.data.save import data_image, entries_of
+from pyschema.executorch.data.save import data_image, refuse_newer
 from pyschema.executorch.format.container import FileKind, in_file, kind_of
 from pyschema.executorch.format.contents import Entry
 from pyschema.executorch.format.layout import MAX_SIZE, TensorLayout
@@ -29,43 +29,49 @@ DIM_ORDERS = "executorch.dim_order"
 _NOTE_START = f'{{"{METADATA}":'.encode()
 
 
-class Weights(NamedTuple):
-    entries: dict[str, Entry]
-    metadata: dict[str, str]
-    unusable: dict[str, str]
+@dataclass
+class Weights:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+    unusable: dict[str, str] = field(default_factory=dict)
     """Keys whose values ExecuTorch cannot hold, with the reasons."""
-    files: tuple[str, ...] = ()
-    """All files that were read."""
+    files: dict[str, FileKind | None] = field(default_factory=dict)
+    """All files that were read, with their kinds. An index of shards has none."""
+    newer: list[str] = field(default_factory=list)
+    """The files that have fields from a newer schema, which are not among the entries."""
 
     @property
     def name(self) -> str:
         """What a message calls these weights."""
         if not self.files:
             return "the arrays given"
-        return self.files[0] + (" and the files with it" if len(self.files) > 1 else "")
+        return next(iter(self.files)) + (" and the files with it" if len(self.files) > 1 else "")
 
     def image(self) -> Image:
-        """These weights as a .ptd file."""
+        """Lay these weights out as a .ptd file."""
+        refuse_newer(self.newer)
         return data_image(self.entries, spare=metadata_note(self.metadata))
 
 
 def read_weights(path: StrPath) -> Weights:
     """Map a .ptd, .safetensors or .npz file, told apart by content."""
-    buffer, files = map_file(path), (os.fspath(path),)
+    buffer = map_file(path)
     with in_file(path):
         kind = kind_of(buffer, *SUFFIXES.values())
+        weights = Weights(files={os.fspath(path): kind})
         if kind is FileKind.DATA:
             index = read_index(path, buffer)
-            return Weights(entries_of(NamedDataMap([index])), read_note(index.spare), {}, files)
+            data, newer = NamedDataMap([index]), [index.path] if has_newer_fields(index) else []
+            entries = {key: data.get_entry(key) for key in data}
+            return Weights(entries, read_note(index.spare), {}, weights.files, newer)
         if kind is FileKind.SAFETENSORS:
-            found, metadata = read_safetensors(path, buffer)
+            found, weights.metadata = read_safetensors(path, buffer)
         else:
             from pyschema.executorch.data.npz_file import read_npz
 
             found, comment = read_npz(path, buffer)
-            metadata = read_note(comment)
-        weights = Weights({}, metadata, {}, files)
-        orders = _read_orders(metadata.pop(DIM_ORDERS, "{}"))
+            weights.metadata = read_note(comment)
+        orders = _read_orders(weights.metadata.pop(DIM_ORDERS, "{}"))
         for key, entry in found.items():
             try:
                 if isinstance(entry, str):

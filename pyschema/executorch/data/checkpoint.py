@@ -24,30 +24,23 @@ _SHARD = re.compile(r"(.*)-(\d{1,6})-of-(\d{1,6})(\.\w+)")
 _LARGEST_INDEX = 100_000_000
 
 
-def is_index_or_folder(path: StrPath) -> bool:
-    """Whether a path stands for several files. Any other checkpoint is told by its content."""
-    return os.path.isdir(path) or os.fspath(path).lower().endswith(".json")
-
-
 def read_checkpoint(checkpoint: Checkpoint) -> Weights:
     """Map all parts of a checkpoint as one. Raises `Error` if two have different values for one key."""
     sources = [checkpoint] if isinstance(checkpoint, str | os.PathLike | Mapping) else checkpoint
-    entries: dict[str, Entry] = {}
-    metadata: dict[str, str] = {}
-    unusable: dict[str, str] = {}
-    files: list[str] = []
+    whole = Weights()
     origins: dict[str, str] = {}
     for part in (part for source in sources for part in _parts(source)):
-        origin = part.files[0] if part.files else part.name
-        for key in part.entries.keys() & entries.keys():
-            if not same_entries(part.entries[key], entries[key]):
+        origin = next(iter(part.files), part.name)
+        for key in part.entries.keys() & whole.entries.keys():
+            if not same_entries(part.entries[key], whole.entries[key]):
                 raise Error(f"{origins[key]} and {origin} have different values for the key {key!r}")
         origins |= dict.fromkeys(part.entries, origin)
-        entries |= part.entries
-        metadata |= part.metadata
-        unusable |= part.unusable
-        files += part.files
-    return Weights(entries, metadata, unusable, tuple(dict.fromkeys(files)))
+        whole.entries |= part.entries
+        whole.metadata |= part.metadata
+        whole.unusable |= part.unusable
+        whole.files |= part.files
+        whole.newer += part.newer
+    return whole
 
 
 def _parts(source: StrPath | Mapping[str, Any]) -> Iterator[Weights]:
@@ -56,11 +49,11 @@ def _parts(source: StrPath | Mapping[str, Any]) -> Iterator[Weights]:
         for key, value in source.items():
             with at(key):
                 entries[key] = Entry.of(value)
-        yield Weights(entries, {}, {})
+        yield Weights(entries)
     elif os.path.isdir(source):
         for path in _files_in(Path(source)):
             yield from _parts(path)
-    elif is_index_or_folder(source):
+    elif os.fspath(source).lower().endswith(".json"):
         yield from _shards(Path(source))
     else:
         yield read_weights(source)
@@ -107,8 +100,9 @@ def _shards(index: Path) -> Iterator[Weights]:
         for key in keys:
             if key not in shard.entries and key not in shard.unusable:
                 raise Error(f"{index} puts the key {key!r} in {name}, which does not have it")
-        entries = {key: entry for key, entry in shard.entries.items() if homes.get(key, name) == name}
-        yield shard._replace(entries=entries, files=(*shard.files, str(index)))
+        shard.entries = {key: entry for key, entry in shard.entries.items() if homes.get(key, name) == name}
+        shard.files[str(index)] = None
+        yield shard
 
 
 def _read_index(path: Path) -> dict[str, str]:

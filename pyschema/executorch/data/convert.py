@@ -9,6 +9,7 @@ from pyschema.errors import DataError, EncodeError, Error
 from pyschema.executorch.data.any_format import DIM_ORDERS, SUFFIXES, Weights, metadata_note
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.safetensors_file import safetensors_image
+from pyschema.executorch.data.save import refuse_newer
 from pyschema.executorch.format.container import FileKind, at
 from pyschema.executorch.format.dtypes import Array, scalar_type_of
 from pyschema.executorch.format.writing import Progress, save_images
@@ -24,6 +25,7 @@ def convert(source: Checkpoint, target: StrPath, *, progress: Progress | None = 
     if kind is None:
         raise Error(f"{os.fspath(target)}: the name must end in .ptd, .safetensors or .npz")
     weights = read_checkpoint(source)
+    refuse_newer(weights.newer)
     if len(weights.files) > 1:
         refuse_overwrite(target, weights.files, "one part of the checkpoint")
     try:

@@ -146,7 +146,7 @@ def _read_rows(
             layouts.append(None if layout_at is None else _layout_of(entry, layout_at))
         except DecodeError as error:
             raise DecodeError(error.reason, f"FlatTensor.{name}[{row}].{layout_at}{error.path}") from None
-    needed = [each.nbytes if each and each.scalar_type in ITEM_SIZES else 0 for each in layouts]
+    needed = [layout.nbytes if layout and layout.scalar_type in ITEM_SIZES else 0 for layout in layouts]
     nbytes = np.array(needed, np.int64).take(numbers)
 
     if name == "tensors":  # These share a segment, each at an offset of its own.

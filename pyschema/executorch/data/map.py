@@ -101,29 +101,22 @@ class NamedDataMap(Mapping[str, Any]):
         """
         import numpy as np
 
-        value, data = self[key], self.get_data(key)
-        source = np.frombuffer(data, np.uint8)[: value.nbytes]
+        value = self[key]
         target = buffer if isinstance(buffer, np.ndarray) else np.asarray(memoryview(buffer))
+        is_tensor = isinstance(value, np.ndarray)
+        holds_numbers = target.dtype.kind not in "uV" and target.itemsize > 1
         if not target.flags.writeable:
             raise Error(f"cannot load {key!r} into a read-only buffer")
-        if isinstance(value, np.ndarray) and (target.shape, target.dtype.name) == (
-            value.shape,
-            value.dtype.name,
-        ):
+        if is_tensor and target.shape == value.shape and target.dtype.name == value.dtype.name:
             target[...] = value
-        elif (
-            isinstance(value, np.ndarray)
-            and target.dtype.kind not in "uV"
-            and target.itemsize > 1
-            and target.dtype != value.dtype
-        ):
+        elif is_tensor and holds_numbers and target.dtype != value.dtype:
             raise Error(f"{key!r} holds {value.dtype}, but the buffer holds {target.dtype}")
         elif target.nbytes != value.nbytes:
             raise Error(f"{key!r} has {value.nbytes} bytes, but the buffer has {target.nbytes}")
         elif not target.flags.c_contiguous:
             raise Error(f"cannot load {key!r} into a buffer that is not contiguous")
         else:
-            target.reshape(-1).view(np.uint8)[:] = source
+            target.reshape(-1).view(np.uint8)[:] = np.frombuffer(self.get_data(key), np.uint8)[: value.nbytes]
 
     def get_entry(self, key: str) -> Entry:
         """A key's exact layout, bytes and alignment, which `save_data` takes as a value."""

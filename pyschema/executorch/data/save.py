@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -23,11 +23,7 @@ from pyschema.executorch.format.contents import (
     Entry,
     copy_limit,
     distinct,
-    is_stored_as_is,
-    raw_bytes,
-    size_of,
 )
-from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.format.writing import Image, Progress, lay_out, save_images, with_header
 from pyschema.support.files import StrPath
@@ -57,11 +53,14 @@ def save_data(
 
 
 def entries_of(data: NamedDataMap) -> dict[str, Entry]:
-    """All of a map, to be written again. Refused if a file has parts that would be lost."""
-    for file in data.files:
-        if has_newer_fields(file):
-            raise Error(f"{file.path} has fields from a newer schema, which writing its data would lose")
+    """Take all of a map, to be written again. Raises `Error` if a file has parts that would be lost."""
+    refuse_newer([file.path for file in data.files if has_newer_fields(file)])
     return {key: data.get_entry(key) for key in data}
+
+
+def refuse_newer(paths: Sequence[str]) -> None:
+    if paths:
+        raise Error(f"{paths[0]} has fields from a newer schema, which writing its data would lose")
 
 
 def data_image(
@@ -78,8 +77,7 @@ def data_image(
     contents, numbers = distinct(contents)
     if spare:
         contents.append(spare)
-    measure: Callable[[Any], int] = len if set(map(type, contents)) == {bytes} else size_of
-    sizes = list(map(measure, contents))
+    sizes = [len(content) if isinstance(content, bytes) else content.nbytes for content in contents]
     alignments = [alignment] * len(contents)
     for row, least in wanted.items():
         alignments[numbers[row]] = max(alignments[numbers[row]], least)
@@ -99,33 +97,30 @@ def _describe(
     keys: Sequence[str], values: Sequence[Any]
 ) -> tuple[list[TensorLayout | None], list[int], list[Content], dict[int, int]]:
     """The different layouts, each value's number among them, its content, and any alignments asked for."""
-    if not set(map(type, keys)) <= {str}:
-        for key in keys:
-            if not isinstance(key, str):
-                raise EncodeError(f"keys are strings, but {key!r} is {type(key).__name__}")
-    if "\0" in "".join(keys):
-        key = next(key for key in keys if "\0" in key)
-        raise EncodeError(f"the key {key!r} has a NUL character, at which the runtime would cut it short")
+    for key in keys:
+        if not isinstance(key, str):
+            raise EncodeError(f"keys are strings, but {key!r} is {type(key).__name__}")
+        if "\0" in key:
+            raise EncodeError(f"the key {key!r} has a NUL character, at which the runtime would cut it short")
     limit = copy_limit(len(values))
     layouts: dict[TensorLayout | None, int] = {}
     # Arrays of one dtype, shape and strides are all stored alike, so only the first is examined.
-    known: dict[object, tuple[int, Callable[[Array], Content]]] = {}
+    known: dict[object, int] = {}
     numbers: list[int] = []
     contents: list[Content] = []
     alignments: dict[int, int] = {}
     for value in values:
         form = _FORM(value) if type(value) is np.ndarray else None
-        if found := known.get(form):
-            number, content_of = found
-            contents.append(content_of(value))
+        if (number := known.get(form)) is not None:
+            contents.append(value.tobytes() if value.nbytes <= limit else value)
         else:
             try:
                 layout, _, alignment = entry = Entry.of(value)
             except DataError as error:
                 raise EncodeError(error.reason, error.inside(keys[len(numbers)]).path) from None
             number = layouts.setdefault(layout, len(layouts))
-            if form and is_stored_as_is(value):
-                known[form] = number, np.ndarray.tobytes if value.nbytes <= limit else raw_bytes
+            if form and value.flags.c_contiguous and value.dtype.str[0] != ">":
+                known[form] = number
             if alignment > 1:
                 alignments[len(numbers)] = alignment
             contents.append(entry.stored)

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from pyschema.executorch.diff.scope import MISSING_WEIGHTS, DiffScope
-from pyschema.executorch.diff.weights import StoredWeight, compare_weights, value_difference, weight_by_key
+from pyschema.executorch.diff.weights import compare_weights, value_difference
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.tensor_names import embedded_weights
+from pyschema.executorch.program.place import Place, key_place
 from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, account_for
-from pyschema.executorch.weights.places import Place, places_of
+from pyschema.executorch.weights.inventory import arrays_at, places_of
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.differences import Change
 
@@ -21,28 +22,24 @@ _Side = TypeVar("_Side")
 _NOT_HELD = "the program does not hold it as it is, but may have computed something from it; give --map"
 
 
+@dataclass
 class CheckpointComparison:
-    def __init__(
-        self,
-        pte: ProgramFile,
-        checkpoint: Mapping[str, StoredWeight],
-        scope: DiffScope,
-        is_program_first: bool,
-    ) -> None:
-        self.pte, self.checkpoint, self.scope = pte, checkpoint, scope
-        self.is_program_first = is_program_first
-        self.changes: dict[str, tuple[str, Change | None]] = {}
-        """The first difference of each key, which may have many places."""
+    pte: ProgramFile
+    checkpoint: Mapping[str, Place]
+    scope: DiffScope
+    is_program_first: bool
+    changes: dict[str, tuple[str, Change | None]] = field(default_factory=dict)
+    """The first difference of each key, which may have many places."""
 
     def run(self, weight_map: WeightMap | None) -> None:
-        places = places_of(self.pte, embedded_weights(self.pte, self.pte.data))
+        places = places_of(self.pte)
         arrays = {key: tensor.array() for key, tensor in self.checkpoint.items() if tensor.is_numeric}
         holdings = (
             weight_map.holdings(self.pte, places) if weight_map else account_for(places, arrays, arrays)
         )
         named = {key for key in self.checkpoint.keys() - arrays if key in self.pte.named_data}
         for key in sorted(named):
-            blobs = self._in_order(weight_by_key(self.pte.named_data, key), self.checkpoint[key])
+            blobs = self._in_order(key_place(self.pte.named_data, key), self.checkpoint[key])
             compare_weights(*blobs, self.scope)
         for place, sources in holdings.sources.items():
             if place in holdings.by_value:
@@ -69,15 +66,13 @@ class CheckpointComparison:
         if not (tensor := self.checkpoint.get(source.key)) or not tensor.is_numeric:
             self._report(source.key, f"only in the program ({form})")
         elif Form.of(tensor.array()) != form:
-            self._report(source.key, " -> ".join(self._in_order(str(form), str(tensor))))
-        elif (values := place.array) is None:
+            self._report(source.key, " -> ".join(self._in_order(str(form), tensor.form)))
+        elif (values := arrays_at([place]).get(place)) is None:
             self._leave_out(source.key, "", is_absent=True)
         else:
-            ours = StoredWeight(source.key, None, place.layout, values)
             wanted = source.arrange(tensor.array(), values.shape).astype(values.dtype, copy=False)
-            if outcome := value_difference(
-                *self._in_order(ours, ours._replace(data=wanted)), self.scope.tolerance
-            ):
+            old, new = (Place(source.key, place.layout, array) for array in self._in_order(values, wanted))
+            if outcome := value_difference(old, new, self.scope.tolerance):
                 self._report(source.key, *outcome)
 
     def _check_equal(self, place: Place, source: Source) -> None:
@@ -85,7 +80,7 @@ class CheckpointComparison:
         assert place.layout is not None
         tensor = self.checkpoint[source.key]
         if source.rounded or place.layout.dtype.itemsize < tensor.array().itemsize:
-            self._report(source.key, " -> ".join(self._in_order(source.rounded or place.form, str(tensor))))
+            self._report(source.key, " -> ".join(self._in_order(source.rounded or place.form, tensor.form)))
         elif source.transpose and place.tensor and place.tensor.requires_grad:
             self._report(source.key, f"the program has it transposed, as {place.label}")
         elif len(source.transpose) == 2 and place.stored and place.stored.role:
@@ -94,9 +89,8 @@ class CheckpointComparison:
     def _report_left(self, keys: list[str], places: list[Place]) -> None:
         """What is left on one side is a difference, unless it may be made of what is left on the other."""
         by_size: dict[int | None, list[Place]] = defaultdict(list)
-        for place in places:
-            if (array := place.array) is not None:
-                by_size[array.size].append(place)
+        for place, array in arrays_at(places).items():
+            by_size[array.size].append(place)
         tensors = [self.checkpoint[key] for key in keys]
         sizes = Counter(tensor.array().size if tensor.is_numeric else None for tensor in tensors)
         # If each key has a stored tensor of its size to itself, it is their values that differ.
@@ -104,7 +98,7 @@ class CheckpointComparison:
         is_absent = any(place.data is None for place in places)
         for key, tensor in zip(keys, tensors, strict=True):
             if not places:
-                self._report(key, f"only in the checkpoint ({tensor})")
+                self._report(key, f"only in the checkpoint ({tensor.form})")
             elif are_paired:
                 self._report_unequal(key, by_size[tensor.array().size])
             else:
@@ -118,16 +112,15 @@ class CheckpointComparison:
                 self._leave_out(str(place), "no key accounts for it; give --map", place.data is None)
 
     def _report_unequal(self, key: str, rivals: list[Place]) -> None:
-        tensor, ours = self.checkpoint[key], StoredWeight(key, None, rivals[0].layout, rivals[0].array)
+        tensor, ours = self.checkpoint[key], rivals[0]
         if len(rivals) == 1 and Form.of(ours.array()) == Form.of(tensor.array()):
             if outcome := value_difference(*self._in_order(ours, tensor), self.scope.tolerance):
-                self._report(
-                    key, f"{outcome[0]}, against the one weight of its size that is left", outcome[1]
-                )
+                detail, change = outcome
+                self._report(key, f"{detail}, against the one weight of its size that is left", change)
         elif any(self.scope.tolerance):
             self._leave_out(key, "without a name, only equal values show where it is; give --map", False)
         else:
-            self._report(key, f"no weight of the program has these values ({tensor})")
+            self._report(key, f"no weight of the program has these values ({tensor.form})")
 
     def _report(self, subject: str, detail: str, change: Change | None = None) -> None:
         self.changes.setdefault(subject, (detail, change))

@@ -2,72 +2,60 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any
 
 from pyschema import schema as s
 from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
-from pyschema.executorch.diff.method_graph import MethodGraph
+from pyschema.executorch.diff.graphs import Graph, delegate_graph
 from pyschema.executorch.diff.pairing import GraphPairing
 from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.weights import byte_difference
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import delegate_report, readable_description
-from pyschema.inspection.diff.sequences import Pair
 from pyschema.inspection.diff.value_text import change_text
 from pyschema.support.mapping import same_bytes
 
-
-class _Delegate(NamedTuple):
-    pte: ProgramFile
-    table: s.BackendDelegate
-
-    def __str__(self) -> str:
-        operators = delegate_report(self.pte, self.table).operator_summary
-        return f"{self.table.id}: {operators}" if operators else str(self.table.id)
+_Delegate = tuple[ProgramFile, s.BackendDelegate]
 
 
-def compare_delegates(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | None, scope: DiffScope) -> None:
-    for ours, theirs in _delegate_pairs(a, b, pairing):
-        old = None if ours is None else _Delegate(a.pte, a.plan.delegates[ours])
-        new = None if theirs is None else _Delegate(b.pte, b.plan.delegates[theirs])
-        subject, group = f"{a.label}: delegate {ours}", f"{a.label}: delegates"
-        if old is None:
-            scope.found.add(f"{a.label}: new delegate {theirs}", f"added ({new})", group=group)
-        elif new is None:
-            scope.found.add(subject, f"removed ({old})", group=group)
-        elif old.table.id != new.table.id:
-            scope.found.add(subject, f"{old} -> {new}", group=group)
+def compare_delegates(a: Graph, b: Graph, pairing: GraphPairing | None, scope: DiffScope) -> None:
+    """Compare the delegates of two methods."""
+    group, unpaired = f"{a.label}: delegates", dict(enumerate(b.root.delegates))
+    partners = _partners(a, b, pairing)
+    for number, old in enumerate(a.root.delegates):
+        subject, new = f"{a.label}: delegate {number}", unpaired.pop(partners.get(number, -1), None)
+        if new is None:
+            scope.found.add(subject, f"removed ({_summary(a, old)})", group=group)
+        elif old.id != new.id:
+            scope.found.add(subject, f"{_summary(a, old)} -> {_summary(b, new)}", group=group)
         else:
-            _compare_options(f"{subject} ({old.table.id})", old.table, new.table, scope)
-            _compare_payloads(f"{subject} ({old.table.id})", a.label, old, new, scope)
+            _compare_options(f"{subject} ({old.id})", old, new, scope)
+            _compare_payloads(f"{subject} ({old.id})", a.label, (a.pte, old), (b.pte, new), scope)
+    for number, new in unpaired.items():
+        scope.found.add(f"{a.label}: new delegate {number}", f"added ({_summary(b, new)})", group=group)
 
 
-def _delegate_pairs(a: MethodGraph, b: MethodGraph, pairing: GraphPairing | None) -> Iterator[Pair]:
-    """Pair two methods' delegates by the calls that were paired.
+def _summary(method: Graph, delegate: s.BackendDelegate) -> str:
+    operators = delegate_report(method.pte, delegate).operator_summary
+    return f"{delegate.id}: {operators}" if operators else str(delegate.id)
 
-    Those that are never called are paired in order.
-    """
-    old, new = list(range(len(a.plan.delegates))), list(range(len(b.plan.delegates)))
-    if pairing is None:
-        yield from zip_longest(old, new)
-        return
-    calls = [(a.delegate_called(ours), b.delegate_called(theirs)) for ours, theirs in pairing.steps]
-    partners: dict[int, int] = {}
-    unpaired = dict.fromkeys(new)
-    for ours, theirs in calls:
-        if ours is not None and ours not in partners and theirs in unpaired:
-            partners[ours] = theirs
-            del unpaired[theirs]
-    called_old, called_new = {ours for ours, _ in calls}, {theirs for _, theirs in calls}
-    idle_old = [number for number in old if number not in called_old]
-    idle_new = [number for number in new if number not in called_new]
-    for ours, theirs in zip(idle_old, idle_new, strict=False):
-        partners[ours] = theirs
-        del unpaired[theirs]
-    yield from ((ours, partners.get(ours)) for ours in old)
-    yield from ((None, theirs) for theirs in unpaired)
+
+def _partners(a: Graph, b: Graph, pairing: GraphPairing | None) -> dict[int | None, int]:
+    """Pair two methods' delegates by the calls that were paired, and those that are never called in order."""
+    calls = [(_called(a, ours), _called(b, theirs)) for ours, theirs in (pairing.steps if pairing else ())]
+    idle_old = sorted(set(range(len(a.root.delegates))) - {ours for ours, _ in calls})
+    idle_new = sorted(set(range(len(b.root.delegates))) - {theirs for _, theirs in calls})
+    partners: dict[int | None, int] = {}
+    for ours, theirs in (*calls, *zip(idle_old, idle_new, strict=False)):
+        if theirs is not None:
+            partners.setdefault(ours, theirs)
+    return partners
+
+
+def _called(method: Graph, step: int | None) -> int | None:
+    instruction: Any = None if step is None else method.steps[step].tables[0]
+    call = instruction and instruction.instr_args
+    return call.delegate_index if isinstance(call, s.DelegateCall) else None
 
 
 def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, scope: DiffScope) -> None:
@@ -80,14 +68,12 @@ def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, s
 
 
 def _compare_payloads(subject: str, method: str, a: _Delegate, b: _Delegate, scope: DiffScope) -> None:
-    old, new = a.pte.delegate_payload(a.table), b.pte.delegate_payload(b.table)
+    old, new = (pte.delegate_payload(delegate) for pte, delegate in (a, b))
     if reason := readable_description(*a).unchecked or readable_description(*b).unchecked:
         if not same_bytes(old, new):
             scope.found.add(subject, f"payload: {byte_difference(old, new)} ({reason})")
         return
-    from pyschema.executorch.diff.delegate_graphs import DelegateGraph
-
-    graphs = DelegateGraph(subject, *a), DelegateGraph(subject, *b)
+    graphs = delegate_graph(subject, *a), delegate_graph(subject, *b)
     pairing = compare_structure(*graphs, scope, lambda: same_bytes(old, new))
     if (unread := graphs[0].outline.unread or graphs[1].outline.unread) and not same_bytes(old, new):
         scope.meet_unknown(f"{subject}: {unread}")

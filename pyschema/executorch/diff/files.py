@@ -11,14 +11,13 @@ from pyschema.errors import Error
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import WEIGHTS, DiffScope
-from pyschema.executorch.format.container import FileKind, file_kind, in_file, kind_of
+from pyschema.executorch.format.container import FileKind, file_kind
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
 from pyschema.inspection.diff.differences import Comparison
 from pyschema.inspection.diff.tolerance import checked_tolerance
 from pyschema.support.files import StrPath
-from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
     from pyschema.executorch.weights.weight_map import WeightMap
@@ -75,8 +74,15 @@ def diff_files(
     if kinds == (FileKind.PROGRAM, FileKind.PROGRAM):
         with _open_program(a, data[0], scope) as first, _open_program(b, data[1], scope) as second:
             compare_programs(first, second, scope)
+    elif FileKind.PROGRAM in kinds:
+        side = kinds.index(FileKind.PROGRAM)
+        with _open_program(paths[side], data[side], scope) as pte:
+            _compare_with_checkpoint(pte, paths[1 - side], map, scope, is_first=side == 0)
     else:
-        _compare_weight_files(paths, kinds, data, map, scope)
+        from pyschema.executorch.data.checkpoint import read_checkpoint
+        from pyschema.executorch.diff.keyed_files import compare_keyed_files
+
+        compare_keyed_files(read_checkpoint(a), read_checkpoint(b), scope)
     return scope.found
 
 
@@ -84,36 +90,24 @@ def _kind(path: StrPath) -> FileKind:
     """The kind of the file at `path`. An index or a folder of shards counts as a .safetensors file."""
     if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
         return FileKind.SAFETENSORS
-    if not os.path.isfile(path):
-        return file_kind(path)  # It says what is wrong with the path.
-    with in_file(path):
-        return kind_of(map_file(path), *FileKind)
+    return file_kind(path, *FileKind)
 
 
-def _compare_weight_files(
-    paths: Sequence[StrPath],
-    kinds: Sequence[FileKind],
-    data: Sequence[Sequence[StrPath]],
-    weight_map: WeightMap | StrPath | None,
-    scope: DiffScope,
+def _compare_with_checkpoint(
+    pte: ProgramFile, path: StrPath, weight_map: WeightMap | StrPath | None, scope: DiffScope, is_first: bool
 ) -> None:
-    from pyschema.executorch.diff.keyed_files import compare_keyed_files, read_keyed_file
-
-    if FileKind.PROGRAM not in kinds:
-        compare_keyed_files(read_keyed_file(paths[0]), read_keyed_file(paths[1]), scope)
-        return
+    from pyschema.executorch.data.checkpoint import read_checkpoint
     from pyschema.executorch.diff.checkpoints import CheckpointComparison
+    from pyschema.executorch.diff.keyed_files import places_by_key, report_unreadable
     from pyschema.executorch.weights.weight_map import given_map
 
     if WEIGHTS in scope.ignored:
         raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
-    program, other = (0, 1) if kinds[0] is FileKind.PROGRAM else (1, 0)
-    checkpoint = read_keyed_file(paths[other])
-    checkpoint.report_unusable(scope)
-    with _open_program(paths[program], data[program], scope) as pte:
-        weight_map = given_map(weight_map)
-        weights = weight_map.with_ties(checkpoint.weights) if weight_map else checkpoint.weights
-        CheckpointComparison(pte, weights, scope, is_program_first=program == 0).run(weight_map)
+    checkpoint, weight_map = read_checkpoint(path), given_map(weight_map)
+    report_unreadable(checkpoint, (), scope)
+    if weight_map:
+        checkpoint.entries = weight_map.with_ties(checkpoint.entries)
+    CheckpointComparison(pte, places_by_key(checkpoint), scope, is_first).run(weight_map)
 
 
 def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:
@@ -122,7 +116,7 @@ def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> P
     if data and keys and not any(key in pte.data for key in keys):
         raise Error(f"the data files given for {pte.path} have none of its keys, such as {keys[0]!r}")
     beside = Path(path).with_suffix(".PTD" if Path(path).suffix.isupper() else ".ptd")
-    may_need_data = keys or any(readable_description(pte, each).unchecked for _, each in pte.delegates())
+    may_need_data = keys or any(readable_description(pte, table).unchecked for _, table in pte.delegates())
     if not data and may_need_data and beside.is_file() and not beside.samefile(path):
         scope.found.note(f"the external weights of {pte.path} were read from {beside}")
         pte.data = open_data(beside)

@@ -10,12 +10,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
+from pyschema.executorch.diff.graphs import Graph
 from pyschema.executorch.diff.pairing import GraphPairing, Rewiring
 from pyschema.executorch.diff.scope import DiffScope
-from pyschema.executorch.diff.step_graph import Graph
-from pyschema.executorch.diff.weights import StoredWeight, compare_weights
+from pyschema.executorch.diff.weights import compare_weights
+from pyschema.executorch.program.place import Place
 from pyschema.inspection.diff.values import FieldChange
 from pyschema.support.wording import counted
+
+_PLANNED_SIZES = "ExecutionPlan.non_const_buffer_sizes"
 
 
 def compare_structure(
@@ -25,16 +28,17 @@ def compare_structure(
 
     `is_same_data` says whether both were read from equal bytes, in which case nothing unknown can differ.
     """
-    walk = scope.walk(a.apart, a.canonical, a.parts)
+    walk = scope.walk(a.fields.apart, a.fields.canonical, a.fields.parts)
     changes = walk.changes(a.root, b.root)
     if walk.unknown and not is_same_data():
         scope.meet_unknown(a.label, walk.unknown)
     writer = _ChangeDescriber(a, b, scope)
     pairing = None
-    if structural := [change for change in changes if change.pair.field not in a.parts]:
+    if structural := [change for change in changes if change.pair.field not in a.fields.parts]:
         pairing, before = GraphPairing(a, b), len(scope.found.differences)
         writer.explain(pairing)
-        if len(scope.found.differences) == before and not _has_lone_weights(pairing):
+        has_lone_weights = any(None in pair for pair in _weight_pairs(a, b, pairing))
+        if len(scope.found.differences) == before and not has_lone_weights:
             scope.add_changes(a.label, structural, group=f"{a.label}: fields")
     else:
         for change in changes:
@@ -48,8 +52,8 @@ def compare_graph_weights(
 ) -> None:
     """Compare each weight with its counterpart. One that methods share is reported in the first of them."""
     for old, new in _weight_pairs(a, b, pairing):
-        if old and new and old.place is not None and new.place is not None:
-            places = old.place, old.layout, new.place, new.layout
+        if old and new and old.origin is not None and new.origin is not None:
+            places = old.origin, old.layout, new.origin, new.layout
             if scope.weights_met.setdefault(places, method) != method:
                 continue
         compare_weights(old, new, scope)
@@ -57,16 +61,12 @@ def compare_graph_weights(
 
 def _weight_pairs(
     a: Graph, b: Graph, pairing: GraphPairing | None
-) -> Iterator[tuple[StoredWeight | None, StoredWeight | None]]:
+) -> Iterator[tuple[Place | None, Place | None]]:
     unpaired = dict(b.weights)
     for index, old in a.weights.items():
         new = unpaired.pop(pairing.values.get(index, -1) if pairing else index, {})
         yield from ((old.get(role), new.get(role)) for role in {**old, **new})
     yield from ((None, weight) for new in unpaired.values() for weight in new.values())
-
-
-def _has_lone_weights(pairing: GraphPairing) -> bool:
-    return any(None in pair for pair in _weight_pairs(pairing.old, pairing.new, pairing))
 
 
 class _ChangeDescriber:
@@ -76,31 +76,32 @@ class _ChangeDescriber:
         self.a = a
         self.b = b
         self.found = scope.found
-        self.walk = scope.walk([*a.apart, *a.wiring], a.canonical, a.parts)
+        self.walk = scope.walk([*a.fields.apart, *a.fields.wiring], a.fields.canonical, a.fields.parts)
         self.walk.searches_ignored = False
         self.aside: dict[str, list[str]] = defaultdict(list)
 
     def explain(self, pairing: GraphPairing) -> None:
         self._fields(None, self.a.root, self.b.root, "fields")
         ends = self._ends(pairing)
-        self._operator_counts()
+        old, new = (Counter(step.name for step in graph.steps) for graph in (self.a, self.b))
+        for name in old | new:
+            self.found.compare(f"{self.a.label}: calls of {name}", old[name], new[name])
         for ours, theirs in pairing.steps:
             self._step(pairing, ours, theirs)
         for ours, theirs in sorted(pairing.values.items()):
             self._value(ours, theirs, is_described=(ours, theirs) in ends)
-        for graph, indices, verb in zip(
-            (self.a, self.b), pairing.unused(), ("removed", "added"), strict=True
-        ):
+        removed, added = pairing.unused()
+        for graph, indices, verb in ((self.a, removed, "removed"), (self.b, added, "added")):
             for index in indices:
                 self._add(f"value {index}", f"{verb} ({graph.node(index).description}), unused", "values")
 
     def set_aside(self, place: str, change: FieldChange) -> None:
-        if change.pair.field == "ExecutionPlan.non_const_buffer_sizes" and isinstance(change.pair.old, list):
-            assert isinstance(change.pair.new, list)
-            if change.pair.old[1:] != change.pair.new[1:]:
-                self.aside["planned bytes"].append(f"{change.pair.old[1:]} -> {change.pair.new[1:]}")
-                return
-        self.aside[self.a.parts[change.pair.field].replace("-", " ")].append(f"{place}: {change.detail}")
+        old, new = change.pair.old, change.pair.new
+        if change.pair.field == _PLANNED_SIZES and isinstance(old, list) and old[1:] != new[1:]:
+            self.aside["planned bytes"].append(f"{old[1:]} -> {new[1:]}")
+        else:
+            part = self.a.fields.parts[change.pair.field]
+            self.aside[part.replace("-", " ")].append(f"{place}: {change.detail}")
 
     def summarize(self) -> None:
         for part, (first, *rest) in self.aside.items():
@@ -116,20 +117,20 @@ class _ChangeDescriber:
     ) -> None:
         for change in self.walk.changes(old, new):
             # A step or value is one table inside another, and the way through the outer one says nothing.
-            place = (
-                change.pair.path if subject is None else f"{subject}, {change.pair.path.split('.', 1)[-1]}"
-            )
-            if change.pair.field in self.a.parts:
+            path = change.pair.path
+            place = path if subject is None else f"{subject}, {path.split('.', 1)[-1]}"
+            if change.pair.field in self.a.fields.parts:
                 self.set_aside(place, change)
-            elif not (is_described and change.pair.field in self.a.described):
+            elif not (is_described and change.pair.field in self.a.fields.described):
                 self._add(place, change.detail, group)
 
     def _ends(self, pairing: GraphPairing) -> set[tuple[int | None, int | None]]:
         """Report changes of inputs and outputs. Returns the pairs of values that need no further report."""
         a, b = self.a, self.b
         covered = set()
-        for role, old, new in (("input", a.inputs, b.inputs), ("output", a.outputs, b.outputs)):
-            for position, (ours, theirs) in enumerate(zip_longest(old, new)):
+        inputs = zip_longest(a.outline.inputs, b.outline.inputs)
+        for role, pairs in (("input", inputs), ("output", zip_longest(a.outline.outputs, b.outline.outputs))):
+            for position, (ours, theirs) in enumerate(pairs):
                 before = "none" if ours is None else a.node(ours).description
                 after = "none" if theirs is None else b.node(theirs).description
                 if before != after:
@@ -138,11 +139,6 @@ class _ChangeDescriber:
         for rewiring in pairing.rewired_ends:
             self._add(rewiring.role, self._rewiring_text(rewiring), "inputs and outputs")
         return covered
-
-    def _operator_counts(self) -> None:
-        old, new = (Counter(step.name for step in graph.steps) for graph in (self.a, self.b))
-        for name in old | new:
-            self.found.compare(f"{self.a.label}: calls of {name}", old[name], new[name])
 
     def _step(self, pairing: GraphPairing, ours: int | None, theirs: int | None) -> None:
         a, b, noun = self.a, self.b, self.a.step_noun
@@ -166,7 +162,7 @@ class _ChangeDescriber:
 
     def _rewiring_text(self, rewiring: Rewiring) -> str:
         before, after = self.a.value_title(rewiring.old), self.b.value_title(rewiring.new)
-        return f"{before} -> {'another ' * (before == after)}{after}"
+        return f"{before} -> another {after}" if before == after else f"{before} -> {after}"
 
     def _value(self, ours: int, theirs: int, is_described: bool) -> None:
         old, new = self.a.node(ours), self.b.node(theirs)

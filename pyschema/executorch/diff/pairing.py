@@ -6,9 +6,11 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from pyschema.executorch.diff.step_graph import Graph
-from pyschema.executorch.diff.weights import StoredWeight
+from pyschema.executorch.diff.graphs import Graph
+from pyschema.executorch.program.place import Place
 from pyschema.inspection.diff.sequences import Pair, line_up
+
+_SAMPLE = 64
 
 
 class Rewiring(NamedTuple):
@@ -35,9 +37,9 @@ class GraphPairing:
         self.values: dict[int, int] = {}
         self.taken: set[int] = set()
         self.rewired: dict[Pair, list[Rewiring]] = {}
-        self.rewired_ends = self._link_ends("input", old.inputs, new.inputs)
+        self.rewired_ends = self._link_ends("input", old.outline.inputs, new.outline.inputs)
         self._pair_weights(lambda weight: weight.name)
-        self._pair_weights(StoredWeight.sample, only_unique=True)
+        self._pair_weights(_sample, only_unique=True)
         self._pair_weights(lambda weight: weight.key, only_unique=True)
         self.steps = line_up(
             _step_keys(old, {ours: ours for ours in self.values}),
@@ -46,7 +48,7 @@ class GraphPairing:
         for ours, theirs in self.steps:
             if ours is not None and theirs is not None and self.have_same_roles(ours, theirs):
                 self._link_operands(ours, theirs)
-        self.rewired_ends += self._link_ends("output", old.outputs, new.outputs)
+        self.rewired_ends += self._link_ends("output", old.outline.outputs, new.outline.outputs)
         self._pair_weights(lambda weight: weight.layout)
         for ours, theirs in zip(*self.unused(), strict=False):
             self._link("", ours, theirs)
@@ -58,7 +60,7 @@ class GraphPairing:
         """The values of each graph that have no counterpart, hold no weight, and that nothing uses."""
 
         def of(graph: Graph, paired: Iterable[int]) -> list[int]:
-            ends = {*graph.inputs, *graph.outputs}
+            ends = {*graph.outline.inputs, *graph.outline.outputs}
             ends.update([member for index in ends for member in graph.node(index).members])
             return sorted(
                 set(range(len(graph.nodes))).difference(paired, graph.first_uses, graph.weights, ends)
@@ -68,7 +70,7 @@ class GraphPairing:
 
     def _link_ends(self, role: str, old: Iterable[int], new: Iterable[int]) -> list[Rewiring]:
         pairs = enumerate(zip(old, new, strict=False))
-        return [each for position, pair in pairs for each in self._link(f"{role} {position}", *pair)]
+        return [found for position, pair in pairs for found in self._link(f"{role} {position}", *pair)]
 
     def _link_operands(self, ours: int, theirs: int) -> None:
         operands = self.new.steps[theirs].operands
@@ -90,20 +92,17 @@ class GraphPairing:
         if is_member or not old.members or len(old.members) != len(new.members):
             return []
         members = enumerate(zip(old.members, new.members, strict=True))
-        return [each for at, pair in members for each in self._link(f"{role}, member {at}", *pair, True)]
+        return [found for at, pair in members for found in self._link(f"{role}, member {at}", *pair, True)]
 
-    def _pair_weights(self, mark_of: Callable[[StoredWeight], Hashable], only_unique: bool = False) -> None:
+    def _pair_weights(self, mark_of: Callable[[Place], Hashable], only_unique: bool = False) -> None:
         """Pair, in order, the weights that have no counterparts yet and that have equal marks."""
 
         def marks(graph: Graph, paired: Iterable[int]) -> dict[int, Hashable]:
             free = sorted(graph.weights.keys() - paired)
             found = {index: mark_of(next(iter(graph.weights[index].values()))) for index in free}
             counts = Counter(found.values())
-            return {
-                index: mark
-                for index, mark in found.items()
-                if mark is not None and (counts[mark] == 1 or not only_unique)
-            }
+            unfit = {None, *(mark for mark, count in counts.items() if only_unique and count > 1)}
+            return {index: mark for index, mark in found.items() if mark not in unfit}
 
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for theirs, mark in marks(self.new, self.taken).items():
@@ -111,6 +110,14 @@ class GraphPairing:
         for ours, mark in marks(self.old, self.values).items():
             if candidates := waiting.get(mark):
                 self._link("", ours, candidates.popleft())
+
+
+def _sample(weight: Place) -> Hashable:
+    """Take a few of the bytes, which tell most weights apart without reading them."""
+    data = weight.content
+    starts = (0, len(data) // 2, max(len(data) - _SAMPLE, 0))
+    parts = [bytes(data[start : start + _SAMPLE]) for start in starts]
+    return None if weight.data is None else (weight.layout, *parts)
 
 
 def _step_keys(graph: Graph, known: dict[int, int]) -> list[tuple[Hashable, ...]]:

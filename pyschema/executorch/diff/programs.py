@@ -9,7 +9,7 @@ from functools import cache
 from pyschema import schema as s
 from pyschema.executorch.diff.delegates import compare_delegates
 from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
-from pyschema.executorch.diff.method_graph import MethodGraph, method_graphs
+from pyschema.executorch.diff.graphs import Graph, method_graphs
 from pyschema.executorch.diff.named_data import compare_named_data
 from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
 from pyschema.executorch.program.accesses import accesses_of
@@ -56,9 +56,9 @@ def _compare_roots(a: s.Program, b: s.Program, scope: DiffScope, is_same_program
         scope.meet_unknown("program", walk.unknown)
 
 
-def _report_overlaps(a: MethodGraph, b: MethodGraph, scope: DiffScope) -> None:
+def _report_overlaps(a: Graph, b: Graph, scope: DiffScope) -> None:
     """Say if a change of the memory plan is one that destroys a tensor in just one of the programs."""
-    old, new = (list(MemoryTrace(side.plan, accesses_of(side.plan)).clashes.values()) for side in (a, b))
+    old, new = (list(MemoryTrace(side.root, accesses_of(side.root)).clashes.values()) for side in (a, b))
     if old and new:
         return
     for clash in old or new:

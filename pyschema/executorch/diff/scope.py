@@ -94,11 +94,10 @@ class DiffScope:
                 (by_value, f"the values of {counted(by_value, 'tensor')} found without a name"),
             )
             extent = "in " + (" and ".join(text for count, text in parts if count) or "nothing")
-            extent += "; which layer uses each value, and how, is not known" * bool(by_value)
-            extent += f"; {left_out:,} more left out" * bool(left_out)
-            self.found = PartialComparison(
-                found.differences, found.not_compared, found.reasons, found.notes, extent
-            )
+            extent += "; which layer uses each value, and how, is not known" if by_value else ""
+            extent += f"; {left_out:,} more left out" if left_out else ""
+            self.found = PartialComparison(found.differences, found.not_compared, found.reasons, found.notes)
+            self.found.extent = extent
 
     def meet_unknown(self, subject: str, paths: Iterable[str] = ("",)) -> None:
         """Record that `subject`, or what `paths` lead to within it, has content that no schema here lists."""

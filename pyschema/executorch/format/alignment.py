@@ -49,3 +49,12 @@ def segment_alignments(head_size: int, base: int, spans: Sequence[tuple[int, int
         found.setdefault(offset, alignment)
         end = max(end, offset + size)
     return [found[offset] if size else 1 for offset, size in spans]
+
+
+def intended_alignment(head_size: int, base: int, spans: Sequence[tuple[int, int]]) -> int:
+    """Infer the alignment that the writer gave all segments, which only unusually long padding shows."""
+    filled = sorted((base + offset, size) for offset, size in spans if size)
+    ends = [head_size, *(start + size for start, size in filled)]
+    if all(start - end < SEGMENT_ALIGNMENT for (start, _), end in zip(filled, ends, strict=False)):
+        return SEGMENT_ALIGNMENT
+    return max(common_alignment(start for start, _ in filled), SEGMENT_ALIGNMENT)

@@ -53,14 +53,12 @@ def at(place: str) -> Iterator[None]:
     """Add the field or key that is being handled to the path of a `DecodeError` or `EncodeError`."""
     try:
         yield
-    except FormatError:
-        raise
     except DataError as error:
         raise error.inside(place) from None
 
 
 def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str, Any]:
-    """A dict of `pairs`. A repeated key raises `error`, where `dict` would lose a value."""
+    """Make a dict of `pairs`. A repeated key raises `error`, where `dict` would lose a value."""
     values: dict[str, Any] = {}
     for key, value in pairs:
         if key in values:
@@ -108,14 +106,14 @@ def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
     raise DecodeError(f"expected {' or '.join(kind.value for kind in wanted)}, found {found}")
 
 
-def file_kind(path: StrPath) -> FileKind:
-    """Whether a file is a program, a data file or a trace, by its content."""
+def file_kind(path: StrPath, *wanted: FileKind) -> FileKind:
+    """Tell which of `wanted` a file is: by default, whether it is a program, a data file or a trace."""
     if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
         raise Error(
             f"{os.fspath(path)} is a pipe or device, and it must be read twice; save it to a file first"
         )
     with in_file(path):
-        return kind_of(map_file(path), FileKind.PROGRAM, FileKind.DATA, FileKind.TRACE)
+        return kind_of(map_file(path), *(wanted or (FileKind.PROGRAM, FileKind.DATA, FileKind.TRACE)))
 
 
 def check_version(version: int) -> None:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,18 +30,12 @@ class Converted:
     def nbytes(self) -> int:
         return self.array.size * self.dtype.itemsize
 
-    def __buffer__(self, flags: int = 0) -> memoryview:
-        """All of the converted bytes at once."""
-        return _raw(self.array, self.dtype)
-
 
 Content: TypeAlias = "bytes | memoryview | Array | Converted"
 """Bytes, or an array of any strides and byte order that stands for its row-major, little-endian bytes."""
 
 _CHUNK = 8 << 20
 _SAMPLE = 64
-_START = itemgetter(slice(_SAMPLE))
-_BYTE = np.dtype(np.uint8)
 _COPY_BUDGET = 24 << 20
 _COPY_LIMIT = 16 << 10
 
@@ -121,7 +114,18 @@ def same_entries(a: Entry, b: Entry) -> bool:
 
 
 def same_contents(a: Content, b: Content) -> bool:
-    return len(distinct([a, b])[0]) == 1
+    """Compare the bytes of two contents, whose chunks may end at different places."""
+    if size_of(a) != size_of(b) or (size_of(a) > _COPY_LIMIT and _samples(a) != _samples(b)):
+        return False
+    theirs, rest = chunks(b), memoryview(b"")
+    for chunk in chunks(a):
+        while chunk:
+            rest = rest or next(theirs)
+            size = min(len(chunk), len(rest))
+            if not same_bytes(chunk[:size], rest[:size]):
+                return False
+            chunk, rest = chunk[size:], rest[size:]
+    return True
 
 
 def sha256_of(content: Content) -> str:
@@ -152,33 +156,19 @@ def size_of(content: Content) -> int:
 def chunks(content: Content) -> Iterator[memoryview]:
     """The bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
     if isinstance(content, Converted):
-        yield from (_raw(piece, content.dtype) for piece in pieces(content.array))
-        return
+        return (_raw(piece, content.dtype) for piece in pieces(content.array))
     if isinstance(content, np.ndarray):
-        if not is_stored_as_is(content):
-            yield from map(_raw, pieces(content))
-            return
-        content = raw_bytes(content)
+        return map(_raw, pieces(content)) if content.size else iter(())
     view = memoryview(content)
-    for start in range(0, len(view), _CHUNK):
-        yield view[start : start + _CHUNK]
-
-
-def is_stored_as_is(array: Array) -> bool:
-    return bool(array.flags.c_contiguous) and array.dtype.str[0] != ">"
-
-
-def raw_bytes(array: Array) -> memoryview:
-    """The memory of an array that is stored as it is."""
-    return np.ndarray(array.nbytes, _BYTE, array).data
+    return (view[start : start + _CHUNK] for start in range(0, len(view), _CHUNK))
 
 
 def _raw(array: Array, dtype: np.dtype[Any] | None = None) -> memoryview:
     if dtype is not None:
         with np.errstate(all="ignore"):  # Whoever converts has checked the range, or only compares.
             array = array.astype(dtype)
-    dtype = array.dtype
-    return raw_bytes(np.ascontiguousarray(array, dtype.newbyteorder("<") if dtype.str[0] == ">" else dtype))
+    stored = array.dtype.newbyteorder("<") if array.dtype.str[0] == ">" else array.dtype
+    return np.ndarray(array.nbytes, np.uint8, np.ascontiguousarray(array, stored)).data
 
 
 def pieces(array: Array) -> Iterator[Array]:
@@ -199,39 +189,31 @@ def copy_limit(count: int) -> int:
 
 
 def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]:
-    """Each different content once, in order, and for each of `contents` its number among those.
+    """Give each different content once, in order, and for each of `contents` its number among those.
 
-    Large contents are told apart by size and a few samples, and read whole only if those agree.
+    Large contents are told apart by size and a few samples. They are hashed only if those agree, and if they
+    lie in different memory.
     """
-    marks: list[Any] = list(contents)
-    limit = copy_limit(len(contents))
-    held = list(contents)
-    if set(map(type, contents)) != {bytes} or max(map(len, marks)) > limit:
-        alike: dict[Hashable, list[int]] = {}
-        for index, content in enumerate(contents):
-            if size_of(content) <= limit:
-                if not isinstance(content, bytes):
-                    marks[index] = held[index] = _copy(content)
-            else:
-                alike.setdefault(_samples(content), []).append(index)
-        for indices in alike.values():
-            if len(indices) == 1:
-                marks[indices[0]] = indices[0]
-            else:
-                _mark_alike(contents, indices, marks)
-    elif len(set(map(_START, marks))) == len(contents):
+    limit, held = copy_limit(len(contents)), list(contents)
+    marks: list[object] = list(contents)
+    alike: dict[Hashable, dict[Hashable, list[int]]] = {}
+    for index, content in enumerate(contents):
+        if isinstance(content, bytes) and len(content) <= limit:
+            continue
+        if size_of(content) <= limit:
+            marks[index] = held[index] = b"".join(chunks(content))
+        else:
+            alike.setdefault(_samples(content), {}).setdefault(_memory(content), []).append(index)
+    for memories in alike.values():
+        for indices in memories.values():
+            mark = indices[0] if len(memories) == 1 else sha256_of(contents[indices[0]])
+            for index in indices:
+                marks[index] = mark
+    if len(set(marks)) == len(held):
         return held, range(len(held))
-    firsts = dict(zip(marks, held, strict=True))
-    if len(firsts) == len(held):
-        return held, range(len(held))
-    numbers = dict(zip(firsts, range(len(firsts)), strict=True))
-    return list(firsts.values()), list(map(numbers.__getitem__, marks))
-
-
-def _copy(content: Content) -> bytes:
-    if isinstance(content, Converted):
-        return bytes(content.__buffer__())
-    return bytes(_raw(content) if isinstance(content, np.ndarray) else content)
+    different = dict(zip(marks, held, strict=True))
+    numbers = {mark: number for number, mark in enumerate(different)}
+    return list(different.values()), [numbers[mark] for mark in marks]
 
 
 def _samples(content: Content) -> Hashable:
@@ -243,35 +225,6 @@ def _samples(content: Content) -> Hashable:
     width = dtype.itemsize
     spans = (0, _SAMPLE), (middle, middle + _SAMPLE), (last, size)
     return size, hash(b"".join(_raw(flat[start // width : stop // width], dtype) for start, stop in spans))
-
-
-def _mark_alike(contents: Sequence[Content], indices: list[int], marks: list[Hashable]) -> None:
-    """Give equal marks to those of some similar contents that are equal.
-
-    Most equal the first, which comparing shows fastest. The others are hashed, so no pair is tried in vain.
-    """
-    memories: dict[Hashable, list[int]] = {}
-    for index in indices:
-        memories.setdefault(_memory(contents[index]), []).append(index)
-    first = indices[0]
-    for same in memories.values():
-        content = contents[same[0]]
-        mark = first if same[0] == first or _equal(contents[first], content) else sha256_of(content)
-        for index in same:
-            marks[index] = mark
-
-
-def _equal(a: Content, b: Content) -> bool:
-    """Compare two contents of one size, whose chunks may end at different places."""
-    theirs, rest = chunks(b), memoryview(b"")
-    for chunk in chunks(a):
-        while chunk:
-            rest = rest or next(theirs)
-            size = min(len(chunk), len(rest))
-            if not same_bytes(chunk[:size], rest[:size]):
-                return False
-            chunk, rest = chunk[size:], rest[size:]
-    return True
 
 
 def _memory(content: Content) -> Hashable:

@@ -7,6 +7,7 @@ import stat
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from io import BytesIO
 from itertools import accumulate, groupby, repeat
 from operator import sub
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
@@ -51,6 +52,10 @@ class Image(NamedTuple):
                     done += stream.write(piece)
                     if progress:
                         progress(done, self.size)
+
+    def to_bytes(self) -> bytes:
+        self.write(stream := BytesIO())
+        return stream.getvalue()
 
 
 def _padded(content: Content, size: int) -> Iterator[bytes | memoryview]:

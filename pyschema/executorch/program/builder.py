@@ -19,7 +19,7 @@ from pyschema.executorch.format.alignment import (
     check_alignment,
 )
 from pyschema.executorch.format.container import at
-from pyschema.executorch.format.contents import Entry, distinct
+from pyschema.executorch.format.contents import Entry, distinct, same_contents
 from pyschema.executorch.format.dtypes import Array, scalar_type_of
 from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.format.writing import Progress, save_images
@@ -175,7 +175,7 @@ class MethodBuilder:
         else:
             layout, entry = _tensor_entry(array, name)
             first = self._builder._external.setdefault(name, entry)
-            if first.layout != layout or len(distinct([first.stored, entry.stored])[0]) > 1:
+            if first.layout != layout or not same_contents(first.stored, entry.stored):
                 raise EncodeError(f"two different arrays have the name {name!r}")
         tensor = _tensor(layout)
         tensor.extra_tensor_info = schema.ExtraTensorInfo(
@@ -310,9 +310,11 @@ def _entry(value: object, name: str) -> Entry:
     with at(name):
         entry = Entry.of(value)
     content = entry.content
-    if isinstance(content, np.ndarray):
-        return entry._replace(content=content.copy("K")) if content.flags.writeable else entry
-    return entry if memoryview(content).readonly else entry._replace(content=bytes(content))
+    if isinstance(content, np.ndarray) and content.flags.writeable:
+        content = content.copy("K")
+    elif isinstance(content, memoryview) and not content.readonly:
+        content = bytes(content)
+    return entry._replace(content=content)
 
 
 def _tensor_entry(array: object, name: str) -> tuple[TensorLayout, Entry]:

@@ -15,9 +15,9 @@ from pyschema.executorch.backends.description import DelegateDescription, Stored
 from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.format.alignment import (
-    SEGMENT_ALIGNMENT,
     TENSOR_ALIGNMENT,
     common_alignment,
+    intended_alignment,
     segment_alignments,
 )
 from pyschema.executorch.format.container import (
@@ -35,6 +35,7 @@ from pyschema.executorch.program.tensors import (
     EMBEDDED,
     EXTERNAL,
     Storage,
+    external_names,
     locate,
     name_of,
     storage_of,
@@ -100,9 +101,8 @@ class ProgramFile:
             self._segment_data = slice(self.segment_base, None if size is None else self.segment_base + size)
             flatbuffer = self.buffer[: self.program_size]
             if map_constants and (view := Program.view(flatbuffer)).constant_buffer:
-                self.program: Program = replace(
-                    view, constant_buffer=[Buffer(each.storage) for each in view.constant_buffer]
-                )
+                constants = [Buffer(table.storage) for table in view.constant_buffer]
+                self.program: Program = replace(view, constant_buffer=constants)
             else:
                 self.program = Program.from_bytes(flatbuffer)
             check_version(self.program.version)
@@ -130,16 +130,11 @@ class ProgramFile:
         """Raise `FormatError` unless every stored tensor, payload and key has its bytes."""
         with in_file(self.path):
             for plan_index, value_index, tensor in stored_tensors(self.program):
-                if tensor.scalar_type not in ITEM_SIZES:
-                    continue
-                try:
-                    if storage_of(tensor) in EMBEDDED or name_of(tensor) in self.data:
-                        self._tensor_bytes(tensor)
-                except DecodeError as error:
-                    raise error.inside(value_path(plan_index, value_index)) from None
+                with at(value_path(plan_index, value_index)):
+                    self.bytes_at_hand(tensor)
             for place, delegate in self.delegates():
                 with at(place):
-                    self._delegate_payload(delegate)
+                    self.delegate_payload(delegate)
             self._own_index()
 
     def segment(self, index: int) -> memoryview:
@@ -182,25 +177,26 @@ class ProgramFile:
 
     def tensor_bytes(self, tensor: Tensor) -> memoryview | None:
         """A tensor's stored bytes, here or in a data file; None if it has none."""
-        with in_file(self.path):
-            return self._tensor_bytes(tensor)
-
-    def _tensor_bytes(self, tensor: Tensor) -> memoryview | None:
-        storage = storage_of(tensor)
+        storage, layout = storage_of(tensor), TensorLayout.of(tensor)
         if storage not in EMBEDDED + EXTERNAL:
             return None
-        layout = TensorLayout.of(tensor)
-        layout.check()
-        if storage in EXTERNAL:
-            return self._external(name_of(tensor), layout)
-        segment, offset = locate(self.program, tensor)
-        if segment is None:
-            data = memoryview(self.program.constant_buffer[tensor.data_buffer_idx].storage)
-        else:
-            data = self.segment(segment)[offset:]
-        if (size := layout.nbytes) > len(data):
-            raise DecodeError(f"{layout} takes {size} bytes, but only {len(data)} are stored")
+        with in_file(self.path):
+            layout.check()
+            if storage in EXTERNAL:
+                return self._external(name_of(tensor), layout)
+            segment, offset = locate(self.program, tensor)
+            if segment is None:
+                data = memoryview(self.program.constant_buffer[tensor.data_buffer_idx].storage)
+            else:
+                data = self.segment(segment)[offset:]
+            if (size := layout.nbytes) > len(data):
+                raise DecodeError(f"{layout} takes {size} bytes, but only {len(data)} are stored")
         return data[:size]
+
+    def bytes_at_hand(self, tensor: Tensor) -> memoryview | None:
+        """A tensor's stored bytes, unless its dtype is unknown or no open data file has its key."""
+        is_absent = storage_of(tensor) in EXTERNAL and name_of(tensor) not in self.data
+        return None if is_absent or tensor.scalar_type not in ITEM_SIZES else self.tensor_bytes(tensor)
 
     def _external(self, key: str | None, layout: TensorLayout) -> memoryview:
         if key is None or key not in self.data:
@@ -265,7 +261,8 @@ class ProgramFile:
         The graph is a copy. Raises `Error` for any other backend, and `FormatError` if it is damaged.
         """
         with self._reading(delegate) as payload:
-            return backends.read_graph(delegate.id or "", payload)
+            graph: backends.Graph = backends.backend_named(delegate.id or "").read(payload)[0]
+        return graph
 
     def describe_delegate(self, delegate: BackendDelegate) -> DelegateDescription:
         """A delegate's operators, weights and keys, or else why they are not known.
@@ -282,29 +279,27 @@ class ProgramFile:
 
     def delegate_keys(self) -> dict[str, int]:
         """The keys that the delegates are known to ask for, each with the bytes that they read there."""
-        return keys_of(
-            each for _, delegate in self.delegates() for each in self.describe_delegate(delegate).constants
-        )
+        descriptions = (self.describe_delegate(delegate) for _, delegate in self.delegates())
+        return keys_of(constant for found in descriptions for constant in found.constants)
 
     def unchecked_backends(self) -> dict[str, str]:
         """The backends whose payloads cannot be read, so that their keys are not known, with the reasons."""
         descriptions = (self.describe_delegate(delegate) for _, delegate in self.delegates())
-        return {each.backend: each.unchecked for each in descriptions if each.unchecked}
+        return {found.backend: found.unchecked for found in descriptions if found.unchecked}
 
     def needed_keys(self) -> list[str]:
         """The keys that the program is known to need from data files, for its tensors and its delegates."""
-        tensors = (tensor for *_, tensor in stored_tensors(self.program) if storage_of(tensor) in EXTERNAL)
-        keys = [*map(name_of, tensors), *(key for key in self.delegate_keys() if key not in self.own_data)]
-        return [key for key in dict.fromkeys(keys) if key is not None]
+        blobs = (key for key in self.delegate_keys() if key not in self.own_data)
+        return list(dict.fromkeys([*external_names(self.program), *blobs]))
 
     @contextmanager
     def _reading(self, delegate: BackendDelegate) -> Iterator[memoryview]:
         """Give a delegate's payload, and add the file and the delegate's place to errors in reading it."""
         with in_file(self.path):
             try:
-                yield self._delegate_payload(delegate)
+                yield self.delegate_payload(delegate)
             except DecodeError as error:
-                place = next((place for place, each in self.delegates() if each is delegate), "delegate")
+                place = next((place for place, own in self.delegates() if own is delegate), "delegate")
                 raise error.inside(place) from None
 
     def delegate_bytes(self, stored: StoredBytes) -> memoryview | None:
@@ -315,11 +310,7 @@ class ProgramFile:
 
     def delegate_payload(self, delegate: BackendDelegate) -> memoryview:
         """The bytes that a delegate's backend is given, whether inline or in a segment."""
-        with in_file(self.path):
-            return self._delegate_payload(delegate)
-
-    def _delegate_payload(self, delegate: BackendDelegate) -> memoryview:
-        with at("processed"):
+        with in_file(self.path), at("processed"):
             if (reference := delegate.processed) is None:
                 raise DecodeError("is missing")
             if reference.location == DataLocation.SEGMENT:
@@ -343,7 +334,7 @@ class ProgramFile:
             "Buffer.storage": [item.storage for item in view.constant_buffer],
             "BackendDelegateInlineData.data": [item.data for item in view.backend_delegate_data],
         }
-        return {name: [address(data) - start for data in each if data] for name, each in vectors.items()}
+        return {name: [address(data) - start for data in found if data] for name, found in vectors.items()}
 
     def draft(self) -> Draft:
         """The program as it stands, ready to be changed and written. Changing the draft changes `program`."""
@@ -362,21 +353,8 @@ class ProgramFile:
             self.program,
             list(map(Segment.of, contents, alignments)),
             {name: alignment for name, alignment in inline.items() if alignment > TENSOR_ALIGNMENT},
-            self._segment_alignment(),
+            intended_alignment(self.program_size, self.segment_base, spans),
         )
-
-    def _segment_alignment(self) -> int:
-        """The alignment that the writer gave the segments.
-
-        It can be inferred only from unusually long padding.
-        """
-        spans = sorted(
-            (self.segment_base + each.offset, each.size) for each in self.program.segments if each.size
-        )
-        ends = [self.program_size, *(start + size for start, size in spans)]
-        if all(start - end < SEGMENT_ALIGNMENT for (start, _), end in zip(spans, ends, strict=False)):
-            return SEGMENT_ALIGNMENT
-        return max(common_alignment(start for start, _ in spans), SEGMENT_ALIGNMENT)
 
     def keeps_test_cases(self, output: StrPath) -> bool:
         """Whether `output` is to be a bundle. A new name that ends in .pte asks for the program alone."""
@@ -390,10 +368,9 @@ class ProgramFile:
         image = draft.image(drop_unknown)
         if self.bundle is None or not self.keeps_test_cases(output):
             return image
-        from pyschema.executorch.format.writing import Image
-        from pyschema.executorch.program.bundle import with_program
+        from pyschema.executorch.format.writing import Image, flatbuffer_of
 
-        data = with_program(self.bundle, image, drop_unknown)
+        data = flatbuffer_of(replace(self.bundle, program=image.to_bytes()), drop_unknown=drop_unknown)
         return Image([0], [data], len(data))
 
     def save(self, path: StrPath, *, drop_unknown: bool = False, progress: Progress | None = None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from enum import Enum
 
 from pyschema.errors import DecodeError
@@ -41,21 +40,21 @@ def name_of(tensor: Tensor) -> str | None:
     return None if tensor.extra_tensor_info is None else tensor.extra_tensor_info.fully_qualified_name
 
 
-def tensors_of(program: Program) -> Iterator[tuple[int, int, Tensor]]:
-    """Every tensor, after the number of its method and its number among that method's values."""
-    for plan_index, plan in enumerate(program.execution_plan):
-        for value_index, value in enumerate(plan.values):
-            if isinstance(tensor := value.val, Tensor):
-                yield plan_index, value_index, tensor
-
-
 def stored_tensors(program: Program) -> list[tuple[int, int, Tensor]]:
-    """Those of `tensors_of` that have bytes in the program or in a data file."""
+    """List the tensors that have stored bytes, each after the numbers of its method and its value."""
     return [
         (plan_index, value_index, tensor)
-        for plan_index, value_index, tensor in tensors_of(program)
+        for plan_index, plan in enumerate(program.execution_plan)
+        for value_index, value in enumerate(plan.values)
+        if isinstance(tensor := value.val, Tensor)
         if (tensor.data_buffer_idx or tensor.extra_tensor_info) and storage_of(tensor) in EMBEDDED + EXTERNAL
     ]
+
+
+def external_names(program: Program) -> list[str]:
+    """The keys of the tensors that lie in data files, each once."""
+    names = (name_of(tensor) for *_, tensor in stored_tensors(program) if storage_of(tensor) in EXTERNAL)
+    return list(dict.fromkeys(name for name in names if name is not None))
 
 
 def value_path(plan_index: int, value_index: int) -> str:
@@ -69,16 +68,15 @@ def uses_constant_buffer(program: Program) -> bool:
 
 def locate(program: Program, tensor: Tensor) -> tuple[int | None, int]:
     """The segment number and offset of an embedded tensor; None and 0 if it is in `constant_buffer`."""
-    index = tensor.data_buffer_idx
+    index, table = tensor.data_buffer_idx, program.constant_segment
     if storage_of(tensor) is Storage.STATE:
         # The runtime reads the first of these, whatever `mutable_data_segments_idx` says.
-        name, table = "mutable_data_segments[0].offsets", next(iter(program.mutable_data_segments), None)
-        count = 0 if table is None else len(table.offsets)
-    elif uses_constant_buffer(program):
+        table = next(iter(program.mutable_data_segments), None)
+        name, count = "mutable_data_segments[0].offsets", len(table.offsets) if table else 0
+    elif table is None or uses_constant_buffer(program):
         name, table, count = "constant_buffer", None, len(program.constant_buffer)
     else:
-        name, table = "constant_segment.offsets", program.constant_segment
-        count = 0 if table is None else len(table.offsets)
+        name, count = "constant_segment.offsets", len(table.offsets)
     if not 0 < index < count:
         raise DecodeError(f"{index} is out of range: {name} has {count} items", "data_buffer_idx")
     return (None, 0) if table is None else (table.segment_index, int(table.offsets[index]))

@@ -6,21 +6,19 @@ from collections.abc import Sequence
 
 from pyschema.errors import Error
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.tensor_names import viewed_key
+from pyschema.executorch.program.place import HASHED_KEY, MADE_UP_NAME, Place
 from pyschema.executorch.weights.holdings import Form, Holdings, account_for
-from pyschema.executorch.weights.key_lists import listed
-from pyschema.executorch.weights.matching import find_sources, holds, is_telling
-from pyschema.executorch.weights.places import (
-    HASHED_KEY,
-    Place,
+from pyschema.executorch.weights.inventory import (
     arrays_at,
     blob_views,
     calibrations,
-    is_made_up,
     require_data,
     spare_places,
 )
+from pyschema.executorch.weights.key_lists import listed
+from pyschema.executorch.weights.matching import find_sources, holds, is_telling
 from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan
+from pyschema.executorch.weights.tensor_names import viewed_key
 
 
 def plan_for_program(pte: ProgramFile, places: Sequence[Place], job: Job) -> ReplacementPlan:
@@ -34,7 +32,8 @@ def plan_for_program(pte: ProgramFile, places: Sequence[Place], job: Job) -> Rep
         holdings.left = [*(place for place in holdings.left if place in read), *calibrations(pte)]
     plan = ReplacementPlan(holdings, job)
     # Nothing is computed from a position, such as `forward.value_3`, or from a blob.
-    if job.old is None and all(not entry.layout or is_made_up(key) for key, entry in job.new.entries.items()):
+    tensors = (key for key, entry in job.new.entries.items() if entry.layout)
+    if job.old is None and all(map(MADE_UP_NAME.fullmatch, tensors)):
         plan.left = []
     names = ", or the old weights with --names" if job.old is None and not job.weight_map else ""
     _refuse(plan, plan.left, f"give a weight map with --map (map_weights makes one){names}")
@@ -50,7 +49,7 @@ def plan_for_data(places: Sequence[Place], job: Job) -> ReplacementPlan:
     plan = ReplacementPlan(holdings, job)
     stale = plan.left
     if job.old is None:
-        changed = arrays_at([place for place in plan.by_place if place.name])
+        changed = arrays_at([place for place in plan.by_place if place.own_name])
         before = {place.label: array for place, array in changed.items() if is_telling(array)}
         blobs = dict.fromkeys(place for place, _ in find_sources(blob_views(stale, before), before))
         stale = [*blobs, *find_sources(arrays_at(stale), before)]
@@ -60,7 +59,7 @@ def plan_for_data(places: Sequence[Place], job: Job) -> ReplacementPlan:
 
 def _by_names(places: Sequence[Place], job: Job) -> Holdings:
     if (old := job.old) is None:
-        own = {viewed_key(place.name) or place.name for place in places if place.name}
+        own = {viewed_key(name) or name for place in places if (name := place.own_name)}
         return account_for(places, {*own, *job.new.entries, *job.new.unusable}, {})
     holdings = account_for(places, {*old, *job.new.entries}, old)
     if not holdings.sources:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from pyschema.executorch.format.alignment import TENSOR_ALIGNMENT, common_alignment
+from pyschema.executorch.format.container import at
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.tensor_names import EmbeddedTensor
-from pyschema.executorch.program.tensors import Storage, locate, storage_of, stored_tensors
+from pyschema.executorch.program.tensors import Storage, locate, storage_of, stored_tensors, value_path
 
 PAGE = 4096
 """An alignment from this size up is taken to be meant for segments, not for each tensor."""
@@ -31,10 +29,11 @@ def constant_alignment(pte: ProgramFile) -> int:
     return max(common_alignment(positions), TENSOR_ALIGNMENT)
 
 
-def as_embedded(weights: Iterable[EmbeddedTensor], alignment: int = TENSOR_ALIGNMENT) -> list[Embedded]:
-    """Each use of `weights`. State is copied when a method loads, so `alignment` is for constants only."""
-    return [
-        Embedded(tensor, weight.data, alignment if weight.storage is Storage.CONSTANT else TENSOR_ALIGNMENT)
-        for weight in weights
-        for tensor in weight.tensors
-    ]
+def embedded_tensors(pte: ProgramFile) -> list[Embedded]:
+    """List the constants and initial state. State is copied on loading, so it needs no special alignment."""
+    alignments, found = {Storage.CONSTANT: constant_alignment(pte), Storage.STATE: TENSOR_ALIGNMENT}, []
+    for number, index, tensor in stored_tensors(pte.program):
+        if alignment := alignments.get(storage_of(tensor)):
+            with at(value_path(number, index)):
+                found.append(Embedded(tensor, pte.tensor_bytes(tensor) or b"", alignment))
+    return found

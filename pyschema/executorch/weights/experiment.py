@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -15,13 +14,13 @@ from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, TEST_CASES, 
 from pyschema.executorch.format.contents import Entry, same_contents
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.tensor_names import embedded_weights
+from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.fingerprint import fingerprint
 from pyschema.executorch.weights.holdings import Form
+from pyschema.executorch.weights.inventory import arrays_at, places_of, require_data
 from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
 from pyschema.executorch.weights.matching import find_sources, holds, is_telling
-from pyschema.executorch.weights.places import Place, arrays_at, places_of, require_data
 from pyschema.executorch.weights.random_weights import lent, random_like
 from pyschema.executorch.weights.replace import replace_weights
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
@@ -54,9 +53,9 @@ def map_weights(
     groups = [group for group in _by_memory(real) if chosen.intersection(group)]
     drawn = random_like({group[0]: real[group[0]] for group in groups})
     random = {key: drawn[group[0]] for group in groups if group[0] in drawn for key in group}
-    data = [data] if isinstance(data, str | os.PathLike) else list(data)
     with open_to_rewrite(source, data) as pte:  # Any fault in it is found before the long wait.
         require_data(pte)
+        data = [file.path for file in pte.data.files]
     with lent(state_dict, random) as weights:
         try:
             exported = export(weights)
@@ -68,7 +67,7 @@ def map_weights(
         _opened(exported, Path(folder, "second.pte")) as second,
     ):
         del exported, weights
-        places = places_of(pte, embedded_weights(pte))
+        places = places_of(pte)
         found = _locate(pte, places, second, real, random)
         weight_map = WeightMap(
             fingerprint(pte, (place for place in places if place not in found)),
@@ -121,7 +120,7 @@ def _locate(
     """The sources of each place that differs between the two exports. Raises `Error` if one has none."""
     if not second.data.keys() >= set(second.needed_keys()):
         raise Error("the second export has external weights; return open_program(pte, ptd) from export")
-    others = {other.label: other for other in places_of(second, embedded_weights(second))}
+    others = {other.label: other for other in places_of(second)}
     changed = {
         place: other
         for place in places
@@ -129,7 +128,7 @@ def _locate(
         and other.layout == place.layout
         and not same_contents(place.content, other.content)
     }
-    candidates = find_sources(arrays_at(list(changed.values())), random)
+    candidates = find_sources(arrays_at(changed.values()), random)
     faults = [f"they go into {place}" for place, other in changed.items() if other not in candidates]
     faults += (f"the program changes in {text}" for text in _differences(pte, second, WEIGHTS))
     if faults:
@@ -147,8 +146,7 @@ def _locate(
         )
     found = {}
     for place, other in changed.items():
-        values = place.array
-        assert values is not None
+        values = place.array()
         by_key = {
             source.key: source for source in candidates[other] if holds(values, source, real[source.key])
         }

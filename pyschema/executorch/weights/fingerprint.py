@@ -12,7 +12,7 @@ from pyschema.executorch.backends.known import backend_named
 from pyschema.executorch.diff.scope import PART_OF_FIELD, STORAGE_FIELDS
 from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.weights.places import Place
+from pyschema.executorch.program.place import Place
 
 _LEFT_OUT = {*STORAGE_FIELDS, *PART_OF_FIELD, "Tensor.extra_tensor_info"}
 

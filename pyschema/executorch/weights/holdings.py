@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pyschema.executorch.format.dtypes import Array
-from pyschema.executorch.program.tensor_names import viewed_key
+from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Shape, Source
+from pyschema.executorch.weights.inventory import arrays_at
 from pyschema.executorch.weights.matching import find_sources, is_telling
-from pyschema.executorch.weights.places import Place, arrays_at
+from pyschema.executorch.weights.tensor_names import viewed_key
 
 TRAINING_COUNTER = "num_batches_tracked"
 """The key of a batch norm that torch reads only in training."""
@@ -58,7 +59,7 @@ def account_for(places: Sequence[Place], names: Collection[str], arrays: Mapping
     """Account for places by a name or key that is among `names`, and else by the values of `arrays`."""
     holdings = Holdings(places, forms={key: Form.of(array) for key, array in arrays.items()})
     for place in places:
-        own = (place.key, place.name, viewed_key(place.name or ""))
+        own = (place.key, place.own_name, viewed_key(place.own_name or ""))
         if place.layout and not place.delegate and (key := next((key for key in own if key in names), None)):
             holdings.sources[place] = [Source(key)]
             if key in own[:2] or key not in holdings.forms:

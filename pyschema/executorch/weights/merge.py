@@ -3,35 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.executorch.data.any_format import read_note
+from pyschema.executorch.data.any_format import read_weights
 from pyschema.executorch.data.save import entries_of
 from pyschema.executorch.format.alignment import SEGMENT_ALIGNMENT, TENSOR_ALIGNMENT
-from pyschema.executorch.format.container import in_file
 from pyschema.executorch.format.contents import Entry, same_contents, size_of
 from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.methods import tensor_size
-from pyschema.executorch.program.tensor_names import embedded_weights, external_tensor_keys
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.weights.embedding import (
     CONSTANT_ALIGNMENT,
     PAGE,
     UPGRADED,
-    as_embedded,
     constant_alignment,
+    embedded_tensors,
 )
 from pyschema.schema import Tensor, TensorDataLocation
 from pyschema.support.files import StrPath, refuse_overwrite
-
-
-class MergeResult(NamedTuple):
-    keys: int
-    unchecked: dict[str, str]
-    """The backends whose keys could not be looked for, with the reasons."""
 
 
 def merge(
@@ -43,55 +34,45 @@ def merge(
     program's own named data, where delegates look too. Raises `Error` if a key is missing, which cannot be
     told for the backends that `ProgramFile.unchecked_backends` lists.
     """
-    return merge_files(source, data, output, progress).keys
-
-
-def merge_files(
-    source: StrPath, data: StrPath | Iterable[StrPath], output: StrPath, progress: Progress | None
-) -> MergeResult:
     with open_to_rewrite(source, data) as pte:
-        refuse_overwrite(output, (file.path for file in pte.data.files), "a data file")
-        entries = entries_of(pte.data)
-        refuse_clash(pte, entries)
-        external = [tensor for *_, tensor in stored_tensors(pte.program) if storage_of(tensor) in EXTERNAL]
-        available = _dropped_twins(pte, external, entries) | entries
-        _refuse_missing(pte, available)
-        result = MergeResult(len(entries), pte.unchecked_backends())
-        tensor_keys = set(external_tensor_keys(pte))
-        only_tensors = tensor_keys - pte.delegate_keys().keys()
-        named = {key: entries[key] for key in entries if key not in only_tensors and key not in pte.own_data}
-        embedded = as_embedded(embedded_weights(pte), constant_alignment(pte))
-        first, each = _alignments(pte, [entry for key, entry in entries.items() if key in tensor_keys])
+        merge_into(pte, output, progress)
+        return len(pte.data)
 
-        draft = pte.draft()
-        with draft.rearranging():
-            for tensor in external:
-                if (info := tensor.extra_tensor_info) and (key := info.fully_qualified_name) is not None:
-                    info.location = TensorDataLocation.SEGMENT
-                    embedded.append(Embedded(tensor, available[key].stored, each if embedded else first))
-            draft.embed(embedded)
-            draft.add_named(named)
-        save_images([(output, pte.image_for(output, draft))], progress)
-    return result
+
+def merge_into(pte: ProgramFile, output: StrPath, progress: Progress | None) -> None:
+    refuse_overwrite(output, (file.path for file in pte.data.files), "a data file")
+    entries = entries_of(pte.data)
+    refuse_clash(pte, entries)
+    external = [tensor for *_, tensor in stored_tensors(pte.program) if storage_of(tensor) in EXTERNAL]
+    available = _dropped_twins(pte, external, entries) | entries
+    _refuse_missing(pte, available)
+    tensor_keys = {name_of(tensor) for tensor in external}
+    only_tensors = tensor_keys - pte.delegate_keys().keys()
+    named = {key: entries[key] for key in entries if key not in only_tensors and key not in pte.own_data}
+    embedded = embedded_tensors(pte)
+    first, rest = _alignments(pte, [entry for key, entry in entries.items() if key in tensor_keys])
+
+    draft = pte.draft()
+    with draft.rearranging():
+        for tensor in external:
+            if (info := tensor.extra_tensor_info) and (key := info.fully_qualified_name) is not None:
+                info.location = TensorDataLocation.SEGMENT
+                embedded.append(Embedded(tensor, available[key].stored, rest if embedded else first))
+        draft.embed(embedded)
+        draft.add_named(named)
+    save_images([(output, pte.image_for(output, draft))], progress)
 
 
 def _alignments(pte: ProgramFile, tensors: list[Entry]) -> tuple[int, int]:
     """The alignment for the segment of the constants that come from data files, and for each of them."""
     found = [entry.alignment for entry in tensors if size_of(entry.content)]
-    each = min(found, default=TENSOR_ALIGNMENT)
-    if each >= PAGE and not any(
-        CONSTANT_ALIGNMENT in _metadata(pte, file) for file in range(len(pte.data.files))
-    ):
-        each = SEGMENT_ALIGNMENT  # In a data file every tensor is a segment, and so has a page.
+    least = min(found, default=TENSOR_ALIGNMENT)
+    notes = (read_weights(file.path).metadata for file in pte.data.files)
+    if least >= PAGE and not any(CONSTANT_ALIGNMENT in note for note in notes):
+        least = SEGMENT_ALIGNMENT  # In a data file every tensor is a segment, and so has a page.
     if (own := constant_alignment(pte)) < PAGE:
-        each = max(each, own)
-    return max([each, *found[:1]]), each
-
-
-def _metadata(pte: ProgramFile, number: int) -> dict[str, str]:
-    file = pte.data.files[number]
-    with in_file(file.path):
-        return read_note(file.spare)
+        least = max(least, own)
+    return max([least, *found[:1]]), least
 
 
 def _refuse_missing(pte: ProgramFile, available: Mapping[str, Entry]) -> None:

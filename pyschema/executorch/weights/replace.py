@@ -12,29 +12,21 @@ import numpy as np
 from pyschema.errors import Error
 from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
+from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.format.container import FileKind, in_file, kind_of
+from pyschema.executorch.format.container import FileKind, file_kind
 from pyschema.executorch.format.contents import Entry
 from pyschema.executorch.format.writing import Image, Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.tensor_names import (
-    EmbeddedTensor,
-    embedded_weights,
-    external_tensor_keys,
-)
 from pyschema.executorch.weights.accounting import plan_for_data, plan_for_program
 from pyschema.executorch.weights.delegated import update_delegates
-from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
+from pyschema.executorch.weights.embedding import embedded_tensors
+from pyschema.executorch.weights.inventory import places_in, places_of
 from pyschema.executorch.weights.key_lists import matching_keys
 from pyschema.executorch.weights.matching import arrays_of
-from pyschema.executorch.weights.places import (
-    places_in,
-    places_of,
-)
 from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
 from pyschema.support.files import StrPath, refuse_overwrite
-from pyschema.support.mapping import map_file
 
 
 class _Keys(NamedTuple):
@@ -100,19 +92,18 @@ def replace_weights(
         new.entries.pop(key, None)
         new.unusable.pop(key, None)
     if weight_map:
-        new = new._replace(entries=weight_map.with_ties(new.entries))
+        new.entries = weight_map.with_ties(new.entries)
     checkpoint = None if names is None else read_checkpoint(names)
     old = None if checkpoint is None else arrays_of(checkpoint.entries)
     if len(data_output) > len(data):
         raise Error("give at most one --data-output for each --data, in the same order")
     job = Job(os.fspath(source), new, old, weight_map, cast, ignore_extra, keep_copies)
-    with in_file(source):
-        kind = kind_of(map_file(source), FileKind.PROGRAM, FileKind.DATA)
+    kind = file_kind(source, FileKind.PROGRAM, FileKind.DATA)
     if kind is FileKind.DATA:
         if data or weight_map:
             raise Error(f"{os.fspath(source)} is a data file; --data and --map are for a program")
         file = read_weights(source)
-        plan = plan_for_data(places_in(file.entries), job)
+        plan = plan_for_data(places_in(open_data(source), file.entries), job)
         _update(file.entries, plan)
         images, outputs = [(output, file.image())], {0: output}
     else:
@@ -122,9 +113,8 @@ def replace_weights(
                     f"the test cases in {pte.path} expect the outputs of the old weights; "
                     "name an output that ends in .pte to write the program without them"
                 )
-            embedded = embedded_weights(pte, pte.data)
-            plan = plan_for_program(pte, places_of(pte, embedded), job)
-            image, files, changed = _rewrite(pte, embedded, plan, output)
+            plan = plan_for_program(pte, places_of(pte), job)
+            image, files, changed = _rewrite(pte, plan, output)
             outputs = {0: output} | _data_outputs(data, data_output, changed)
             images = [(path, files[at - 1].image() if at else image) for at, path in outputs.items()]
     inputs = [source, *data]
@@ -176,7 +166,7 @@ def _update(entries: dict[str, Entry], plan: ReplacementPlan) -> None:
 
 
 def _rewrite(
-    pte: ProgramFile, weights: list[EmbeddedTensor], plan: ReplacementPlan, output: StrPath
+    pte: ProgramFile, plan: ReplacementPlan, output: StrPath
 ) -> tuple[Image, list[Weights], list[bool]]:
     """The new program, the contents of its data files, and whether each of those has changed."""
     files = [read_weights(file.path) for file in pte.data.files]
@@ -187,12 +177,11 @@ def _rewrite(
         _update(store, plan)
     by_tensor = {id(place.tensor): content for place, content in plan.by_place.items() if place.tensor}
     embedded = [
-        item._replace(content=by_tensor.get(id(item.tensor), item.content))
-        for item in as_embedded(weights, constant_alignment(pte))
+        item._replace(content=by_tensor.get(id(item.tensor), item.content)) for item in embedded_tensors(pte)
     ]
     draft = pte.draft()
     with draft.rearranging():
-        update_delegates(pte, draft, plan.by_place, stores, set(external_tensor_keys(pte)))
+        update_delegates(pte, draft, plan.by_place, stores)
         draft.embed(embedded)
         if own:
             tables = {table.key: table for table in draft.program.named_data if table.key in own}

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyschema.executorch.data.any_format import Weights
-from pyschema.executorch.format.contents import Content, distinct, same_contents, size_of
+from pyschema.executorch.format.contents import Content, same_contents, size_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.program.place import HASHED_KEY, Place
+from pyschema.executorch.program.tensors import EMBEDDED
 from pyschema.executorch.weights.arrangements import Source, cast_fault, in_dtype, is_float
 from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, Holdings
 from pyschema.executorch.weights.key_lists import some_of
-from pyschema.executorch.weights.places import HASHED_KEY, Place
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.arrays import change_between
 from pyschema.inspection.diff.tolerance import Tolerance
@@ -108,7 +109,7 @@ class ReplacementPlan:
         is_certain = self.holdings.by_value.get(place, True)
         if len(given) < len(sources) or not is_certain:
             contents.append(place.content)
-        if len(contents) == 1 or len(distinct(contents)[0]) == 1:
+        if all(same_contents(contents[0], other) for other in contents[1:]):
             self._settled.update(keys)
             return contents[0], None
         if not is_certain:
@@ -137,16 +138,16 @@ class ReplacementPlan:
 
     def _join_shared_storage(self) -> None:
         """Places that are one key of a data file, or one constant of a delegate, must all get one value."""
-        users: dict[object, list[Place]] = {place.storage: [] for place in self.by_place}
+        users: dict[object, list[Place]] = {_cell(place): [] for place in self.by_place}
         for place in self.holdings.places:
-            users.get(place.storage, []).append(place)
-        for storage, places in users.items():
+            users.get(_cell(place), []).append(place)
+        for cell, places in users.items():
             contents = [self.by_place.get(place, place.content) for place in places]
-            if len(contents) > 1 and len(distinct(contents)[0]) > 1:
+            if not all(same_contents(contents[0], other) for other in contents[1:]):
                 key = next(self.holdings.sources[place][0].key for place in places if place in self.by_place)
                 self._refuse(key, f"is stored once for {places[0]} and {places[-1]}, which would now differ")
-            elif isinstance(storage, str):
-                self.by_key[storage] = contents[0]
+            elif isinstance(cell, str):
+                self.by_key[cell] = contents[0]
 
     def _account_for_keys(self) -> None:
         """Refuse the new values that have no place, unless they are known to change nothing."""
@@ -192,3 +193,10 @@ class ReplacementPlan:
     def _refuse(self, key: str, reason: str) -> None:
         self._settled.add(key)
         self.faults.append(f"{key!r} {reason}")
+
+
+def _cell(place: Place) -> object:
+    """Places cannot be written apart if this is equal. For a tensor of a data file, it is the key."""
+    if place.stored:
+        return id(place.delegate), place.stored.data.number
+    return id(place.tensor) if place.storage in EMBEDDED else place.key

@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
 from pyschema.errors import DecodeError, Error
@@ -13,23 +14,30 @@ from pyschema.executorch.data.any_format import Weights, read_weights
 from pyschema.executorch.data.checkpoint import Checkpoint, read_checkpoint
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.data.save import entries_of
-from pyschema.executorch.format.container import FileKind, kind_of
-from pyschema.executorch.format.contents import Entry, same_entries
+from pyschema.executorch.format.container import FileKind, file_kind
+from pyschema.executorch.format.contents import Entry, same_contents
 from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.program.tensor_names import EmbeddedTensor, embedded_weights, view_key, viewed_key
+from pyschema.executorch.program.place import Place
 from pyschema.executorch.program.tensors import Storage
-from pyschema.executorch.weights.arrangements import Source
-from pyschema.executorch.weights.embedding import CONSTANT_ALIGNMENT, PAGE, as_embedded, constant_alignment
+from pyschema.executorch.weights.embedding import (
+    CONSTANT_ALIGNMENT,
+    PAGE,
+    constant_alignment,
+    embedded_tensors,
+)
 from pyschema.executorch.weights.holdings import Holdings, account_for
+from pyschema.executorch.weights.inventory import places_of
 from pyschema.executorch.weights.key_lists import matches
 from pyschema.executorch.weights.matching import arrays_of
 from pyschema.executorch.weights.merge import refuse_clash
-from pyschema.executorch.weights.places import places_of
+from pyschema.executorch.weights.tensor_names import named_tensors, view_key, viewed_key
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
 from pyschema.schema import ExtraTensorInfo, TensorDataLocation
 from pyschema.support.files import StrPath, refuse_overwrite
-from pyschema.support.mapping import map_file
+
+_Constant = list[Place]
+"""The values of all methods that stand for one constant."""
 
 
 class SplitResult(NamedTuple):
@@ -87,40 +95,36 @@ def split(
         pte.data = open_data(*(path for path, file in files.items() if file.entries))
         kept = entries_of(pte.data)
         refuse_clash(pte, kept)
-        weights = embedded_weights(pte, needed)
-        constants = [weight for weight in weights if weight.storage is Storage.CONSTANT]
-        holdings = Holdings([])
+        methods = named_tensors(pte, needed)
+        tensors = [place for places in methods for place in places.values()]
+        constants, holdings = _constants(tensors), Holdings([])
         if weight_map:
-            holdings = weight_map.holdings(pte, places_of(pte, weights))
+            holdings = weight_map.holdings(pte, places_of(pte, methods))
         elif checkpoint is not None:
-            arrays = arrays_of(checkpoint.entries)
-            places = places_of(pte, weights)
-            holdings = account_for(places, arrays.keys() & {place.name for place in places}, arrays)
-            if not holdings.sources and any(weight.made_up for weight in constants):
+            arrays, places = arrays_of(checkpoint.entries), places_of(pte, methods)
+            holdings = account_for(places, arrays.keys() & {place.own_name for place in places}, arrays)
+            if not holdings.sources and not all(uses[0].name for uses in constants):
                 raise Error(f"no constant of {pte.path} equals a tensor of {checkpoint.name}")
         recovered, ambiguous = _name(
-            constants, holdings, {*needed, *blobs, *(weight.name for weight in weights)}
+            constants, holdings, {*needed, *blobs, *(place.key for place in tensors)}
         )
         _keep_apart(constants, kept, [*needed, *blobs])
 
         draft, alignment = pte.draft(), constant_alignment(pte)
-        moved = {weight.name: Entry(weight.layout, weight.data, alignment) for weight in constants}
-        if constants:  # The data starts where the constants did, such as on a page.
-            first = constants[0].name
+        moved = {str(uses[0].key): Entry(uses[0].layout, uses[0].content, alignment) for uses in constants}
+        if first := next(iter(moved), None):  # The data starts where the constants did, such as on a page.
             moved[first] = moved[first]._replace(alignment=max(alignment, draft.alignment))
-        if alignment >= PAGE and any(weight.layout.nbytes % alignment for weight in constants[:-1]):
+        if alignment >= PAGE and any(len(uses[0].content) % alignment for uses in constants[:-1]):
             files[paths[0]].metadata[CONSTANT_ALIGNMENT] = str(alignment)
-        files[paths[0]].entries.update(
-            {key: entry for key, entry in (moved | blobs).items() if key not in kept}
-        )
-        _send(files, routes, holdings, constants)
+        files[paths[0]].entries |= {key: entry for key, entry in (moved | blobs).items() if key not in kept}
+        _send(files, routes, holdings)
         with draft.rearranging():
-            for weight in constants:
-                for tensor in weight.tensors:
+            for place in tensors:
+                if (tensor := place.tensor) and place.storage is Storage.CONSTANT:
                     info = tensor.extra_tensor_info = tensor.extra_tensor_info or ExtraTensorInfo()
-                    info.fully_qualified_name, info.location = weight.name, TensorDataLocation.EXTERNAL
+                    info.fully_qualified_name, info.location = place.key, TensorDataLocation.EXTERNAL
                     tensor.data_buffer_idx = 0
-            draft.embed(as_embedded(weight for weight in weights if weight.storage is Storage.STATE))
+            draft.embed(embedded_tensors(pte))
             draft.program.named_data = []
         images = [(path, file.image()) for path, file in files.items()]
         save_images([(output, pte.image_for(output, draft)), *images], progress)
@@ -131,84 +135,74 @@ def split(
 
 def _data_in_use(pte: ProgramFile, path: str, needed: list[str]) -> Weights:
     """What is in the file at `path` if the program may need any of it, so that it must not be lost."""
-    may_need_any = bool(pte.unchecked_backends())
-    if (needed or may_need_any) and _is_data_file(path):
-        old = read_weights(path)
-        if may_need_any or any(key in old.entries for key in needed):
-            return old
-    return Weights({}, {}, {})
+    may_need_any, kind = bool(pte.unchecked_backends()), None
+    with suppress(DecodeError):  # Any other kind of file is replaced, but a damaged data file is an error.
+        kind = (needed or may_need_any) and os.path.isfile(path) and file_kind(path, FileKind.DATA)
+    old = read_weights(path) if kind else Weights()
+    return old if may_need_any or any(key in old.entries for key in needed) else Weights()
 
 
-def _is_data_file(path: str) -> bool:
-    """Whether there is a .ptd file at `path`, be it sound or not."""
-    with suppress(DecodeError):
-        return os.path.isfile(path) and kind_of(map_file(path), FileKind.DATA) is FileKind.DATA
-    return False
+def _constants(tensors: Sequence[Place]) -> list[_Constant]:
+    by_key: dict[str | None, _Constant] = defaultdict(list)
+    for place in tensors:
+        if place.storage is Storage.CONSTANT:
+            by_key[place.key].append(place)
+    return list(by_key.values())
 
 
-def _name(constants: Sequence[EmbeddedTensor], holdings: Holdings, taken: set[str]) -> tuple[int, int]:
+def _name(constants: Sequence[_Constant], holdings: Holdings, taken: set[str | None]) -> tuple[int, int]:
     """Rename each constant that is certain to be a key as it is, since `replace` goes by those names.
 
     Returns how many were renamed, and how many were not although they have a key's values.
     """
-    by_tensor = {id(place.tensor): place for place in holdings.sources}
-    found = [weight for weight in constants if weight.made_up and id(weight.tensors[0]) in by_tensor]
-    claims: dict[Source, list[EmbeddedTensor]] = defaultdict(list)
-    for weight in found:
-        places = [by_tensor.get(id(tensor)) for tensor in weight.tensors]
+    found = [uses for uses in constants if not uses[0].name and uses[0] in holdings.sources]
+    claims: dict[str, list[_Constant]] = defaultdict(list)
+    for uses in found:
         # A constant that methods share must be the same key in each.
-        first, *others = (
-            place and holdings.by_value.get(place, True) and holdings.sources[place] for place in places
-        )
+        first, *others = (holdings.by_value.get(use, True) and holdings.sources.get(use) for use in uses)
         if first and first[0].is_plain and all(other == first for other in others):
-            claims[first[0]].append(weight)
+            claims[first[0].key].append(uses)
     renamed = 0
-    for (key, *_), claimants in claims.items():
-        dtype, shape = holdings.forms[key]
-        claimants = [weight for weight in claimants if weight.layout.dtype.name == dtype]
-        whole = [weight for weight in claimants if weight.layout.sizes == shape]
+    for key, claimants in claims.items():
+        form = holdings.forms[key]
+        claimants = [uses for uses in claimants if uses[0].array().dtype.name == form.dtype]
+        whole = [uses for uses in claimants if uses[0].array().shape == form.shape]
         # Two constants of its shape are two layers that are still equal, or one and a frozen copy.
         if key not in taken and len(whole) == 1:
-            views = [weight for weight in claimants if weight is not whole[0]]
-            for number, weight in enumerate(whole + views):
-                weight.name, weight.made_up = view_key(key, number) if number else key, False
+            views = [uses for uses in claimants if uses is not whole[0]]
+            for number, uses in enumerate(whole + views):
+                for place in uses:
+                    place.key = place.name = view_key(key, number) if number else key
             renamed += len(claimants)
     return renamed, len(found) - renamed
 
 
-def _keep_apart(constants: Sequence[EmbeddedTensor], kept: Mapping[str, Entry], taken: Sequence[str]) -> None:
+def _keep_apart(constants: Sequence[_Constant], kept: Mapping[str, Entry], taken: Sequence[str]) -> None:
     """See that no constant takes a key that has another value in a data file that is kept."""
-    used = {*kept, *taken, *(weight.name for weight in constants)}
-    for weight in constants:
-        old = kept.get(weight.name)
-        if old is None or (
-            old.layout == weight.layout and same_entries(old, Entry(weight.layout, weight.data))
-        ):
+    used = {*kept, *taken, *(uses[0].key for uses in constants)}
+    for uses in constants:
+        first, old = uses[0], kept.get(str(uses[0].key))
+        if old is None or (old.layout == first.layout and same_contents(old.array(), first.array())):
             continue
-        if not weight.made_up:
+        if first.name:
             raise Error(
-                f"the data file has another value for {weight.name!r}, which the program may need; "
+                f"the data file has another value for {first.key!r}, which the program may need; "
                 "choose another name for the data file"
             )
-        numbered = (f"{weight.name}.{number}" for number in range(1, len(used) + 2))
-        weight.name = next(name for name in numbered if name not in used)
-        used.add(weight.name)
+        key = next(free for number in count(1) if (free := f"{first.key}.{number}") not in used)
+        used.add(key)
+        for place in uses:
+            place.key = key
 
 
-def _send(
-    files: Mapping[str, Weights],
-    routes: Mapping[str, str],
-    holdings: Holdings,
-    constants: Sequence[EmbeddedTensor],
-) -> None:
+def _send(files: Mapping[str, Weights], routes: Mapping[str, str], holdings: Holdings) -> None:
     """Move each key that matches a pattern to that pattern's file."""
     if not routes:
         return
     # What has no name of its own goes by those that it may have in the checkpoint.
     aliases: dict[str | None, dict[str, None]] = defaultdict(dict)
-    names = {id(tensor): weight.name for weight in constants for tensor in weight.tensors}
     for place, sources in holdings.sources.items():
-        aliases[names.get(id(place.tensor), place.key)] |= dict.fromkeys(source.key for source in sources)
+        aliases[place.key] |= dict.fromkeys(source.key for source in sources)
     unused = dict(routes)
     for path, key in [(path, key) for path, file in files.items() for key in file.entries]:
         own = _first_match(routes, viewed_key(key) or key) or _first_match(routes, key)

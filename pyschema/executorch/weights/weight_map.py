@@ -13,10 +13,11 @@ from pyschema.executorch.format.container import in_file
 from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.fingerprint import digest_of, fingerprint
 from pyschema.executorch.weights.holdings import Form, Holdings
-from pyschema.executorch.weights.places import Place, require_data
+from pyschema.executorch.weights.inventory import require_data
 from pyschema.support.files import StrPath, replacing
 from pyschema.support.mapping import map_file
 
@@ -112,9 +113,7 @@ def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> W
     """The map that a caller has given, by itself or by its file."""
     if weight_map is not None and names is not None:
         raise Error("give --map or --names, not both; a map needs no old weights")
-    return (
-        weight_map if weight_map is None or isinstance(weight_map, WeightMap) else WeightMap.load(weight_map)
-    )
+    return WeightMap.load(weight_map) if isinstance(weight_map, str | os.PathLike) else weight_map
 
 
 def _steps(source: Source) -> dict[str, object]:

@@ -14,7 +14,7 @@ from pyschema.checks.compare import differences
 from pyschema.executorch import FormatError, diff_files, open_program
 from pyschema.executorch.backends.known import describe
 from pyschema.executorch.backends.payload import KEYED, join_payload
-from pyschema.executorch.diff.delegate_graphs import DelegateGraph
+from pyschema.executorch.diff.graphs import delegate_graph
 from pyschema.idl import parse_schema
 from tests.support import CORPUS, ROOT
 from tests.support.payloads import delegated, first_delegate, xnn_payload, xnn_tensor
@@ -187,4 +187,4 @@ def test_a_checkpoint_that_lacks_a_vulkan_weight_differs(tmp_path):
 def test_an_unknown_backend_is_not_taken_for_a_known_one(tmp_path):
     pte = open_program(delegated(tmp_path / "m.pte", "Other", xnn_payload()))
     with pytest.raises(pyschema.Error, match="no schema for the backend 'Other'"):
-        DelegateGraph("", pte, pte.method().delegates[0])
+        delegate_graph("", pte, pte.method().delegates[0])

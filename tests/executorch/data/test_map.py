@@ -6,7 +6,7 @@ import pytest
 
 import pyschema
 from pyschema import flat_tensor_v0_6_schema as old
-from pyschema.executorch import FormatError, convert, open_data, save_data
+from pyschema.executorch import FormatError, convert, diff_files, open_data, replace_weights, save_data
 from pyschema.flat_tensor_schema import DataSegment, FlatTensor, NamedData, TensorLayout
 from pyschema.scalar_type import ScalarType
 from tests.support import ROOT
@@ -165,6 +165,11 @@ def test_a_file_from_a_later_schema_is_read_but_not_rewritten(tmp_path):
     assert open_data(path)["w"].shape == (2, 2)
     with pytest.raises(pyschema.Error, match="newer schema"):
         convert(path, tmp_path / "out.ptd")
+    with pytest.raises(pyschema.Error, match="newer schema"):
+        replace_weights(path, {"w": np.ones((2, 2), "f4")}, tmp_path / "out.ptd")
+    plain = write_ptd(tmp_path / "plain.ptd", one(), bytes(16))
+    assert (diff_files(path, path).exit_status, diff_files(path, plain).exit_status) == (0, 2)
+    assert diff_files(path, plain, ignore=["unknown-fields"]).exit_status == 0
 
 
 @pytest.mark.parametrize("path", [MIXED, OLD_MIXED], ids=lambda path: path.name)

@@ -17,8 +17,8 @@ from pyschema.executorch import (
     upgrade,
 )
 from pyschema.executorch.format.writing import save_images
-from pyschema.executorch.program.tensor_names import embedded_weights, external_tensor_keys
-from pyschema.executorch.weights.embedding import as_embedded, constant_alignment
+from pyschema.executorch.program.tensors import external_names
+from pyschema.executorch.weights.embedding import constant_alignment, embedded_tensors
 from tests.support.weights import SAMPLES, contents, stored
 
 MLP, WEIGHTS = SAMPLES / "mlp.pte", SAMPLES / "mlp_external.ptd"
@@ -126,7 +126,7 @@ def test_splitting_twice_keeps_the_blobs_of_an_unknown_backend():
 def test_a_data_file_that_the_program_does_not_use_is_replaced():
     save_data("w.ptd", {"stale": b"1", "forward.value_0": np.ones(1)})
     split(MLP, "lean.pte", "w.ptd")
-    assert list(open_data("w.ptd")) == external_tensor_keys(open_program("lean.pte"))
+    assert list(open_data("w.ptd")) == external_names(open_program("lean.pte").program)
 
 
 def test_keys_that_stay_in_other_files_are_reported():
@@ -164,7 +164,7 @@ def test_merge_embeds_constants_state_and_blobs(name):
     source, data = SAMPLES / f"{name}.pte", [SAMPLES / f"{name}.ptd"]
     merge(source, data, "whole.pte")
     assert stored("whole.pte") == stored(source, data)
-    assert external_tensor_keys(open_program("whole.pte")) == []
+    assert external_names(open_program("whole.pte").program) == []
 
 
 def test_merge_restores_keys_that_release_0_6_left_out():
@@ -227,7 +227,7 @@ def aligned_program(segments, constants):
         draft = pte.draft()
         draft.alignment = segments
         with draft.rearranging():
-            draft.embed(as_embedded(embedded_weights(pte), constants))
+            draft.embed([item._replace(alignment=constants) for item in embedded_tensors(pte)])
         save_images([("in.pte", draft.image())])
     return "in.pte"
 
