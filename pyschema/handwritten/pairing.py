@@ -158,7 +158,7 @@ class Pairing:
             if option.is_fault:
                 self._report_unknown(option, at, declaration.position)
             else:
-                what = f"{declaration.name} was not checked: as for {option.name}, {option.why}"
+                what = f"{declaration.name} was not checked, since {option.why}"
                 self.add(UNCHECKED_TYPE, short_name(declaration.name), what, at, declaration.position)
         elif isinstance(option, PyClass) and option not in classes:
             classes.append(option)

@@ -89,9 +89,8 @@ def test_only_the_third_check_sees_a_codec_that_is_wrong_in_both_directions(shop
         return item
 
     monkeypatch.setattr(base.Table, "to_bytes", lambda self: to_bytes(negated(self)))
-    monkeypatch.setattr(
-        base.Table, "from_bytes", classmethod(lambda cls, data: negated(from_bytes(cls, data)))
-    )
+    reader = classmethod(lambda cls, data, **options: negated(from_bytes(cls, data, **options)))
+    monkeypatch.setattr(base.Table, "from_bytes", reader)
     (finding,) = check()
     assert (finding["rule"], finding["subject"], finding["other"]["line"]) == (
         "bytes-differ",
@@ -254,8 +253,9 @@ def test_a_root_that_flatc_cannot_write_is_held_to_its_sample(tmp_path, monkeypa
 def test_the_third_check_sees_a_faulty_reader(shop, monkeypatch):
     read = base.Table.from_bytes.__func__
 
-    def spoiled(cls, data):
-        return dataclasses.replace(read(cls, data), **({"qty": 77} if cls.__name__ == "Item" else {}))
+    def spoiled(cls, data, **options):
+        value = read(cls, data, **options)
+        return dataclasses.replace(value, qty=77) if cls.__name__ == "Item" else value
 
     monkeypatch.setattr(base.Table, "from_bytes", classmethod(spoiled))
     (finding,) = check()
