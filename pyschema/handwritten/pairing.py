@@ -34,9 +34,6 @@ _FOLLOW = "Edit the mirror to agree with the schema."
 MISSING_TYPE = Rule("missing-type", "drift", "Add it, or give the module that has it as a mirror too.")
 """The schema declares or uses a type that the mirror neither defines nor imports."""
 
-UNCHECKED_TYPE = Rule("unchecked-type", "drift", "Correct the import, or give its module as a mirror too.")
-"""The source does not settle which class stands for a type, so nothing of it was compared."""
-
 MISSING_FIELD = Rule("missing-field", "drift", _FOLLOW)
 """A class lacks a field."""
 
@@ -90,7 +87,7 @@ class Pairing:
 
     def add(self, rule: Rule, subject: str, what: str, at: Position | None, schema: Position | None) -> None:
         # A base class's field is one difference, however many classes inherit it.
-        key = subject if rule in (MISSING_TYPE, UNCHECKED_TYPE) else (rule, subject, at, schema)
+        key = subject if rule is MISSING_TYPE else (rule, subject, at, schema)
         self.differences.setdefault(key, rule.finding(subject, what, at, schema))
 
     def note_unsettled(self, what: str) -> None:
@@ -155,11 +152,7 @@ class Pairing:
         classes = self.classes.setdefault(declaration.name, [])
         if isinstance(option, Unknown):
             self.unread.add(declaration.name)
-            if option.is_fault:
-                self._report_unknown(option, at, declaration.position)
-            else:
-                what = f"{declaration.name} was not checked, since {option.why}"
-                self.add(UNCHECKED_TYPE, short_name(declaration.name), what, at, declaration.position)
+            self._report_unknown(option, at, declaration.position)
         elif isinstance(option, PyClass) and option not in classes:
             classes.append(option)
             self.used.update(option.ancestry)

@@ -166,9 +166,7 @@ class _Pairing:
         is_told_apart = len({old.item.identifier, now.item.identifier} - {None}) == 2
         if now.name == old.name and (is_told_apart or old.name in self.renames):
             return  # It is the next version of the format, and the old one is kept beside it.
-        if is_told_apart:
-            self.findings += _statement_changes(old.item, now.item)
-        else:
+        if not is_told_apart:
             self.compare_roots(old, now)
         if now.name not in (old.name, partner.name):
             self.report_replaced_root(old, now)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,14 +12,7 @@ from pyschema.checks.declarations import reached_from, without_nesting
 from pyschema.errors import Position
 from pyschema.handwritten.names import tags_of
 from pyschema.handwritten.outline import UNSETTLED, PyClass, PyField
-from pyschema.handwritten.pairing import (
-    MISSING_TYPE,
-    UNCHECKED_TYPE,
-    WRONG_NAME,
-    WRONG_TYPE,
-    Pairing,
-    holds_a_number,
-)
+from pyschema.handwritten.pairing import MISSING_TYPE, WRONG_NAME, WRONG_TYPE, Pairing, holds_a_number
 from pyschema.handwritten.source.classes import SourceClass, SourceModule
 from pyschema.handwritten.source.effects import unfollowed_lines
 from pyschema.handwritten.source.scopes import Sources
@@ -30,6 +23,9 @@ _MOST_LINES_NAMED = 10
 
 EXTRA_TYPE = Rule("extra-type", "drift", "Remove it from the mirror, or add it to the schema.")
 """A public dataclass or numbered enum stands for nothing in the schema."""
+
+UNCHECKED_ROOT = Rule("unchecked-root", "drift", "Correct the import, or give its module as a mirror too.")
+"""The source does not settle which class stands for the root, so a pass would say nothing of its buffers."""
 
 WRONG_DEFAULT = Rule("wrong-default", "drift", "Give the mirror the schema's default, or no default.")
 """A default differs from the schema's, so a number that writers leave out is misread."""
@@ -55,14 +51,21 @@ class HandwrittenMirror:
             if isinstance(union, model.Union):  # A mirror may list a union's tags as an enum too.
                 named = [cls for shape in pairing.names.shapes(union) for cls in shape.classes]
                 self._compare_tags(name, [*named, *filter(None, [pairing.with_the_parts_of(union)])])
-        unseen = set(reached_from(pairing.unread, schema.declarations))
+        self._report_unpaired(needed, modules[0].scope.position)
+
+    def _report_unpaired(self, needed: Iterable[str], at: Position) -> None:
+        pairing, declarations = self.pairing, self.schema.declarations
+        unseen = set(reached_from(pairing.unread, declarations))
         for name in (name for name in needed if name not in pairing.classes):
-            declaration, short = schema.declarations[name], short_name(name)
-            rule = UNCHECKED_TYPE if name in unseen else MISSING_TYPE
-            what = f"the mirror has no {short} for the schema's {kind_of(declaration)} {name}"
+            declaration, short = declarations[name], short_name(name)
             if name in unseen:
-                what = f"{name} was not checked, since no annotation that was read names it"
-            pairing.add(rule, short, what, modules[0].scope.position, declaration.position)
+                pairing.notes.append(f"{name} was not checked, since no annotation that was read names it")
+            else:
+                what = f"the mirror has no {short} for the schema's {kind_of(declaration)} {name}"
+                pairing.add(MISSING_TYPE, short, what, at, declaration.position)
+        if (root := self.schema.root) in pairing.unread and root and not pairing.classes[root]:
+            what = f"no class could be read for the root, {root}, so it was not checked"
+            pairing.add(UNCHECKED_ROOT, short_name(root), what, at, declarations[root].position)
 
     def findings(self, used: set[PyClass]) -> Iterator[Finding]:
         """Yield the differences, and the dataclasses and numbered enums that are not among those `used`."""

@@ -95,10 +95,10 @@ WIRE_CASES = {
         ["field-type-changed"],
     ),
     "renamed, or moved": ({"a": root("Msg")}, {"a": root("MsgV1"), "b": root("Msg")}, []),
-    "moved, and its file now refuses its identifier": (
+    "moved, and told from its file's new root by its identifier": (
         {"a": root("A", identifier="AAAA")},
         {"a": root("C", "x: float;", "CCCC"), "b": root("A", identifier="AAAA")},
-        ["identifier-changed"],
+        [],
     ),
     "two roots moved and replaced": (
         PLAIN,

@@ -126,8 +126,6 @@ FAULTS = [
         "missing-field Box.n",
     ),
     ("@dataclass\nclass Bag:\n    f: float = 0.1", "from .nowhere import Bag", "missing-type Bag"),
-    ("@dataclass\nclass Bag:\n    f: float = 0.1", "from far import Bag", "unchecked-type Bag"),
-    ("class Size(enum.IntEnum):", "Size = enum.IntEnum('Size', 'Small')\ndef size():", "unchecked-type Size"),
     ("ONE = 1", "ONE = 2", "wrong-default Item.qty"),
     ("Size.Large", "Size.Small", "wrong-default Item.size"),
     ("= 0.1", "= field(default=float('inf'))", "wrong-default Bag.f"),
@@ -181,7 +179,7 @@ def test_a_respelled_member_is_not_taken_for_the_one_whose_number_it_has(folder)
 
 
 def test_every_rule_has_a_fault():
-    assert {expected.split()[0] for *_, expected in FAULTS} == set(RULES)
+    assert {expected.split()[0] for *_, expected in FAULTS} == set(RULES) - {"unchecked-root"}
 
 
 @pytest.mark.parametrize(("old", "new"), HARMLESS)
@@ -208,6 +206,21 @@ def test_imports_are_followed(folder, statement):
     Path("lib/parts.py").write_text("class Bag:\n    f: int\nclass Other: ...")
     text = MIRROR.replace("@dataclass\nclass Bag:\n    f: float = 0.1", statement)
     assert found(text) == ["wrong-type Bag.f"]
+
+
+def test_a_type_from_a_module_that_is_not_there_is_noted(folder):
+    Path("shop.py").write_text(
+        MIRROR.replace("@dataclass\nclass Bag:\n    f: float = 0.1", "from far import Bag")
+    )
+    result = run_cli("check", "shop.fbs", "--mirror", "shop.py")
+    assert result.exit_code == 0
+    assert result.stdout.count("note: Bag was not checked, since the module far was not found") == 1
+
+
+def test_a_root_that_could_not_be_read_does_not_pass(folder):
+    Path("t.fbs").write_text("table T { n: int; } root_type T;")
+    Path("t.py").write_text("from mistyped.models import T")
+    assert [found.rule for found in check_mirror(Path("t.fbs"), ["t.py"]).findings] == ["unchecked-root"]
 
 
 def test_a_forgotten_decorator_is_noted(folder):
