@@ -1,4 +1,4 @@
-"""The `pyschema` command. Each subcommand lives in the module of its name, imported only when it runs."""
+"""The `pyschema` command. A subcommand's module is imported only when the subcommand is asked for."""
 
 from __future__ import annotations
 
@@ -15,10 +15,13 @@ from pyschema.cli._options import check_options
 from pyschema.errors import Error, printable
 from pyschema.support.files import protecting_inputs
 
-COMMANDS = (
-    *("generate", "fmt", "lint", "check", "breaking", "decode", "encode"),
-    *("inspect", "verify", "diff", "ops", "split", "merge", "convert", "replace", "upgrade"),
-)
+COMMANDS = {
+    **{name: name for name in ("generate", "fmt")},
+    **dict.fromkeys(("lint", "check", "breaking"), "checks"),
+    **{name: name for name in ("decode", "encode", "inspect", "verify", "diff", "ops")},
+    **dict.fromkeys(("split", "merge", "convert", "replace", "upgrade"), "weights"),
+}
+"""The module that defines each subcommand, in the order of the help."""
 
 _T = TypeVar("_T")
 
@@ -34,8 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return command
+        defined = vars(import_module(f"{__name__}.{COMMANDS[cmd_name]}")).values()
+        return next(value for value in defined if isinstance(value, click.Command) and value.name == cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return _guarded(ctx, super().parse_args, args)

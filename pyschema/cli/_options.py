@@ -15,7 +15,7 @@ def check_options(command: click.Command, name: str, words: list[str], parent: c
     # This parse is only a look. The real one follows, and reports any other fault.
     context = click.Context(command, parent, name, resilient_parsing=True)
     values, _, given = command.make_parser(context).parse_args(list(words))
-    counts = Counter(each for each in given if isinstance(each, click.Option))
+    counts = Counter(param for param in given if isinstance(param, click.Option))
     for option, count in counts.items():
         is_switch = option.is_flag and not option.secondary_opts
         if count > 1 and not (option.multiple or option.count or is_switch):

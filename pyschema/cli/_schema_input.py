@@ -5,17 +5,22 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, BinaryIO, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import click
+from click.core import ParameterSource
 
 import pyschema
-from pyschema.errors import DataError, Error
+from pyschema.errors import DataError, DecodeError, Error
 from pyschema.runtime.binary.limits import Limits
 from pyschema.support.files import replacing
 from pyschema.support.mapping import map_file
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+if TYPE_CHECKING:
+    from pyschema.inspection.verified import Reading
+
+_Command: TypeAlias = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, readable=False, allow_dash=True)
 STANDARD_STREAM = "-"
@@ -41,6 +46,10 @@ BUFFER_OPTIONS = (
     click.option(
         "--max-decoded-bytes", type=click.IntRange(1), metavar="N", help="The most memory for values."
     ),
+)
+_NEED_A_SCHEMA = (
+    *("include", "root_type", "size_prefixed", "allow_non_utf8"),
+    *("max_depth", "first", "raw_binary", "max_tables", "max_decoded_bytes"),
 )
 DROP_UNKNOWN = click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema.")
 
@@ -70,6 +79,60 @@ def with_options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Comman
     return decorate
 
 
+def schema_option(*, excludes: tuple[str, ...]) -> Callable[[_Command], _Command]:
+    """Add `--schema` and its options, which the command gets as `by_schema`, or None without a schema.
+
+    `excludes` names the command's parameters that have no meaning with a schema.
+    """
+
+    def decorate(command: _Command) -> _Command:
+        @click.option(
+            "--schema", type=FILE, help="Read any FlatBuffer by this schema, with the options below."
+        )
+        @with_options(*SCHEMA_OPTIONS, *BUFFER_OPTIONS)
+        @wraps(command)
+        def run(schema: str | None, **values: Any) -> None:
+            options = {name: values.pop(name) for name in _NEED_A_SCHEMA}
+            if schema is not None:
+                _refuse(excludes, "does not go with --schema")
+                return command(by_schema=reading_by(schema, options), **values)
+            _refuse(_NEED_A_SCHEMA, "needs --schema")
+            try:
+                command(by_schema=None, **values)
+            except DecodeError as error:
+                if "found a file that starts with" in error.reason:
+                    error.reason += "; for any other FlatBuffer, pass --schema"
+                raise
+
+        return run
+
+    return decorate
+
+
+def _refuse(names: tuple[str, ...], reason: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[-1]} {reason}.")
+
+
+def reading_by(schema: str, options: dict[str, Any]) -> Reading:
+    """Turn the values of `SCHEMA_OPTIONS` and `BUFFER_OPTIONS` into a way to read a file."""
+    from pyschema.inspection.verified import Reading
+    from pyschema.runtime.plan.planner import record_plan
+    from pyschema.runtime.plan.records import TablePlan
+
+    if not options["size_prefixed"]:
+        _refuse(("first",), "needs --size-prefixed")
+    root = record_plan(root_class(schema, options["include"], options["root_type"]))
+    assert isinstance(root, TablePlan)
+    limits = Limits(options["max_depth"], options["max_tables"], options["max_decoded_bytes"])
+    checks_identifier, allow_non_utf8 = not options["raw_binary"], options["allow_non_utf8"]
+    return Reading(
+        root, options["size_prefixed"], checks_identifier, allow_non_utf8, limits, options["first"]
+    )
+
+
 def root_class(schema: str, include: tuple[str, ...], name: str | None) -> Any:
     mirror = pyschema.load(schema, include)
     name = name or mirror.schema.root
@@ -86,7 +149,7 @@ def input_name(path: str) -> str:
 
 
 def fault_text(path: str, error: DataError) -> str:
-    """An error about a file's content, with its name, and with options in place of Python's keywords."""
+    """Word an error in a file with the file's name, and with options in place of Python's keywords."""
     message = str(error)
     for keyword, option in _AS_OPTIONS.items():
         message = message.replace(keyword, option)

@@ -64,34 +64,3 @@ def progress_bar(label: str) -> Iterator[Progress | None]:
 def report(message: str) -> None:
     """Say what was done. It goes to standard error, since the output file may be standard output."""
     click.echo(printable(message), err=True)
-
-
-class TakesCheckpoints(click.Command):
-    """A command whose options for checkpoints take several words, as in `--with shard-*.safetensors`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Repeat such an option before each further word. The command's one argument may still come last."""
-        options = {name: each for each in self.params if isinstance(each, click.Option) for name in each.opts}
-        owners: dict[int, str] = {}  # The option that each further word follows, by the word's position.
-        has_argument, owner, awaited = False, None, 0
-        for position, word in enumerate(args):
-            if awaited:
-                awaited -= 1
-            elif word == "--":
-                has_argument = has_argument or position + 1 < len(args)
-                break
-            elif word.startswith("-"):
-                name, equals, _ = word.partition("=")
-                option = options.get(name)
-                owner = name if option and option.type is CHECKPOINT else None
-                awaited = option.nargs - len(equals) if option and not option.is_flag else 0
-            elif owner:
-                owners[position] = owner
-            else:
-                has_argument = True
-        if owners and not has_argument:
-            del owners[max(owners)]
-        words = [
-            f"{owners[position]}={word}" if position in owners else word for position, word in enumerate(args)
-        ]
-        return super().parse_args(ctx, words)

@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from pyschema.cli._any_schema import reading_by
 from pyschema.cli._schema_input import (
     BUFFER_OPTIONS,
     DROP_UNKNOWN,
@@ -13,10 +12,11 @@ from pyschema.cli._schema_input import (
     STANDARD_STREAM,
     input_name,
     reading,
+    reading_by,
     with_options,
     writing,
 )
-from pyschema.errors import printable
+from pyschema.cli._writing import report
 from pyschema.inspection.verified import roots_in
 from pyschema.runtime.json.encode import stream_json
 from pyschema.runtime.views.unknown_fields import bytes_after
@@ -50,14 +50,12 @@ def command(schema: str, file: str, output: str, compact: bool, drop_unknown: bo
                 if STANDARD_STREAM not in (file, output):
                     refuse_overwrite(output, [file], "the input, whose bytes after the buffer would be lost")
                 place = "may be newer data or follow" if is_in_doubt else "follow"
-                click.echo(
-                    f"note: {printable(input_name(file))}: {count} bytes {place} the buffer, and are not in "
-                    "the JSON; `encode` will refuse it without --drop-trailing",
-                    err=True,
+                report(
+                    f"note: {input_name(file)}: {count} bytes {place} the buffer, and are not in the JSON; "
+                    "`encode` will refuse it without --drop-trailing"
                 )
     if is_newer:
-        click.echo(
-            f"note: {printable(input_name(file))} has fields or members that the schema lacks, which are "
-            "not in the JSON; `encode` will refuse it without --drop-unknown",
-            err=True,
+        report(
+            f"note: {input_name(file)} has fields or members that the schema lacks, which are not in the "
+            "JSON; `encode` will refuse it without --drop-unknown"
         )

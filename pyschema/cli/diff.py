@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pyschema import executorch
-from pyschema.cli._any_schema import schema_option
-from pyschema.cli._schema_input import STANDARD_STREAM, reading
+from pyschema.cli._schema_input import STANDARD_STREAM, reading, schema_option
 from pyschema.cli._writing import CHECKPOINT, FILE
 from pyschema.executorch.diff.scope import PARTS, PartialComparison
 from pyschema.inspection.diff.differences import Comparison, comparison_lines
@@ -26,9 +25,7 @@ if TYPE_CHECKING:
     "--data-a", type=FILE, multiple=True, help="A .ptd file of program A. [default: A's name, .ptd]"
 )
 @click.option("--data-b", type=FILE, multiple=True, help="The same for B. Both may be repeated.")
-@click.option(
-    "--map", "weight_map", type=FILE, help="The program's weight map, to compare with a checkpoint."
-)
+@click.option("--map", type=FILE, help="The program's weight map, to compare with a checkpoint.")
 @click.option("--debug-buffer-a", type=FILE, help="The tensor data of trace A.")
 @click.option("--debug-buffer-b", type=FILE, help="The same for B.")
 @click.option("--outputs-only", is_flag=True, help="Compare traces by their methods' outputs alone.")
@@ -44,23 +41,10 @@ if TYPE_CHECKING:
 @click.option("--all", "everything", is_flag=True, help="List every difference, however many are alike.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @schema_option(
-    excludes=("data_a", "data_b", "weight_map", "debug_buffer_a", "debug_buffer_b", "outputs_only", "ignore")
+    excludes=("data_a", "data_b", "map", "debug_buffer_a", "debug_buffer_b", "outputs_only", "ignore")
 )
 def command(
-    a: str,
-    b: str,
-    data_a: tuple[str, ...],
-    data_b: tuple[str, ...],
-    weight_map: str | None,
-    debug_buffer_a: str | None,
-    debug_buffer_b: str | None,
-    outputs_only: bool,
-    atol: float,
-    rtol: float,
-    ignore: tuple[str, ...],
-    everything: bool,
-    as_json: bool,
-    by_schema: Reading | None,
+    a: str, b: str, everything: bool, as_json: bool, by_schema: Reading | None, **options: Any
 ) -> None:
     """Compare programs, weights, traces or any FlatBuffers.
 
@@ -76,19 +60,11 @@ def command(
       pyschema diff old.tflite new.tflite --schema schema.fbs
     """
     if by_schema:
-        found = _diff_buffers(a, b, by_schema, checked_tolerance(atol, rtol))
+        found = _diff_buffers(a, b, by_schema, checked_tolerance(options["atol"], options["rtol"]))
     else:
-        found = executorch.diff_files(
-            a,
-            b,
-            data=(data_a, data_b),
-            debug_buffers=(debug_buffer_a, debug_buffer_b),
-            map=weight_map,
-            atol=atol,
-            rtol=rtol,
-            ignore=ignore,
-            outputs_only=outputs_only,
-        )
+        data = options.pop("data_a"), options.pop("data_b")
+        debug_buffers = options.pop("debug_buffer_a"), options.pop("debug_buffer_b")
+        found = executorch.diff_files(a, b, data=data, debug_buffers=debug_buffers, **options)
     lines = [json_text(found)] if as_json else comparison_lines(found, everything)
     if isinstance(found, PartialComparison) and not (as_json or found.exit_status):
         lines[-1] += f" {found.extent}"

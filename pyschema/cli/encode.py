@@ -41,11 +41,9 @@ def command(
     root_type: str | None,
     size_prefixed: bool,
     allow_non_utf8: bool,
-    drop_unknown: bool,
     max_depth: int,
     unknown_json: bool,
-    drop_trailing: bool,
-    force_defaults: bool,
+    **options: bool,
 ) -> None:
     """Write JSON as a buffer.
 
@@ -57,7 +55,7 @@ def command(
       pyschema encode monster.fbs orc.json -o orc.bin
     """
     cls, limits = root_class(schema, include, root_type), Limits(max_depth)
-    if force_defaults:
+    if options["force_defaults"]:
         cls = mirror_of(_without_defaults(parse_schema(schema, include)))[reference_to(cls).name]
     with writing(output) as stream:
         if stream.isatty():
@@ -67,15 +65,7 @@ def command(
                 table = cls.from_dict(
                     data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits
                 )
-                stream.write(
-                    table.to_bytes(
-                        size_prefixed=size_prefixed,
-                        drop_unknown=drop_unknown,
-                        drop_trailing=drop_trailing,
-                        force_defaults=force_defaults,
-                        limits=limits,
-                    )
-                )
+                stream.write(table.to_bytes(size_prefixed=size_prefixed, limits=limits, **options))
 
 
 def _without_defaults(schema: model.Schema) -> model.Schema:
@@ -85,11 +75,8 @@ def _without_defaults(schema: model.Schema) -> model.Schema:
     """
 
     def optional(field: model.Field) -> model.Field:
-        return (
-            replace(field, default=None)
-            if isinstance(field.default, int | float) and not field.key
-            else field
-        )
+        is_number = isinstance(field.default, int | float)
+        return replace(field, default=None) if is_number and not field.key else field
 
     tables = {
         name: replace(table, fields=tuple(map(optional, table.fields)))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pyschema import executorch
-from pyschema.cli._any_schema import schema_option
-from pyschema.cli._schema_input import input_name, reading
+from pyschema.cli._schema_input import input_name, reading, schema_option
 from pyschema.cli._text_outputs import write_texts
 from pyschema.cli._writing import FILE
 from pyschema.inspection.render.json_text import json_text
-from pyschema.inspection.render.tables import Section, section_lines
+from pyschema.inspection.render.tables import section_lines
 
 if TYPE_CHECKING:
     from pyschema.inspection.verified import Reading
@@ -35,13 +35,12 @@ def command(
     file: str,
     as_json: bool,
     html: str | None,
-    instructions: bool,
-    method: str | None,
     program: str | None,
     debug_buffer: str | None,
     chrome_trace: str | None,
     ticks_per_second: float,
     by_schema: Reading | None,
+    **options: Any,
 ) -> None:
     """Look inside a .pte, .bpte, .ptd, .etdp or any FlatBuffer.
 
@@ -55,43 +54,27 @@ def command(
       pyschema inspect run.etdp --program model.pte --debug-buffer run.bin
       pyschema inspect model.tflite --schema schema.fbs
     """
+    texts: list[tuple[str, str]] = []
+    found: Any
     if by_schema:
-        _inspect_buffers(file, by_schema, as_json, html)
-        return
-    from pyschema.executorch.report.sections import sections_of
+        from pyschema.inspection.space.measure import measure
+        from pyschema.inspection.space.tables import space_page, space_section
 
-    found = executorch.inspect_file(
-        file, debug_buffer, instructions=instructions, program=program, method=method
-    )
-    outputs = []
+        with reading(file) as content:
+            found = measure(input_name(file), content, by_schema)
+    else:
+        from pyschema.executorch.report.sections import sections_of
+
+        found = executorch.inspect_file(file, debug_buffer, program=program, **options)
     if html is not None:
-        outputs.append((html, executorch.html_page(found)))
+        texts.append((html, space_page(found) if by_schema else executorch.html_page(found)))
     if chrome_trace is not None:
-        import json
-
         events = executorch.chrome_trace(executorch.open_etdump(file), ticks_per_second)
-        outputs.append((chrome_trace, json.dumps(events)))
-    if outputs:
-        write_texts(outputs, inputs=[file, program, debug_buffer])
+        texts.append((chrome_trace, json.dumps(events)))
+    if texts:
+        write_texts(texts, inputs=[file, program, debug_buffer])
     if as_json:
         click.echo(json_text(found))
-    elif not outputs:
-        _print(sections_of(found))
-
-
-def _inspect_buffers(file: str, by_schema: Reading, as_json: bool, html: str | None) -> None:
-    from pyschema.inspection.space.measure import measure
-    from pyschema.inspection.space.tables import space_page, space_section
-
-    with reading(file) as content:
-        report = measure(input_name(file), content, by_schema)
-    if html is not None:
-        write_texts([(html, space_page(report))], inputs=[file])
-    if as_json:
-        click.echo(json_text(report))
-    elif html is None:
-        _print([space_section(report)])
-
-
-def _print(sections: list[Section]) -> None:
-    click.echo("\n".join(section_lines(sections, bold=lambda text: click.style(text, bold=True))))
+    elif not texts:
+        sections = [space_section(found)] if by_schema else sections_of(found)
+        click.echo("\n".join(section_lines(sections, bold=lambda text: click.style(text, bold=True))))

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from pyschema import executorch
-from pyschema.cli._any_schema import schema_option
-from pyschema.cli._schema_input import fault_text, input_name, reading
+from pyschema.cli._schema_input import fault_text, input_name, reading, schema_option
 from pyschema.cli._writing import FILE
 from pyschema.errors import DecodeError, printable
-from pyschema.support.wording import counted
+from pyschema.support.wording import counted, listed
 
 if TYPE_CHECKING:
     from pyschema.inspection.verified import Reading
 
 _MOST_LISTED = 50
-_MOST_NAMED = 5
 _SIGNS_OF_A_LIMIT = ("Limits(", "recursion")
 """An error with one of these in its reason says that the check was given up, not that the buffer is wrong."""
 
@@ -70,9 +68,8 @@ def _verify_program(file: str, data: tuple[str, ...]) -> tuple[bool, list[str]]:
     for backend, reason in verdict.unchecked_backends.items():
         lines.append(f"not checked: the payloads and keys of {backend!r} ({reason})")
     if names := verdict.supplied_state:
-        listed = ", ".join(map(repr, names[:_MOST_NAMED])) + (", ..." if len(names) > _MOST_NAMED else "")
-        state = counted(len(names), "state tensor")
-        lines.append(f"the application must supply memory for {state} before it runs the program: {listed}")
+        state, shown = counted(len(names), "state tensor"), listed(map(repr, names))
+        lines.append(f"the application must supply memory for {state} before it runs the program: {shown}")
     for name in verdict.methods_that_return_lists:
         lines.append(
             f"{name!r} returns a list, so it runs from C++ but not from ExecuTorch's Python bindings"

@@ -12,6 +12,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(words: Iterable[str], most: int = 5) -> str:
+    """Join the first few words with commas, and end with dots if there are more."""
+    shown = list(words)
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The known word that is most like `word`, whatever its letter case, if any is near."""
     from difflib import get_close_matches
@@ -23,11 +29,10 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the nearest of `choices`, or else a list of them."""
-    listed = sorted(set(choices))
-    if meant := nearest(word, listed, 0.6):
+    known = sorted(set(choices))
+    if meant := nearest(word, known, 0.6):
         return f"did you mean `{meant}`?"
-    rest = ", ..." * (len(listed) > _MOST_LISTED)
-    return f"the choices are {', '.join(listed[:_MOST_LISTED])}{rest}" if listed else "there are none"
+    return f"the choices are {listed(known, _MOST_LISTED)}" if known else "there are none"
 
 
 def folded(name: str) -> str:

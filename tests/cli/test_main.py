@@ -25,7 +25,7 @@ def test_version():
 
 
 def test_ctrl_c_is_quiet():
-    with mock.patch("pyschema.cli.convert.command.callback", side_effect=KeyboardInterrupt):
+    with mock.patch("pyschema.cli.weights.convert.callback", side_effect=KeyboardInterrupt):
         result = run_cli("convert", ROOT / "tests/data/executorch/mlp_external.ptd", "out.npz")
     assert (result.exit_code, result.stderr) == (130, "")
 

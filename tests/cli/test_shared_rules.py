@@ -51,14 +51,14 @@ def test_an_output_never_replaces_a_schema(output):
 
 
 def test_a_new_command_cannot_write_over_the_file_of_another_option():
-    @click.command()
+    @click.command("convert")
     @click.option("--source", type=click.Path(), multiple=True)
     @click.option("--output", type=click.Path())
     def command(source, output):
         with replacing(output) as file:
             file.write(b"lost")
 
-    with mock.patch("pyschema.cli.convert.command", command):
+    with mock.patch("pyschema.cli.weights.convert", command):
         result = run_cli("convert", "--source", "s.fbs", "--source", "t.json", "--output", "./t.json")
     assert (result.exit_code, Path("t.json").read_text()) == (2, "{}")
 
