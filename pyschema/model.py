@@ -255,6 +255,17 @@ def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Itera
             yield element.name
 
 
+def spelled_attributes(element: Element) -> dict[str, str]:
+    """Give the attributes of an element as a schema spells them, built-in ones too, but without `id`."""
+    facts = {name: getattr(element, name, None) for name in (*FIELD_ATTRIBUTES, "force_align", "bit_flags")}
+    if isinstance(element, Field):
+        facts.update(
+            id=None, offset64=element.offset64 and not element.vector64, nested_flatbuffer=element.nested
+        )
+    built_in = {name: "0" if fact is True else str(fact) for name, fact in sorted(facts.items()) if fact}
+    return {**element.attributes, **built_in}
+
+
 def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:
     """The size and alignment of a scalar, enum, struct or array."""
     if isinstance(type_, Array):

@@ -9,8 +9,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from pyschema.errors import Error
 from pyschema.flatc import clean_schemas
@@ -82,7 +83,9 @@ def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
     return done.stdout
 
 
-def _run(command: list[str], cwd: StrPath | None = None) -> subprocess.CompletedProcess[str]:
+def _run(
+    command: Sequence[StrPath], cwd: StrPath | None = None, **options: Any
+) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
             command,
@@ -91,6 +94,7 @@ def _run(command: list[str], cwd: StrPath | None = None) -> subprocess.Completed
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            **options,
         )
     except OSError as error:
         raise FlatcError(f"cannot run {command[0]}: {error}") from error
@@ -151,14 +155,15 @@ def _install(home: Path) -> None:
 
 def _download(prefix: Path, downloads: Path) -> None:
     script = Path(__file__).with_name("download.py")
-    done = subprocess.run(
-        [sys.executable, "-P", script, _CHANNEL, f"flatbuffers =={VERSION}", prefix, downloads],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        encoding="utf-8",
-        errors="replace",
-        timeout=_FETCH_SECONDS,
-    )
+    command: list[StrPath] = [
+        sys.executable,
+        "-P",
+        script,
+        _CHANNEL,
+        f"flatbuffers =={VERSION}",
+        prefix,
+        downloads,
+    ]
+    done = _run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, timeout=_FETCH_SECONDS)
     if done.returncode:
         raise FlatcError(done.stderr.strip() or f"the download stopped with status {done.returncode}")

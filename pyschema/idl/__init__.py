@@ -11,11 +11,12 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from pyschema.errors import Diagnostic, Position, SchemaError
 from pyschema.idl import syntax
 from pyschema.idl.faults import Faults
 from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import bind_names
-from pyschema.idl.schema_files import is_binary, load_files, read_entry, read_file
+from pyschema.idl.schema_files import Loader, read_file
 from pyschema.model import Schema
 from pyschema.support.files import StrPath
 
@@ -45,13 +46,19 @@ def parse_with_syntax(
     """As `parse_schema`, for a caller that also asks how things are written."""
     folders = [include] if isinstance(include, str | os.PathLike) else include
     entry = os.fspath(path)
-    data = read_entry(entry, read)
-    if is_binary(entry, data):
+    try:
+        data = read(entry)
+    except OSError as error:
+        raise SchemaError([Diagnostic(Position(entry), error.strerror or "no such file")]) from error
+    # A binary schema is told by its name or by its identifier. Text never holds a NUL.
+    if entry.lower().endswith(".bfbs") or (b"BFBS" in (data[4:8], data[8:12]) and b"\0" in data):
         from pyschema.idl.binary.reader import read_binary
 
         return Parsed(*read_binary(entry, data))
     faults = Faults()
-    files = load_files(entry, data, [os.fspath(folder) for folder in folders], read, faults)
+    loader = Loader([*map(os.fspath, folders), os.path.dirname(entry)], read, faults)
+    loader.load(entry, entry, data)
+    files = loader.files
     bind_names(files, faults)
     schema = build_schema(files, faults)
     faults.raise_if_any()

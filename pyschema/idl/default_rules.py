@@ -13,7 +13,7 @@ from pyschema.support.literals import quote
 
 
 def field_default(item: Item, type_: model.Type, namespace: str, context: Context) -> Default:
-    """What an absent field reads as, whether the schema says so or not."""
+    """Say what an absent field reads as, whether the schema says so or not."""
     scalar = context.scalar_of(type_)
     default: Default = literals.parse_scalar("0", scalar) if scalar else None
     try:
@@ -57,7 +57,7 @@ def _evaluate(value: Value, type_: model.Type, namespace: str, context: Context)
 
 
 def _named_value(text: str, type_: model.Type, scalar: Scalar, namespace: str, context: Context) -> int:
-    """The members that `text` lists, or-ed together. A plain integer takes them as `Enum.Member`."""
+    """Combine the bits of the members that `text` lists. A plain integer takes them as `Enum.Member`."""
     number = 0
     for word in text.split(" "):
         if isinstance(type_, model.Named):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pyschema import model
 from pyschema.idl import syntax
-from pyschema.idl.rule_context import Context, reference_to, unmodelled_attributes
+from pyschema.idl.rule_context import Context, element_facts, reference_to
 from pyschema.model import Member, Scalar, String
 from pyschema.support.literals import parse_integer, quote
 
@@ -18,21 +18,11 @@ def build_enum(declaration: syntax.Declaration, context: Context) -> model.Enum 
     bit_flags = not is_union and "bit_flags" in attributes
     underlying = _underlying(declaration, context)
     members = _members(declaration, underlying, bit_flags, context)
-    name, doc, position = declaration.name, declaration.doc, declaration.position
-    kept = unmodelled_attributes(attributes, {"bit_flags"})
+    element = element_facts(declaration, {"bit_flags"})
     if is_union:
-        return model.Union(
-            name=name, attributes=kept, doc=doc, position=position, underlying=underlying, members=members
-        )
-    return model.Enum(
-        name=name,
-        attributes=kept,
-        doc=doc,
-        position=position,
-        underlying=underlying,
-        members=members or (Member(name="NONE", value=int(bit_flags), position=position),),
-        bit_flags=bit_flags,
-    )
+        return model.Union(**element, underlying=underlying, members=members)
+    members = members or (Member(name="NONE", value=1 if bit_flags else 0, position=declaration.position),)
+    return model.Enum(**element, underlying=underlying, members=members, bit_flags=bit_flags)
 
 
 def _underlying(declaration: syntax.Declaration, context: Context) -> Scalar:
@@ -75,10 +65,7 @@ def _members(
                 message = f"a bit_flags value is a bit position, from 0 to {bits - 1} in {underlying}"
                 context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
         members[name] = Member(
-            name=name,
-            attributes=unmodelled_attributes(item.attributes),
-            doc=item.doc,
-            position=item.position,
+            **element_facts(item) | {"name": name},
             value=1 << number if bit_flags and 0 <= number < bits else number,
             type=_held_type(item.type, context) if is_union and item.type else None,
         )
@@ -105,6 +92,5 @@ def _check_distinct(members: list[Member], is_union: bool, context: Context) -> 
     lowest = min((member.value for member in members), default=0)
     sharing = [member for member in members if member.value == lowest]
     for member in sharing[1:] if not is_union or lowest < 0 else ():
-        context.fault(
-            member, f"{quote(member.name)} has the value {lowest}, as {quote(sharing[0].name)} does"
-        )
+        first = quote(sharing[0].name)
+        context.fault(member, f"{quote(member.name)} has the value {lowest}, as {first} does")

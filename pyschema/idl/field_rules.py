@@ -3,57 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pyschema import model
 from pyschema.idl import limits
 from pyschema.idl.default_rules import field_default
-from pyschema.idl.rule_context import Context, alignment, reference_to, unmodelled_attributes
+from pyschema.idl.rule_context import Context, alignment, element_facts, reference_to
 from pyschema.idl.syntax import Declaration, Item, TypeUse
 from pyschema.model import FIELD_ATTRIBUTES, Array, Field, Named, Scalar, String, Vector
 from pyschema.support.literals import parse_integer, quote
 
 
 def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Type | None:
-    """The type of a field, or None after a fault."""
+    """Give the type of a field, or None after a fault."""
     target = use.target
     if target is None:
         return None
     element = reference_to(target) if isinstance(target, Declaration) else target
     if isinstance(target, Declaration) and not use.early and target is not parent:
         built = context.declarations.get(target.name)
-        if type(built).__name__.lower() != target.kind:
+        if built is None or model.kind_of(built) != target.kind:
             return None  # Its name is taken by another declaration, which has been reported.
     try:
-        if use.brackets > 1:
-            raise ValueError("vectors and arrays cannot be nested; wrap the inner one in a table or struct")
-        if parent.kind == "table":
-            if use.length:
-                raise ValueError(
-                    "an array of fixed length belongs in a struct; wrap it in one, or use a vector"
-                )
-            return Vector(element) if use.brackets else element
-        if use.brackets and not use.length:
-            raise ValueError(f"a struct cannot hold a vector; give it a length, as in `[{use.name}:4]`")
-        if isinstance(element, String) or _kind(element) in ("table", "union"):
-            raise ValueError(
-                f"a struct can hold only scalars, enums, structs and arrays, not {quote(use.name)}"
-            )
-        if target is parent:
-            raise ValueError("a struct cannot hold itself")
-        if use.early:
-            raise ValueError(f"the struct {quote(use.name)} must be declared before a struct that holds it")
+        return _shaped(element, use, parent)
     except ValueError as error:
         context.fault(use, str(error))
         return None
+
+
+def _shaped(element: Scalar | String | Named, use: TypeUse, parent: Declaration) -> model.Type:
+    """Put a type into the brackets of its use, or raise ValueError if `parent` cannot hold the result."""
+    if use.brackets > 1:
+        raise ValueError("vectors and arrays cannot be nested; wrap the inner one in a table or struct")
+    if parent.kind == "table":
+        if use.length:
+            raise ValueError("an array of fixed length belongs in a struct; wrap it in one, or use a vector")
+        return Vector(element) if use.brackets else element
+    if use.brackets and not use.length:
+        raise ValueError(f"a struct cannot hold a vector; give it a length, as in `[{use.name}:4]`")
+    if isinstance(element, String) or _kind(element) in ("table", "union"):
+        raise ValueError(f"a struct can hold only scalars, enums, structs and arrays, not {quote(use.name)}")
+    if use.target is parent:
+        raise ValueError("a struct cannot hold itself")
+    if use.early:
+        raise ValueError(f"the struct {quote(use.name)} must be declared before a struct that holds it")
     if use.length is None:
         return element
-    try:
+    with suppress(ValueError):
         if length := parse_integer(use.length.text, Scalar.UINT16):
             return Array(element, length)
-    except ValueError:
-        pass
-    context.fault(use.length, "the length of an array is from 1 to 65535")
-    return None
+    raise ValueError(f"the length of an array is from 1 to 65535, not {quote(use.length.text)}")
 
 
 def build_field(
@@ -66,18 +65,16 @@ def build_field(
     if attributes:
         for name, complaint in _misapplied(item, type_, default, in_struct, context):
             context.fault(attributes[name], f"{name} {complaint}")
-    aligns = "force_align" in attributes and isinstance(type_, Vector)
-    kept = unmodelled_attributes(
-        attributes, FIELD_ATTRIBUTES | {"force_align"} if aligns else FIELD_ATTRIBUTES
-    )
-    if "cpp_type" in kept:
-        kept.setdefault("cpp_ptr_type", "naked")
+    modelled, force_align = FIELD_ATTRIBUTES, None
+    if "force_align" in attributes and isinstance(type_, Vector):
+        modelled |= {"force_align"}
+        force_align = alignment(attributes["force_align"], 1, limits.VECTOR_ALIGNMENT, context)
+    element = element_facts(item, modelled)
+    if "cpp_type" in attributes:
+        element["attributes"].setdefault("cpp_ptr_type", "naked")
     nested = item.inner.target if item.inner else None
     return Field(
-        name=item.name,
-        attributes=kept,
-        doc=item.doc,
-        position=item.position,
+        **element,
         type=type_,
         id=id_,
         default=None if in_struct else default,
@@ -85,9 +82,7 @@ def build_field(
         required="required" in attributes or ("key" in attributes and isinstance(type_, String)),
         deprecated="deprecated" in attributes,
         key="key" in attributes,
-        force_align=alignment(attributes["force_align"], 1, limits.VECTOR_ALIGNMENT, context)
-        if aligns
-        else None,
+        force_align=force_align,
         offset64="offset64" in attributes or "vector64" in attributes,
         vector64="vector64" in attributes,
         nested=nested.name if isinstance(nested, Declaration) else None,
@@ -99,7 +94,7 @@ def build_field(
 def _misapplied(
     item: Item, type_: model.Type, default: model.Default, in_struct: bool, context: Context
 ) -> Iterator[tuple[str, str]]:
-    """Each attribute of a field that does not suit it, and why."""
+    """Yield each attribute of a field that does not suit it, and why."""
     is_vector, is_string = isinstance(type_, Vector), isinstance(type_, String)
     element = type_.element if isinstance(type_, Vector) else type_
     scalar, stored = context.scalar_of(type_), context.scalar_of(element)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pyschema.idl import limits
 from pyschema.idl.faults import Faults, suggest
-from pyschema.idl.syntax import Attribute, Declaration, File, Item, TypeUse, Word
+from pyschema.idl.syntax import Declaration, File, Item, TypeUse, Word
 from pyschema.model import Scalar, String, short_name
 from pyschema.support.literals import quote
 from pyschema.support.wording import nearest
@@ -49,7 +49,7 @@ def bind_names(files: list[File], faults: Faults) -> None:
 
 
 def candidates(name: str, namespace: str) -> Iterator[str]:
-    """What `name` may stand for in `namespace`, innermost first."""
+    """List what `name` may stand for in `namespace`, innermost first."""
     while namespace:
         yield f"{namespace}.{name}"
         namespace = namespace.rpartition(".")[0]
@@ -85,7 +85,8 @@ class _Binder:
             elif statement.keyword == "attribute":
                 self._attributes.add(statement.argument.text)
             elif statement.keyword == "root_type":
-                file.roots.append(self._bind_root(TypeUse(*statement.argument)))
+                file.roots.append(TypeUse(*statement.argument))
+                self._bind_root(file.roots[-1])
 
     def report_unbound(self) -> None:
         declared = self._enums | self._records
@@ -132,10 +133,9 @@ class _Binder:
 
     def _bind_item(self, item: Item, parent: Declaration) -> None:
         self._check_attributes(item.attributes)
-        if parent.kind in ("table", "struct") and (self._waits_as(item.name) or self._record(item.name)):
-            self._faults.add(
-                item.position, f"a field cannot be named like the table or struct {quote(item.name)}"
-            )
+        name, is_field = item.name, parent.kind in ("table", "struct")
+        if is_field and (self._waits_as(name) or self._find(name, self._records)):
+            self._faults.add(item.position, f"a field cannot be named like the table or struct {quote(name)}")
         if parent.kind == "union" and item.type is None:
             item.type = TypeUse(item.name, item.position)
             self._bind_record(item.type)
@@ -146,7 +146,7 @@ class _Binder:
         elif item.inner:
             self._bind_record(item.inner)
 
-    def _check_attributes(self, attributes: dict[str, Attribute]) -> None:
+    def _check_attributes(self, attributes: dict[str, Word]) -> None:
         for name, attribute in attributes.items():
             if name not in self._attributes and not self._faults.may_have_missed(name):
                 hint = (
@@ -158,18 +158,18 @@ class _Binder:
         if built_in and use.name in _BUILT_IN_TYPES:
             use.target = _BUILT_IN_TYPES[use.name]
             return
-        use.target = next(filter(None, map(self._enums.get, candidates(use.name, self._namespace))), None)
+        use.target = self._find(use.name, self._enums)
         if use.target is None:
             self._bind_record(use, len(self._enums) if built_in else None)
 
     def _bind_record(self, use: TypeUse, enums_before: int | None = None) -> None:
         waits_as = self._waits_as(use.name)
-        use.target = None if waits_as else self._record(use.name)
+        use.target = None if waits_as else self._find(use.name, self._records)
         if use.target is None:
             self._waiting.setdefault(waits_as or use.name, []).append(_Waiting(use, enums_before))
 
     def _waits_as(self, name: str) -> str | None:
-        """The name under which an earlier use is waiting for the same table or struct."""
+        """Find the name under which an earlier use is waiting for the same table or struct."""
         if name in self._waiting:
             return name
         for candidate in candidates(name, self._namespace):
@@ -179,19 +179,18 @@ class _Binder:
                 break
         return None
 
-    def _record(self, name: str) -> Declaration | None:
-        return next(filter(None, map(self._records.get, candidates(name, self._namespace))), None)
+    def _find(self, name: str, declared: dict[str, Declaration]) -> Declaration | None:
+        return next(filter(None, map(declared.get, candidates(name, self._namespace))), None)
 
-    def _bind_root(self, use: TypeUse) -> TypeUse:
-        for name in (use.name, self._qualify(use.name)):
-            if name in self._waiting:
-                self._waiting[name].append(_Waiting(use))
-                return use
-            if name in self._records:
-                use.target = self._records[name]
-                return use
-        self._unknown_roots.append(use)
-        return use
+    def _bind_root(self, use: TypeUse) -> None:
+        names = (use.name, self._qualify(use.name))
+        name = next((name for name in names if name in self._waiting or name in self._records), None)
+        if name is None:
+            self._unknown_roots.append(use)
+        elif name in self._waiting:
+            self._waiting[name].append(_Waiting(use))
+        else:
+            use.target = self._records[name]
 
 
 def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str:

@@ -111,7 +111,7 @@ class Parser:
         if "TABLE" not in self._parser.choices():
             while not self._starts_statement(index):
                 if tokens[index] in (";", "}"):
-                    return index + int(tokens[index] == ";")
+                    return index + 1 if tokens[index] == ";" else index
                 index += 1
             self._parser.feed_token(Token(self._marks["}"], "}"))
             return index
@@ -153,12 +153,8 @@ class Parser:
             message += "; no `;` follows a `}`" if before + token == "};" else suggest(token, _KEYWORDS)
         elif before == "[" and self._tokens[index - 2] == "=":
             message = "the only default that a vector can have is `[]`"
-        elif (
-            self._tokens[max(index - 3, 0)].type == "CALLED"
-            and self._tokens[max(index - 3, 0)] not in FUNCTIONS
-        ):
-            token = self._tokens[max(index - 3, 0)]
-            message = f"{quote(token)} is not a function; put a space before the attributes"
+        elif (called := self._tokens[max(index - 3, 0)]).type == "CALLED" and called not in FUNCTIONS:
+            token, message = called, f"{quote(called)} is not a function; put a space before the attributes"
         elif token == "." and self._tokens[index - 2] == "=":
             message = "write an enum's default as the bare name of a member"
         else:

@@ -8,9 +8,9 @@ from typing import TypeAlias
 from pyschema import model
 from pyschema.idl import limits
 from pyschema.idl.field_rules import build_field, field_type, is_union
-from pyschema.idl.rule_context import Context, alignment, unmodelled_attributes
+from pyschema.idl.rule_context import Context, alignment, element_facts
 from pyschema.idl.syntax import Declaration, Item
-from pyschema.model import Array, Named, Scalar, String, Vector
+from pyschema.model import Named, Scalar, String, Vector
 from pyschema.support.literals import parse_integer, quote
 
 _Typed: TypeAlias = list[tuple[Item, model.Type | None]]
@@ -23,13 +23,7 @@ def build_table(table: Declaration, context: Context) -> model.Table:
         for (item, type_), slot in zip(typed, _slots(table, typed, context), strict=True)
         if type_
     ]
-    return model.Table(
-        name=table.name,
-        attributes=unmodelled_attributes(table.attributes),
-        doc=table.doc,
-        position=table.position,
-        fields=tuple(fields),
-    )
+    return model.Table(**element_facts(table), fields=tuple(fields))
 
 
 def build_struct(struct: Declaration, context: Context) -> model.Struct:
@@ -45,21 +39,15 @@ def build_struct(struct: Declaration, context: Context) -> model.Struct:
     if size > limits.STRUCT_BYTES:
         context.fault(struct, f"this struct takes {size} bytes; the limit is {limits.STRUCT_BYTES}")
         size = 0  # The structs that hold it are not at fault.
-    held = (type_.element if isinstance(type_, Array) else type_ for _, type_ in typed)
+    held = (model.element_of(type_) for _, type_ in typed)
     depths = (context.struct_depths.get(type_.name, 0) for type_ in held if isinstance(type_, Named))
     depth = context.struct_depths[struct.name] = 1 + max(depths, default=0)
     if depth == limits.STRUCT_DEPTH + 1:
         context.fault(struct, f"structs are nested more than {limits.STRUCT_DEPTH} deep")
     fields = [build_field(*pair, struct, index, offsets[index], context) for index, pair in enumerate(typed)]
+    element = element_facts(struct, {"force_align"})
     return model.Struct(
-        name=struct.name,
-        attributes=unmodelled_attributes(struct.attributes, {"force_align"}),
-        doc=struct.doc,
-        position=struct.position,
-        fields=tuple(fields),
-        size=size,
-        alignment=aligned,
-        force_align=force_align,
+        **element, fields=tuple(fields), size=size, alignment=aligned, force_align=force_align
     )
 
 
@@ -84,7 +72,7 @@ def _typed_fields(record: Declaration, context: Context) -> _Typed:
 
 
 def _reserved_names(item: Item, type_: model.Type | None) -> list[str]:
-    """The names that a field's hidden tag and its accessors in other languages take."""
+    """List the names that a field's hidden tag and its accessors in other languages take."""
     suffixes = ["_type"] if is_union(type_) else []
     if isinstance(type_, Vector):
         if "vector64" not in item.attributes:
@@ -121,7 +109,7 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
 
 
 def _stated_id(item: Item, width: int, context: Context) -> int:
-    """A field's id, or -1 after a fault."""
+    """Read a field's id, or give -1 after a fault."""
     attribute = item.attributes.get("id")
     if attribute is None:
         context.fault(item, f"{quote(item.name)} needs an id, because other fields of this table have one")

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import Any, Protocol
+from collections.abc import Collection
+from typing import Any, TypeAlias
 
 from pyschema import model
 from pyschema.errors import Position
-from pyschema.idl import syntax
 from pyschema.idl.faults import Faults
+from pyschema.idl.syntax import Declaration, Item, TypeUse, Value, Word
 from pyschema.support.literals import parse_integer
 
-
-class Placed(Protocol):
-    @property
-    def position(self) -> Position | None: ...
+_Placed: TypeAlias = Word | TypeUse | Value | Item | Declaration | model.Member
 
 
 class Context:
@@ -38,7 +35,7 @@ class Context:
                 values["NONE"] = 0
             self.enum_numbers[name] = set(values.values())
 
-    def fault(self, at: Placed, message: str) -> None:
+    def fault(self, at: _Placed, message: str) -> None:
         self.faults.add(at.position or Position(""), message)
 
     def enum_of(self, type_: model.Type | None) -> model.Enum | None:
@@ -46,27 +43,26 @@ class Context:
         return found if isinstance(found, model.Enum) else None
 
     def scalar_of(self, type_: model.Type) -> model.Scalar | None:
-        """How a number, bool or enum is stored."""
+        """Say how a number, bool or enum is stored. Other types give None."""
         if isinstance(type_, model.Scalar):
             return type_
         enum = self.enum_of(type_)
         return enum.underlying if enum else None
 
 
-def reference_to(declaration: syntax.Declaration) -> model.Named:
+def reference_to(declaration: Declaration) -> model.Named:
     kind: Any = declaration.kind
     return model.Named(kind, declaration.name)
 
 
-def unmodelled_attributes(
-    attributes: Mapping[str, syntax.Attribute], modelled: Collection[str] = ()
-) -> dict[str, str]:
-    """The attributes that have no field of their own in the model."""
-    return {name: attribute.text for name, attribute in attributes.items() if name not in modelled}
+def element_facts(part: Declaration | Item, modelled: Collection[str] = ()) -> dict[str, Any]:
+    """Give the keywords that every `model.Element` takes. Attributes that are `modelled` are left out."""
+    attributes = {name: word.text for name, word in part.attributes.items() if name not in modelled}
+    return {"name": part.name, "attributes": attributes, "doc": part.doc, "position": part.position}
 
 
-def alignment(attribute: syntax.Attribute, lowest: int, highest: int, context: Context) -> int | None:
-    """The value of a force_align attribute, or None after reporting that it is not allowed."""
+def alignment(attribute: Word, lowest: int, highest: int, context: Context) -> int | None:
+    """Read a force_align attribute, or give None after reporting that it is not allowed."""
     try:
         value = parse_integer(attribute.text, model.Scalar.INT32)
     except ValueError:

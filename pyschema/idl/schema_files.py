@@ -6,7 +6,7 @@ import codecs
 import os
 from collections.abc import Callable, Sequence
 
-from pyschema.errors import Diagnostic, Position, SchemaError
+from pyschema.errors import Position
 from pyschema.idl import limits
 from pyschema.idl.faults import PROTOBUF, Faults
 from pyschema.idl.syntax import Directive, File, Word
@@ -16,41 +16,22 @@ from pyschema.support.literals import quote
 
 
 def read_file(path: str) -> bytes:
-    """A file's bytes, or enough of them to show that it is too large."""
+    """Read a file's bytes, or enough of them to show that it is too large."""
     with open(path, "rb") as stream:
         protect(path, "a schema that the command reads")
         return stream.read(limits.FILE_BYTES + 1)
 
 
-def read_entry(entry: str, read: Callable[[str], bytes]) -> bytes:
-    try:
-        return read(entry)
-    except OSError as error:
-        raise SchemaError([Diagnostic(Position(entry), error.strerror or "no such file")]) from error
+class Loader:
+    """Gathers in `files` what it loads and all that this includes, each once and after its own includes."""
 
-
-def is_binary(path: str, data: bytes) -> bool:
-    """Whether a file is a binary schema, by its name or by its identifier. Text never holds a NUL."""
-    return path.lower().endswith(".bfbs") or (b"BFBS" in (data[4:8], data[8:12]) and b"\0" in data)
-
-
-def load_files(
-    entry: str, data: bytes, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults
-) -> list[File]:
-    """The entry, whose content is `data`, and all that it includes, each once and after its own includes."""
-    loader = _Loader([*folders, os.path.dirname(entry)], read, faults)
-    loader.load(entry, entry, data, 0)
-    return loader.files
-
-
-class _Loader:
     def __init__(self, folders: Sequence[str], read: Callable[[str], bytes], faults: Faults) -> None:
         self.files: list[File] = []
         self._folders, self._read, self._faults = folders, read, faults
         self._by_path: dict[str, str] = {}
         self._by_content: dict[tuple[str, str], str] = {}
 
-    def load(self, path: str, shown: str, data: bytes, depth: int) -> str:
+    def load(self, path: str, shown: str, data: bytes, depth: int = 0) -> str:
         """Load a file, unless one with its base name and content is known. Return its path in the model."""
         text = source_text(shown, data, self._faults)
         if text is None:
@@ -102,23 +83,20 @@ class _Loader:
 
 
 def source_text(path: str, data: bytes, faults: Faults) -> str | None:
-    """A file's text, without a byte order mark and with plain line ends. None after a fault."""
-    try:
-        return _decode(path, data)
-    except ValueError as error:
-        faults.add(Position(path, 1, 1), str(error))
-        faults.skipped_a_file = True
-        return None
+    """Decode a file, without its byte order mark and with plain line ends, or give None after a fault.
 
-
-def _decode(path: str, data: bytes) -> str:
-    """Decode a file. Bytes that are not UTF-8 are kept for the tokenizer, since comments may hold them."""
+    Bytes that are not UTF-8 are kept for the tokenizer, since comments may hold them.
+    """
     if path.lower().endswith(".proto"):
-        raise ValueError(PROTOBUF)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise ValueError("the file is saved as UTF-16; save it as UTF-8")
-    if b"\0" in data:
-        raise ValueError("the file holds NUL bytes, so it is binary or UTF-16; a schema is UTF-8 text")
-    if len(data) > limits.FILE_BYTES:
-        raise ValueError(f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit for a schema")
-    return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+        fault = PROTOBUF
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        fault = "the file is saved as UTF-16; save it as UTF-8"
+    elif b"\0" in data:
+        fault = "the file holds NUL bytes, so it is binary or UTF-16; a schema is UTF-8 text"
+    elif len(data) > limits.FILE_BYTES:
+        fault = f"the file is larger than {limits.FILE_BYTES >> 20} MiB, the limit for a schema"
+    else:
+        return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+    faults.add(Position(path, 1, 1), fault)
+    faults.skipped_a_file = True
+    return None

@@ -10,7 +10,7 @@ from pyschema.model import Scalar, String
 
 
 class Word(NamedTuple):
-    """A name, a number, or the content of a string."""
+    """A name, a number, or the content of a string. An attribute's value has the position of its name."""
 
     text: str
     position: Position
@@ -37,11 +37,6 @@ class Value:
     """The functions applied to it, innermost first."""
 
 
-class Attribute(NamedTuple):
-    text: str
-    position: Position
-
-
 @dataclass(slots=True)
 class Item:
     """A field, a member of an enum or union, or a method of a service."""
@@ -49,7 +44,7 @@ class Item:
     name: str
     position: Position
     doc: str
-    attributes: dict[str, Attribute]
+    attributes: dict[str, Word]
     type: TypeUse | None = None
     value: Value | None = None
     inner: TypeUse | None = None
@@ -63,7 +58,7 @@ class Declaration:
     """The bare name at first, and the qualified one once names are bound."""
     position: Position
     doc: str
-    attributes: dict[str, Attribute]
+    attributes: dict[str, Word]
     items: list[Item]
     underlying: TypeUse | None = None
     partial: bool = False

@@ -9,7 +9,7 @@ from lark import Token, Tree
 from pyschema.errors import Position
 from pyschema.idl.faults import Faults
 from pyschema.idl.parser import Parser
-from pyschema.idl.syntax import Attribute, Declaration, Directive, File, Item, Statement, TypeUse, Value, Word
+from pyschema.idl.syntax import Declaration, Directive, File, Item, Statement, TypeUse, Value, Word
 from pyschema.idl.tokens import Tokens
 from pyschema.model import Scalar
 from pyschema.support.literals import parse_integer, parse_string
@@ -63,13 +63,12 @@ class _Reader:
         return Item(*self.word(name), self._doc(name.children[0]), self.attributes(attributes), use, number)
 
     def method(self, name: Any, request: Any, response: Any, attributes: Any) -> Item:
-        item = Item(name.value, self.at(name), "", self.attributes(attributes), self.type(response))
-        item.inner = self.type(request)
-        return item
+        asked, answered = self.type(request), self.type(response)
+        return Item(name.value, self.at(name), "", self.attributes(attributes), answered, inner=asked)
 
-    def attributes(self, tree: Any) -> dict[str, Attribute]:
-        """The attributes in a list, by name. As in flatc, a repeated one keeps its first value."""
-        found: dict[str, Attribute] = {}
+    def attributes(self, tree: Any) -> dict[str, Word]:
+        """Read a list of attributes, by name. As in flatc, a repeated one keeps its first value."""
+        found: dict[str, Word] = {}
         for attribute in tree.children if tree else ():
             label, value = attribute.children
             name, position = self.word(label)
@@ -79,7 +78,7 @@ class _Reader:
                     text = str(parse_integer(text, Scalar.INT32))
                 except ValueError as error:
                     self._faults.add(self.at(value), f"{error}; put it in quotes")
-            found.setdefault(name, Attribute(text, position))
+            found.setdefault(name, Word(text, position))
         return found
 
     def type(self, tree: Any) -> TypeUse:

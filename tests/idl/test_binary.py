@@ -7,9 +7,9 @@ import pytest
 import pyschema
 from pyschema.checks.compare import differences
 from pyschema.flatc import run_flatc
-from pyschema.flatc.reflection import _Reflection
 from pyschema.idl import parse_schema, parse_with_syntax
 from pyschema.idl.binary import tables
+from pyschema.idl.binary.stated import read_tables, stated_schema
 from pyschema.idl.binary.writer import write_binary
 from tests.support import CORPUS, ROOT, corpus_files, need_module, run_cli
 
@@ -52,7 +52,7 @@ def agree(path, folder, include=()):
     assert differences(schema, read(written)) == []
     assert differences(schema, read(flatcs(path, folder, "--bfbs-builtins", *flags)), reflected=True) == []
     assert read(flatcs(path, folder, *flags)).declarations.keys() == schema.declarations.keys()
-    found = differences(schema, _Reflection(written).schema(), reflected=True)
+    found = differences(schema, stated_schema(read_tables(written)), reflected=True)
     assert [each for each in found if tables.STRING_DEFAULT not in str(each)] == []
 
 

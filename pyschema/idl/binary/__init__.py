@@ -1,1 +1,1 @@
-"""Binary schemas (.bfbs): `tables` is their format, `reader` makes syntax of one and `writer` writes one."""
+"""Binary schemas (.bfbs): their `tables`, the model that one has `stated`, a `reader` and a `writer`."""

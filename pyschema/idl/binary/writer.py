@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -67,51 +66,44 @@ class _Writer:
     def __init__(self, schema: model.Schema) -> None:
         self._declarations = schema.declarations
         ordered = [schema.declarations[name] for name in sorted(schema.declarations)]
-        self.records = [each for each in ordered if isinstance(each, model.Table | model.Struct)]
-        self.enums = [each for each in ordered if isinstance(each, model.Enum | model.Union)]
-        self.indices = {each.name: index for index, each in enumerate(self.records)}
-        self.indices |= {each.name: index for index, each in enumerate(self.enums)}
+        self.records = [record for record in ordered if isinstance(record, model.Table | model.Struct)]
+        self.enums = [enum for enum in ordered if isinstance(enum, model.Enum | model.Union)]
+        self.indices = {record.name: index for index, record in enumerate(self.records)}
+        self.indices |= {enum.name: index for index, enum in enumerate(self.enums)}
         self.features = Features(0)
         """Those of the declarations that have been written so far."""
 
     def enum(self, enum: model.Enum | model.Union) -> tables.Enum:
-        values = [tables.EnumVal("NONE", 0, tables.Type(base_size=1, element_size=1))] * isinstance(
-            enum, model.Union
-        )
+        nothing = tables.Type(base_size=1, element_size=1)
+        values = [tables.EnumVal("NONE", 0, nothing)] if isinstance(enum, model.Union) else []
         for member in sorted(enum.members, key=lambda member: member.value):
-            held = self._type(member.type) if member.type else tables.Type(base_size=1, element_size=1)
+            held = self._type(member.type) if member.type else nothing
             if member.type and not (isinstance(member.type, model.Named) and member.type.kind == "table"):
                 self.features |= Features.ADVANCED_UNIONS
             doc, attributes = _lines(member.doc), _pairs(member.attributes)
             values.append(tables.EnumVal(member.name, _signed(member.value), held, doc, attributes))
         is_plain_union = isinstance(enum, model.Union) and enum.underlying is model.Scalar.UINT8
         base = BaseType.TAG if is_plain_union else BaseType[enum.underlying.name]
+        underlying = tables.Type(base, BaseType.NONE, self.indices[enum.name], 0, enum.underlying.size, 1)
+        attributes, doc = _pairs(model.spelled_attributes(enum)), _lines(enum.doc)
         return tables.Enum(
-            enum.name,
-            values,
-            isinstance(enum, model.Union),
-            underlying_type=tables.Type(
-                base, BaseType.NONE, self.indices[enum.name], 0, enum.underlying.size, 1
-            ),
-            attributes=_pairs(enum.attributes, bit_flags=isinstance(enum, model.Enum) and enum.bit_flags),
-            documentation=_lines(enum.doc),
+            enum.name, values, isinstance(enum, model.Union), attributes, doc, underlying_type=underlying
         )
 
     def record(self, record: model.Table | model.Struct) -> tables.Object:
-        doc = _lines(record.doc)
+        attributes, doc = _pairs(model.spelled_attributes(record)), _lines(record.doc)
         if isinstance(record, model.Table):
-            fields = [each for field in record.fields for each in self._table_fields(field, record)]
-            return tables.Object(record.name, fields, False, 1, 0, _pairs(record.attributes), doc)
+            fields = [stored for field in record.fields for stored in self._table_fields(field, record)]
+            return tables.Object(record.name, fields, False, 1, 0, attributes, doc)
         fields = list(map(self._field, record.fields))
         ends = [*(field.offset for field in record.fields[1:]), record.size]
         for stored, field, end in zip(fields, record.fields, ends, strict=True):
             stored.offset = field.offset % (1 << 16)
             stored.padding = end - field.offset - model.inline_size(field.type, self._declarations)[0]
-        attributes = _pairs(record.attributes, force_align=record.force_align)
         return tables.Object(record.name, fields, True, record.alignment, record.size, attributes, doc)
 
     def _table_fields(self, field: model.Field, table: model.Table) -> Iterator[tables.Field]:
-        """The field, and the hidden one for its tags if it is a union."""
+        """Write a field, and the hidden one for its tags if it is a union."""
         if field.nested:  # flatc puts the table's namespace in front of this name.
             field = replace(field, nested=field.nested.removeprefix(f"{model.namespace_of(table.name)}."))
         stored, default = self._field(field), field.default
@@ -141,18 +133,6 @@ class _Writer:
         if field.vector64:
             stored.base_type, stored.base_size = BaseType.VECTOR64, 2 * _OFFSET_SIZE
         default = {tables.STRING_DEFAULT: field.default} if isinstance(field.default, str) else {}
-        attributes = _pairs(
-            {**field.attributes, **default},
-            deprecated=field.deprecated,
-            required=field.required,
-            key=field.key,
-            force_align=field.force_align,
-            offset64=field.offset64 and not field.vector64,
-            vector64=field.vector64,
-            nested_flatbuffer=field.nested,
-            flexbuffer=field.flexbuffer,
-            hash=field.hash,
-        )
         return tables.Field(
             field.name,
             stored,
@@ -161,7 +141,7 @@ class _Writer:
             deprecated=field.deprecated,
             required=field.required,
             key=field.key,
-            attributes=attributes,
+            attributes=_pairs(model.spelled_attributes(field) | default),
             documentation=_lines(field.doc),
             offset64=field.offset64,
         )
@@ -189,10 +169,8 @@ class _Writer:
         return tables.Type(base, BaseType.NONE, index, 0, size, 1)
 
 
-def _pairs(attributes: Mapping[str, str], **built_in: object) -> list[tables.KeyValue]:
-    """An attribute without a value is stored with "0"."""
-    stated = {name: "0" if value is True else str(value) for name, value in built_in.items() if value}
-    return [tables.KeyValue(name, value) for name, value in {**attributes, **stated}.items()]
+def _pairs(attributes: Mapping[str, str]) -> list[tables.KeyValue]:
+    return [tables.KeyValue(name, value) for name, value in attributes.items()]
 
 
 def _lines(doc: str) -> list[str]:
@@ -201,4 +179,4 @@ def _lines(doc: str) -> list[str]:
 
 
 def _signed(number: int) -> int:
-    return ctypes.c_int64(number).value
+    return number - (1 << 64) if number >= 1 << 63 else number
