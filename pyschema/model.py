@@ -227,7 +227,7 @@ def namespace_of(qualified: str) -> str:
 
 
 def name_endings(qualified: str) -> list[str]:
-    """The ways to write a name, longest first: `a.b.C`, `b.C` and `C`."""
+    """List the ways to write a name, longest first: `a.b.C`, `b.C` and `C`."""
     parts = qualified.split(".")
     return [".".join(parts[start:]) for start in range(len(parts))]
 
@@ -245,7 +245,7 @@ def element_of(type_: Type) -> Scalar | String | Named:
 
 
 def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Iterator[str]:
-    """The declarations that this one names, with or without those in its deprecated fields."""
+    """Yield the declarations that this one names, with or without those in its deprecated fields."""
     for part in parts_of(declaration):
         if isinstance(part, Field) and part.deprecated and not deprecated:
             continue
@@ -267,7 +267,7 @@ def spelled_attributes(element: Element) -> dict[str, str]:
 
 
 def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:
-    """The size and alignment of a scalar, enum, struct or array."""
+    """Give the size and alignment of a scalar, enum, struct or array."""
     if isinstance(type_, Array):
         size, alignment = inline_size(type_.element, declarations)
         return size * type_.length, alignment
@@ -281,7 +281,7 @@ def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[i
 
 
 def lay_out_struct(parts: Iterable[tuple[int, int]], force_align: int | None) -> tuple[list[int], int, int]:
-    """From each field's size and alignment: the fields' offsets, and the struct's size and alignment."""
+    """Give the fields' offsets and a struct's size and alignment, from each field's size and alignment."""
     offsets = []
     end, largest = 0, force_align or 1
     for size, alignment in parts:

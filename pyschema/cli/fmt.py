@@ -102,7 +102,7 @@ def _read(path: Path) -> bytes:
 
 
 def _found(names: Sequence[str], folders: Sequence[Path]) -> Iterator[Path]:
-    """The includes that are there. A missing one does not keep a file from being formatted."""
+    """Yield the includes that are there. A missing one does not keep a file from being formatted."""
     for name in names:
         candidates = (folder / name.replace("\\", "/") for folder in folders)
         if found := next(filter(os.path.isfile, candidates), None):

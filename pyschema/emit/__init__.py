@@ -78,7 +78,7 @@ def emit(
     declarations = (each for source in module_map.sources for each in source.declarations)
     chosen = Forms(forms or {}, declarations, Style(arrays, default_vectors), styles or {})
     groups = [Symbols(sources) for sources in module_map.groups]
-    types: Types = {(each.source, each.declaration.name): each for group in groups for each in group.types}
+    types: Types = {(cls.source, cls.declaration.name): cls for group in groups for cls in group.types}
     taken = {source.module.lower() for source in module_map.sources}
     texts: dict[str, str] = {}
     shared: dict[Source, str] = {}

@@ -1,13 +1,15 @@
-"""The line of a dataclass that mirrors one field."""
+"""How a dataclass holds each field, and the line that says so."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from pyschema import model
-from pyschema.emit.forms import DefaultVectors, Form
+from pyschema.emit.forms import Form, Forms, Style
 from pyschema.emit.module_scope import ModuleScope
+from pyschema.emit.python_names import field_names
 from pyschema.emit.python_text import (
     INDENT,
     Expression,
@@ -25,7 +27,7 @@ from pyschema.emit.symbols import EnumSymbol, TypeSymbol, UnionSymbol
 
 
 def width_name(scalar: model.Scalar) -> str:
-    """The runtime's name for a scalar type: `UInt8`."""
+    """Give the runtime's name for a scalar type, such as `UInt8`."""
     return str(scalar).capitalize().replace("Ui", "UI")
 
 
@@ -33,117 +35,118 @@ def attributes_of(element: model.Element) -> Group | None:
     return dictionary((name, quoted(value)) for name, value in element.attributes.items())
 
 
-def _shows_default(field: model.Field, form: Form | None) -> bool:
-    return form is None and field.default not in (None, ()) and not field.deprecated
+class MirroredField(NamedTuple):
+    """How a dataclass holds one field. The mirror and its stub are both written from this."""
 
-
-def has_no_default(field: model.Field, form: Form | None, in_table: bool) -> bool:
+    field: model.Field
+    attr: str
+    form: Form | None
+    """It is None for a single value."""
+    held: model.Scalar | model.String | TypeSymbol
+    """The type of the single value, or of each element."""
+    first_free_id: int
+    shows_default: bool
+    is_needed: bool
     """Whether a constructor must be given the field."""
-    is_required = field.required and form is None and not field.deprecated
-    return not in_table or (is_required and not _shows_default(field, form))
+    is_keyword_only: bool
+
+    @property
+    def is_union(self) -> bool:
+        return isinstance(self.held, UnionSymbol)
+
+
+def mirrored_fields(
+    record: model.Table | model.Struct, forms: Forms, style: Style, find: Callable[[str], TypeSymbol]
+) -> Iterator[MirroredField]:
+    """Decide how each field of a record is held. `find` gives the symbol of a qualified name."""
+    first_free_id, follows_default = 0, False
+    for field, attr in zip(record.fields, field_names(record), strict=True):
+        form, element = forms.chosen_for(record, field, style), model.element_of(field.type)
+        held = find(element.name) if isinstance(element, model.Named) else element
+        if form is None and field.nested and isinstance(find(field.nested).declaration, model.Table):
+            held = find(field.nested)
+        elif form is None and isinstance(field.type, model.Vector | model.Array):
+            form = "bytes" if field.type == model.Vector(model.Scalar.UINT8) else "list"
+        is_single = form is None and not field.deprecated
+        shows_default = is_single and field.default not in (None, ())
+        is_needed = isinstance(record, model.Struct) or (is_single and field.required and not shows_default)
+        is_keyword_only = field.deprecated or (is_needed and follows_default)
+        yield MirroredField(field, attr, form, held, first_free_id, shows_default, is_needed, is_keyword_only)
+        first_free_id = field.id + 1
+        follows_default |= not (is_needed or field.deprecated)
+
+
+def or_none(hint: str, is_optional: bool) -> str:
+    return f"{hint} | None" if is_optional else hint
 
 
 class FieldWriter:
-    """Writes the fields of one table or struct, in order."""
+    def __init__(self, scope: ModuleScope) -> None:
+        self._scope, self._word = scope, scope.word
 
-    def __init__(
-        self,
-        scope: ModuleScope,
-        types: Callable[[str], TypeSymbol],
-        in_table: bool,
-        default_vectors: DefaultVectors,
-    ) -> None:
-        self._default_vectors = default_vectors
-        self._scope, self._types, self._in_table = scope, types, in_table
-        self._word = scope.word
-        self._next_id = 0
-        self._after_default = False
-
-    def lines(self, field: model.Field, attr: str, chosen: Form | None) -> list[str]:
-        form, held = self.shape(field, chosen)
-        symbol = self._types(held.name) if isinstance(held, model.Named) else None
-        is_union = isinstance(symbol, UnionSymbol)
-
-        shows_default, is_needed = _shows_default(field, form), has_no_default(field, form, self._in_table)
+    def lines(self, mirrored: MirroredField, style: Style) -> list[str]:
+        field, attr, form, held, _, shows_default, is_needed, is_keyword_only = mirrored
         is_optional = field.deprecated or not (form or shows_default or is_needed)
-        hint = self.hint(held, form, is_union) + " | None" * is_optional
-
-        facts = self._facts(field)
-        facts.update(
-            name=quoted(field.name) if attr != field.name else None,
-            id=str(field.id) if field.id != self._next_id + is_union else None,
-            required="True" if field.required and not is_needed else None,
-            default=None if field.default is None or shows_default else self._literal(field.default),
-            nested=field.nested and (quoted(field.nested) if form else "True"),
-        )
-        extras: list[Expression] = []
-        if isinstance(symbol, UnionSymbol):
-            extras.append(self._scope.symbol(symbol.tags))
+        hint, facts = or_none(self.hint(mirrored, form), is_optional), self._facts(mirrored)
+        extras: list[Expression] = [self._scope.symbol(held.tags)] if isinstance(held, UnionSymbol) else []
         if any(facts.values()):
             extras.append(call(self._word("Wire"), **facts))
         annotation = Group(f"{self._word('Annotated')}[", [hint, *extras], "]") if extras else hint
         target = prefixed(f"{attr}: ", annotation)
 
-        value: Expression | None
-        if field.deprecated:
-            value = call(self._word("field"), default="None", kw_only="True")
+        value: Expression
+        if is_keyword_only:
+            value = call(self._word("field"), default="None" if field.deprecated else None, kw_only="True")
         elif is_needed:
-            value = call(self._word("field"), kw_only="True") if self._after_default else None
+            return statement(target, INDENT) + docstring(field.doc, INDENT)
+        elif form:
+            value = self._empty(form, held, style.default_vectors == "absent" and not field.required)
+        elif isinstance(held, EnumSymbol) and isinstance(field.default, int):
+            value = self._member(held, field.default)
         else:
-            value = self._empty(field, held, form) if form else self._default(field, symbol, shows_default)
-            if isinstance(value, str) and not extras and not fits(f"{INDENT}{target} = {value}"):
-                value = call(self._word("field"), default=value)
-            self._after_default = True
-        self._next_id = field.id + 1
-        code = statement(target, INDENT) if value is None else assignment(target, value, INDENT)
-        return code + docstring(field.doc, INDENT)
+            value = self._literal(field.default if shows_default else None)
+        if isinstance(value, str) and not extras and not fits(f"{INDENT}{target} = {value}"):
+            value = call(self._word("field"), default=value)
+        return assignment(target, value, INDENT) + docstring(field.doc, INDENT)
 
-    def shape(self, field: model.Field, chosen: Form | None) -> tuple[Form | None, model.Type]:
-        """The form of a sequence (None for a single value), and the type of what the field holds."""
-        if not isinstance(field.type, model.Vector | model.Array):
-            return None, field.type
-        if chosen or field.type != model.Vector(model.Scalar.UINT8):
-            return chosen or "list", field.type.element
-        if field.nested and isinstance(self._types(field.nested).declaration, model.Table):
-            return None, model.Named("table", field.nested)
-        return "bytes", field.type.element
-
-    def hint(self, held: model.Type, form: Form | None, is_union: bool) -> str:
+    def hint(self, mirrored: MirroredField, form: Form | None) -> str:
+        """Spell the type of a field in one form. Without a form, that is the type of one element."""
+        held = mirrored.held
         if form == "bytes":
             return self._word("bytes")
-        if isinstance(held, model.Named):
-            one = self._scope.symbol(self._types(held.name))
-        elif not isinstance(held, model.Scalar):
+        if isinstance(held, TypeSymbol):
+            one = self._scope.symbol(held)
+        elif isinstance(held, model.String):
             one = self._word("str")
         elif form == "array":
             return self._word(f"{width_name(held)}Array")
         else:
             one = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
-        return f"{self._word('list')}[{one}{' | None' * is_union}]" if form else one
+        return f"{self._word('list')}[{or_none(one, mirrored.is_union)}]" if form else one
 
-    def _facts(self, field: model.Field) -> dict[str, Expression | None]:
-        """List the arguments of `Wire` in order. Those that the model alone does not decide are None."""
-        facts: Mapping[str, model.Default] = {
-            **dict.fromkeys(("name", "id", "required")),
-            "deprecated": field.deprecated,
-            "default": None,
-            "key": field.key,
+    def _facts(self, mirrored: MirroredField) -> dict[str, Expression | None]:
+        """Spell the arguments of `Wire` in their order. Those that go without saying are None."""
+        field = mirrored.field
+        implied_id = mirrored.first_free_id + 1 if mirrored.is_union else mirrored.first_free_id
+        facts: dict[str, model.Default] = {
+            "name": field.name if mirrored.attr != field.name else None,
+            "id": field.id if field.id != implied_id else None,
+            "required": (field.required and not mirrored.is_needed) or None,
+            "deprecated": field.deprecated or None,
+            "default": None if mirrored.shows_default else field.default,
+            "key": field.key or None,
             "length": field.type.length if isinstance(field.type, model.Array) else None,
             "force_align": field.force_align,
-            "offset64": field.offset64 and not field.vector64,
-            "vector64": field.vector64,
-            "nested": None,
-            "flexbuffer": field.flexbuffer,
+            "offset64": (field.offset64 and not field.vector64) or None,
+            "vector64": field.vector64 or None,
+            "nested": field.nested and (field.nested if mirrored.form else True),
+            "flexbuffer": field.flexbuffer or None,
             "hash": field.hash,
         }
-        spelled = {
-            key: None if value is None or value is False else self._literal(value)
-            for key, value in facts.items()
-        }
+        spelled = {name: self._literal(fact) for name, fact in facts.items() if fact is not None}
         return {**spelled, "attributes": attributes_of(field)}
 
-    def _empty(self, field: model.Field, held: model.Type, form: Form) -> Expression:
-        is_absent = self._default_vectors == "absent" and not field.required
+    def _empty(self, form: Form, held: object, is_absent: bool) -> Expression:
         factory: Expression
         if form == "array":
             factory = call(self._word("absent_array" if is_absent else "empty_array"), quoted(str(held)))
@@ -155,10 +158,8 @@ class FieldWriter:
             return 'b""'
         return call(self._word("field"), default_factory=factory)
 
-    def _default(self, field: model.Field, symbol: TypeSymbol | None, is_shown: bool) -> Expression:
-        if not (isinstance(symbol, EnumSymbol) and isinstance(field.default, int)):
-            return self._literal(field.default if is_shown else None)
-        cls, number, names = self._scope.symbol(symbol), field.default, symbol.members
+    def _member(self, symbol: EnumSymbol, number: int) -> Expression:
+        cls, names = self._scope.symbol(symbol), symbol.members
         if number in names:
             return f"{cls}.{names[number]}"
         bits = [bit for bit in sorted(names) if bit & number] if symbol.declaration.bit_flags else []
@@ -172,5 +173,6 @@ class FieldWriter:
         if isinstance(value, str):
             return quoted(value)
         if isinstance(value, float) and not math.isfinite(value):
-            return "-" * (math.copysign(1, value) < 0) + self._word("nan" if math.isnan(value) else "inf")
+            word = self._word("nan" if math.isnan(value) else "inf")
+            return f"-{word}" if math.copysign(1, value) < 0 else word
         return repr(value).replace("e+", "e")

@@ -61,22 +61,20 @@ class Forms:
         return self._styles.get(source.module, self._usual)
 
     def chosen_for(self, table: model.Declaration, field: model.Field, style: Style) -> Form | None:
-        keys = self._keys(table, field)
-        if keys:
+        if keys := self._keys(table, field):
             return self._chosen[keys[0]]
-        is_numbers = isinstance(field.type, model.Vector) and _can_hold("array", field)
-        return "array" if style.arrays and is_numbers and not _can_hold("bytes", field) else None
+        return (
+            "array" if style.arrays and _can_hold("array", field) and not _can_hold("bytes", field) else None
+        )
 
     def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
-        if not isinstance(field.type, model.Vector):
-            return []
-        parts = [*table.name.split("."), field.name]
-        endings = (".".join(parts[start:]) for start in range(len(parts)))
+        endings = model.name_endings(f"{table.name}.{field.name}") if _can_hold("list", field) else ()
         return [ending for ending in endings if ending in self._chosen]
 
 
 def _can_hold(form: Form, field: model.Field) -> bool:
-    assert isinstance(field.type, model.Vector)
+    if not isinstance(field.type, model.Vector):
+        return False
     if form == "bytes":
         return field.type.element is model.Scalar.UINT8
     return form != "array" or isinstance(field.type.element, model.Scalar)

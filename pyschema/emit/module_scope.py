@@ -84,7 +84,7 @@ class ModuleScope:
         self._hidden = set()
 
     def word(self, name: str) -> str:
-        """The spelling of a builtin, or of a name from the standard library or the runtime."""
+        """Spell a builtin, or a name from the standard library or the runtime."""
         module = _VOCABULARY[name]
         if module != "math" and name not in self._types and name not in self._hidden:
             if module != "builtins":
@@ -137,7 +137,7 @@ def _natural(name: str) -> tuple[str, str]:
 
 
 def _digits_by_value(name: str) -> str:
-    """A text that sorts `Int8` before `Int16`."""
+    """Make a key that sorts `Int8` before `Int16`."""
     return re.sub(r"\d+", lambda run: run[0] if run[0][0] == "0" else f"1{len(run[0]):04}{run[0]}", name)
 
 

@@ -6,14 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, assert_type
 
 from pyschema import model
-from pyschema.emit.field_writer import FieldWriter, attributes_of, width_name
+from pyschema.emit.field_writer import FieldWriter, attributes_of, mirrored_fields, width_name
 from pyschema.emit.forms import Forms
 from pyschema.emit.module_map import Source
 from pyschema.emit.module_scope import ModuleScope, Origin, export_order, public_origin
-from pyschema.emit.python_names import field_names, member_names
+from pyschema.emit.python_names import member_names
 from pyschema.emit.python_text import (
     AS_WRITTEN,
     INDENT,
@@ -58,10 +58,14 @@ class ModuleWriter:
         self._own = symbols.all if symbols else []
         self._declared = symbols.types if symbols else []
         self._namespace = symbols.namespace if symbols else ""
-        self._attrs = {
-            symbol: field_names(symbol.declaration)
+        self._fields = {
+            symbol: list(
+                mirrored_fields(
+                    record, forms, forms.style_of(symbol.source), partial(self._find, symbol.source)
+                )
+            )
             for symbol in self._declared
-            if isinstance(symbol.declaration, model.Table | model.Struct)
+            if isinstance(record := symbol.declaration, model.Table | model.Struct)
         }
         used = [
             self._find(symbol.source, name)
@@ -70,7 +74,7 @@ class ModuleWriter:
         ]
         tags = [symbol.tags for symbol in used if isinstance(symbol, UnionSymbol)]
         tags += [cls for it in used if isinstance(it, UnionSymbol) for cls in self._members_of(it)]
-        attrs = [attr for names in self._attrs.values() for attr in names]
+        attrs = [field.attr for fields in self._fields.values() for field in fields]
         foreign = {symbol: public_origin(symbol) for symbol in (*used, *tags)}
         self._scope = ModuleScope(self._own, {**passed_on, **foreign}, attrs)
         self._word = self._scope.word
@@ -104,15 +108,11 @@ class ModuleWriter:
         opening = [docstring(doc), *self._scope.imports(), exports, preamble]
         return "\n\n\n".join([_joined(opening), *map("\n".join, definitions)])
 
-    def _field_writer(self, symbol: TypeSymbol) -> FieldWriter:
-        in_table, style = isinstance(symbol.declaration, model.Table), self._forms.style_of(symbol.source)
-        return FieldWriter(self._scope, partial(self._find, symbol.source), in_table, style.default_vectors)
-
     def _find(self, user: Source, name: str) -> TypeSymbol:
         return self._types[user.homes[name], name]
 
     def _members_of(self, union: UnionSymbol) -> list[Symbol]:
-        """The classes of a union's members, if the module names them wherever it uses the union."""
+        """List the classes of a union's members, if the module names them wherever it uses the union."""
         return []
 
     def _note_names(self, *names: str) -> None:
@@ -137,24 +137,22 @@ class ModuleWriter:
         defined: set[TagClass] = set()
         for index, symbol in enumerate(self._declared):
             declaration = symbol.declaration
-            if isinstance(symbol, UnionSymbol):
-                blocks.append((symbol.tags, self._tags(symbol)))
-                members = (
-                    place.get(self._find(symbol.source, name), 0) for name in referenced_by(declaration)
-                )
-                waiting[max([index, *members])].append(symbol)
+            if isinstance(declaration, model.Table | model.Struct):
+                blocks.append((symbol, self._record(symbol, declaration)))
             elif isinstance(declaration, model.Enum):
                 blocks.append((symbol, self._enum(symbol, declaration)))
-            elif isinstance(declaration, model.Table | model.Struct):
-                blocks.append((symbol, self._record(symbol, declaration)))
+            else:
+                assert_type(declaration, model.Union)
+                assert isinstance(symbol, UnionSymbol)
+                blocks.append((symbol.tags, self._tags(symbol)))
+                members = (self._find(symbol.source, name) for name in referenced_by(declaration))
+                waiting[max([index, *(place.get(member, 0) for member in members)])].append(symbol)
             if not isinstance(symbol, UnionSymbol):
                 self._scope.still_builtin.discard(symbol)
             for union in waiting.pop(index, ()):
-                blocks += (
-                    (cls, self._tag_class(cls)) for cls in union.tag_classes.values() if cls not in defined
-                )
-                defined.update(union.tag_classes.values())
-                blocks.append((union, self._union(union)))
+                fresh = [cls for cls in union.tag_classes.values() if cls not in defined]
+                defined.update(fresh)
+                blocks += [*((cls, self._tag_class(cls)) for cls in fresh), (union, self._union(union))]
                 self._scope.still_builtin.discard(union)
         for defines, block in blocks:
             yield block
@@ -177,25 +175,23 @@ class ModuleWriter:
 
     def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
         is_table = isinstance(record, model.Table)
-        style = self._forms.style_of(symbol.source)
-        forms = [self._forms.chosen_for(record, field, style) for field in record.fields]
-        writer = self._field_writer(symbol)
-        with self._scope.inside_class(self._attrs[symbol]):
-            fields = zip(record.fields, self._attrs[symbol], forms, strict=True)
-            body = [line for field, attr, form in fields for line in writer.lines(field, attr, form)]
+        fields, style, writer = (
+            self._fields[symbol],
+            self._forms.style_of(symbol.source),
+            FieldWriter(self._scope),
+        )
+        with self._scope.inside_class(field.attr for field in fields):
+            body = [line for field in fields for line in writer.lines(field, style)]
         if isinstance(record, model.Struct):
             wire = self._wire(symbol, force_align=str(record.force_align) if record.force_align else None)
         elif file := symbol.source.roots.get(record.name):
-            identifier, extension = (
-                None if text is None else quoted(text) for text in (file.identifier, file.extension)
-            )
+            identifier, extension = (text and quoted(text) for text in (file.identifier, file.extension))
             wire = self._wire(symbol, root="True", identifier=identifier, extension=extension)
         else:
             wire = self._wire(symbol)
         # A dataclass's own `==` cannot compare numpy arrays; that of the base class can.
-        decorator = call(
-            f"@{self._word('dataclass')}", slots="True", eq="False" if "array" in forms else None
-        )
+        eq = "False" if any(field.form == "array" for field in fields) else None
+        decorator = call(f"@{self._word('dataclass')}", slots="True", eq=eq)
         base = self._word("Table" if is_table else "Struct")
         return [*wire, str(decorator), *self._class(symbol.name, base, record.doc, body)]
 
@@ -214,7 +210,7 @@ class ModuleWriter:
         return [*wire, *self._class(symbol.tags.name, self._word("IntEnum"), doc, body)]
 
     def _members(self, enum: model.Enum | model.Union, cls: str, as_bits: bool) -> tuple[Group | None, Block]:
-        """The `members` argument of `wire`, and the body of the enum."""
+        """Write the `members` argument of `wire`, and the body of the enum."""
         names = member_names(enum, cls)
         self._note_names(*names)
         if len({member.value for member in enum.members}) < len(names):
@@ -224,9 +220,8 @@ class ModuleWriter:
         for member, name in zip(enum.members, names, strict=True):
             if name != member.name or member.attributes:
                 original = quoted(member.name) if name != member.name else None
-                facts.append(
-                    (name, call(self._word("Wire"), name=original, attributes=attributes_of(member)))
-                )
+                wire = call(self._word("Wire"), name=original, attributes=attributes_of(member))
+                facts.append((name, wire))
             value = f"1 << {member.value.bit_length() - 1}" if as_bits and member.value > 0 else member.value
             body += statement(f"{name} = {value}", INDENT) + docstring(member.doc, INDENT)
         return dictionary(facts), body

@@ -20,7 +20,7 @@ _ENUM_ATTRIBUTES = frozenset(
 
 
 def escaped(name: str, reserved: Reserved, taken: Container[str] = ()) -> str:
-    """The first of `name`, `name_`, `name__` and so on that is free.
+    """Find the first of `name`, `name_`, `name__` and so on that is free.
 
     Python mangles or claims names that start with two underscores, so those move to the end.
     """
@@ -65,7 +65,7 @@ def member_names(enum: model.Enum | model.Union, class_name: str) -> list[str]:
 
 
 def module_name(stem: str) -> str:
-    """An identifier for a file's name: `my-schema.v2` gives `my_schema_v2`, and `3d` gives `_3d`."""
+    """Make an identifier of a file's name: `my-schema.v2` gives `my_schema_v2`, and `3d` gives `_3d`."""
     normal = unicodedata.normalize("NFKC", stem)  # As Python reads an import statement.
     name = "".join(char if f"_{char}".isidentifier() else "_" for char in normal)
     return escaped(name if name.isidentifier() else f"_{name}", lambda _: False)

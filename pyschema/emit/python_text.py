@@ -39,13 +39,13 @@ def prefixed(prefix: str, expression: Expression) -> Expression:
 
 
 def call(function: str, *arguments: Expression, **keywords: Expression | None) -> Group:
-    """A call, without the keywords that are None."""
+    """Write a call, without the keywords that are None."""
     named = (prefixed(f"{key}=", value) for key, value in keywords.items() if value is not None)
     return Group(f"{function}(", [*arguments, *named])
 
 
 def dictionary(pairs: Iterable[tuple[str, Expression]]) -> Group | None:
-    """A dict with string keys. None if it would be empty."""
+    """Write a dict with string keys, or give None if it would be empty."""
     items = [prefixed(f"{quoted(key)}: ", value) for key, value in pairs]
     return Group("{", items, "}") if items else None
 
@@ -78,7 +78,7 @@ def statement(expression: Expression, indent: str = "") -> list[str]:
 
 
 def assignment(target: Expression, value: Expression, indent: str = "") -> list[str]:
-    """`target = value`, broken inside the value if that is enough, and else inside the annotation."""
+    """Write `target = value`, broken inside the value if that is enough, and else inside the annotation."""
     head = value.opening if isinstance(value, Group) else value
     if isinstance(target, str) or fits(f"{indent}{target} = {head}"):
         return statement(prefixed(f"{target} = ", value), indent)
@@ -87,7 +87,7 @@ def assignment(target: Expression, value: Expression, indent: str = "") -> list[
 
 
 def alternatives(target: str, options: Sequence[str]) -> list[str]:
-    """`target = A | B`. A formatter would join these by its own line length, so it is told not to."""
+    """Write `target = A | B`. A formatter would join the lines by its own width, so it is told not to."""
     flat = f"{target} = {' | '.join(options)}"
     if fits(flat) or len(options) == 1:
         return _settled([flat])
@@ -96,7 +96,7 @@ def alternatives(target: str, options: Sequence[str]) -> list[str]:
 
 
 def comment(text: str) -> str:
-    """One line of comment that Python cannot take for a declaration of the file's encoding."""
+    """Write one line of comment that Python cannot take for a declaration of the file's encoding."""
     return "# " + re.sub(r"(?<=coding)(?=[:=])", " ", printable(text))
 
 
@@ -112,10 +112,10 @@ def docstring(text: str, indent: str = "") -> list[str]:
         text = text.replace("\\", "\\\\").replace(_QUOTES, r"\"\"\"")
     elif "\\" in text:
         opening = f"r{_QUOTES}"
-    first, *rest = (opening + " " * text.startswith('"') + text).split("\n")
+    first, *rest = (f"{opening} {text}" if text.startswith('"') else opening + text).split("\n")
     if not rest:
         needs_gap = re.sub(r"\\.", "_", text).endswith(('"', "\\"))
-        return [indent + first + " " * needs_gap + _QUOTES]
+        return [indent + first + (f" {_QUOTES}" if needs_gap else _QUOTES)]
     return [indent + first, *(line and indent + line for line in rest), indent + _QUOTES]
 
 

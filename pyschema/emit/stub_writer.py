@@ -5,23 +5,12 @@ That is what a vector takes besides a list, and the types of a view's fields.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from pyschema import model
-from pyschema.emit.field_writer import FieldWriter, has_no_default
-from pyschema.emit.forms import Form
+from pyschema.emit.field_writer import FieldWriter, MirroredField, or_none
 from pyschema.emit.module_writer import SIGNATURE, Block, ModuleWriter
 from pyschema.emit.python_names import escaped, field_names
 from pyschema.emit.python_text import INDENT, comment
-from pyschema.emit.symbols import Symbol, TagClass, TypeSymbol, UnionSymbol
-
-
-class _Hints(NamedTuple):
-    plain: str
-    viewed: str
-    taken: str
-    """What a constructor takes."""
-    is_needed: bool
+from pyschema.emit.symbols import EnumSymbol, Symbol, TagClass, TypeSymbol, UnionSymbol
 
 
 class StubWriter(ModuleWriter):
@@ -46,63 +35,66 @@ class StubWriter(ModuleWriter):
         return None, super()._members(enum, cls, as_bits)[1]
 
     def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
-        style, writer = self._forms.style_of(symbol.source), self._field_writer(symbol)
-        with self._scope.inside_class([*self._attrs[symbol], *_added_names(record)]):
-            fields = {
-                attr: self._hints(
-                    symbol, writer, field, *writer.shape(field, self._forms.chosen_for(record, field, style))
-                )
-                for field, attr in zip(record.fields, self._attrs[symbol], strict=True)
-            }
+        fields = self._fields[symbol]
+        with self._scope.inside_class([*(field.attr for field in fields), *_added_names(record)]):
             if isinstance(record, model.Table):
-                body = self._table_body(record, self._scope.symbol(symbol), fields)
+                base, body = "Table", self._table_body(symbol, record)
             else:
-                body = _struct_body(fields)
-        base = self._word("Table" if isinstance(record, model.Table) else "Struct")
+                base, body = "Struct", self._struct_body(fields)
+        base = self._word(base)
         return [f"@{self._word('dataclass')}(slots=True)", *self._class(symbol.name, base, record.doc, body)]
 
-    def _table_body(self, table: model.Table, cls: str, fields: dict[str, _Hints]) -> Block:
-        body, after_default = [], False
-        for field, (attr, hints) in zip(table.fields, fields.items(), strict=True):
-            value = "" if hints.is_needed else " = ..."
-            if field.deprecated or (hints.is_needed and after_default):
-                value = f" = {self._word('field')}({'default=..., ' * field.deprecated}kw_only=True)"
-            after_default |= not (hints.is_needed or field.deprecated)
-            body.append(f"{INDENT}{attr}: {hints.plain}{value}")
-        viewed = [f"{INDENT * 2}{attr}: {it.viewed}" for attr, it in fields.items() if it.viewed != it.plain]
-        body += [f"{INDENT}class {_fields_name(table)}:{'' if viewed else ' ...'}", *viewed]
+    def _table_body(self, symbol: TypeSymbol, table: model.Table) -> Block:
+        body, views = [], []
+        for mirrored in self._fields[symbol]:
+            plain, viewed, _ = self._hints(mirrored, may_be_absent=not mirrored.field.required)
+            value = "" if mirrored.is_needed else " = ..."
+            if mirrored.is_keyword_only:
+                value = (
+                    f" = {self._word('field')}({'' if mirrored.is_needed else 'default=..., '}kw_only=True)"
+                )
+            body.append(f"{INDENT}{mirrored.attr}: {plain}{value}")
+            if viewed != plain:
+                views.append(f"{INDENT * 2}{mirrored.attr}: {viewed}")
+        body += [f"{INDENT}class {_free(table, '_ViewFields')}:{'' if views else ' ...'}", *views]
+        cls = self._scope.symbol(symbol)
         return body + self._view(table, cls, cls)
 
-    def _hints(
-        self, owner: TypeSymbol, writer: FieldWriter, field: model.Field, form: Form | None, held: model.Type
-    ) -> _Hints:
-        word, in_table = self._word, isinstance(owner.declaration, model.Table)
-        symbol = self._find(owner.source, held.name) if isinstance(held, model.Named) else None
-        is_union = isinstance(symbol, UnionSymbol)
-        one = writer.hint(held, None, is_union)
-        one_viewed = self._viewed(symbol) if symbol else one
-        is_needed = has_no_default(field, form, in_table)
-        if form is None:
-            has_value = is_needed or field.default is not None
-            or_none = " | None" * (field.deprecated or not has_value)
-            return _Hints(one + or_none, one_viewed + or_none, one + or_none, is_needed)
+    def _struct_body(self, fields: list[MirroredField]) -> Block:
+        """Spell out `__init__`, since mypy takes `Held` for a descriptor only in a field with a default."""
+        hints = {field.attr: self._hints(field, may_be_absent=False) for field in fields}
+        parameters = ", ".join(f"{attr}: {taken}" for attr, (_, _, taken) in hints.items())
+        return [
+            *(f"{INDENT}{attr}: {plain} = ..." for attr, (plain, _, _) in hints.items()),
+            f"{INDENT}def __init__({escaped('self', lambda _: False, hints)}, {parameters}) -> None: ...",
+        ]
 
+    def _hints(self, mirrored: MirroredField, may_be_absent: bool) -> tuple[str, str, str]:
+        """Spell a field's type in a value, in a view, and as a constructor takes it."""
+        field, _, form, held, *_ = mirrored
+        word, writer = self._word, FieldWriter(self._scope)
+        one = writer.hint(mirrored, None)
+        one_viewed = self._viewed(held) if isinstance(held, TypeSymbol) else one
+        if form is None:
+            is_optional = field.deprecated or not (mirrored.is_needed or field.default is not None)
+            return or_none(one, is_optional), or_none(one_viewed, is_optional), or_none(one, is_optional)
         if form == "bytes":
             taken, seen = word("Bytes"), word("Memory")
         elif isinstance(held, model.Scalar):
             taken, seen = f"{word('Numbers')}[{one}]", f"{word('ArrayView')}[{one}]"
         else:
-            is_enum = isinstance(held, model.Named) and held.kind == "enum"
-            taken = f"{word('Numbers' if is_enum else 'Sequence')}[{one}{' | None' * is_union}]"
-            seen = f"{word('VectorView')}[{one_viewed}{' | None' * is_union}]"
-        or_none, may_be_absent = " | None" * field.deprecated, in_table and not field.required
-        plain = f"{writer.hint(held, form, is_union)}{or_none}, {taken}{' | None' * may_be_absent}"
-        return _Hints(
-            f"{word('Held')}[{plain}]", f"{word('Held')}[{seen}{or_none}, {taken}]", taken, is_needed
+            sequence = word("Numbers" if isinstance(held, EnumSymbol) else "Sequence")
+            taken = f"{sequence}[{or_none(one, mirrored.is_union)}]"
+            seen = f"{word('VectorView')}[{or_none(one_viewed, mirrored.is_union)}]"
+        plain = f"{or_none(writer.hint(mirrored, form), field.deprecated)}, {or_none(taken, may_be_absent)}"
+        return (
+            f"{word('Held')}[{plain}]",
+            f"{word('Held')}[{or_none(seen, field.deprecated)}, {taken}]",
+            taken,
         )
 
     def _viewed(self, symbol: TypeSymbol) -> str:
-        """The type of a table, struct, enum or union where a view holds it."""
+        """Spell the type of a table, struct, enum or union where a view holds it."""
         if not isinstance(symbol, UnionSymbol):
             return self._scope.symbol(symbol) + _view_suffix(symbol.declaration)
         classes = []
@@ -128,42 +120,30 @@ class StubWriter(ModuleWriter):
             return block + self._view(held.declaration, self._scope.symbol(cls), self._scope.symbol(held))
 
     def _view(self, table: model.Table, cls: str, fields_owner: str) -> Block:
-        """The class of a table's views, and the method that gives one.
+        """Write the class of a table's views, and the method that gives one.
 
         The fields are a class apart. If the view of a union's further tag derived from the view of its table,
         mypy would fold the two into one, and take an `isinstance` for the tag to be false.
         """
-        name, word = _view_name(table), self._word
+        name, word = _free(table, "_View"), self._word
         options = f"**options: {word('Unpack')}[{word('ViewOptions')}]"
         return [
-            f"{INDENT}class {name}({fields_owner}.{_fields_name(table)}, {cls}):",
+            f"{INDENT}class {name}({fields_owner}.{_free(table, '_ViewFields')}, {cls}):",
             f"{INDENT * 2}__stands_for__: {word('type')}[{cls}]",
             f"{INDENT}@{word('classmethod')}",
             f"{INDENT}def view(cls, buffer: {word('Buffer')}, {options}) -> {cls}.{name}: ...",
         ]
 
 
-def _struct_body(fields: dict[str, _Hints]) -> Block:
-    """mypy takes `Held` for a descriptor only in a field with a default, so `__init__` is spelled out."""
-    parameters = ", ".join(f"{attr}: {hints.taken}" for attr, hints in fields.items())
-    return [
-        *(f"{INDENT}{attr}: {hints.plain} = ..." for attr, hints in fields.items()),
-        f"{INDENT}def __init__({escaped('self', lambda _: False, fields)}, {parameters}) -> None: ...",
-    ]
-
-
-def _view_name(table: model.Table | model.Struct) -> str:
-    return escaped("_View", lambda _: False, field_names(table))
-
-
-def _fields_name(table: model.Table | model.Struct) -> str:
-    return escaped("_ViewFields", lambda _: False, field_names(table))
+def _free(table: model.Table | model.Struct, name: str) -> str:
+    """Name a class inside a table's class so that no field has its name."""
+    return escaped(name, lambda _: False, field_names(table))
 
 
 def _added_names(table: model.Table | model.Struct) -> list[str]:
-    return ["view", _view_name(table), _fields_name(table)]
+    return ["view", _free(table, "_View"), _free(table, "_ViewFields")]
 
 
 def _view_suffix(declaration: model.Declaration) -> str:
     """Give what follows a class's name to name its view. Only tables have one: structs are copied."""
-    return f".{_view_name(declaration)}" if isinstance(declaration, model.Table) else ""
+    return f".{_free(declaration, '_View')}" if isinstance(declaration, model.Table) else ""

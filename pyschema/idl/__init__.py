@@ -56,7 +56,7 @@ def parse_with_syntax(
 
         return Parsed(*read_binary(entry, data))
     faults = Faults()
-    loader = Loader([*map(os.fspath, folders), os.path.dirname(entry)], read, faults)
+    loader = Loader([*(os.fspath(folder) for folder in folders), os.path.dirname(entry)], read, faults)
     loader.load(entry, entry, data)
     files = loader.files
     bind_names(files, faults)

@@ -24,35 +24,32 @@ def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Typ
         built = context.declarations.get(target.name)
         if built is None or model.kind_of(built) != target.kind:
             return None  # Its name is taken by another declaration, which has been reported.
-    try:
-        return _shaped(element, use, parent)
-    except ValueError as error:
-        context.fault(use, str(error))
+    if reason := _why_it_cannot_hold(parent, element, use):
+        context.fault(use, reason)
         return None
-
-
-def _shaped(element: Scalar | String | Named, use: TypeUse, parent: Declaration) -> model.Type:
-    """Put a type into the brackets of its use, or raise ValueError if `parent` cannot hold the result."""
-    if use.brackets > 1:
-        raise ValueError("vectors and arrays cannot be nested; wrap the inner one in a table or struct")
-    if parent.kind == "table":
-        if use.length:
-            raise ValueError("an array of fixed length belongs in a struct; wrap it in one, or use a vector")
-        return Vector(element) if use.brackets else element
-    if use.brackets and not use.length:
-        raise ValueError(f"a struct cannot hold a vector; give it a length, as in `[{use.name}:4]`")
-    if isinstance(element, String) or _kind(element) in ("table", "union"):
-        raise ValueError(f"a struct can hold only scalars, enums, structs and arrays, not {quote(use.name)}")
-    if use.target is parent:
-        raise ValueError("a struct cannot hold itself")
-    if use.early:
-        raise ValueError(f"the struct {quote(use.name)} must be declared before a struct that holds it")
     if use.length is None:
-        return element
+        return Vector(element) if use.brackets else element
     with suppress(ValueError):
-        if length := parse_integer(use.length.text, Scalar.UINT16):
+        if not isinstance(element, String) and (length := parse_integer(use.length.text, Scalar.UINT16)):
             return Array(element, length)
-    raise ValueError(f"the length of an array is from 1 to 65535, not {quote(use.length.text)}")
+    context.fault(use.length, "the length of an array is from 1 to 65535")
+    return None
+
+
+def _why_it_cannot_hold(parent: Declaration, element: model.Type, use: TypeUse) -> str | None:
+    if use.brackets > 1:
+        return "vectors and arrays cannot be nested; wrap the inner one in a table or struct"
+    if parent.kind == "table":
+        return use.length and "an array of fixed length belongs in a struct; wrap it in one, or use a vector"
+    if use.brackets and not use.length:
+        return f"a struct cannot hold a vector; give it a length, as in `[{use.name}:4]`"
+    if isinstance(element, String) or _kind(element) in ("table", "union"):
+        return f"a struct can hold only scalars, enums, structs and arrays, not {quote(use.name)}"
+    if use.target is parent:
+        return "a struct cannot hold itself"
+    if use.early:
+        return f"the struct {quote(use.name)} must be declared before a struct that holds it"
+    return None
 
 
 def build_field(

@@ -71,7 +71,7 @@ class Tokens:
         """The comments that have been read so far, in order."""
 
     def doc(self, first: Token) -> str:
-        """The comments of the declaration or item that starts with this token, and has been read."""
+        """Give the comments of the declaration or item that starts with this token, and has been read."""
         comments = self._paragraphs.get(first.start_pos)
         return _join(comments) if comments else ""
 
@@ -158,7 +158,7 @@ def _join(comments: list[_Paragraph], joint: str = "\n") -> str:
 
 
 def describe_bad(token: Token) -> str:
-    """What is wrong with a token of type BAD."""
+    """Say what is wrong with a token of type BAD."""
     if token.startswith("/*"):
         return "this comment is never closed"
     if token[0] in "\"'":

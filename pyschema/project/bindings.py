@@ -24,7 +24,7 @@ _ALL_AT_ONCE = ("jsonschema", "kotlin-kmp")
 
 
 def plan_bindings(project: Project, committed_only: bool = False) -> list[Plan]:
-    """What `generate` would write for each language of a project."""
+    """Say what `generate` would write for each language of a project."""
     languages = {
         name: language
         for name, language in project.config.languages.items()
@@ -39,7 +39,7 @@ def plan_language(project: Project, name: str, language: Language, entries: Sequ
     produce = partial(_produce, name, language.flags)
     if project.file is None:
         return ledger.plan_entries(entries, produce)[0]
-    files = {name: text for each in produce(entries) for name, text in each.items()}
+    files = {name: text for needed in produce(entries) for name, text in needed.items()}
     return ledger.plan_configured(project, files)
 
 

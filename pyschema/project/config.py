@@ -30,7 +30,7 @@ _OTHER_NAMES = {"c++": "cpp", "c#": "csharp", "golang": "go", "py": MIRRORS, "ty
 
 
 def language_name(typed: str) -> str:
-    """flatc's name for a language."""
+    """Give flatc's name for a language."""
     name = typed.strip().lower()
     name = _OTHER_NAMES.get(name, name)
     if name not in _LANGUAGES:
@@ -108,9 +108,8 @@ class Project:
     def matching(self, pattern: str) -> list[Path]:
         if self.file is None or (self.folder / pattern).is_file():
             return [self.folder / pattern]
-        return [
-            self.folder / name for name in sorted(glob.glob(pattern, root_dir=self.folder, recursive=True))
-        ]
+        names = glob.glob(pattern, root_dir=self.folder, recursive=True)
+        return [self.folder / name for name in sorted(names)]
 
     def holds(self, folder: Path) -> bool:
         """Whether this project is the nearest one above a folder."""
@@ -127,7 +126,7 @@ class Project:
 
 
 def find_project(start: StrPath = ".") -> Project | None:
-    """The nearest pyproject.toml with `[tool.pyschema]`, from the folder `start` upwards."""
+    """Find the nearest pyproject.toml with `[tool.pyschema]`, from the folder `start` upwards."""
     first = Path(os.path.abspath(start))
     for folder in (first, *first.parents):
         file = folder / "pyproject.toml"
@@ -150,7 +149,7 @@ def require_project(start: StrPath = ".") -> Project:
 
 
 def read_project(file: StrPath) -> Project | None:
-    """The project that a pyproject.toml describes. None if it has no `[tool.pyschema]`."""
+    """Read the project that a pyproject.toml describes, or give None if it has no `[tool.pyschema]`."""
     path = Path(file)
     table = pyschema_table(path.read_bytes(), path)
     if table is None:
@@ -166,7 +165,7 @@ def read_project(file: StrPath) -> Project | None:
 
 
 def pyschema_table(content: bytes, path: Path) -> Any:
-    """The unchecked `[tool.pyschema]` in the content of a pyproject.toml, or None if there is none."""
+    """Give the unchecked `[tool.pyschema]` in the content of a pyproject.toml, or None if there is none."""
     try:
         tools = tomllib.loads(content.decode("utf-8-sig")).get("tool")
     except UnicodeDecodeError:

@@ -31,7 +31,7 @@ class MirrorPlan(Plan):
 def generate(project: Project, languages: Sequence[str] | None = None) -> list[Changes]:
     """Bring a project's generated files up to date: all, or those of `languages`. Mirrors are "python"."""
     config = project.config
-    configured = [MIRRORS] * (config.output is not None) + list(config.languages)
+    configured = [*config.languages] if config.output is None else [MIRRORS, *config.languages]
     if not config.schemas or not configured:
         raise Error(
             f"{project.where} needs `{'output' if config.schemas else 'schemas'}` to generate anything"
@@ -56,7 +56,7 @@ def _plan_languages(project: Project, languages: Sequence[str], entries: Sequenc
 
             plans.append(plan_language(project, name, project.config.languages[name], entries))
             continue
-        plan = _plan_mirrors(project, entries)
+        plan = plan_mirrors(project, entries)
         plans.append(plan)
         if not any(path.is_file() for path in plan.folder.rglob("*")):
             plans.append(Plan(plan.folder, {plan.folder / "__init__.py": b""}, (), frozenset()))
@@ -71,16 +71,13 @@ def _refuse_shadows(plans: Sequence[Plan]) -> None:
     for path in sorted(wanted):
         package = path.parent if path.name == "__init__.py" else path.with_suffix("")
         both = package / "__init__.py", package.with_name(f"{package.name}.py")
-        if all(each in wanted or (each.is_file() and each not in stale) for each in both):
+        if all(file in wanted or (file.is_file() and file not in stale) for file in both):
             raise Error(f"the package {package} would hide {both[1].name}; generate into separate folders")
 
 
-def plan_mirrors(project: Project) -> MirrorPlan:
-    """What `generate` would write for a project's mirrors. This changes nothing, and needs no flatc."""
-    return _plan_mirrors(project, [read_entry(path, project.include) for path in project.schemas])
-
-
-def _plan_mirrors(project: Project, entries: Sequence[EntrySchema]) -> MirrorPlan:
+def plan_mirrors(project: Project, entries: Sequence[EntrySchema] = ()) -> MirrorPlan:
+    """Say what `generate` would write for a project's mirrors. `entries` are its schemas, if already read."""
+    entries = entries or [read_entry(path, project.include) for path in project.schemas]
     folder = project.output
     if folder is None:
         raise Error(f"{project.where} has no `output`, so there are no generated mirrors")
@@ -166,7 +163,7 @@ def _files(
     package: MirrorPackage,
     styles: Mapping[str, Style] | None = None,
 ) -> Files:
-    """The mirrors of a package, and their stubs."""
+    """Give the mirrors of a package, and their stubs."""
     files = {f"{name}.py": text.encode() for name, text in package.texts.items()}
     stubs = _emit(project, entries, styles, stubs=True).texts if project.config.stubs else {}
     for name, text in stubs.items():

@@ -95,11 +95,11 @@ class Ledger:
         return frozenset(self._folder / name for record in self._records.values() for name in record.files)
 
     def style_of(self, module: str) -> Style | None:
-        """The options that a listed mirror was made with, even if its file is missing now."""
+        """Give the options that a listed mirror was made with, even if its file is missing now."""
         return self._made_with.get(module)
 
     def named_runs(self) -> Iterator[tuple[Path, list[Path], list[Path]]]:
-        """Each schema that was named on a command line, with its include folders and its files."""
+        """Yield each schema that was named on a command line, with its include folders and its files."""
         for schema, record in self._records.items():
             if not schema.startswith(CONFIGURED):
                 include = [self._located(folder) for folder in record.include]
@@ -198,7 +198,7 @@ def _as_json(record: Listing) -> dict[str, object]:
 
 
 def _mark(content: bytes) -> str:
-    """The line that says that a file is generated. JSON and binary files are known by their digest."""
+    """Find the line that says that a file is generated. JSON and binary files are known by their digest."""
     header = None if b"\0" in content else next(filter(_is_header, _lines(content)[:3]), None)
     return header or f"sha256:{hashlib.sha256(as_written(content)).hexdigest()}"
 

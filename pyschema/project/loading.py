@@ -98,7 +98,7 @@ def load(
 
 
 def mirror_of(schema: model.Schema, **options: Any) -> LoadedMirror:
-    """The classes of a model. The options are those of `load`."""
+    """Make the classes of a model. The options are those of `load`."""
     texts, (entry,) = emit([schema], **options)
     modules = import_sources(texts)
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}

@@ -28,7 +28,7 @@ def _lock(folder: Path, stack: ExitStack) -> bool:
     """Lock a folder until `stack` closes. False if a run that failed has removed it in the meantime."""
     import fcntl
 
-    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     try:
         descriptor = os.open(folder, os.O_RDONLY)

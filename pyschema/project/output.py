@@ -15,7 +15,7 @@ from pyschema.support.files import replacing
 
 
 def as_written(content: bytes) -> bytes:
-    """A text file's bytes without what a checkout or an editor may have added: CRs and a BOM."""
+    """Give a text file's bytes without what a checkout or an editor may have added: CRs and a BOM."""
     return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
 
 
@@ -31,7 +31,7 @@ class Plan:
     """Files that pyschema wrote, and so may overwrite."""
 
     def outdated(self) -> list[Path]:
-        """Those of `files` that are missing or hold something else."""
+        """List those of `files` that are missing or hold something else."""
         return [
             path
             for path, content in self.files.items()
@@ -77,7 +77,7 @@ def carry_out(plans: Sequence[Plan]) -> list[Changes]:
 def _writable(plan: Plan) -> list[Path]:
     outdated = plan.outdated()
     if foreign := [path for path in outdated if os.path.lexists(path) and path not in plan.ours]:
-        more = f" (nor {len(foreign) - 1} more files there)" * (len(foreign) > 1)
+        more = f" (nor {len(foreign) - 1} more files there)" if len(foreign) > 1 else ""
         raise Error(
             f"pyschema did not write {foreign[0]}{more} and will not overwrite it; "
             "move it away, or generate into another folder"

@@ -38,7 +38,7 @@ _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
 def parse_string(literal: str, errors: str = "strict") -> str:
-    """The text of a string literal, given with its quotes. `errors` is as for `bytes.decode`."""
+    """Read the text of a string literal, given with its quotes. `errors` is as for `bytes.decode`."""
     body = literal[1:-1]
     if "\\" not in body and body.isprintable():
         return body
@@ -67,7 +67,7 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 
 
 def parse_scalar(text: str, scalar: Scalar) -> bool | int | float:
-    """A value of type `scalar` from a number, a word such as `true` or `-inf`, or a string's content."""
+    """Read a value of type `scalar` from a number, a word such as `true` or `-inf`, or a string's content."""
     if scalar.is_float:
         value = parse_float(text)
         overflows = scalar is Scalar.FLOAT32 and abs(value) >= _FLOAT32_OVERFLOW
@@ -83,7 +83,7 @@ def parse_scalar(text: str, scalar: Scalar) -> bool | int | float:
 
 
 def parse_integer(text: str, scalar: Scalar) -> int:
-    """A decimal or hexadecimal integer within the range of `scalar`. `010` is ten."""
+    """Read a decimal or hexadecimal integer within the range of `scalar`. `010` is ten."""
     text = text.strip(" ")
     if not re.fullmatch(INTEGER, text):
         raise ValueError(f"expected an integer, found {quote(text)}")
@@ -97,7 +97,7 @@ def parse_integer(text: str, scalar: Scalar) -> int:
 
 
 def parse_float(text: str) -> float:
-    """The double nearest to a decimal or hexadecimal number, or an infinity or NaN."""
+    """Read the double nearest to a decimal or hexadecimal number, or an infinity or NaN."""
     text = text.strip(" ")
     if not re.fullmatch(rf"{FLOAT}|[-+]?(?:[0-9]+|(?ai:inf|infinity|nan))", text):
         if re.fullmatch(INTEGER, text):
@@ -110,7 +110,7 @@ def parse_float(text: str) -> float:
 
 
 def call(function: str, argument: float) -> float:
-    """The value of a call such as `rad(180)`. Like flatc, this keeps 12 decimals."""
+    """Evaluate a call such as `rad(180)`. Like flatc, this keeps 12 decimals."""
     if function not in FUNCTIONS:
         raise ValueError(f"unknown function {quote(function)}; there are {', '.join(FUNCTIONS)}")
     try:
@@ -120,5 +120,5 @@ def call(function: str, argument: float) -> float:
 
 
 def quote(text: str) -> str:
-    """A user's word, short enough for a message."""
+    """Quote a user's word, and keep it short enough for a message."""
     return f"`{text}`" if len(text) <= 80 else f"`{text[:77]}...`"

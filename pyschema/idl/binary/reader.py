@@ -99,7 +99,8 @@ class _Speller:
 
     def _item(self, element: model.Element, type_: model.Type | None) -> syntax.Item:
         attributes = self._words(model.spelled_attributes(element))
-        return syntax.Item(element.name, self._at, element.doc, attributes, type_ and self._use(type_))
+        use = self._use(type_) if type_ else None
+        return syntax.Item(element.name, self._at, element.doc, attributes, use)
 
     def _words(self, texts: Mapping[str, str]) -> dict[str, syntax.Word]:
         return {name: syntax.Word(text, self._at) for name, text in texts.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_type
 
 import flatbuffers
 
@@ -165,6 +165,7 @@ class _Writer:
         elif isinstance(type_, model.Scalar):
             base, size = BaseType[type_.name], type_.size
         else:
+            assert_type(type_, model.String)
             base = BaseType.STRING
         return tables.Type(base, BaseType.NONE, index, 0, size, 1)
 

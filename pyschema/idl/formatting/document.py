@@ -40,7 +40,7 @@ class Document:
         return encoded
 
     def diff(self, name: bytes) -> Iterator[bytes]:
-        """The lines of a unified diff from the file as it was."""
+        """Yield the lines of a unified diff from the file as it was."""
         old, new = self.original.splitlines(keepends=True), self._encoded()
         yield b"--- %s\n+++ %s\n" % (name, name)
         for hunk in _KnownMatches(old, new, [line.origin - 1 for line in self.lines]).get_grouped_opcodes():
@@ -72,7 +72,7 @@ class _KnownMatches(difflib.SequenceMatcher[bytes]):
 
 
 def _span(start: int, end: int) -> bytes:
-    return b"%d,%d" % (start + (end > start), end - start)
+    return b"%d,%d" % (start + 1 if end > start else start, end - start)
 
 
 def _marked(mark: bytes, lines: Sequence[bytes]) -> Iterator[bytes]:

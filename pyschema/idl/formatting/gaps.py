@@ -45,7 +45,7 @@ EMPTY = Gap()
 
 
 def find_gaps(tokens: Sequence[Token], comments: Sequence[Comment]) -> list[Gap]:
-    """The gap before each token, and the one after the last."""
+    """Find the gap before each token, and the one after the last."""
     before: dict[int, list[Comment]] = {}
     for comment in comments:
         before.setdefault(comment.tokens_before, []).append(comment)

@@ -21,6 +21,7 @@ from pyschema.support.literals import parse_string
 _INDENT = "  "
 _BEFORE_TRAILING_COMMENT = "  "
 _SEPARATORS = (",", ";", "{")
+_NESTING = {"(": 1, ")": -1}
 _NO_SPACE_BEFORE = frozenset(",;:.)]")
 _NO_SPACE_AFTER = frozenset("([.")
 
@@ -79,7 +80,7 @@ def _statements(tokens: Sequence[Token], gaps: Sequence[Gap]) -> Iterator[_State
             head, items, words = [], [], []
             continue
         words.append(word)
-        parentheses += (token == "(") - (token == ")")
+        parentheses += _NESTING.get(token, 0)
         if token in _SEPARATORS and not parentheses:
             if token == "{":
                 head = words
@@ -91,13 +92,13 @@ def _statements(tokens: Sequence[Token], gaps: Sequence[Gap]) -> Iterator[_State
 
 
 def _spaces(words: Sequence[_Word]) -> Iterator[str]:
-    """What goes before each word of a head or an item, if it shares a line with the one before."""
+    """Yield what goes before each word of a head or an item, if it shares a line with the one before."""
     yield ""
     is_head, depth, in_brackets = words[-1].token == "{", 0, False
     # Of all items, only a method has a `:` straight after its first parentheses.
     is_method = len(words) > 1 and words[1].token == "(" and _after_parentheses(words) == ":"
     for index, ((_, previous), (_, token)) in enumerate(pairwise(words)):
-        depth += (previous == "(") - (previous == ")")
+        depth += _NESTING.get(previous, 0)
         in_brackets = previous == "[" or (in_brackets and previous != "]")
         if token == ":" and is_head and not depth:
             yield " "
