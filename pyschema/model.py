@@ -1,7 +1,7 @@
 """One resolved, immutable description of a schema.
 
 .fbs text, flatc's binary schemas and mirror classes all turn into it. Declarations refer to each other by
-qualified name (`MyGame.Monster`). Comments and positions take no part in equality.
+qualified name (`MyGame.Monster`). Comments and positions take no part in equality or `repr`.
 """
 
 from __future__ import annotations
@@ -104,9 +104,9 @@ class Element:
     """Qualified for a declaration; bare for a field or member."""
     attributes: Mapping[str, str] = field(default_factory=dict)
     """The attributes that have no field of their own in this model. A missing value is "0"."""
-    doc: str = field(default="", compare=False)
+    doc: str = field(default="", compare=False, repr=False)
     """Its comment, without the slashes."""
-    position: Position | None = field(default=None, compare=False)
+    position: Position | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -13,6 +13,7 @@ import click
 
 from pyschema.cli._options import check_options
 from pyschema.errors import Error, printable
+from pyschema.runtime.compiled import why_not_compiled
 from pyschema.support.files import protecting_inputs
 
 COMMANDS = {
@@ -89,24 +90,13 @@ def _flush_output() -> None:
         raise
 
 
-def _print_version(ctx: click.Context, _option: click.Parameter, is_asked: bool) -> None:
-    if is_asked:
-        from importlib.metadata import version
-
-        from pyschema.runtime.compiled import why_not_compiled
-
-        form = f"not compiled: {why_not_compiled}" if why_not_compiled else "compiled"
-        click.echo(f"pyschema, version {version('pyschema-fbs')} ({form})")
-        ctx.exit()
+_FORM = f"not compiled: {why_not_compiled}" if why_not_compiled else "compiled"
 
 
 @click.group("pyschema", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option(
-    "--version",
-    is_flag=True,
-    is_eager=True,
-    expose_value=False,
-    callback=_print_version,
+@click.version_option(
+    package_name="pyschema-fbs",
+    message=f"pyschema, version %(version)s ({_FORM.replace('%', '%%')})",
     help="Show the version, and whether the runtime is compiled.",
 )
 def main() -> None:

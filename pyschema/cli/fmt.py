@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,33 +64,42 @@ def command(files: tuple[Path, ...], check: bool) -> None:
 
 def _format_all(files: Sequence[Path]) -> dict[Path, Document]:
     """Format in memory, and raise one error with the faults of all files."""
-    from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
+    from pyschema.checks.own_files import named_schemas
     from pyschema.idl.formatting.style import format_schema
-    from pyschema.project.config import require_project
 
-    project = None if files else require_project()
-    paths = configured_schemas(project) if project else named_schemas(files)
-    own, include = (OwnFiles(paths, project.include), project.include) if project else ((), [])
-    seen = set(map(os.path.abspath, paths))
     documents: dict[Path, Document] = {}
     faults: list[Diagnostic] = []
-    entry_folders = dict.fromkeys(path.parent for path in paths)
-    for path in paths:  # The list grows as includes are found.
+    for path in named_schemas(files or _project_files()):
         try:
             documents[path] = format_schema(os.fspath(path), _read(path))
         except SchemaError as error:
             faults += error.diagnostics
-            continue
         except OSError as error:
             faults.append(Diagnostic(Position(os.fspath(path)), error.strerror or "cannot be read"))
-            continue
-        for included in _found(documents[path].includes, [path.parent, *include, *entry_folders]):
-            if included in own and os.path.abspath(included) not in seen:
-                seen.add(os.path.abspath(included))
-                paths.append(included)
     if faults:
         raise SchemaError(faults)
     return documents
+
+
+def _project_files() -> list[Path]:
+    """List the configured schemas, and those of the project's own files that reading them opens."""
+    from pyschema.checks.own_files import OwnFiles, configured_schemas
+    from pyschema.idl import parse_schema
+    from pyschema.project.config import require_project
+
+    project = require_project()
+    entries, opened = configured_schemas(project), []
+
+    def read(path: str) -> bytes:
+        content = _read(Path(path))
+        opened.append(Path(os.path.normpath(path)))
+        return content
+
+    for entry in entries:
+        with suppress(SchemaError):  # An invalid schema can be formatted, if its syntax is right.
+            parse_schema(entry, project.include, read=read)
+    own = OwnFiles(entries, project.include)
+    return [*entries, *(path for path in opened if path in own)]
 
 
 def _read(path: Path) -> bytes:
@@ -99,14 +109,6 @@ def _read(path: Path) -> bytes:
         return sys.stdin.buffer.read(FILE_BYTES + 1)
     with path.open("rb") as stream:
         return stream.read(FILE_BYTES + 1)
-
-
-def _found(names: Sequence[str], folders: Sequence[Path]) -> Iterator[Path]:
-    """Yield the includes that are there. A missing one does not keep a file from being formatted."""
-    for name in names:
-        candidates = (folder / name.replace("\\", "/") for folder in folders)
-        if found := next(filter(os.path.isfile, candidates), None):
-            yield Path(os.path.normpath(found))
 
 
 def _print_diff(path: Path, document: Document) -> None:

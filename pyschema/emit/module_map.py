@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -57,7 +56,8 @@ class ModuleMap:
     def _add(self, schema: model.Schema) -> list[Source]:
         files = schema.files
         reach = _reach(schema)
-        facts = [_facts([schema.declarations[name] for name in file.declarations]) for file in files]
+        # Unlike the declarations themselves, their `repr` can be hashed, and in it NaN equals NaN.
+        facts = [repr([schema.declarations[name] for name in file.declarations]) for file in files]
         homes: dict[str, Source] = {}
         sources: list[Source] = []
         groups = defaultdict(list)
@@ -156,14 +156,3 @@ def _reach(schema: model.Schema) -> list[set[int]]:
             found |= frontier
         reach.append(found)
     return reach
-
-
-def _facts(elements: Sequence[model.Element]) -> str:
-    """Spell out what `==` compares in declarations. The text can be hashed, and in it NaN equals NaN."""
-    values = (
-        getattr(element, fact.name)
-        for element in elements
-        for fact in dataclasses.fields(element)
-        if fact.compare
-    )
-    return " ".join(f"({_facts(value)})" if isinstance(value, tuple) else repr(value) for value in values)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pyschema import model
-from pyschema.flatc.executable import run_flatc
+from pyschema.flatc.executable import FlatcError, run_flatc
 from pyschema.idl.binary.stated import read_tables, stated_schema
 from pyschema.support.files import StrPath
 
@@ -24,4 +24,7 @@ def reflect(path: StrPath, include: Iterable[StrPath] = ()) -> model.Schema:
     with tempfile.TemporaryDirectory() as out:
         run_flatc(["-b", "--schema", "--bfbs-builtins", "--no-warnings", "-o", out, *includes, Path(path)])
         (written,) = Path(out).iterdir()
-        return stated_schema(read_tables(written.read_bytes()))
+        try:
+            return stated_schema(read_tables(written.read_bytes()))
+        except ValueError as error:
+            raise FlatcError(f"flatc's binary schema of {path} cannot be read: {error}") from None

@@ -75,7 +75,7 @@ class _Reader:
                 type=self._type(value.union_type or tables.Type()) if enum.is_union else None,
             )
             for value in enum.values
-            if not (enum.is_union and (value.name, value.value) == ("NONE", 0))
+            if not (enum.is_union and value.name == "NONE")
         )
         if enum.is_union:
             return model.Union(**element, underlying=underlying, members=members)

@@ -20,8 +20,6 @@ class Line(NamedTuple):
 class Document:
     original: bytes
     lines: Sequence[Line]
-    includes: Sequence[str]
-    """The files that it includes, as it names them."""
 
     def content(self) -> bytes:
         return b"".join(self._encoded())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from pyschema.idl.formatting.gaps import EMPTY, Gap, find_gaps
 from pyschema.idl.parser import Parser
 from pyschema.idl.schema_files import source_text
 from pyschema.idl.tokens import Comment, Tokens
-from pyschema.support.literals import parse_string
 
 _INDENT = "  "
 _BEFORE_TRAILING_COMMENT = "  "
@@ -42,14 +40,7 @@ def format_schema(path: str, content: bytes) -> Document:
     # flatc refuses a `///` straight after a byte order mark, so a line break between them stays.
     if content.startswith(codecs.BOM_UTF8) and lines and lines[0].origin > 1 and "///" in lines[0].text:
         lines.insert(0, Line("", 1))
-    return Document(content, lines, list(_includes(tokens)))
-
-
-def _includes(tokens: Sequence[Token]) -> Iterator[str]:
-    for keyword, name in pairwise(tokens):
-        if keyword.type == "INCLUDE":
-            with suppress(ValueError):  # Reading the schema reports it.
-                yield parse_string(name)
+    return Document(content, lines)
 
 
 class _Word(NamedTuple):
