@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from lark import Token
 
@@ -45,19 +44,13 @@ class Comment(NamedTuple):
     indent: int = 0
     """The width of the text before it on its first line, if it has several lines."""
 
+    @property
+    def is_doc(self) -> bool:
+        return self.text.startswith("///")
 
-@dataclass(slots=True)
-class _Paragraph:
-    """Comments on consecutive lines."""
 
-    lines: list[str]
-    last_line: int
-    column: int
-    is_doc: bool
-
-    def text(self) -> str:
-        text = textwrap.dedent("\n".join(self.lines)).strip("\n")
-        return text.encode(errors="surrogateescape").decode(errors="replace")
+_Paragraph: TypeAlias = list[Comment]
+"""Line comments of one sort, on consecutive lines."""
 
 
 class Tokens:
@@ -72,13 +65,14 @@ class Tokens:
 
     def doc(self, first: Token) -> str:
         """Give the comments of the declaration or item that starts with this token, and has been read."""
-        comments = self._paragraphs.get(first.start_pos)
-        return _join(comments) if comments else ""
+        return _join(self._paragraphs.get(first.start_pos, []), "\n")
 
     def __iter__(self) -> Iterator[Token]:
         line, line_start, count = 1, 0, 0
         above: list[_Paragraph] = []
-        trailing = previous = item = declaration = None
+        trailing: _Paragraph = []
+        trailing_column = 0
+        previous = item = declaration = None
         in_parentheses, starts_item = False, True
         for match in _TOKEN.finditer(self._text):
             kind = match.lastgroup or ""
@@ -90,24 +84,26 @@ class Tokens:
             if kind == "block":
                 indent = len(self._text[line_start:start].expandtabs()) if "\n" in text else 0
                 self.comments.append(Comment(text, line, line + text.count("\n"), count, indent=indent))
-                trailing = None
+                trailing = []
                 if "\n" in text:
                     line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1
             elif kind == "comment":
-                comment = _Paragraph([text.lstrip("/").rstrip()], line, column, text.startswith("///"))
-                continues = False
+                comment = Comment(text, line, line, count)
                 if previous is not None and previous.line == line:
                     if comment.is_doc:
                         message = "a `///` comment needs a line of its own; use `//` after code"
                         self._faults.add(Position(self._path, line, column), message)
-                    trailing, owner = comment, declaration if previous == "}" else item
+                    trailing, trailing_column = [comment], column
+                    owner = declaration if previous == "}" else item
                     if owner is not None and (previous != "}" or owner.line == line):
-                        self._paragraphs.setdefault(owner.start_pos, []).append(comment)
-                elif not above and _continue(trailing, comment):
-                    continues = True
-                elif not (above and _extend(above[-1], comment)):
-                    above.append(comment)
-                self.comments.append(Comment(text, line, line, count, continues))
+                        self._paragraphs.setdefault(owner.start_pos, []).append(trailing)
+                elif not above and column == trailing_column and _goes_on(trailing, comment):
+                    trailing.append(comment := comment._replace(continues=True))
+                elif above and _goes_on(above[-1], comment):
+                    above[-1].append(comment)
+                else:
+                    above.append([comment])
+                self.comments.append(comment)
             else:
                 token = Token(text if kind == "mark" else kind, text, start, line, column)
                 if above:
@@ -122,7 +118,7 @@ class Tokens:
                     starts_item = True
                     if text == "{":
                         declaration = item
-                trailing, previous, count = None, token, count + 1
+                trailing, previous, count = [], token, count + 1
                 yield token
 
     def _attach(self, above: list[_Paragraph], token: Token, opens_file: bool) -> None:
@@ -130,31 +126,27 @@ class Tokens:
         own: list[_Paragraph] = []
         line = token.line or 0
         if not opens_file or token in DECLARING:
-            for comment in reversed(above):
-                if comment.last_line == line - 1 or (comment.is_doc and not (opens_file and own)):
-                    own.append(comment)
-                    line = comment.last_line - len(comment.lines) + 1
+            for paragraph in reversed(above):
+                if paragraph[-1].line == line - 1 or (paragraph[0].is_doc and not (opens_file and own)):
+                    own.append(paragraph)
+                    line = paragraph[0].line
         self._paragraphs[token.start_pos] = own[::-1]
         if opens_file:
             taken = set(map(id, own))
-            self.file_doc = _join([comment for comment in above if id(comment) not in taken], "\n\n")
+            self.file_doc = _join([paragraph for paragraph in above if id(paragraph) not in taken], "\n\n")
 
 
-def _extend(block: _Paragraph, comment: _Paragraph) -> bool:
-    if (block.last_line + 1, block.is_doc) != (comment.last_line, comment.is_doc):
-        return False
-    block.lines += comment.lines
-    block.last_line += 1
-    return True
+def _goes_on(paragraph: _Paragraph, comment: Comment) -> bool:
+    return bool(paragraph) and (paragraph[-1].line + 1, paragraph[-1].is_doc) == (
+        comment.line,
+        comment.is_doc,
+    )
 
 
-def _continue(trailing: _Paragraph | None, comment: _Paragraph) -> bool:
-    """Add a comment to the one after code on the line above, if it is lined up under that."""
-    return trailing is not None and trailing.column == comment.column and _extend(trailing, comment)
-
-
-def _join(comments: list[_Paragraph], joint: str = "\n") -> str:
-    return joint.join(filter(None, (comment.text() for comment in comments)))
+def _join(paragraphs: list[_Paragraph], joint: str) -> str:
+    lines = ([comment.text.lstrip("/").rstrip() for comment in paragraph] for paragraph in paragraphs)
+    text = joint.join(filter(None, (textwrap.dedent("\n".join(texts)).strip("\n") for texts in lines)))
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def describe_bad(token: Token) -> str:

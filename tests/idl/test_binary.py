@@ -128,6 +128,16 @@ def test_damage_is_a_schema_error_or_harmless(shop):
             pyschema.load(data)
 
 
+def test_a_stated_layout_is_kept_for_the_drift_check_and_checked_for_use(shop):
+    stored = tables.Schema.from_bytes(ours(shop))
+    spot = next(record for record in stored.objects if record.name == "shop.Spot")
+    spot.fields[0].offset += 1
+    offsets = {field.name: field.offset for field in stated_schema(stored).declarations["shop.Spot"].fields}
+    assert offsets[spot.fields[0].name] == spot.fields[0].offset
+    with pytest.raises(pyschema.SchemaError, match="the layout that it states"):
+        pyschema.load(stored.to_bytes())
+
+
 def test_names_and_comments_stay_text(shop, tmp_path):
     stored = tables.Schema.from_bytes(ours(shop))
     stored.objects[0].documentation = ['"""\nraise SystemExit\n"""']
