@@ -42,7 +42,7 @@ def output_option(*names: str, help: str) -> Callable[[_Command], _Command]:
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Progress | None]:
-    """A callback that draws a bar on a terminal once the work has turned out to be long."""
+    """Give a callback that draws a bar on a terminal once the work has turned out to be long."""
     if not sys.stderr.isatty():
         yield None
         return

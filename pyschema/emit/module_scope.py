@@ -112,7 +112,7 @@ class ModuleScope:
         return name
 
     def imports(self) -> list[list[str]]:
-        """The import statements, in isort's sections and order."""
+        """Write the import statements, in isort's sections and order."""
         standard = [f"import {_renamed(*pair)}" for pair in sorted(self._imports[""])]
         ours: list[str] = []
         relative: list[str] = []

@@ -43,7 +43,7 @@ Types: TypeAlias = Mapping[tuple[Source, str], TypeSymbol]
 
 
 def is_generated(file_name: str, content: bytes) -> bool:
-    """Whether a file has the header that a mirror or stub of this name gets. A renamed copy does not."""
+    """Say whether a file has the header that a mirror or stub of this name gets. A renamed copy does not."""
     signature = re.escape(comment(SIGNATURE.format(file_name)).encode())
     return re.search(rb"(?im)^(\xef\xbb\xbf)?" + signature, content) is not None
 
@@ -253,5 +253,5 @@ class ModuleWriter:
 
 
 def _joined(blocks: Sequence[Block]) -> str:
-    """The blocks that are not empty, with a blank line between them."""
+    """Join the blocks that are not empty, with a blank line between them."""
     return "\n\n".join("\n".join(block) for block in blocks if block)

@@ -28,7 +28,7 @@ class FlatcError(Error):
 
 
 def find_flatc() -> Path:
-    """`$FLATC`, else flatc on PATH if it is our version, else a copy fetched once into the user's cache."""
+    """Find `$FLATC`, else our version of flatc on PATH, else a copy fetched once into the user's cache."""
     if chosen := os.environ.get("FLATC"):
         found = shutil.which(os.path.expanduser(chosen))
         if found is None:
@@ -41,7 +41,7 @@ def find_flatc() -> Path:
 
 
 def include_dir() -> Path:
-    """The folder to give a C++ compiler with `-I`. Its headers have the version of the flatc in use.
+    """Find the folder to give a C++ compiler with `-I`. Its headers have the version of the flatc in use.
 
     Generated code asserts that version, so any other headers would not compile.
     """
@@ -101,7 +101,7 @@ def _run(
 
 
 def _complaint(done: subprocess.CompletedProcess[str]) -> str:
-    """flatc's errors, without the usage text and warnings that it prints around them."""
+    """Give flatc's errors, without the usage text and warnings that it prints around them."""
     output = f"{done.stdout}\n{done.stderr}"
     _, marker, errors = output.partition("\nerror:\n")
     lines = [

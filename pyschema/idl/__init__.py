@@ -43,7 +43,7 @@ def parse_schema(
 def parse_with_syntax(
     path: StrPath, include: Iterable[StrPath] = (), *, read: Callable[[str], bytes] = read_file
 ) -> Parsed:
-    """As `parse_schema`, for a caller that also asks how things are written."""
+    """Read a schema as `parse_schema` does, for a caller that also asks how things are written."""
     folders = [include] if isinstance(include, str | os.PathLike) else include
     entry = os.fspath(path)
     try:

@@ -28,7 +28,7 @@ class Faults:
         self._found[position, message] = None
 
     def may_have_missed(self, name: str) -> bool:
-        """Whether `name` may be declared in text that an earlier fault kept us from reading."""
+        """Say whether `name` may be declared in text that an earlier fault kept us from reading."""
         return self.skipped_a_file or name.rpartition(".")[2] in self.skipped_words
 
     def raise_if_any(self) -> None:
@@ -46,6 +46,6 @@ class Faults:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown word."""
+    """Word the end of a message about an unknown word."""
     meant = nearest(word, known)
     return f"; did you mean {quote(meant)}?" if meant else ""

@@ -139,7 +139,7 @@ def _misapplied(
 
 
 def is_union(type_: model.Type | None) -> bool:
-    """Whether a field of this type has a hidden field for its tag or tags."""
+    """Say whether a field of this type has a hidden field for its tag or tags."""
     return _kind(type_.element if isinstance(type_, Vector) else type_) == "union"
 
 

@@ -135,7 +135,7 @@ class Parser:
                 state.value_stack.pop()
 
     def _starts_statement(self, index: int) -> bool:
-        """Whether the file ends here, or a keyword has a name or string after it, as only in a statement."""
+        """Say whether the file ends here, or a keyword precedes a name or string, as only in a statement."""
         token = self._tokens[index]
         return token.type == _END or (
             token in _KEYWORDS and self._tokens[index + 1].type in ("NAME", "CALLED", "STRING")
@@ -173,5 +173,5 @@ class Parser:
 
 
 def _after(token: Token, kind: str) -> Token:
-    """An empty token where `token` ends."""
+    """Make an empty token where `token` ends."""
     return Token(kind, "", None, token.line, (token.column or 0) + len(token))

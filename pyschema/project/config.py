@@ -112,7 +112,7 @@ class Project:
         return [self.folder / name for name in sorted(names)]
 
     def holds(self, folder: Path) -> bool:
-        """Whether this project is the nearest one above a folder."""
+        """Say whether this project is the nearest one above a folder."""
         nearest = find_project(folder)
         return nearest is not None and nearest.folder.resolve() == self.folder.resolve()
 
@@ -138,7 +138,7 @@ def find_project(start: StrPath = ".") -> Project | None:
 
 
 def require_project(start: StrPath = ".") -> Project:
-    """As `find_project`, for a command that was given no schema and so cannot do without one."""
+    """Find the project for a command that was given no schema and so cannot do without one."""
     project = find_project(start)
     if project is None:
         raise Error(

@@ -47,7 +47,7 @@ class LoadedMirror(Mapping[str, Any]):
         return self._types[self.schema.root]
 
     def __getitem__(self, name: str) -> Any:
-        """A table, struct, enum or union; or the class of a union's tag, by its Python name."""
+        """Find a table, struct, enum or union; or the class of a union's tag, by its Python name."""
         if name in self._types:
             return self._types[name]
         matches = {full: cls for full, cls in self._types.items() if full.endswith(f".{name}")} or {

@@ -19,7 +19,7 @@ def listed(words: Iterable[str], most: int = 5) -> str:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
-    """The known word that is most like `word`, whatever its letter case, if any is near."""
+    """Find the known word that is most like `word`, whatever its letter case, if any is near."""
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}
@@ -28,7 +28,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest of `choices`, or else a list of them."""
+    """Word the end of a message about an unknown word: the nearest of `choices`, or else a list of them."""
     known = sorted(set(choices))
     if meant := nearest(word, known, 0.6):
         return f"did you mean `{meant}`?"
@@ -36,5 +36,5 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def folded(name: str) -> str:
-    """What is left of a name without case and underscores: `UByte` and `U_BYTE` are one member of an enum."""
+    """Take case and underscores out of a name: `UByte` and `U_BYTE` are one member of an enum."""
     return name.replace("_", "").upper()

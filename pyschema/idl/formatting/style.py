@@ -244,7 +244,7 @@ class _Printer:
 
 
 def _is_block(statement: _Statement, following: Gap) -> bool:
-    """Whether a statement gets lines of its own for its items and its `}`."""
+    """Say whether a statement gets lines of its own for its items and its `}`."""
     if statement.close is None:
         return False
     gap, brace = statement.close
