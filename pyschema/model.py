@@ -20,10 +20,17 @@ class Scalar(enum.Enum):
     code: str
     """Its format character in the `struct` module."""
     size: int
+    is_float: bool
+    is_integer: bool
+    bounds: tuple[int, int]
+    """The lowest and highest value of an integer type."""
 
     def __new__(cls, name: str, code: str = "", size: int = 0) -> Scalar:
         member = object.__new__(cls)
         member._value_, member.code, member.size = name, code, size
+        member.is_float, member.is_integer = code in "fd", code not in "?fd"
+        count = 1 << 8 * size
+        member.bounds = (-count // 2, count // 2 - 1) if code.islower() else (0, count - 1)
         return member
 
     BOOL = "bool", "?", 1
@@ -37,20 +44,6 @@ class Scalar(enum.Enum):
     UINT64 = "uint64", "Q", 8
     FLOAT32 = "float32", "f", 4
     FLOAT64 = "float64", "d", 8
-
-    @property
-    def is_float(self) -> bool:
-        return self.code in "fd"
-
-    @property
-    def is_integer(self) -> bool:
-        return self.code not in "?fd"
-
-    @property
-    def bounds(self) -> tuple[int, int]:
-        """The lowest and highest value of an integer type."""
-        bits = 8 * self.size
-        return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.code.islower() else (0, (1 << bits) - 1)
 
     def __str__(self) -> str:
         return str(self.value)
@@ -255,15 +248,22 @@ def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Itera
             yield element.name
 
 
+_SPELLED_FACTS: Mapping[type, Sequence[str]] = {
+    Field: sorted(FIELD_ATTRIBUTES - {"id", "nested_flatbuffer"} | {"nested", "force_align"}),
+    Struct: ["force_align"],
+    Enum: ["bit_flags"],
+}
+
+
 def spelled_attributes(element: Element) -> dict[str, str]:
     """Give the attributes of an element as a schema spells them, built-in ones too, but without `id`."""
-    facts = {name: getattr(element, name, None) for name in (*FIELD_ATTRIBUTES, "force_align", "bit_flags")}
-    if isinstance(element, Field):
-        facts.update(
-            id=None, offset64=element.offset64 and not element.vector64, nested_flatbuffer=element.nested
-        )
-    built_in = {name: "0" if fact is True else str(fact) for name, fact in sorted(facts.items()) if fact}
-    return {**element.attributes, **built_in}
+    spelled = dict(element.attributes)
+    for name in _SPELLED_FACTS.get(type(element), ()):
+        if fact := getattr(element, name):
+            spelled["nested_flatbuffer" if name == "nested" else name] = "0" if fact is True else str(fact)
+    if isinstance(element, Field) and element.vector64:
+        spelled.pop("offset64", None)
+    return spelled
 
 
 def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:

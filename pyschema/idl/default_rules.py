@@ -11,11 +11,13 @@ from pyschema.model import Array, Default, Scalar, String, Vector
 from pyschema.support import literals
 from pyschema.support.literals import quote
 
+_ZEROS = {scalar: literals.parse_scalar("0", scalar) for scalar in Scalar}
+
 
 def field_default(item: Item, type_: model.Type, namespace: str, context: Context) -> Default:
     """Say what an absent field reads as, whether the schema says so or not."""
     scalar = context.scalar_of(type_)
-    default: Default = literals.parse_scalar("0", scalar) if scalar else None
+    default: Default = _ZEROS[scalar] if scalar else None
     try:
         if item.value:
             default = _evaluate(item.value, type_, namespace, context)

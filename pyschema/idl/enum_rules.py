@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.rule_context import Context, element_facts, reference_to
@@ -66,8 +64,10 @@ def _members(
             if bit_flags and not 0 <= number < bits:
                 message = f"a bit_flags value is a bit position, from 0 to {bits - 1} in {underlying}"
                 context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
+        element = element_facts(item)
+        element["name"] = name
         members[name] = Member(
-            **element_facts(replace(item, name=name)),
+            **element,
             value=1 << number if bit_flags and 0 <= number < bits else number,
             type=_held_type(item.type, context) if is_union and item.type else None,
         )

@@ -88,8 +88,10 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
     widths = [2 if is_union(type_) else 1 for _, type_ in typed]
     if sum(widths) > limits.TABLE_SLOTS:
         context.fault(table, f"a table has at most {limits.TABLE_SLOTS} fields, counting a union as two")
-    if not any("id" in item.attributes for item in table.items):
-        return [end - 1 for end in accumulate(widths)]
+    implied = [end - 1 for end in accumulate(widths)]
+    stated = [item.attributes["id"].text if "id" in item.attributes else None for item in table.items]
+    if set(stated) <= {None} or stated == list(map(str, implied)):
+        return implied
     slots = [_stated_id(item, width, context) for item, width in zip(table.items, widths, strict=True)]
     owners: dict[int, str] = {}
     for item, slot, width in zip(table.items, slots, widths, strict=True):

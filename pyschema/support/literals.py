@@ -32,6 +32,7 @@ FUNCTIONS: dict[str, Callable[[float], float]] = {
     "atan": math.atan,
 }
 
+_INTEGER = re.compile(INTEGER)
 _ESCAPES = dict(zip(b"ntrbf\"'\\/", b"\n\t\r\b\f\"'\\/", strict=True))
 _ESCAPE = rb"(?s)((?:\\u[0-9a-fA-F]{4})++)|\\x([0-9a-fA-F]{2})|\\(.?)|[\x00-\x1f]"
 _FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
@@ -85,7 +86,7 @@ def parse_scalar(text: str, scalar: Scalar) -> bool | int | float:
 def parse_integer(text: str, scalar: Scalar) -> int:
     """Read a decimal or hexadecimal integer within the range of `scalar`. `010` is ten."""
     text = text.strip(" ")
-    if not re.fullmatch(INTEGER, text):
+    if not _INTEGER.fullmatch(text):
         raise ValueError(f"expected an integer, found {quote(text)}")
     low, high = scalar.bounds
     digits = text.lstrip("+-0xX") or "0"
@@ -100,7 +101,7 @@ def parse_float(text: str) -> float:
     """Read the double nearest to a decimal or hexadecimal number, or an infinity or NaN."""
     text = text.strip(" ")
     if not re.fullmatch(rf"{FLOAT}|[-+]?(?:[0-9]+|(?ai:inf|infinity|nan))", text):
-        if re.fullmatch(INTEGER, text):
+        if _INTEGER.fullmatch(text):
             raise ValueError(f"a hexadecimal float needs an exponent, as in {quote(text + 'p0')}")
         raise ValueError(f"expected a number, found {quote(text)}")
     try:

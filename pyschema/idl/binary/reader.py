@@ -129,7 +129,8 @@ class _Speller:
         if text := item.attributes.pop(tables.STRING_DEFAULT, None):
             item.value = syntax.Value("string", *text)
         elif default is not None:
-            item.value = syntax.Value("list" if default == () else "number", str(default).lower(), self._at)
+            if (spelled := str(default).lower()) not in ("0", "0.0", "false"):  # Zero goes without saying.
+                item.value = syntax.Value("list" if default == () else "number", spelled, self._at)
         elif in_table and element is field.type and (is_enum or isinstance(element, model.Scalar)):
             item.value = syntax.Value("word", "null", self._at)
         if is_enum and (isinstance(default, int) or not in_table):

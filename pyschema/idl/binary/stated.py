@@ -18,6 +18,8 @@ from pyschema.runtime.binary.limits import Limits
 from pyschema.support.literals import NAME, parse_integer, quote
 
 _T = TypeVar("_T")
+_BARE_NAME = re.compile(NAME)
+_QUALIFIED_NAME = re.compile(rf"{NAME}(?:\.{NAME})*+")
 
 
 def read_tables(data: bytes) -> tables.Schema:
@@ -45,9 +47,9 @@ def stated_schema(stored: tables.Schema) -> model.Schema:
 def stated_element(stored: Any, is_qualified: bool = False) -> dict[str, Any]:
     """Give the name, attributes and comment of any part of a .bfbs, as keywords for a `model.Element`."""
     # Names become Python source, so only those that schema text could have are let through.
-    if not all(re.fullmatch(NAME, part) for part in stored.name.split(".", -1 if is_qualified else 0)):
+    if not (_QUALIFIED_NAME if is_qualified else _BARE_NAME).fullmatch(stored.name):
         raise ValueError(f"{quote(stored.name)} is not a name")
-    lines = (line.removeprefix(" ").rstrip() for line in getattr(stored, "documentation", ()))
+    lines = [line.removeprefix(" ").rstrip() for line in getattr(stored, "documentation", ())]
     return {
         "name": stored.name,
         "attributes": {_utf8(pair.key): _utf8(pair.value) for pair in stored.attributes},
