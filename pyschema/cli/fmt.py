@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pyschema.errors import Diagnostic, Position, SchemaError, printable
-from pyschema.support.files import replacing
+from pyschema.support.files import Outputs
 from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
@@ -48,12 +48,14 @@ def command(files: tuple[Path, ...], check: bool) -> None:
             return
         if content != document.original:
             changed[path] = content
-    for path, content in changed.items():
+    if not check:
+        with Outputs() as outputs:
+            for path, content in changed.items():
+                outputs.write(path, content)
+    for path in changed:
         if check:
             _print_diff(path, documents[path])
         else:
-            with replacing(path) as stream:
-                stream.write(content)
             click.echo(printable(f"formatted {path}"), err=True)
     if not changed:
         click.echo(f"{counted(len(documents), 'file')} already formatted", err=True)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from pyschema.errors import Error
-from pyschema.support.files import replacing
+from pyschema.support.files import Outputs
 
 
 def as_written(content: bytes) -> bytes:
@@ -57,14 +57,13 @@ def carry_out(plans: Sequence[Plan]) -> list[Changes]:
         Changes(plan.folder, _writable(plan), [path for path in plan.stale if path not in wanted])
         for plan in plans
     ]
-    with ExitStack() as renames:
+    with Outputs(sync=False) as outputs:
         for path in (path for change in changes for path in change.written):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with renames.enter_context(replacing(path, sync=False)) as stream:
-                stream.write(wanted[path])
-        # Before the renames: where case is ignored, a stale name may be that of a new file.
+            outputs.write(path, wanted[path])
+        # Last, so that they go first: where case is ignored, a stale name may be that of a new file.
         for path in (path for change in changes for path in change.removed):
-            path.unlink()
+            outputs.remove(path)
     for folder, written, removed in changes:
         _forget_bytecode([*written, *removed])
         for path in removed:

@@ -1,4 +1,4 @@
-"""Saving a file whole or not at all, and never over a file that has another role."""
+"""Saving files whole or not at all, and never over a file that has another role."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO, Self, TypeAlias
 
 from pyschema.errors import Error
 
@@ -38,7 +38,7 @@ def refuse_overwrite(output: StrPath, others: Iterable[StrPath | None], role: st
 
 @contextmanager
 def protecting_inputs() -> Iterator[None]:
-    """Within this block, `replacing` refuses the files given to `protect`. Every command runs in one."""
+    """Within this block, the files given to `protect` are never replaced. Every command runs in one."""
     token = _protected.set({})
     try:
         yield
@@ -71,37 +71,125 @@ def _also(output: StrPath, role: str) -> Error:
     return Error(f"{os.fspath(output)}: this output is also {role}; choose another name")
 
 
-@contextmanager
-def replacing(path: StrPath, *, sync: bool = True) -> Iterator[BinaryIO]:
-    """Open a sibling of `path` for writing, and rename it to `path` when the block ends without error.
+class Outputs:
+    """The files of one job. When its `with` block ends without error they all change, and otherwise none.
 
-    A failure leaves the old file whole, and the old file may be read or mapped meanwhile. A symbolic link
-    is followed, and the owner and permissions are kept. A device, a pipe or an open descriptor such as
-    /dev/stdout is written directly. `sync` makes the bytes durable before the rename; files that can be
-    generated again need not wait for that.
+    Each is written beside its destination, so the old file may be read or mapped meanwhile. The last is
+    renamed first. `sync` makes the bytes durable before that, which generated files need not wait for.
     """
-    _refuse_protected(path)
-    target = os.path.realpath(path)
-    folder, name = os.path.split(target)
-    sibling = os.path.join(folder, f".{name[:48]}.{os.urandom(4).hex()}.tmp")
-    try:
-        if direct := _open_directly(path):
-            with direct:
-                yield direct
-            return
-        with open(sibling, "xb") as stream:
-            if os.path.exists(target):
-                _copy_access(target, sibling)
-            yield stream
-            if sync:
-                stream.flush()
-                os.fsync(stream.fileno())
-        _refuse_protected(path)  # The block may have read more inputs.
-        os.replace(sibling, target)
-    except BaseException as error:
+
+    def __init__(self, *, sync: bool = True) -> None:
+        self._sync = sync
+        self._changes: list[tuple[StrPath, str, str | None]] = []
+        """Each path as it was given, the file that it leads to, and its replacement or None to remove it."""
+        self._leftovers: set[str] = set()
+
+    @contextmanager
+    def open(self, path: StrPath) -> Iterator[BinaryIO]:
+        """A stream for the new content. A symbolic link is followed, and the owner and permissions are kept.
+
+        A device, a pipe or an open descriptor such as /dev/stdout is written directly.
+        """
+        _refuse_protected(path)
+        target = os.path.realpath(path)
+        new = _sibling(target)
+        with _errors_naming(path, new):
+            if direct := _open_directly(path):
+                with direct:
+                    yield direct
+                return
+            self._leftovers.add(new)
+            with open(new, "xb") as stream:
+                if os.path.exists(target):
+                    _copy_access(target, new)
+                yield stream
+                if self._sync:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+        self._changes.append((path, target, new))
+
+    def write(self, path: StrPath, content: bytes) -> None:
+        with self.open(path) as stream:
+            stream.write(content)
+
+    def remove(self, path: StrPath) -> None:
+        self._changes.append((path, os.fspath(path), None))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if error_type is None:
+                with ExitStack() as undo:
+                    for path, target, new in reversed(self._changes):
+                        _refuse_protected(path)  # The job may have read more inputs.
+                        with _errors_naming(path, target, new):
+                            self._change(target, new, undo)
+                    undo.pop_all()
+        finally:
+            for leftover in self._leftovers:
+                _discard(leftover)
+
+    def _change(self, target: str, new: str | None, undo: ExitStack) -> None:
+        if new and len(self._changes) == 1:
+            with suppress(PermissionError):  # Windows does not replace a mapped file, but it renames one.
+                return os.replace(new, target)
+        if os.path.lexists(target):
+            old = _sibling(target)
+            self._leftovers.add(old)
+            undo.callback(self._put_back, old, target)
+            if not (new and _link(target, old)):
+                os.rename(target, old)
+        else:
+            undo.callback(_discard, target)
+        if new:
+            os.replace(new, target)
+
+    def _put_back(self, old: str, target: str) -> None:
+        """If this fails too, the old file stays under its temporary name, which the error gives."""
+        self._leftovers.remove(old)
+        if os.path.lexists(old):
+            os.replace(old, target)
+            _discard(old)  # Renaming does nothing if both are names of one file.
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """`Outputs.open` for a job that writes one file."""
+    with Outputs() as outputs, outputs.open(path) as stream:
+        yield stream
+
+
+def _sibling(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name[:48]}.{os.urandom(4).hex()}.tmp")
+
+
+def _link(path: str, other: str) -> bool:
+    """Give a file a second name, so that its first is never missing. False where that does not work."""
+    if sys.platform != "win32":
         with suppress(OSError):
-            os.unlink(sibling)
-        if isinstance(error, OSError) and error.errno and error.filename in (None, sibling):
+            os.link(path, other)
+    return os.path.exists(other)
+
+
+def _discard(path: str) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":  # This deletes a mapped file too, once its last mapping is closed.
+            os.chmod(path, stat.S_IWRITE)
+            os.close(os.open(path, os.O_TEMPORARY))
+        else:
+            os.unlink(path)
+
+
+@contextmanager
+def _errors_naming(path: StrPath, *aliases: str | None) -> Iterator[None]:
+    """Make the system's errors name a file as the user did."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and error.filename in (None, *aliases):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
 

@@ -16,10 +16,27 @@ class _MappedFile(mmap.mmap):
 
 def map_file(path: str | os.PathLike[str]) -> memoryview:
     """A file's bytes, read-only. The mapping lasts as long as any view or array of it does."""
-    with open(path, "rb") as stream:
+    with open(path, "rb", opener=_open_replaceable) as stream:
         if os.fstat(stream.fileno()).st_size == 0:  # Empty, or a pipe: neither can be mapped.
             return memoryview(stream.read())
         return memoryview(_MappedFile(stream.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _open_replaceable(path: str, flags: int) -> int:
+    """Windows lets an open file be renamed only if it was opened for that, which Python cannot ask for."""
+    descriptor = os.open(path, flags)
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        read, share_everything = 0x80000000, 7
+        reopen = ctypes.WinDLL("kernel32").ReOpenFile
+        reopen.restype = ctypes.c_ssize_t
+        handle = reopen(ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), read, share_everything, 0)
+        if handle != -1:  # A pipe cannot be opened again.
+            os.close(descriptor)
+            descriptor = msvcrt.open_osfhandle(handle, flags)
+    return descriptor
 
 
 def release_pages(*contents: object) -> None:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-import stat
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from io import BytesIO
 from itertools import accumulate, groupby, repeat
 from operator import sub
@@ -17,7 +14,7 @@ from pyschema.errors import EndInDoubt
 from pyschema.executorch.format.alignment import align_up
 from pyschema.executorch.format.container import HEADER_START
 from pyschema.executorch.format.contents import Content, chunks, size_of
-from pyschema.support.files import StrPath, replacing
+from pyschema.support.files import Outputs, StrPath
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called now and then with the bytes written so far and the bytes in all."""
@@ -65,21 +62,18 @@ def _padded(content: Content, size: int) -> Iterator[bytes | memoryview]:
 
 
 def save_images(outputs: Sequence[tuple[StrPath, Image]], progress: Progress | None = None) -> None:
-    """Save files so that none replaces its old file until all are on disk. The last is renamed first."""
+    """Save all of the files or none. The last is renamed first."""
     total, before = sum(image.size for _, image in outputs), 0
 
     def report(done: int, _: int) -> None:
         if progress is not None:
             progress(before + done, total)
 
-    with ExitStack() as files:
-        for number, (path, image) in enumerate(outputs, 1):
-            stream = files.enter_context(replacing(path))
-            image.write(stream, progress and report)
+    with Outputs() as files:
+        for path, image in outputs:
+            with files.open(path) as stream:
+                image.write(stream, progress and report)
             before += image.size
-            stream.flush()
-            if number < len(outputs) and stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-                os.fsync(stream.fileno())
 
 
 def flatbuffer_of(root: Table, **options: Any) -> bytes:
