@@ -4,6 +4,7 @@ Little is imported at the top, so that Ctrl-C is quiet from the start.
 """
 
 import gc
+import io
 import os
 import sys
 
@@ -19,10 +20,11 @@ def run() -> None:
     try:
         _exit_on_signals(received)
         _fill_closed_streams()
+        _write_utf8()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         from pyschema.cli import main
 
-        main(prog_name="pyschema")
+        main(prog_name="pyschema", windows_expand_args=False)
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)
     finally:
@@ -61,6 +63,14 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, stream)
             # This keeps it alive if it is replaced, or Python 3.13 and later would report its failed flush.
             setattr(sys, f"__{name}__", stream)
+
+
+def _write_utf8() -> None:
+    """Give a pipe or a file the same bytes on every system. A terminal gets escapes for what it lacks."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,5 +13,7 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    if os.name != "posix" and (marker := item.get_closest_marker("posix")):
+        pytest.skip(marker.args[0])
     if item.get_closest_marker("corpus") and not CORPUS.is_dir():
         missing(f"the corpus ({CORPUS})")

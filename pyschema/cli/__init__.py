@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
-from pyschema.cli._options import check_options
+from pyschema.cli._options import check_options, expand_patterns
 from pyschema.errors import Error, printable
 from pyschema.runtime.compiled import why_not_compiled
 from pyschema.support.files import protecting_inputs
@@ -53,6 +53,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, words = super().resolve_command(ctx, args)
         if name and command and not ctx.resilient_parsing:
+            if sys.platform == "win32":
+                words = expand_patterns(command, words)
             check_options(command, name, words, ctx)
         return name, command, words
 
@@ -73,7 +75,9 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
     except MemoryError:
         message = "there is not enough memory for this input"
     except OSError as error:
-        if error.errno == errno.EPIPE:
+        # Windows reports a write to a closed pipe as EINVAL, with neither a file nor a code of its own.
+        is_bare = sys.platform == "win32" and not error.filename and not error.winerror
+        if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and is_bare):
             ctx.exit(EXIT_PIPE_CLOSED)
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         if error.errno == errno.EBADF:

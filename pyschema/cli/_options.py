@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import click
 
 from pyschema.support.files import file_identity, protect
+
+
+def expand_patterns(command: click.Command, words: list[str]) -> list[str]:
+    """Expand `~/`, `*` and `?`, which Windows' shells do not. A pattern of keys is no pattern of files."""
+    options = [option for option in command.params if isinstance(option, click.Option) and not option.is_flag]
+    literal = {name for option in options if not isinstance(option.type, click.Path) for name in option.opts}
+    expanded = []
+    for previous, word in pairwise(["", *words]):
+        path = os.path.expanduser(word) if word.startswith(("~/", "~\\")) else word
+        found = [] if previous in literal else glob.glob(path.replace("[", "[[]"), recursive=True)
+        expanded += sorted(found) or [path]
+    return expanded
 
 
 def check_options(command: click.Command, name: str, words: list[str], parent: click.Context) -> None:

@@ -72,12 +72,13 @@ def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
     words = [arg if isinstance(arg, str) else os.fspath(Path(cwd or "", arg).absolute()) for arg in args]
     program = os.fspath(find_flatc())
     done = _run([program, *words], cwd)
-    if done.returncode and clean_schemas.COMPLAINT in done.stderr + done.stdout:
+    if clean_schemas.are_needed(words, done.stderr + done.stdout):
         with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(cwd or "").resolve()
             done = _run(
-                [program, *clean_schemas.copy_schemas(words, Path(cwd or "").absolute(), Path(scratch))], cwd
+                [program, *clean_schemas.copy_schemas(words, folder, Path(scratch).resolve())], folder
             )
-            done.stderr = re.sub(rf"\S*{re.escape(os.path.basename(scratch))}", "", done.stderr)
+            done.stderr = clean_schemas.with_original_paths(done.stderr, Path(scratch))
     if done.returncode:
         raise FlatcError(f"flatc: {_complaint(done)}")
     return done.stdout
@@ -154,6 +155,8 @@ def _install(home: Path) -> None:
 
 
 def _download(prefix: Path, downloads: Path) -> None:
+    if getattr(sys, "frozen", False):  # Running `sys.executable` would start the application again.
+        raise FlatcError("a frozen application cannot download it")
     script = Path(__file__).with_name("download.py")
     command: list[StrPath] = [
         sys.executable,

@@ -20,9 +20,11 @@ def reflect(path: StrPath, include: Iterable[StrPath] = ()) -> model.Schema:
     as 0. Fields are in the order of their ids and members in that of their values.
     """
     folders = [include] if isinstance(include, str | os.PathLike) else include
-    includes = [word for folder in folders for word in ("-I", Path(folder))]
+    includes = [word for folder in folders for word in ("-I", Path(folder).absolute())]
     with tempfile.TemporaryDirectory() as out:
-        run_flatc(["-b", "--schema", "--bfbs-builtins", "--no-warnings", "-o", out, *includes, Path(path)])
+        run_flatc(
+            ["-b", "--schema", "--bfbs-builtins", "--no-warnings", *includes, Path(path).absolute()], out
+        )
         (written,) = Path(out).iterdir()
         try:
             return stated_schema(read_tables(written.read_bytes()))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
@@ -79,6 +80,8 @@ def _entry_files(run: Callable[..., Files], entry: EntrySchema, all_at_once: boo
     That fails for one that uses types which it does not include, or that has the name of another. Then
     `--gen-all` puts everything into the entry's code.
     """
+    if os.name == "nt" and not all(Path(file.path).name.isascii() for file in entry.schema.files):
+        raise FlatcError("on Windows, the names of a schema and of its included files must be ASCII")
     if entry.schema.is_binary:
         # flatc copies each stored line of a comment into code, so it gets a copy with no line ends in them.
         with tempfile.TemporaryDirectory() as scratch:
@@ -99,7 +102,12 @@ def _run(options: Sequence[str], *arguments: str | Path) -> Files:
     with tempfile.TemporaryDirectory() as scratch:
         run_flatc([*options, *arguments], cwd=scratch)
         found = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
-        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in found}
+        return {path.relative_to(scratch).as_posix(): _with_line_feeds(path.read_bytes()) for path in found}
+
+
+def _with_line_feeds(content: bytes) -> bytes:
+    """On Windows, flatc ends the lines of a text with CRLF."""
+    return content if b"\0" in content else content.replace(b"\r\n", b"\n")
 
 
 def _merge(files: Files, more: Files) -> bool:

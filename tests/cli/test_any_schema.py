@@ -4,6 +4,8 @@ import dataclasses
 import json
 import random
 import struct
+import tempfile
+from pathlib import Path
 
 import pytest
 from flatbuffers import flexbuffers
@@ -22,13 +24,14 @@ def run(tmp_path):
     """Run a command on files with the given contents, by the zoo's schema or by one given as text."""
 
     def run(command, *arguments, schema=None):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))  # Windows refuses to write to a mapped file.
         path, words = SCHEMA, []
         if schema:
             (path := tmp_path / "my schema.fbs").write_text(schema)
         for number, argument in enumerate(arguments):
             if isinstance(argument, pyschema.Table | bytes):
                 content = argument if isinstance(argument, bytes) else argument.to_bytes()
-                (argument := tmp_path / f"{number}.bin").write_bytes(content)
+                (argument := folder / f"{number}.bin").write_bytes(content)
             words.append(argument)
         return run_cli(command, *words, "--schema", path)
 

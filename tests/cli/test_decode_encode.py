@@ -97,7 +97,7 @@ def test_a_limit_names_its_option(option):
     assert f"{option} raises" in result.stderr
 
 
-@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+@pytest.mark.posix("needs a pseudo-terminal")
 def test_a_buffer_is_never_written_to_a_terminal():
     command = [sys.executable, "-m", "pyschema", "encode", TICK / "schema.fbs", TICK / "data.json"]
     screen, terminal = os.openpty()

@@ -54,7 +54,7 @@ def test_named_files_and_folders_need_no_includes():
     assert run_cli("fmt", "schema/vendor").exit_code == 0
     assert changed() == ["schema/vendor/theirs.fbs"]
     Path("schema/own.fbs").unlink()
-    assert run_cli("fmt", "schema/main.fbs").stderr == "formatted schema/main.fbs\n"
+    assert run_cli("fmt", "schema/main.fbs").stderr == f"formatted {Path('schema/main.fbs')}\n"
 
 
 def test_check_prints_the_diff_and_changes_nothing():

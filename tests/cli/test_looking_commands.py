@@ -123,7 +123,7 @@ def test_diff(tmp_path):
     assert (result.exit_code, "not compared: fc1.weight and 3 more" in result.stdout) == (2, True)
     assert "no differences" not in result.stdout
     assert run_cli("diff", MLP, alone, "--ignore", "missing-weights", "--ignore", "debug-info").exit_code == 0
-    (a, a_bin), (b, b_bin) = (write_trace(tmp_path / f"{n}.etdp", [np.full(2, n)]) for n in (1, 4))
+    (a, a_bin), (b, b_bin) = (write_trace(tmp_path / f"{n}.etdp", [np.full(2, n, np.int64)]) for n in (1, 4))
     result = run_cli("diff", a, b, "--debug-buffer-a", a_bin, "--debug-buffer-b", b_bin)
     assert (result.exit_code, "instruction 0: int64[2], 2 of 2" in result.stdout) == (1, True)
 
@@ -176,8 +176,8 @@ def test_inspect_shows_what_it_cannot_name(tmp_path):
 def test_changed_bytes_give_no_traceback(tmp_path, sample):
     rng, source = random.Random(6), SAMPLES / sample
     options = ["--debug-buffer", source.with_suffix(".debug.bin")] * sample.endswith(".etdp")
-    for _ in range(40):
+    for number in range(40):
         data = bytearray(source.read_bytes())
         data[rng.randrange(min(len(data), 2500))] = rng.choice([0, 1, 128, 255])
-        (tmp_path / sample).write_bytes(data)
-        assert_survives(tmp_path / sample, source, *options)
+        (damaged := tmp_path / f"{number}-{sample}").write_bytes(data)
+        assert_survives(damaged, source, *options)

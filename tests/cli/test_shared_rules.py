@@ -15,7 +15,6 @@ from pyschema.support.files import replacing
 from tests.support import ROOT, run_cli
 from tests.support.mirrors import write_files
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and a POSIX shell")
 PYSCHEMA = [sys.executable, "-m", "pyschema"]
 CLOSED = "error: standard input or output, or a descriptor that was named, is closed\n"
 
@@ -63,7 +62,7 @@ def test_a_new_command_cannot_write_over_the_file_of_another_option():
     assert (result.exit_code, Path("t.json").read_text()) == (2, "{}")
 
 
-@posix_only
+@pytest.mark.posix("needs signals and a POSIX shell")
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
@@ -86,7 +85,7 @@ def run_with(preparation):
     return subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
 
 
-@posix_only
+@pytest.mark.posix("needs signals and a POSIX shell")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_signal_leaves_the_old_file_and_no_other(name):
     number = getattr(signal, name).value
@@ -98,7 +97,7 @@ def test_a_signal_leaves_the_old_file_and_no_other(name):
     assert (sorted(os.listdir()), Path("t.bin").read_bytes()) == (before, b"old")
 
 
-@posix_only
+@pytest.mark.posix("needs signals and a POSIX shell")
 def test_ctrl_c_is_quiet_while_the_program_loads():
     listen = "import signal; signal.signal(2, signal.default_int_handler)"
     hook = "lambda event, args: event == 'import' and args[0] == 'click' and signal.raise_signal(2)"
@@ -106,7 +105,7 @@ def test_ctrl_c_is_quiet_while_the_program_loads():
     assert (done.returncode, done.stderr) == (130, "")
 
 
-@posix_only
+@pytest.mark.posix("needs signals and a POSIX shell")
 def test_parallel_runs_of_generate_share_a_folder():
     names = [f"s{number}.fbs" for number in range(4)]
     write_files(Path(), {name: f"table T{name[1]} {{ a: int; }}" for name in names})

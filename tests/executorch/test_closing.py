@@ -1,7 +1,8 @@
-"""A closed file is unmapped at once, without the garbage collector: Windows cannot replace a mapped one."""
+"""A closed file is unmapped at once, without the garbage collector: Windows cannot write to a mapped one."""
 
 import gc
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from pyschema import Error, executorch
 from tests.support.weights import SAMPLES
 
 MAPS = Path("/proc/self/maps")
-pytestmark = pytest.mark.skipif(not MAPS.exists(), reason="needs /proc")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 
 @pytest.fixture

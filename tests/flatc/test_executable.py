@@ -13,8 +13,6 @@ import pytest
 from pyschema.flatc import VERSION, FlatcError, executable, find_flatc, include_dir, reflect, run_flatc
 from tests.support.mirrors import write_files
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="the stand-ins for flatc are shell scripts")
-
 
 def fake_flatc(folder, version):
     path = write_files(folder, {"flatc": f"#!/bin/sh\necho flatc version {version}\n"})
@@ -36,7 +34,7 @@ def fake_download(monkeypatch):
     monkeypatch.setattr(executable, "_download", lambda prefix, _: fake_flatc(prefix / "bin", VERSION))
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 def test_the_variable_wins_over_the_path(cache, tmp_path, monkeypatch):
     on_path = fake_flatc(tmp_path / "path", VERSION)
     assert find_flatc() == on_path
@@ -50,7 +48,7 @@ def test_a_wrong_variable_is_an_error(cache, monkeypatch):
         find_flatc()
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 def test_another_version_is_passed_over_and_ours_fetched_once(cache, fake_download, tmp_path, capsys):
     fake_flatc(tmp_path / "path", "2.0.8")
     assert find_flatc() == find_flatc() == cache / "bin" / "flatc"
@@ -58,13 +56,13 @@ def test_another_version_is_passed_over_and_ours_fetched_once(cache, fake_downlo
     assert (out, err.count(f"Fetching flatc {VERSION}")) == ("", 1)
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 def test_a_half_deleted_copy_is_fetched_again(cache, fake_download):
     write_files(cache, {"lib/left-over": ""})
     assert find_flatc().is_file()
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 def test_racing_fetches_leave_one_copy(cache, monkeypatch):
     barrier = threading.Barrier(4, timeout=30)
 
@@ -92,7 +90,7 @@ def test_a_failed_fetch_says_what_to_do_and_leaves_nothing(cache, channel):
     assert "rattler" not in sys.modules  # Its threads can crash the process as that exits.
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 def test_a_fetch_installs_the_package(cache, channel, tmp_path):
     record = {"name": "flatbuffers", "version": VERSION, "build": "0", "build_number": 0, "subdir": "noarch"}
     name = f"flatbuffers-{VERSION}-0.tar.bz2"
@@ -105,7 +103,7 @@ def test_a_fetch_installs_the_package(cache, channel, tmp_path):
     assert run_flatc(["--version"]) == f"flatc version {VERSION}\n"
 
 
-@posix_only
+@pytest.mark.posix("the stand-ins for flatc are shell scripts")
 @pytest.mark.parametrize("headers", ["24 3 25", "23 5 26", None])
 def test_the_headers_have_the_version_of_the_chosen_flatc(cache, tmp_path, monkeypatch, headers):
     monkeypatch.setenv("FLATC", str(fake_flatc(tmp_path / "old/bin", "24.3.25")))
@@ -150,5 +148,5 @@ def test_a_path_is_never_taken_for_an_option(tmp_path):
 def test_an_error_has_flatcs_reason_and_no_more(tmp_path, text, message):
     with pytest.raises(FlatcError, match=message) as caught:
         reflect(write_files(tmp_path, {"s.fbs": text}))
-    assert f"{tmp_path.name}/s.fbs" in str(caught.value)
+    assert str(tmp_path / "s.fbs") in str(caught.value)
     assert "\n" not in str(caught.value)

@@ -1,4 +1,5 @@
 import codecs
+import os
 
 import pytest
 
@@ -47,9 +48,10 @@ def test_each_file_says_what_it_states_itself():
         "inc/b.fbs": 'include "a.fbs"; namespace n; table B {} root_type B; file_identifier "BBBB";',
     }
     schema = parse_files(files, include=["inc"])
+    included = os.path.join("inc", "b.fbs")
     assert schema.files == (
-        File(path="inc/b.fbs", includes=("a.fbs",), declarations=("n.B",), root="n.B", identifier="BBBB"),
-        File(path="a.fbs", includes=("inc/b.fbs",), declarations=("A",), extension="a"),
+        File(path=included, includes=("a.fbs",), declarations=("n.B",), root="n.B", identifier="BBBB"),
+        File(path="a.fbs", includes=(included,), declarations=("A",), extension="a"),
     )
     assert (schema.root, schema.identifier, schema.extension) == (None, None, "a")
 

@@ -1,7 +1,6 @@
 """Reading leaves the collector as others expect it, and no depth overflows a stack."""
 
 import gc
-import os
 import subprocess
 import sys
 import threading
@@ -47,7 +46,7 @@ def test_the_collector_is_left_as_it_was(job, is_enabled):
         gc.enable()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")
+@pytest.mark.posix("needs setitimer")
 def test_ctrl_c_leaves_the_collector_on():
     script = """if True:
         import gc, signal
@@ -75,7 +74,7 @@ def test_the_collector_is_not_paused_while_another_thread_runs(job, monkeypatch)
     assert pauses == []
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.posix("needs fork")
 def test_a_child_forked_while_a_thread_reads_has_its_collector():
     script = """if True:
         import gc, os, threading, warnings

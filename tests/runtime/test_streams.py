@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import itertools
 import mmap
 import socket
 import threading
@@ -46,7 +47,7 @@ class Blocking:
 @pytest.fixture(params=["bytes", "bytearray", "file", "trickle", "path", "str", "mmap", "socket", "asyncio"])
 def read(request, tmp_path):
     """Sends bytes through one kind of source, and gives an iterator over its messages."""
-    kind, path = request.param, tmp_path / "a stream.bin"
+    kind, numbers = request.param, itertools.count()
 
     def send(sender, data):
         with sender, suppress(ConnectionError):
@@ -59,6 +60,7 @@ def read(request, tmp_path):
         return reader
 
     def messages(data, *roots, **options):
+        path = tmp_path / f"stream {next(numbers)}.bin"  # Windows refuses to write to a mapped file.
         path.write_bytes(data)
         if kind == "asyncio":
             loop = stack.enter_context(closing(asyncio.new_event_loop()))

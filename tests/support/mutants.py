@@ -9,7 +9,6 @@ import enum
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -167,6 +166,8 @@ def _outcome(path, data):
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
                 signal.alarm(20)
+                import resource  # Windows has none.
+
                 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
                 resource.setrlimit(resource.RLIMIT_DATA, (2 * _MEMORY, 2 * _MEMORY))
                 _try(path, data)

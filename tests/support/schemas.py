@@ -1,5 +1,6 @@
 """Putting schema text to our front end and to flatc."""
 
+import os
 import random
 import re
 
@@ -15,7 +16,7 @@ def parse_files(files, include=()):
     """Parse the first of `files`, which maps paths to text or bytes."""
 
     def read(path):
-        if path not in files:
+        if (path := path.replace(os.sep, "/")) not in files:
             raise FileNotFoundError(path)
         return files[path] if isinstance(files[path], bytes) else files[path].encode()
 

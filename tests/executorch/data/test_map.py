@@ -175,14 +175,14 @@ def test_a_file_from_a_later_schema_is_read_but_not_rewritten(tmp_path):
 @pytest.mark.parametrize("path", [MIXED, OLD_MIXED], ids=lambda path: path.name)
 def test_changed_bytes_give_a_result_or_our_error(path, tmp_path):
     whole, chance, outcomes = path.read_bytes(), random.Random(0), set()
-    for _ in range(400):
+    for number in range(400):
         changed = bytearray(whole)
         changed[chance.randrange(open_data(path).files[0].base)] = chance.choice(
             [0, 255, chance.randrange(256)]
         )
-        (tmp_path / "x.ptd").write_bytes(changed)
+        (damaged := tmp_path / f"{number}.ptd").write_bytes(changed)
         try:
-            with open_data(tmp_path / "x.ptd") as data:
+            with open_data(damaged) as data:
                 outcomes.add(sum(len(value.tobytes()) for value in data.values()) > 0)
         except pyschema.Error:
             outcomes.add("refused")

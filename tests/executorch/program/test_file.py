@@ -169,10 +169,10 @@ def test_an_inconsistent_program_is_refused_on_opening(edit, message, tmp_path):
 @pytest.mark.parametrize("name", ["mutable_state.pte", "xnnpack_named.pte", "v0_2_mlp_constant_buffer.pte"])
 def test_changed_bytes_give_a_result_or_our_error(name, tmp_path):
     whole, chance, outcomes = (SAMPLES / name).read_bytes(), random.Random(0), set()
-    for _ in range(150):
+    for number in range(150):
         changed = bytearray(whole)
         changed[chance.randrange(len(whole))] = chance.choice([0, 255, chance.randrange(256)])
-        (path := tmp_path / "x.pte").write_bytes(changed)
+        (path := tmp_path / f"{number}.pte").write_bytes(changed)
         try:
             stored(path)
             split(path, path, tmp_path / "x.ptd")

@@ -82,7 +82,7 @@ def test_a_programs_tensors_are_replaced_by_name_or_position(tmp_path):
     new = {f"forward.value_{index}": array for index, array in enumerate(open_data(RETRAINED).values())}
     replace_weights(SAMPLES / "mlp.pte", new, out)
     assert stored(out) == wanted
-    replace_weights(SAMPLES / "mutable_state.pte", {"steps": np.array([41])}, out, keep_copies=True)
+    replace_weights(SAMPLES / "mutable_state.pte", {"steps": np.array([41], np.int64)}, out, keep_copies=True)
     assert open_program(out).mutable_state()[2].tolist() == [41]
     with pytest.raises(pyschema.Error, match="is external"):
         replace_weights(SAMPLES / "mlp_external.pte", RETRAINED, out)
