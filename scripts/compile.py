@@ -5,6 +5,7 @@ It runs before pyschema's dependencies are installed, so it imports nothing from
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import runpy
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
@@ -40,35 +42,42 @@ class CompileError(Exception):
     output = ""
 
 
-def has_compiler() -> bool:
-    if sys.platform == "win32":
-        return True  # setuptools finds MSVC by itself, and zig cannot stand in for it.
-    command = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
-    return shutil.which(command[0]) is not None
-
-
 def has_headers() -> bool:
     return Path(sysconfig.get_path("include"), "Python.h").exists()
 
 
 def needs_zig() -> bool:
-    return (
-        not os.environ.get(_FORMS["SWITCH"])
-        and has_headers()
-        and not has_compiler()
-        and not _other_compiler()
-    )
+    """Whether to fetch a compiler. On Windows, setuptools works only with MSVC, which it finds by itself."""
+    is_wanted = not os.environ.get(_FORMS["SWITCH"]) and has_headers()
+    return is_wanted and sys.platform != "win32" and _working_compiler() is None
 
 
-def _other_compiler() -> str | None:
+def _usual_compiler() -> str:
+    return os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc"
+
+
+@functools.cache
+def _working_compiler() -> str | None:
     """Python names the compiler that built it, which may be missing where another is present."""
-    return None if os.environ.get("CC") else next(filter(shutil.which, ("cc", "gcc", "clang")), None)
+    others = () if os.environ.get("CC") else ("cc", "gcc", "clang")
+    return next(filter(_can_compile, dict.fromkeys((_usual_compiler(), *others))), None)
+
+
+def _can_compile(compiler: str) -> bool:
+    """A program may bear a compiler's name and be none, as on macOS without the developer tools."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "trial.c").write_text("#include <Python.h>\nint main(void) { return 0; }\n")
+        includes = [f"-I{sysconfig.get_path(name)}" for name in ("include", "platinclude")]
+        command = [*shlex.split(compiler), *includes, "trial.c", "-o", "trial"]
+        with suppress(OSError):
+            subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+        return Path(folder, "trial").exists()
 
 
 def _compiler_settings() -> dict[str, str]:
-    if has_compiler():
+    if sys.platform == "win32" or _working_compiler() == _usual_compiler():
         return {}
-    compiler = _other_compiler() or shlex.join([sys.executable, "-m", "ziglang", "cc"])
+    compiler = _working_compiler() or shlex.join([sys.executable, "-m", "ziglang", "cc"])
     shared = "-shared -undefined dynamic_lookup" if sys.platform == "darwin" else "-shared"
     return {"CC": compiler, "LDSHARED": f"{compiler} {shared}", "CFLAGS": "-DNDEBUG -fwrapv -Wno-error"}
 
