@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from collections.abc import Sequence as Sequence
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -23,20 +24,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from pyschema.runtime.mirror.base import Buffer
-
-    __all__ = [
-        "ArrayView",
-        "Buffer",
-        "Bytes",
-        "Held",
-        "Memory",
-        "Numbers",
-        "Sequence",
-        "VectorView",
-        "ViewOptions",
-        "materialize",
-    ]
+    from pyschema.runtime.mirror.base import Buffer as Buffer
 
     _T = TypeVar("_T")
     _Read = TypeVar("_Read")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pyschema.errors import DecodeError
 from pyschema.inspection.verified import Reading, walked
 from pyschema.runtime.binary.buffer import open_buffer
 from pyschema.runtime.binary.walk import Sighting, Walk
@@ -21,15 +22,24 @@ _REFUSED = "stock verifiers refuse it by default"
 def verdict_lines(name: str, data: bytes | memoryview, reading: Reading) -> Iterator[str]:
     """Verify a file and word the verdict. Raises `DecodeError` at the first fault, before any line."""
     walk, count, trailing, in_doubt = Walk(), 0, 0, 0
-    for buffer in walked(data, reading, walk):
-        count += 1
-        trailing += buffer.end - buffer.content_end
-        in_doubt += buffer.bytes_in_doubt
+    followed: list[int] = []
+    try:
+        for buffer in walked(data, reading, walk):
+            if buffer.end > buffer.content_end:
+                trailing += buffer.end - buffer.content_end
+                followed.append(count)
+            count += 1
+            in_doubt += buffer.bytes_in_doubt
+    except DecodeError as error:
+        if reading.size_prefixed and not reading.first:
+            error.reason += "; no later message was checked"
+        raise
     yield f"{name}: ok" + (f", {count:,} buffers" if count > 1 else "")
     for what, seen in walk.newer.items():
         yield f"not checked: {what} that this schema lacks, in {_places(seen)}; pass the newer schema"
     if trailing:
-        yield f"not checked: {counted(trailing, 'byte')} after the buffer"
+        where = f", first in message {followed[0]}" if count > 1 else ""
+        yield f"not checked: {counted(trailing, 'byte')} after the buffer{where}"
     if in_doubt:
         yield f"not checked: the last {counted(in_doubt, 'byte')}, which may or may not be of the buffer"
     if walk.deepest > STOCK_DEPTH:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 from pyschema import Limits
@@ -11,7 +12,7 @@ from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.plan.records import TablePlan
-from pyschema.runtime.streams.messages import FromMemory, Messages
+from pyschema.runtime.streams.messages import Messages
 from pyschema.runtime.views.unknown_fields import bytes_after
 
 
@@ -48,7 +49,7 @@ def roots_in(
         return
     messages, start = Messages([root], MAX_BUFFER_SIZE, check_identifier, allow_non_utf8, limits), 0
     messages.skips_bulk = skips_bulk
-    for value in FromMemory(messages, data):
+    for value in map(messages.next_in, repeat(data)):
         yield _placed(value, start, messages.position)
         start = messages.position
 

@@ -16,7 +16,7 @@ _HOT_BY_PACKAGE = {
     "mirror": ["generated", "equality", "copying"],
     "plan": ["kind", "numbers", "text", "vectors", "records", "unions", "keys"],
     "binary": ["buffer", "decode", "builder", "encode", "walk"],
-    "views": ["parts", "sharing"],
+    "views": ["parts"],
     "columns": ["gathering"],
     "streams": ["messages"],
     "json": ["floats", "encode", "printer", "parser", "decode"],

@@ -13,6 +13,9 @@ import pytest
 
 import pyschema
 from pyschema import DecodeError
+from pyschema.inspection.verdict import verdict_lines
+from pyschema.inspection.verified import Reading
+from pyschema.runtime.plan.planner import plan_of
 from tests.support import load_text
 
 Tick = load_text('table Tick { at: ulong; } root_type Tick; file_identifier "TICK";').root
@@ -281,3 +284,47 @@ def test_an_mmap_is_left_after_the_last_message_that_was_read():
 def test_an_empty_root_in_the_last_four_bytes_is_no_size_prefix():
     root = load_text("table T { a: int; } root_type T;").root
     assert root.from_bytes(bytes([8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0])) == root()
+
+
+@pytest.mark.parametrize("swallowed", [[Tick(3)], [Quote("a"), Tick(3)]], ids=len)
+def test_a_length_that_covers_the_next_messages_is_an_error(read, swallowed):
+    frame = stream_of([Tick(2), *swallowed])[4:]
+    damaged = len(frame).to_bytes(4, "little") + frame
+    messages = read(stream_of([Tick(1)]) + damaged + stream_of([Tick(4)]), Tick, Quote)
+    assert next(messages) == Tick(1)
+    with pytest.raises(DecodeError, match="covers the next message, in message 1"):
+        next(messages)
+    assert list(messages) == [Tick(4)]
+
+
+def test_other_bytes_in_a_frame_only_mark_its_message(read):
+    frame = stream_of([Tick(2)])[4:] + b"a signature of 24 bytes."
+    (message,) = read(len(frame).to_bytes(4, "little") + frame, Tick)
+    with pytest.raises(pyschema.EncodeError, match="drop_trailing"):
+        message.to_bytes()
+
+
+@pytest.mark.parametrize("buffering", [0, -1])
+def test_a_datagram_socket_is_refused_as_a_file_too(buffering):
+    unbound = socket.socket(type=socket.SOCK_DGRAM)
+    with unbound, unbound.makefile("rb", buffering) as file, pytest.raises(TypeError, match="datagram"):
+        pyschema.read_stream(file, Tick)
+
+
+@pytest.mark.parametrize("length", [2, 1 << 19])
+@pytest.mark.parametrize("hold", [bytearray, memoryview])
+def test_arrays_from_memory_that_may_change_are_writable_copies(hold, length):
+    T = load_text("table T { ns: [int]; }", arrays=True)["T"]
+    memory = bytearray(stream_of([T([7] * length)]))
+    (message,) = pyschema.read_stream(hold(memory), T)
+    message.ns[0] = 8
+    assert memory == stream_of([T([7] * length)])
+
+
+def test_a_verdict_names_the_message_with_other_bytes_and_says_where_it_stopped():
+    good, reading = stream_of([Tick(1)]), Reading(plan_of(Tick), size_prefixed=True)
+    frame = good[4:] + b"a signature of 24 bytes."
+    lines = verdict_lines("log", good + len(frame).to_bytes(4, "little") + frame, reading)
+    assert list(lines)[1].endswith("after the buffer, first in message 1")
+    with pytest.raises(DecodeError, match="in message 1; no later message was checked"):
+        list(verdict_lines("log", good + good[:4] + b"\xff" * 4 + good[8:] + good, reading))

@@ -226,3 +226,10 @@ def test_a_program_with_a_newer_vector_can_be_saved_without_it(tmp_path):
 def test_flatc_takes_the_json_of_a_marked_value(item):
     (data,) = flatc_encode(SCHEMA, [zoo().Item.from_bytes(item.to_bytes() + TAIL).to_json()])
     assert zoo().Item.from_bytes(data) == item
+
+
+@pytest.mark.parametrize("length", range(4, 64, 4))
+def test_a_zero_word_after_a_last_string_is_data(length):
+    T = load_text('table T { n: uint; s: string; } root_type T; file_identifier "TICK";').root
+    data = T(1, "s" * length).to_bytes()
+    assert pyschema.buffer_end(T, data + bytes(8)) == len(data)

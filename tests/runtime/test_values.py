@@ -1,5 +1,7 @@
 """Values that could be misread in silence, and how values compare and print."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -124,3 +126,16 @@ def test_repr_is_whole_for_small_values_and_bounded_for_wide_and_cyclic_ones():
 def test_repr_of_a_view_shows_damage_in_its_place():
     data = zoo().Word("fig", 3).to_bytes().replace(b"fig", b"\xffig")
     assert "text=<damaged: a string is not valid UTF-8" in repr(zoo().Word.view(data))
+
+
+@pytest.mark.parametrize("slots", [False, True])
+def test_reading_gives_the_fields_that_a_subclass_adds_their_defaults(slots):
+    @dataclasses.dataclass(slots=slots)
+    class Noted(load_text("table T { n: int; }")["T"]):
+        _notes: list = dataclasses.field(default_factory=list)
+        _count: int = 3
+
+    data, newer = Noted(1).to_bytes(), load_text("table T { n: int; m: int; }")["T"](1, 2).to_bytes()
+    values = [Noted.from_bytes(data), Noted.from_bytes(newer), Noted.view(data), Noted.from_json("{n: 1}")]
+    assert [(value.n, value._notes, value._count) for value in values] == [(1, [], 3)] * 4
+    assert values[0]._notes is not values[1]._notes

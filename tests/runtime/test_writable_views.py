@@ -396,3 +396,24 @@ def test_random_edits_do_what_they_do_to_a_dataclass_or_nothing(seed):
         changes += data != before
         assert T.from_bytes(data) == plain["v"], edit
     assert changes
+
+
+def test_a_nested_buffer_that_two_tables_share_cannot_change():
+    mirror = load_text("""
+        table In { n: int; }
+        table Row { inner: [ubyte] (nested_flatbuffer: "In"); }
+        table T { rows: [Row]; }
+    """)
+    data = bytearray(mirror["T"]([mirror["Row"](mirror["In"](n)) for n in (1, 2)]).to_bytes())
+    rows = mirror["T"].view(data, writable=True).rows
+    first, second = (row.__state__.start + 4 for row in rows)
+    struct.pack_into("<I", data, first, second + struct.unpack_from("<I", data, second)[0] - first)
+    assert [row.inner.n for row in rows] == [2, 2]
+    with pytest.raises(EncodeError, match="several holders"):
+        rows[0].inner.n = 9
+
+
+@pytest.mark.parametrize("method", ["sort", "reverse", "append"])
+def test_the_methods_of_a_list_are_refused_with_a_way_on(method):
+    with pytest.raises(AttributeError, match="assign to its slice"):
+        getattr(z.Item.view(bytearray(ITEM.to_bytes()), writable=True).pairs, method)

@@ -7,16 +7,10 @@ from __future__ import annotations
 
 import struct
 import sys
+from mmap import mmap
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from librt.strings import (
-    read_f32_le,
-    read_f64_le,
-    read_i32_le,
-    read_i64_le,
-    read_u16_le,
-    read_u32_le,
-)
+from librt.strings import read_f32_le, read_f64_le, read_i32_le, read_i64_le, read_u16_le
 
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import limits as defaults
@@ -38,10 +32,11 @@ SPELLED_OUT_COST: Final = 8
 
 _IS_FREE_THREADED: Final = "free-threading" in sys.version
 _PAGE_BITS: Final = 12
-_PAGE_SIZE: Final = 4096
-_PAGE_OVERLAP: Final = 8
+_IN_PAGE: Final = 4095
+_PAGE_SIZE: Final = 4096 + 8
+"""Pages overlap, so that no number lies across two."""
 _MOST_PAGES: Final = 512
-_FORMS: Final = "BHIiqfd"
+_FORMS: Final = "BHiqfd"
 """`Buffer._live` takes an index into these format characters."""
 _REPEATED_STRING_DISCOUNT: Final = 8
 _UNLIMITED: Final = 1 << 60
@@ -51,7 +46,6 @@ _UNLIMITED: Final = 1 << 60
 class _Page:
     def __init__(self, start: i64, data: bytes) -> None:
         self.start = start
-        self.end: i64 = start + len(data)
         self.data: Final = data
 
 
@@ -67,18 +61,15 @@ class Buffer:
     """
 
     def __init__(
-        self,
-        data: bytes,
-        source: memoryview | None,
-        start: i64,
-        end: i64,
-        limits: object,
-        is_lazy: bool,
+        self, data: bytes, source: memoryview | None, start: i64, end: i64, limits: object, is_lazy: bool
     ) -> None:
         self.data: Final = data
         self.is_bytes = source is None
-        self.page = _NO_PAGE
+        self.copies_arrays = source is not None
+        """Arrays share the memory only of a caller's `bytes`, since any other input may change."""
         self.source = source
+        self.mapped: Any = None
+        """The source as an `mmap`, if it is all of one, whose slices are bytes at once."""
         self.pages: list[_Page] | None = None
         self.casts: list[Any] | None = None
         """A lazy buffer's source as numbers, in each of the `_FORMS` that has been read."""
@@ -86,8 +77,8 @@ class Buffer:
         self.end = end
         self.reach = start
         """The end of the furthest thing that has been read."""
-        self.furthest = start
-        """Where that thing starts."""
+        self.last_vector: tuple[i64, i64] = (0, 0)
+        """Where the elements start and end of the furthest vector that has been read."""
         self.limits: Final = limits
         self.is_lazy = is_lazy
         self.is_size_prefixed = False
@@ -95,7 +86,7 @@ class Buffer:
         """How many bytes of the input lie past the end that a size prefix states."""
         self.allows_non_utf8 = False
         self.skips_bulk = False
-        """Set by a caller that wants only the buffer's extent or marks, and no vectors of numbers."""
+        """Set by a caller that wants only the buffer's extent or marks. Tables then lack their leaves."""
         self.depth: i64 = defaults.DEFAULT_DEPTH
         self.tables: i64 = defaults.BASE_TABLES + ((end - start) >> 2)
         self.room: i64 = defaults.BASE_BYTES + defaults.BYTES_PER_INPUT_BYTE * (end - start)
@@ -118,31 +109,27 @@ class Buffer:
         part = Buffer(self.data, None if self.is_bytes else self._memory(), start, end, self.limits, is_lazy)
         if self.is_size_prefixed and start == self.start:
             part.is_size_prefixed, part.after_stated_size = True, self.after_stated_size
-        part.allows_non_utf8 = self.allows_non_utf8
-        part.skips_bulk = self.skips_bulk
+        part.allows_non_utf8, part.copies_arrays = self.allows_non_utf8, self.copies_arrays
+        part.skips_bulk, part.mapped = self.skips_bulk, self.mapped
         if not is_lazy:
             part.pages = self.pages
         return part
 
+    def nested(self, start: i64, size: i64) -> Buffer:
+        """A buffer within this one, which starts with what is left of this one's budgets."""
+        inner = self.part(start, start + size, self.is_lazy)
+        inner.tables, inner.room = self.tables, self.room
+        return inner
+
     def release(self, substitute: memoryview | None = None) -> None:
         """Let go of the input, so that it can be closed or overwritten. Later reads are of `substitute`."""
-        self.source, self.casts = substitute, None
+        self.source, self.casts, self.mapped = substitute, None, None
 
     def is_writable(self) -> bool:
         source = self.source
         return source is not None and not source.readonly
 
     # Numbers and bytes, at positions that `need` has checked.
-
-    def _fetch(self, position: i64, size: i64) -> tuple[bytes, i64]:
-        """Bytes that hold this part of the input, and its index in them."""
-        page = self.page
-        if position < page.start or position + size > page.end:
-            source = self._memory()
-            if self.is_lazy or (position & _PAGE_SIZE - 1) + size > _PAGE_SIZE + _PAGE_OVERLAP:
-                return source[position : position + size].tobytes(), 0
-            page = self.page = self._page_at(source, position >> _PAGE_BITS)
-        return page.data, position - page.start
 
     def _live(self, form: i64, size_bits: i64, position: i64) -> Any:
         """A number as the input has it now. Indexing a cast of the input is quicker than slicing it."""
@@ -157,70 +144,61 @@ class Buffer:
             numbers = casts[form] = whole.cast(_FORMS[form])
         return numbers[position >> size_bits]
 
-    def _page_at(self, source: memoryview, number: i64) -> _Page:
+    def _page(self, position: i64) -> bytes:
+        """A copy of the page that a position lies in."""
         pages = self.pages
         if pages is None:
-            pages = self.pages = [_NO_PAGE] * min(_MOST_PAGES, (len(source) >> _PAGE_BITS) + 1)
-        slot, start = number & _MOST_PAGES - 1, number << _PAGE_BITS
-        if pages[slot].start != start:
-            pages[slot] = _Page(start, source[start : start + _PAGE_SIZE + _PAGE_OVERLAP].tobytes())
-        return pages[slot]
+            pages = self.pages = [_NO_PAGE] * min(_MOST_PAGES, (len(self._memory()) >> _PAGE_BITS) + 1)
+        slot, start = position >> _PAGE_BITS & _MOST_PAGES - 1, position & ~_IN_PAGE
+        page = pages[slot]
+        if page.start != start:
+            page = pages[slot] = _Page(start, self.memory(start, _PAGE_SIZE).tobytes())
+        return page.data
 
     def uint8(self, position: i64) -> i64:
         if self.is_bytes:
             return self.data[position]
         if self.is_lazy:
             return cast("i64", self._live(0, 0, position))
-        data, index = self._fetch(position, 1)
-        return data[index]
+        return self._page(position)[position & _IN_PAGE]
 
     def uint16(self, position: i64) -> i64:
         if self.is_bytes:
             return int(read_u16_le(self.data, position))
         if self.is_lazy:
             return cast("i64", self._live(1, 1, position))
-        data, index = self._fetch(position, 2)
-        return int(read_u16_le(data, index))
+        return int(read_u16_le(self._page(position), position & _IN_PAGE))
 
     def uint32(self, position: i64) -> i64:
-        if self.is_bytes:
-            return int(read_u32_le(self.data, position))
-        if self.is_lazy:
-            return cast("i64", self._live(2, 2, position))
-        data, index = self._fetch(position, 4)
-        return int(read_u32_le(data, index))
+        return self.int32(position) & 0xFFFFFFFF
 
     def int32(self, position: i64) -> i64:
         if self.is_bytes:
             return int(read_i32_le(self.data, position))
         if self.is_lazy:
-            return cast("i64", self._live(3, 2, position))
-        data, index = self._fetch(position, 4)
-        return int(read_i32_le(data, index))
+            return cast("i64", self._live(2, 2, position))
+        return int(read_i32_le(self._page(position), position & _IN_PAGE))
 
     def int64(self, position: i64) -> i64:
         if self.is_bytes:
             return read_i64_le(self.data, position)
         if self.is_lazy:
-            return cast("i64", self._live(4, 3, position))
-        data, index = self._fetch(position, 8)
-        return read_i64_le(data, index)
+            return cast("i64", self._live(3, 3, position))
+        return read_i64_le(self._page(position), position & _IN_PAGE)
 
     def float32(self, position: i64) -> float:
         if self.is_bytes:
             return read_f32_le(self.data, position)
         if self.is_lazy:
-            return cast(float, self._live(5, 2, position))
-        data, index = self._fetch(position, 4)
-        return read_f32_le(data, index)
+            return cast(float, self._live(4, 2, position))
+        return read_f32_le(self._page(position), position & _IN_PAGE)
 
     def float64(self, position: i64) -> float:
         if self.is_bytes:
             return read_f64_le(self.data, position)
         if self.is_lazy:
-            return cast(float, self._live(6, 3, position))
-        data, index = self._fetch(position, 8)
-        return read_f64_le(data, index)
+            return cast(float, self._live(5, 3, position))
+        return read_f64_le(self._page(position), position & _IN_PAGE)
 
     def is_zero_from(self, position: i64) -> bool:
         while position < self.end and not self.uint8(position):
@@ -230,8 +208,11 @@ class Buffer:
     def copy(self, position: i64, size: i64) -> bytes:
         if self.is_bytes:
             return self.data[position : position + size]
-        data, index = self._fetch(position, size)
-        return data if len(data) == size else data[index : index + size]
+        index = position & _IN_PAGE
+        if not self.is_lazy and 0 < size <= _PAGE_SIZE - index:
+            return self._page(position)[index : index + size]
+        mapped = self.mapped
+        return self.memory(position, size).tobytes() if mapped is None else mapped[position : position + size]
 
     def memory(self, position: i64, size: i64) -> memoryview:
         """Some of the input, without a copy."""
@@ -254,7 +235,6 @@ class Buffer:
             if position + size > self.end:
                 raise self._past_end(what, position)
             self.reach = position + size
-            self.furthest = position
 
     def _past_end(self, what: str, position: i64) -> DecodeError:
         size = self.end - self.start
@@ -385,7 +365,10 @@ def open_buffer(data: object, limits: object, is_lazy: bool) -> Buffer:
         return Buffer(data, None, 0, len(data), limits, is_lazy)
     view = memoryview(data)  # type: ignore[arg-type]
     view = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
-    return Buffer(b"", view, 0, len(view), limits, is_lazy)
+    buffer = Buffer(b"", view, 0, len(view), limits, is_lazy)
+    if type(view.obj) is mmap and len(view.obj) == len(view):
+        buffer.mapped = view.obj
+    return buffer
 
 
 def _over_budget(what: str, budget: str, position: i64) -> DecodeError:

@@ -30,16 +30,12 @@ found among samples of them, which are taken this many characters apart."""
 class _Bulk:
     """A vector or string that waits for the end of the buffer."""
 
-    def __init__(
-        self, place: i64, data: bytes | memoryview, count: i64, length_size: i64, alignment: i64, zeros: i64
-    ) -> None:
+    def __init__(self, place: i64, data: bytes | memoryview, kind: Vector | None, alignment: i64) -> None:
         self.place = place
         self.data: Final = data
-        self.count = count
-        self.length_size = length_size
+        self.kind: Final = kind
+        """It is None for a string."""
         self.alignment = alignment
-        self.zeros = zeros
-        """A string is followed by one zero, and a vector by none."""
 
 
 @final
@@ -111,8 +107,7 @@ class Builder:
         if is_shared or (size >= _LONG and self.has_repeats):
             self._share(place, text, size)
         elif size >= BULK_FROM:
-            data = as_utf8(text)
-            self._defer(_Bulk(place, data, len(data), 4, 4, 1))
+            self._defer(_Bulk(place, as_utf8(text), None, 4))
         else:
             self.put(place, self.align(4, 0) - place)
             _write_string(self.out, text, size)
@@ -149,17 +144,16 @@ class Builder:
 
     def _write_shared(self, shared: dict[str, int]) -> None:
         self.reserve(0)
-        out = self.out
         for text, last in shared.items():
             position = self.align(4, 0)
-            _write_string(out, text, len(text))
+            _write_string(self.out, text, len(text))
             place: i64 = last
             while place:
-                previous = _read_back(out, place)
-                _overwrite(out, place, position - place)
+                previous = _read_back(self.out, place)
+                self.put(place, position - place)
                 place = previous
 
-    def content_alignment(self, kind: Vector, count: i64) -> i64:
+    def _content_alignment(self, kind: Vector, count: i64, least: i64) -> i64:
         """The alignment of a vector's first element."""
         if not count:
             return kind.empty_alignment
@@ -168,57 +162,59 @@ class Builder:
             alignment = max(int(alignment), self.alignments.get(kind, 1))
         if alignment & alignment - 1:
             raise EncodeError(f"the schema's force_align, {alignment}, is not a power of two")
-        return alignment
+        return max(alignment, least)
 
-    def start_vector(self, place: i64, kind: Vector, count: i64, alignment: i64) -> i64:
-        """Write a vector's length, and return the position of its first element."""
+    def start_vector(self, place: i64, kind: Vector, count: i64, least_alignment: i64) -> i64:
+        """Write a vector's length, and zeros for any offsets. Returns the position of its first element."""
         self.reserve(count * kind.element.size)
-        position = self.align(alignment, kind.length_size)
+        position = self.align(self._content_alignment(kind, count, least_alignment), kind.length_size)
         self.put(place, position - place)
         _write_length(self.out, count, kind.length_size)
+        if not kind.element.is_inline:
+            pad(self.out, 4 * count)
         return position + kind.length_size
 
     def packed_vector(self, place: i64, kind: Vector, data: bytes | memoryview, least_alignment: i64) -> None:
         size: i64 = len(data)
-        count = size // kind.element.size
-        alignment = max(self.content_alignment(kind, count), least_alignment)
         if size >= BULK_FROM:
-            self._defer(_Bulk(place, data, count, kind.length_size, alignment, 0))
+            self._defer(_Bulk(place, data, kind, self._content_alignment(kind, size, least_alignment)))
         else:
-            self.start_vector(place, kind, count, alignment)
+            self.start_vector(place, kind, size // kind.element.size, least_alignment)
             self.out.write(data if isinstance(data, bytes) else data.tobytes())
 
     def finish(self, prefixed_alignment: i64) -> bytes:
         """Unless `prefixed_alignment` is 0, the buffer has a size prefix and is a multiple of that long."""
         if self.shared is not None:
             self._write_shared(self.shared)
+        if self.bulk is None:
+            pad(self.out, self._final_padding(len(self.out), prefixed_alignment))
+            return self.out.getvalue()
         size: i64 = len(self.out)
-        chunks: list[bytes | memoryview] | None = None
-        zeros: i64 = 0
-        if self.bulk is not None:
-            chunks = [b""]
-            head = BytesWriter()
-            for bulk in self.bulk:
-                pad(head, zeros + (-(size + zeros + bulk.length_size) & bulk.alignment - 1))
-                self.put(bulk.place, size + len(head) - bulk.place)
-                _write_length(head, bulk.count, bulk.length_size)
-                chunks.append(head.getvalue())
-                chunks.append(bulk.data)
-                size += len(head) + len(bulk.data)
-                zeros = bulk.zeros
-                head.truncate(0)
-        size += zeros
+        chunks: list[bytes | memoryview] = []
+        gap = BytesWriter()
+        for bulk in self.bulk:
+            kind = bulk.kind
+            length_size: i64 = 4 if kind is None else kind.length_size
+            pad(gap, -(size + len(gap) + length_size) & bulk.alignment - 1)
+            self.put(bulk.place, size + len(gap) - bulk.place)
+            _write_length(gap, len(bulk.data) // (1 if kind is None else kind.element.size), length_size)
+            chunks.append(gap.getvalue())
+            chunks.append(bulk.data)
+            size += len(gap) + len(bulk.data)
+            gap.truncate(0)
+            if kind is None:
+                gap.append(0)
+        pad(gap, self._final_padding(size + len(gap), prefixed_alignment))
+        return b"".join([self.out.getvalue(), *chunks, gap.getvalue()])
+
+    def _final_padding(self, size: i64, prefixed_alignment: i64) -> i64:
+        """How many zeros end a buffer of this size. The size prefix is filled in, if there is one."""
         padding = -size & (max(prefixed_alignment, self.widest) if prefixed_alignment else 4) - 1
         if size + padding > limits.MAX_BUFFER_SIZE:
             raise faults.too_large()
         if prefixed_alignment:
             self.put(0, size + padding - 4)
-        if chunks is None:
-            pad(self.out, padding)
-            return self.out.getvalue()
-        chunks[0] = self.out.getvalue()
-        chunks.append(bytes(zeros + padding))
-        return b"".join(chunks)
+        return padding
 
 
 def _write_string(out: BytesWriter, text: str, size: i64) -> None:

@@ -106,9 +106,8 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
     table, vtable, vtable_size = buffer.table(place, depth)
     if plan.resolved().table_cost > _CHEAP_TABLE:
         buffer.spend(plan.table_cost, table)
-    value: object
     if vtable_size > plan.vtable_size and find_unknown_fields(buffer, plan, table, vtable, vtable_size):
-        value = object.__new__(marked_class(plan.cls, unknown_fields=True))
+        value = plan.with_added_defaults(object.__new__(marked_class(plan.cls, unknown_fields=True)))
     else:
         value = plan.new()
     for field in plan.fields:
@@ -116,7 +115,8 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
             item = read_field(buffer, field, table, vtable, vtable_size, depth - 1)
         except DecodeError as error:
             raise error.inside(field.name) from None
-        field.put(value, item)
+        if not (buffer.skips_bulk and field.is_leaf):
+            field.put(value, item)
     return value
 
 
@@ -155,7 +155,7 @@ def read_field(buffer: Buffer, field: Field, table: i64, vtable: i64, vtable_siz
         start, count = vector.locate(buffer, place)
         if vector.holds_buffer and is_unset_buffer(buffer, field, vector, start, count):
             return field.absent()
-        return read_vector(buffer, vector, start, count, depth)
+        return read_vector(buffer, vector, 0, start, count, depth)
     assert not isinstance(kind, (Number, StructPlan, FixedArray, UnionPlan))  # These were read above.
     assert_never(kind)
 
@@ -174,7 +174,8 @@ def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, coun
     return False
 
 
-def read_vector(buffer: Buffer, vector: Vector, start: i64, count: i64, depth: i64) -> object:
+def read_vector(buffer: Buffer, vector: Vector, tags: i64, start: i64, count: i64, depth: i64) -> object:
+    """Read the elements from `start` on. Those that are unions have their tags from `tags` on."""
     kind, element = cast(AnyVector, vector), vector.element
     if isinstance(kind, NestedBuffer):
         return _read_nested(buffer, kind, start, count, depth)
@@ -185,8 +186,7 @@ def read_vector(buffer: Buffer, vector: Vector, start: i64, count: i64, depth: i
     if isinstance(kind, ArrayVector):
         buffer.spend_on_bulk(count * element.size, start)
         array = array_at(buffer, element, start, count)
-        # Only `bytes` cannot change, so any other input is copied from.
-        return array if buffer.is_bytes else array.copy()
+        return array.copy() if buffer.copies_arrays else array
     if not isinstance(kind, ListVector):
         assert_never(kind)
     buffer.spend(count * element.cost, start)
@@ -198,12 +198,17 @@ def read_vector(buffer: Buffer, vector: Vector, start: i64, count: i64, depth: i
         if isinstance(element, TablePlan):
             for index in range(count):
                 items.append(read_table(buffer, element, start + 4 * index, depth))
+        elif isinstance(element, UnionPlan):
+            for index in range(count):
+                tag = element.integer.read(buffer, tags + index * element.integer.size)
+                items.append(read_member(buffer, element, tag, start + 4 * index, depth) if tag else None)
         else:
+            assert isinstance(element, Text)
             for index in range(count):
                 items.append(buffer.string(start + 4 * index, False))
     except DecodeError as error:
         raise error.inside(len(items)) from None
-    return keys.as_stored(element, items) if count > 1 else items
+    return keys.as_stored(element, items) if count > 1 and not buffer.skips_bulk else items
 
 
 def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
@@ -218,8 +223,7 @@ def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
 def _read_nested(buffer: Buffer, kind: NestedBuffer, start: i64, count: i64, depth: i64) -> object:
     root = kind.root
     assert isinstance(root, TablePlan)
-    inner = buffer.part(start, start + count, False)
-    inner.tables, inner.room = buffer.tables, buffer.room
+    inner = buffer.nested(start, count)
     value = read_root(inner, root, root_place(inner, root, False, False), depth)
     buffer.tables, buffer.room = inner.tables, inner.room
     return value
@@ -229,12 +233,19 @@ def read_union_field(buffer: Buffer, field: Field, tag_place: i64, place: i64, d
     kind = field.kind
     if isinstance(kind, UnionPlan):
         tag = kind.integer.read(buffer, tag_place) if tag_place else 0
-        return read_member(buffer, kind, tag, place, depth) if place else _tag_only(kind, tag, tag_place)
+        if place:
+            return read_member(buffer, kind, tag, place, depth)
+        case = kind.case_of_tag(tag)
+        if case is None:
+            return UnknownMember(tag) if tag else None
+        if not case.may_lack_value:
+            raise DecodeError(LACKS_STRUCT, "", tag_place)
+        return TagOnly(tag)
     if not tag_place and not place:
         return field.absent()
     assert isinstance(kind, Vector)
     tags, start, count = locate_union_vector(buffer, kind, tag_place, place)
-    return read_union_vector(buffer, kind, tags, start, count, depth)
+    return read_vector(buffer, kind, tags, start, count, depth)
 
 
 def locate_union_vector(buffer: Buffer, kind: Vector, tag_place: i64, place: i64) -> tuple[i64, i64, i64]:
@@ -248,20 +259,6 @@ def locate_union_vector(buffer: Buffer, kind: Vector, tag_place: i64, place: i64
     if count != tag_count:
         raise DecodeError(f"a vector of unions has {tag_count} tags for {count} values", "", start - 4)
     return tags, start, count
-
-
-def read_union_vector(buffer: Buffer, kind: Vector, tags: i64, start: i64, count: i64, depth: i64) -> object:
-    union = kind.element
-    assert isinstance(union, UnionPlan)
-    buffer.spend(count * union.cost, start)
-    items: list[object] = []
-    try:
-        for index in range(count):
-            tag = union.integer.read(buffer, tags + index * union.integer.size)
-            items.append(read_member(buffer, union, tag, start + 4 * index, depth) if tag else None)
-    except DecodeError as error:
-        raise error.inside(len(items)) from None
-    return items
 
 
 def read_member(buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64) -> object:
@@ -286,12 +283,3 @@ def locate_struct(buffer: Buffer, kind: Kind, place: i64) -> i64:
     position = buffer.follow(place, False, kind.size, 1)
     buffer.need(position, kind.size, "a struct")
     return position
-
-
-def _tag_only(union: UnionPlan, tag: int, tag_place: i64) -> object:
-    case = union.case_of_tag(tag)
-    if case is None:
-        return UnknownMember(tag) if tag else None
-    if not case.may_lack_value:
-        raise DecodeError(LACKS_STRUCT, "", tag_place)
-    return TagOnly(tag)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Final, assert_never, cast
+from typing import TYPE_CHECKING, Final, assert_never, cast
 
 from librt.strings import BytesWriter, read_u16_le, write_u16_le, write_u32_le
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.binary import limits as defaults
-from pyschema.runtime.binary.alignment import requested_alignments
 from pyschema.runtime.binary.builder import BULK_FROM, Builder, PlacedVtable
 from pyschema.runtime.columns.to_tables import Columnar
 from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember
@@ -16,7 +15,7 @@ from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind, pad
 from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Number
-from pyschema.runtime.plan.reach import widest_alignment
+from pyschema.runtime.plan.reach import requested_alignments, widest_alignment
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
@@ -106,7 +105,10 @@ def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, d
     for field in plan.offset_fields:
         if present & field.bit:
             try:
-                _write_field(builder, field, field.value_in(value), table, vtable, depth - 1)
+                item = field.value_in(value)
+                _write_target(builder, field.kind, item, _place_of(field, table, vtable), depth - 1)
+                if field.union_kind is None and field.tag is not None:
+                    _write_tags(builder, field, item, _place_of(field.tag, table, vtable))
             except EncodeError as error:
                 raise faults.passing(error, field.name, value) from None
 
@@ -115,7 +117,7 @@ def _admit(builder: Builder, plan: TablePlan, value: object) -> object:
     value = plan.admit(value)
     if isinstance(value, Incomplete):
         if value.__unknown_fields__ and not builder.drop_unknown:
-            raise faults.unknown_fields()
+            raise faults.unknown("this table was read with fields that its schema does not list")
         if value.__trailing_bytes__ and not builder.drop_trailing:
             raise faults.trailing_bytes(value.__trailing_bytes__)
     return value
@@ -140,7 +142,7 @@ def _tag_or_offset(builder: Builder, field: Field, value: object) -> object:
 
 def _drop_unknown(builder: Builder, value: object) -> None:
     if isinstance(value, UnknownMember) and not builder.drop_unknown:
-        raise faults.unknown_member(value.tag)
+        raise faults.unknown(f"this union was read with tag {value.tag}, which its schema lacks")
 
 
 def _start_table(builder: Builder, alignment: i64) -> i64:
@@ -196,35 +198,28 @@ def _place_of(field: Field, table: i64, vtable: bytes) -> i64:
     return table + int(read_u16_le(vtable, field.entry))
 
 
-def _write_field(
-    builder: Builder, field: Field, value: object, table: i64, vtable: bytes, depth: i64
-) -> None:
-    """Write what a field's offset leads to."""
-    kind, place = cast(AnyKind, field.kind), _place_of(field, table, vtable)
-    if isinstance(kind, Text):
-        builder.string(place, value, kind.is_shared)
-    elif isinstance(kind, TablePlan):
+def _write_tags(builder: Builder, field: Field, value: object, place: i64) -> None:
+    """Write the tags of a vector of unions."""
+    assert isinstance(field.kind, Vector) and isinstance(field.kind.element, UnionPlan) and field.tag
+    cases = [field.kind.element.case_of_value(item) for item in as_list(value, "a list")]
+    _write_target(builder, field.tag.kind, [0 if case is None else case.tag for case in cases], place, 0)
+
+
+def _write_target(builder: Builder, held: Kind, value: object, place: i64, depth: i64) -> None:
+    """Write a value that lies behind an offset, and make the offset at `place` lead to it."""
+    if isinstance(held, UnionPlan):
+        case = held.case_of_value(value)
+        if case is None:
+            if isinstance(value, TagOnly):
+                held.case_without_value(value, False, False)
+            _drop_unknown(builder, value)
+            return
+        held = case.kind
+    kind = cast(AnyKind, held)
+    if isinstance(kind, TablePlan):
         _write_table(builder, kind, value, place, depth)
-    elif isinstance(kind, UnionPlan):
-        _write_member(builder, kind, value, place, depth)
-    elif isinstance(kind, Vector):
-        tag = field.tag
-        if tag is None:
-            _write_vector(builder, kind, value, place, depth)
-        else:
-            tags = _write_members(builder, kind, value, place, depth)
-            assert isinstance(tag.kind, Vector)
-            builder.packed_vector(_place_of(tag, table, vtable), tag.kind, tags, 1)
-    elif isinstance(kind, (Number, StructPlan, FixedArray)):
-        raise AssertionError("an inline value has no offset")
-    else:
-        assert_never(kind)
-
-
-def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> None:
-    element = cast(AnyKind, kind.element)
-    if isinstance(element, TablePlan):
-        _write_tables(builder, kind, element, value, place, depth)
+    elif isinstance(kind, Text):
+        builder.string(place, value, kind.is_shared)
     elif isinstance(kind, NestedBuffer):
         assert isinstance(kind.root, TablePlan)
         inner = Builder(
@@ -232,95 +227,69 @@ def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, dep
         )
         data = _write_buffer(inner, kind.root, value, False, depth)
         builder.packed_vector(place, kind, data, inner.widest)
-    elif isinstance(element, Number):
-        _write_numbers(builder, kind, element, value, place)
-    elif isinstance(element, StructPlan):
-        _write_structs(builder, kind, element, as_list(value, "a list"), place)
-    elif isinstance(element, Text):
-        _write_strings(builder, kind, as_list(value, "a list"), place)
-    elif isinstance(element, (UnionPlan, Vector, FixedArray)):
-        raise AssertionError("unions come with their tags, and vectors do not nest")
+    elif isinstance(kind, Vector):
+        vector: Vector = kind
+        if isinstance(vector.element, Number):
+            _write_numbers(builder, vector, value, place)
+        else:
+            _write_vector(builder, vector, value, place, depth)
+    elif isinstance(kind, (StructPlan, Number, FixedArray, UnionPlan)):  # Only a union's struct comes here.
+        builder.put(place, builder.align(max(held.alignment, 4), 0) - place)
+        held.store(builder.out, value)
     else:
-        assert_never(element)
+        assert_never(kind)
 
 
-def _write_strings(builder: Builder, kind: Vector, items: list[object], place: i64) -> None:
-    start = _start_offsets(builder, kind, len(items), place)
+def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> None:
+    """Write a vector of anything but numbers, in the order of its keys if it has any."""
+    element = kind.element
+    if not isinstance(value, list) and isinstance(value, Columnar) and _fits_columns(element, value):
+        _write_columns(builder, kind, value, place, depth)
+        return
+    items = as_list(value, "a list")
+    count: i64 = len(items)
+    start = builder.start_vector(place, kind, count, 1)
+    order = keys.order_to_write(element, items) if count > 1 else None
     index: i64 = 0
     try:
-        for index in range(len(items)):
-            builder.string(start + 4 * index, items[index], False)
+        for rank in range(count):
+            index = rank
+            if order is not None:
+                index = order[rank]
+            if isinstance(element, TablePlan):
+                _write_table(builder, element, items[index], start + 4 * rank, depth)
+            elif element.is_inline:
+                element.store(builder.out, items[index])
+            else:
+                _write_target(builder, element, items[index], start + 4 * rank, depth)
     except EncodeError as error:
         raise error.inside(index) from None
 
 
-def _write_numbers(builder: Builder, kind: Vector, element: Number, value: object, place: i64) -> None:
-    if isinstance(value, list) and len(value) * element.size < BULK_FROM and not kind.is_flexbuffer:
-        _write_run(builder, kind, element, value, place)
+def _write_numbers(builder: Builder, kind: Vector, value: object, place: i64) -> None:
+    if isinstance(value, list) and len(value) * kind.element.size < BULK_FROM and not kind.is_flexbuffer:
+        builder.start_vector(place, kind, len(value), 1)
+        store_run(builder.out, kind.element, value)
         return
     data: bytes | memoryview | None = kind.ready_bytes(value) if isinstance(kind, ArrayVector) else None
     if data is None:
-        data = pack_numbers(element, value, isinstance(kind, BytesVector))
+        data = pack_numbers(kind.element, value, isinstance(kind, BytesVector))
     if kind.is_flexbuffer:
         kind.check_flexbuffer(data)
     builder.packed_vector(place, kind, data, 1)
 
 
-def _write_run(builder: Builder, kind: Vector, element: Kind, items: list[object], place: i64) -> i64:
-    start = builder.start_vector(place, kind, len(items), builder.content_alignment(kind, len(items)))
-    store_run(builder.out, element, items)
-    return start
+def _fits_columns(element: Kind, value: Columnar) -> bool:
+    """Whether these are columns of this table that can be written in the order that they have."""
+    return isinstance(element, TablePlan) and value.cls is element.cls and element.resolved().key is None
 
 
-def _write_structs(
-    builder: Builder, kind: Vector, element: StructPlan, items: list[object], place: i64
-) -> None:
-    start = _write_run(builder, kind, element, items, place)
-    order = keys.order_to_write(element, items)  # Only now, so that an error has the caller's index.
-    if order is not None:
-        builder.out.truncate(start)
-        store_run(builder.out, element, [items[index] for index in order])
-
-
-def _start_offsets(builder: Builder, kind: Vector, count: i64, place: i64) -> i64:
-    start = builder.start_vector(place, kind, count, builder.content_alignment(kind, count))
-    pad(builder.out, 4 * count)
-    return start
-
-
-def _write_tables(
-    builder: Builder, kind: Vector, plan: TablePlan, value: object, place: i64, depth: i64
-) -> None:
-    if not isinstance(value, list) and _is_columns_of(plan, value):
-        _write_columns(builder, kind, plan, value, place, depth)
-        return
-    items = as_list(value, "a list")
-    count: i64 = len(items)
-    start = _start_offsets(builder, kind, count, place)
-    order = keys.order_to_write(plan, items) if count > 1 else None
-    index: i64 = 0
-    try:
-        for rank in range(count):
-            index = rank if order is None else order[rank]
-            _write_table(builder, plan, items[index], start + 4 * rank, depth)
-    except EncodeError as error:
-        raise error.inside(index) from None
-
-
-def _is_columns_of(plan: TablePlan, value: object) -> bool:
-    """Whether these are columns that can be written in the order that they have."""
-    return isinstance(value, Columnar) and value.cls is plan.cls and plan.resolved().key is None
-
-
-def _write_columns(
-    builder: Builder, kind: Vector, plan: TablePlan, value: Any, place: i64, depth: i64
-) -> None:
+def _write_columns(builder: Builder, kind: Vector, value: Columnar, place: i64, depth: i64) -> None:
     """One table stands for each row in turn."""
-    lists: dict[str, list[object]] = value.lists()
-    columns = [lists[field.attr] for field in plan.fields]
+    plan, lists = cast(TablePlan, kind.element), value.lists()
+    columns: list[list[object]] = [lists[field.attr] for field in plan.fields]
     count: i64 = len(value)
-    start = _start_offsets(builder, kind, count, place)
-    row = plan.new()
+    start, row = builder.start_vector(place, kind, count, 1), plan.new()
     index: i64 = 0
     try:
         for index in range(count):
@@ -329,39 +298,3 @@ def _write_columns(
             _write_table(builder, plan, row, start + 4 * index, depth)
     except EncodeError as error:
         raise error.inside(index) from None
-
-
-def _write_member(builder: Builder, union: UnionPlan, value: object, place: i64, depth: i64) -> int:
-    """Write a union's value, and return its tag."""
-    case = union.case_of_value(value)
-    if case is None:
-        if isinstance(value, TagOnly):
-            union.case_without_value(value, False, False)
-        _drop_unknown(builder, value)
-        return 0
-    kind = case.kind
-    if isinstance(kind, TablePlan):
-        _write_table(builder, kind, value, place, depth)
-    elif isinstance(kind, Text):
-        builder.string(place, value, False)
-    else:
-        assert kind.is_inline
-        builder.put(place, builder.align(max(kind.alignment, 4), 0) - place)
-        kind.store(builder.out, value)
-    return case.tag
-
-
-def _write_members(builder: Builder, kind: Vector, value: object, place: i64, depth: i64) -> bytes:
-    """Write the values of a vector of unions, and return their tags as they are stored."""
-    union = kind.element
-    assert isinstance(union, UnionPlan)
-    items = as_list(value, "a list")
-    start = _start_offsets(builder, kind, len(items), place)
-    tags = BytesWriter()
-    index: i64 = 0
-    try:
-        for index in range(len(items)):
-            union.integer.write(tags, _write_member(builder, union, items[index], start + 4 * index, depth))
-    except EncodeError as error:
-        raise error.inside(index) from None
-    return tags.getvalue()

@@ -30,8 +30,11 @@ def trailing_bytes(buffer: Buffer, root: TablePlan) -> int:
 def _known_end(buffer: Buffer, root: TablePlan) -> int:
     """The end of all that the schema describes, and of its padding."""
     reach = buffer.reach
-    # A writer may pad its last vector to any alignment that both that vector and the buffer's size then have.
-    multiple = buffer.end - buffer.start | (0 if buffer.is_size_prefixed else buffer.furthest - buffer.start)
+    multiple = buffer.end - buffer.start
+    if not buffer.is_size_prefixed:
+        # A writer may pad a last vector to any alignment that both it and the buffer's size then have.
+        vector_start, vector_end = buffer.last_vector
+        multiple = multiple | vector_start - buffer.start if vector_end == reach else 0
     if _is_padding(buffer, root, reach, buffer.end - reach, multiple & -multiple):
         return buffer.end
     padding = min(-(reach - buffer.start) % 4, buffer.end - reach)

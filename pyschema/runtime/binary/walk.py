@@ -1,15 +1,15 @@
-"""The walk over a verified buffer's positions. It tells where things lie, which values and views hide."""
+"""The walk over a buffer's positions. It tells where things lie, which values and views hide."""
 
 from __future__ import annotations
 
-import sys
-from typing import TYPE_CHECKING, Final, assert_never, cast, final
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
 from librt.strings import BytesWriter, write_i64_le
 
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer
+from pyschema.runtime.binary.limits import MAX_DEPTH
 from pyschema.runtime.plan.faults import RECURSION
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import AnyKind
@@ -47,10 +47,16 @@ class Sighting:
 
 @final
 class Walk:
-    """Gathers facts about one buffer after another. It relies on the reader for checks and budgets."""
+    """Gathers facts about one buffer after another. It checks offsets and keeps budgets, but reads no values.
 
-    def __init__(self, records_spans: bool = False) -> None:
+    If it `maps` a buffer, it goes below each position only once, and finds what is shared.
+    """
+
+    def __init__(self, records_spans: bool = False, maps: bool = False) -> None:
         self.records_spans = records_spans
+        self.maps = maps or records_spans
+        self.shared: Final[dict[int, set[Kind]]] = {}
+        """Where the tables, strings, vectors and structs start that several offsets lead to, and as what."""
         self.spans: Final = BytesWriter()
         """Three 64-bit numbers for each span: its start, its size, and `ROLES` * its owner + its role."""
         self.owners: Final[dict[TablePlan | Field, int]] = {}
@@ -63,152 +69,145 @@ class Walk:
         self.most_tables: i64 = 0
         """These two are of any one buffer. Like stock verifiers, they leave out deprecated fields."""
         self._tables: i64 = 0
+        self._root_depth: i64 = 0
         self._deprecated: i64 = 0
         """How many of the fields on the path are deprecated."""
         self._path: list[str | int] = []
-        self._entered: Final[dict[Kind, set[int]]] = {}
+        self._entered: Final[dict[int, Kind]] = {}
 
     def through(self, buffer: Buffer, root: TablePlan, size_prefixed: bool) -> None:
         self._path = [root.name]
         self._entered.clear()
         try:
-            self._root(buffer, root, size_prefixed, self.records_spans)
+            self._root(buffer, root, size_prefixed, MAX_DEPTH)
         except RecursionError:
             raise DecodeError(RECURSION) from None
 
-    def _root(self, buffer: Buffer, root: TablePlan, size_prefixed: bool, records: bool) -> None:
-        buffer.tables = buffer.room = sys.maxsize
+    def _root(self, buffer: Buffer, root: TablePlan, size_prefixed: bool, depth: i64) -> None:
         buffer.unknown_places = self.unknown_places
         place = decode.root_place(buffer, root, size_prefixed, False)
-        if records:
+        if self.records_spans:
             name = buffer.copy(place + 4, 4)  # A file may have an identifier that its schema does not state.
             is_named = name == root.identifier or (name.isascii() and name.decode().isprintable())
             self._record(buffer.start, place + (8 if is_named else 4) - buffer.start, root, HEADER)
-        outer_tables, self._tables = self._tables, 0
-        self._table(buffer, root, place, 1, records)
-        self._tables = outer_tables
+        outer = self._tables, self._root_depth
+        self._tables, self._root_depth = 0, depth
+        self._table(buffer, root, place, depth)
+        self._tables, self._root_depth = outer
 
-    def _table(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64, records: bool) -> None:
+    def _table(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> None:
         """What several offsets lead to is recorded for each of them, but what lies below it only once."""
-        table, vtable, vtable_size = buffer.table(place, 1)
+        table, vtable, vtable_size = buffer.table(place, depth)
         if not self._deprecated:
             self._tables += 1
             self.most_tables = max(self.most_tables, self._tables)
-            self.deepest = max(self.deepest, depth)
-        if vtable_size > plan.resolved().vtable_size and decode.find_unknown_fields(
-            buffer, plan, table, vtable, vtable_size
-        ):
-            self._note_newer(f"fields of {plan.schema_name}", table)
-        if records:
-            self._record(vtable, vtable_size, plan, VTABLE)
-            self._record(table, 4, plan, TABLE_START)
-        records_below = records and self._enter(plan, table)
+            self.deepest = max(self.deepest, self._root_depth - depth + 1)
+        is_longer = vtable_size > plan.resolved().vtable_size
+        if is_longer and decode.find_unknown_fields(buffer, plan, table, vtable, vtable_size):
+            self._note(self.newer, f"fields of {plan.schema_name}", table)
+        self._record(vtable, vtable_size, plan, VTABLE)
+        self._record(table, 4, plan, TABLE_START)
+        goes_below = self._enter(plan, table)
         for field in plan.fields:
             kind, tag = field.kind, field.tag
+            if field.is_leaf and kind.alignment <= 4 and not self.maps:
+                continue
             slot = field.locate(buffer, table, vtable, vtable_size)
             tag_slot: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
-            if records and tag is not None and tag_slot:
+            if tag is not None and tag_slot:
                 self._record(tag_slot, tag.kind.size, field, UNION_PART)
-            if not slot and not tag_slot:
-                continue
-            if records and slot:
+            if slot:
                 self._record(slot, kind.size, field, SLOT)
-            is_misaligned = kind.alignment > 4 and slot != 0 and (slot - buffer.start) % kind.alignment != 0
-            if kind.is_inline and not is_misaligned:
+            is_misaligned = (
+                kind.alignment > 4 and slot != 0 and (slot - buffer.start) & kind.alignment - 1 != 0
+            )
+            if not goes_below or not (slot or tag_slot) or (kind.is_inline and not is_misaligned):
                 continue
             self._path.append(field.name)
             deprecated: i64 = 1 if field.declaration.deprecated else 0
             self._deprecated += deprecated
             if is_misaligned and not self._deprecated:
-                if field not in self.misaligned:
-                    self.misaligned[field] = self._sighting(slot)
-                self.misaligned[field].count += 1
+                self._note(self.misaligned, field, slot)
             if not kind.is_inline:
-                self._follow(buffer, field, kind, tag_slot, slot, depth, records_below)
+                self._follow(buffer, field, kind, tag_slot, slot, depth - 1)
             self._deprecated -= deprecated
             self._path.pop()
 
     def _follow(
-        self, buffer: Buffer, field: Field, held: Kind, tag_place: i64, place: i64, depth: i64, records: bool
+        self, buffer: Buffer, field: Field, held: Kind, tag_place: i64, place: i64, depth: i64
     ) -> None:
         """Go to what the offset at `place` leads to. A union, or a vector of them, has a `tag_place` too."""
         kind = cast(AnyKind, held)
         if isinstance(kind, TablePlan):
-            self._table(buffer, kind, place, depth + 1, records)
+            self._table(buffer, kind, place, depth)
         elif isinstance(kind, Text):
-            if records:
-                start, count = buffer.vector(place, kind.is_far, 4, 1)
-                self._record(start - 4, 4 + count + 1, field, STRING)
+            start, count = buffer.vector(place, kind.is_far, 4, 1)
+            self._record(start - 4, 4 + count + 1, field, STRING)
+            self._enter(kind, start)
         elif isinstance(kind, Vector):
-            self._vector(buffer, field, kind, tag_place, place, depth, records)
+            self._vector(buffer, field, kind, tag_place, place, depth)
         elif isinstance(kind, UnionPlan):
             tag = kind.integer.read(buffer, tag_place) if tag_place else 0
             case = kind.case_of_tag(tag)
             if case is not None and place:
-                self._follow(buffer, field, case.kind, 0, place, depth, records)
+                self._follow(buffer, field, case.kind, 0, place, depth)
             elif case is None and tag:
                 self.unknown_places.append(place or tag_place)
-                self._note_newer(f"member {tag} of {kind.declaration.name}", tag_place)
+                self._note(self.newer, f"member {tag} of {kind.declaration.name}", tag_place)
         elif isinstance(kind, (StructPlan, Number, FixedArray)):
-            if records:
-                self._record(decode.locate_struct(buffer, kind, place), kind.size, field, UNION_PART)
+            start = decode.locate_struct(buffer, kind, place)
+            self._record(start, kind.size, field, UNION_PART)
+            self._enter(kind, start)
         else:
             assert_never(kind)
 
     def _vector(
-        self,
-        buffer: Buffer,
-        field: Field,
-        kind: Vector,
-        tag_place: i64,
-        place: i64,
-        depth: i64,
-        records: bool,
+        self, buffer: Buffer, field: Field, kind: Vector, tag_place: i64, place: i64, depth: i64
     ) -> None:
         element = kind.element
-        start, count = kind.locate(buffer, place)
         tags: i64 = 0
-        tag_size: i64 = 0
-        if isinstance(element, UnionPlan):
-            tags, tag_size = (
-                decode.locate_union_vector(buffer, kind, tag_place, place)[0],
-                element.integer.size,
-            )
-            if records:
-                self._record(tags - 4, 4 + count * tag_size, field, VECTOR)
-        if records:
-            size: i64 = 0 if isinstance(kind, NestedBuffer) else count * element.size
-            self._record(start - kind.length_size, kind.length_size + size, field, VECTOR)
-        if isinstance(kind, NestedBuffer) and count:
+        tag_size: i64 = element.integer.size if isinstance(element, UnionPlan) else 0
+        if tag_size:
+            tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
+            self._record(tags - 4, 4 + count * tag_size, field, VECTOR)
+        else:
+            start, count = kind.locate(buffer, place)
+        size: i64 = 0 if isinstance(kind, NestedBuffer) else count * element.size
+        self._record(start - kind.length_size, kind.length_size + size, field, VECTOR)
+        if not count or not self._enter(kind, start):
+            return
+        if isinstance(kind, NestedBuffer):
             assert isinstance(kind.root, TablePlan)
-            inner = buffer.part(start, start + count, False)
-            self._root(inner, kind.root, False, records and self._enter(kind, start))
+            inner = buffer.nested(start, count)
+            self._root(inner, kind.root, False, depth)
+            buffer.tables, buffer.room = inner.tables, inner.room
         elif not element.is_inline:
-            records = records and self._enter(kind, start)
+            buffer.spend(count * element.cost, start)
             for index in range(count):
                 self._path.append(index)
-                self._follow(
-                    buffer, field, element, tags + index * tag_size, start + 4 * index, depth, records
-                )
+                self._follow(buffer, field, element, tags + index * tag_size, start + 4 * index, depth)
                 self._path.pop()
 
     def _record(self, start: i64, size: i64, owner: TablePlan | Field, role: i64) -> None:
-        write_i64_le(self.spans, start)
-        write_i64_le(self.spans, size)
-        write_i64_le(self.spans, ROLES * self.owners.setdefault(owner, len(self.owners)) + role)
+        if self.records_spans:
+            write_i64_le(self.spans, start)
+            write_i64_le(self.spans, size)
+            write_i64_le(self.spans, ROLES * self.owners.setdefault(owner, len(self.owners)) + role)
 
     def _enter(self, kind: Kind, position: i64) -> bool:
-        """Whether this is the first visit to a value of this kind at this position."""
-        entered = self._entered.setdefault(kind, set())
-        is_new = position not in entered
-        entered.add(position)
+        """Whether to go below a value of this kind at this position."""
+        if not self.maps:
+            return True
+        if position not in self._entered:
+            self._entered[position] = kind
+            return True
+        kinds = self.shared.setdefault(position, {self._entered[position]})
+        is_new = kind not in kinds
+        kinds.add(kind)
         return is_new
 
-    def _note_newer(self, what: str, position: i64) -> None:
-        if what not in self.newer:
-            self.newer[what] = self._sighting(position)
-        self.newer[what].count += 1
-
-    def _sighting(self, position: i64) -> Sighting:
-        steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in self._path]
-        return Sighting("".join(steps)[1:], position)
+    def _note(self, sightings: dict[Any, Sighting], what: object, position: i64) -> None:
+        if what not in sightings:
+            steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in self._path]
+            sightings[what] = Sighting("".join(steps)[1:], position)
+        sightings[what].count += 1

@@ -74,8 +74,8 @@ def _config(plan: RecordPlan) -> dict[str, Any]:
         create_init=lambda obj: obj.__init__,  # Called when a user's subclass gets `@dataclass_json`.
     )
     return {
-        "encoder": _unchanged,
-        "decoder": _unchanged,
+        "encoder": lambda value: value,
+        "decoder": lambda value: value,
         "letter_case": lambda attr: names.get(attr, attr),
         "undefined": SimpleNamespace(value=hook),
     }
@@ -91,7 +91,7 @@ def _has_twin(plan: RecordPlan) -> bool:
         return True
     keys = {field.name for field in plan.fields if _has_default(field)}
     scope = plan.base.__scope__  # type: ignore[attr-defined]
-    tags = [each for each in list(scope.values()) if isinstance(each, EnumType) and facts_of(each).union]
+    tags = [cls for cls in list(scope.values()) if isinstance(cls, EnumType) and facts_of(cls).union]
     return any(
         keys <= {field.name for field in record_plan(case.cls).fields}
         for union in map(plan_of, tags)
@@ -103,10 +103,6 @@ def _has_twin(plan: RecordPlan) -> bool:
 
 def _has_default(field: Field) -> bool:
     return field.default is not None or field.make_absent is not None
-
-
-def _unchanged(value: Any) -> Any:
-    return value
 
 
 def _mark_next_instance(cls: Any, marked: type) -> None:

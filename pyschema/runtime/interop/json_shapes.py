@@ -19,27 +19,25 @@ def shape_of(cls: type) -> CoreSchema:
     maker = _Shapes()
     root = maker.reference(cls)
     # The list grows as the definitions meet further types.
-    return shapes.definitions_schema(root, [maker.definition(each) for each in maker.reached])
+    return shapes.definitions_schema(root, list(map(maker.definition, maker.reached)))
 
 
 class _Shapes:
     def __init__(self) -> None:
         self.reached: list[type] = []
-        self._references: dict[type, str] = {}
 
     def reference(self, cls: type) -> CoreSchema:
         cls = declared_class(cls)
-        if cls not in self._references:
-            self._references[cls] = name_of(cls)
+        if cls not in self.reached:
             self.reached.append(cls)
-        return shapes.definition_reference_schema(self._references[cls])
+        return shapes.definition_reference_schema(name_of(cls))
 
     def definition(self, cls: type) -> CoreSchema:
         declaration, bindings = describe(cls)
         facts = {"title": cls.__name__}
         if cls.__doc__ and not cls.__doc__.startswith(f"{cls.__name__}("):  # As `dataclass` makes one up.
             facts["description"] = cls.__doc__
-        common: dict[str, Any] = {"ref": self._references[cls], "metadata": {"pydantic_js_updates": facts}}
+        common: dict[str, Any] = {"ref": name_of(cls), "metadata": {"pydantic_js_updates": facts}}
         if isinstance(declaration, model.Table | model.Struct):
             fields: dict[str, shapes.TypedDictField] = {}
             for field, binding in zip(declaration.fields, bindings, strict=True):
@@ -48,7 +46,8 @@ class _Shapes:
                     fields[key] = shapes.typed_dict_field(shape, required=is_needed)
             return shapes.typed_dict_schema(fields, **common)
         names = [member.name for member in declaration.members]
-        listed: CoreSchema = shapes.literal_schema(["NONE"] * isinstance(declaration, model.Union) + names)
+        is_union = isinstance(declaration, model.Union)
+        listed: CoreSchema = shapes.literal_schema(["NONE", *names] if is_union else names)
         if isinstance(declaration, model.Enum) and declaration.bit_flags:
             one = f"({'|'.join(names)})"
             listed = shapes.str_schema(pattern=f"^{one}( {one})*$")
@@ -62,7 +61,7 @@ class _Shapes:
             return {field.name: shapes.any_schema()}
         element = model.element_of(field.type)
         if isinstance(element, model.Named) and element.kind == "union":
-            members = [self._value(each.target) for each in describe(binding.target).bindings]
+            members = [self._value(member.target) for member in describe(binding.target).bindings]
             held = shapes.union_schema([*members, shapes.none_schema()])
             keys: dict[str, CoreSchema] = {
                 f"{field.name}_type": self.reference(binding.target),

@@ -39,7 +39,7 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
         items = (part(item, data[index], index, index - len(data)) for index, item in enumerate(values))
         return [item for item in items if item is not _LEFT_OUT]
     fields = record_plan(type(value)).fields if is_dataclass(value) else []
-    by_key = {each.name: field for field in fields for each in (field, field.tag) if each}
+    by_key = {slot.name: field for field in fields for slot in (field, field.tag) if slot}
     noted = schema_notes.parse(data) if isinstance(data.get(schema_notes.KEY), str) else {}
     kept = {}
     for key, item in data.items():
@@ -57,10 +57,6 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
 
 def _below(filters: list[Any], names: tuple[object, ...]) -> list[Any]:
     """What the filters say of a part that has these names: True for all of it, or filters for its parts."""
-    found = [
-        each[name] if isinstance(each, Mapping) else True
-        for each in filters
-        for name in (*names, _EVERY)
-        if name in each
-    ]
-    return [True if each is ... else each for each in found if each is not False and each is not None]
+    said = [(rule, name) for rule in filters for name in (*names, _EVERY) if name in rule]
+    found = [rule[name] if isinstance(rule, Mapping) else True for rule, name in said]
+    return [True if rule is ... else rule for rule in found if rule is not False and rule is not None]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Never, TypeAlias, Union,
 
 from pyschema import model
 from pyschema.errors import Error
-from pyschema.runtime.mirror.declare import Declared, Wire
+from pyschema.runtime.mirror.declare import Wire, wire
 
 Form: TypeAlias = Literal["single", "list", "bytes", "array"]
 
@@ -35,8 +35,8 @@ def declared_class(cls: type) -> Any:
     return next((base for base in cls.__mro__ if any("__kind__" in vars(up) for up in base.__bases__)), cls)
 
 
-def facts_of(cls: type) -> Declared:
-    return getattr(cls, "__wire__", None) or Declared()
+def facts_of(cls: type) -> wire:
+    return getattr(cls, "__wire__", None) or wire()
 
 
 def reference_to(cls: Any) -> model.Named:

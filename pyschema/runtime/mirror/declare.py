@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
@@ -30,30 +31,22 @@ if TYPE_CHECKING:
 
     from pyschema.runtime.plan import arrays
 
-    BoolArray: TypeAlias = NDArray[np.bool_]
-    Int8Array: TypeAlias = NDArray[np.int8]
-    UInt8Array: TypeAlias = NDArray[np.uint8]
-    Int16Array: TypeAlias = NDArray[np.int16]
-    UInt16Array: TypeAlias = NDArray[np.uint16]
-    Int32Array: TypeAlias = NDArray[np.int32]
-    UInt32Array: TypeAlias = NDArray[np.uint32]
-    Int64Array: TypeAlias = NDArray[np.int64]
-    UInt64Array: TypeAlias = NDArray[np.uint64]
-    Float32Array: TypeAlias = NDArray[np.float32]
-    Float64Array: TypeAlias = NDArray[np.float64]
+    _Number = TypeVar("_Number", bound=np.generic)
+    _Array: TypeAlias = NDArray[_Number]
 else:
-    # Stand-ins, so that importing a mirror does not import numpy.
-    BoolArray = Annotated[Any, "bool"]
-    Int8Array = Annotated[Any, "int8"]
-    UInt8Array = Annotated[Any, "uint8"]
-    Int16Array = Annotated[Any, "int16"]
-    UInt16Array = Annotated[Any, "uint16"]
-    Int32Array = Annotated[Any, "int32"]
-    UInt32Array = Annotated[Any, "uint32"]
-    Int64Array = Annotated[Any, "int64"]
-    UInt64Array = Annotated[Any, "uint64"]
-    Float32Array = Annotated[Any, "float32"]
-    Float64Array = Annotated[Any, "float64"]
+    _Array = defaultdict(lambda: Any)  # A stand-in, so that importing a mirror does not import numpy.
+
+BoolArray: TypeAlias = Annotated[_Array["np.bool_"], "bool"]
+Int8Array: TypeAlias = Annotated[_Array["np.int8"], "int8"]
+UInt8Array: TypeAlias = Annotated[_Array["np.uint8"], "uint8"]
+Int16Array: TypeAlias = Annotated[_Array["np.int16"], "int16"]
+UInt16Array: TypeAlias = Annotated[_Array["np.uint16"], "uint16"]
+Int32Array: TypeAlias = Annotated[_Array["np.int32"], "int32"]
+UInt32Array: TypeAlias = Annotated[_Array["np.uint32"], "uint32"]
+Int64Array: TypeAlias = Annotated[_Array["np.int64"], "int64"]
+UInt64Array: TypeAlias = Annotated[_Array["np.uint64"], "uint64"]
+Float32Array: TypeAlias = Annotated[_Array["np.float32"], "float32"]
+Float64Array: TypeAlias = Annotated[_Array["np.float64"], "float64"]
 
 import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
@@ -65,13 +58,7 @@ def absent_array(dtype: str) -> Callable[[], Any]:
 
 def empty_array(dtype: str) -> Callable[[], Any]:
     """The `default_factory` of a numpy array that is written even if it is not set."""
-
-    def make() -> Any:
-        import numpy
-
-        return numpy.empty(0, dtype)
-
-    return make
+    return lambda: arrays.ndarray(0, dtype)
 
 
 class Mirror:
@@ -111,50 +98,28 @@ class Wire(NamedTuple):
     attributes: Mapping[str, str] | None = None
 
 
-class Declared(NamedTuple):
-    """Facts about a class, given with `@wire(...)`."""
+class wire(NamedTuple):
+    """A decorator that states facts about a table, struct or enum."""
 
     underlying: Any = None
+    """The width of an enum, such as `Int8`."""
     name: str | None = None
+    """The qualified name in the schema, unless it is the module's namespace and the Python name."""
     union: str | None = None
+    """Makes an enum the tags of the union alias of this Python name, in the same module. The tags pair with
+    the alias's classes in order; NONE is implied."""
     root: bool = False
+    """The table is a schema's root_type, and its buffers carry `identifier`."""
     identifier: str | None = None
     extension: str | None = None
     force_align: int | None = None
     attributes: Mapping[str, str] | None = None
     members: Mapping[str, Wire] | None = None
+    """By Python name, the enum members that have another `name` in the schema, or `attributes`."""
 
-
-def wire(
-    underlying: Any = None,
-    *,
-    name: str | None = None,
-    union: str | None = None,
-    root: bool = False,
-    identifier: str | None = None,
-    extension: str | None = None,
-    force_align: int | None = None,
-    attributes: Mapping[str, str] | None = None,
-    members: Mapping[str, Wire] | None = None,
-) -> Callable[[_Class], _Class]:
-    """State facts about a table, struct or enum.
-
-    Args:
-        underlying: The width of an enum, such as `Int8`.
-        name: The qualified name in the schema, unless it is the module's namespace and the Python name.
-        union: Makes an enum the tags of the union alias of this Python name, in the same module. The tags
-            pair with the alias's classes in order; NONE is implied.
-        root: The table is a schema's root_type, and its buffers carry `identifier`.
-        members: By Python name, the enum members that have another `name` in the schema, or `attributes`.
-    """
-    facts = Declared(underlying, name, union, root, identifier, extension, force_align, attributes, members)
-
-    def decorate(cls: _Class) -> _Class:
-        cls.__wire__ = facts  # type: ignore[attr-defined]
-        cls.__scope__ = scope_of(cls)  # type: ignore[attr-defined]
+    def __call__(self, cls: _Class) -> _Class:
+        cls.__wire__, cls.__scope__ = self, scope_of(cls)  # type: ignore[attr-defined]
         return cls
-
-    return decorate
 
 
 def scope_of(cls: type) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
         return found
     if len(known) > _MOST_REMEMBERED_CLASSES:
         known.clear()
-    suffix = "WithUnknownFields" * unknown_fields + "WithTrailingBytes" * bool(trailing_bytes)
+    suffix = ("WithUnknownFields" if unknown_fields else "") + ("WithTrailingBytes" if trailing_bytes else "")
     body = {
         "__slots__": (),
         "__module__": plain.__module__,
@@ -157,18 +157,18 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
         "__trailing_bytes__": trailing_bytes,
     }
     for name in _COMPARISONS:
-        if getattr(plain, name) is not getattr(object, name) and not _is_ours(getattr(plain, name)):
+        own = getattr(plain, name)
+        # The comparisons of `object` and of our base classes pay no heed to marks.
+        if (
+            own is not getattr(object, name)
+            and getattr(own, "__module__", "") != "pyschema.runtime.mirror.base"
+        ):
             body[name] = _ignoring_marks(getattr(operator, name))
     if not plain.__dictoffset__:
         return known.setdefault(marks, type(plain.__name__, (Incomplete, plain), body))
     # An instance with a `__dict__` can only change to a class whose first base has one too.
     metaclass = type("Marker", (_IncompleteFirst, type(plain)), {})
     return known.setdefault(marks, metaclass(plain.__name__, (plain, Incomplete), body))
-
-
-def _is_ours(comparison: object) -> bool:
-    """Whether a comparison is that of the base classes, which pays no heed to marks."""
-    return getattr(comparison, "__module__", None) == "pyschema.runtime.mirror.base"
 
 
 def _ignoring_marks(compare: Callable[[Any, Any], Any]) -> Callable[[object, object], Any]:

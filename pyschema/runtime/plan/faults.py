@@ -10,7 +10,6 @@ from pyschema.runtime.binary.limits import too_deep
 
 MISSING = "this required field is missing"
 RECURSION = "tables nest deeper than Python's recursion limit allows"
-_DROP_UNKNOWN = "writing would lose that; update the schema, or pass drop_unknown=True"
 
 
 class TooDeep(EncodeError):
@@ -21,22 +20,22 @@ class TooDeep(EncodeError):
         self.tables: list[tuple[int, int]] = []
         """Each table's `id`, and the length of the path below it; innermost first."""
 
-    def explain(self, depth: int) -> EncodeError:
-        seen = set()
-        for table, below in reversed(self.tables):
-            if table in seen:
-                path = self.path[: len(self.path) - below].rstrip(".")
-                return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path)
-            seen.add(table)
-        return EncodeError(too_deep(depth), self.path)
-
 
 def final_error(error: Exception, root: str, depth: int) -> EncodeError:
     """What to raise for an `EncodeError` or `RecursionError` that has come all the way up to the root."""
     if not isinstance(error, EncodeError):
         return EncodeError(f"{RECURSION}, or form a cycle", root)
-    fault = error.explain(depth) if isinstance(error, TooDeep) else error.with_traceback(None)
-    return fault.inside(root)
+    if not isinstance(error, TooDeep):
+        return error.with_traceback(None).inside(root)
+    seen = set()
+    for table, below in reversed(error.tables):
+        if table in seen:
+            path = error.path[: len(error.path) - below].rstrip(".")
+            return EncodeError("this table contains itself, and a buffer cannot hold a cycle", path).inside(
+                root
+            )
+        seen.add(table)
+    return EncodeError(too_deep(depth), error.path).inside(root)
 
 
 def passing(error: EncodeError, field: str, table: object) -> EncodeError:
@@ -62,7 +61,7 @@ def wrong_member(classes: list[type], found: type) -> EncodeError:
     for cls in classes:
         if cls.__name__ == found.__name__:
             return EncodeError(f"expected {full_name(cls)}, found {full_name(found)}")
-    expected = ", ".join(cls.__name__ for cls in classes[:12]) + ", ..." * (len(classes) > 12)
+    expected = ", ".join(cls.__name__ for cls in classes[:12]) + (", ..." if len(classes) > 12 else "")
     return EncodeError(f"expected one of {expected or 'no class'}, found {found.__name__}")
 
 
@@ -93,12 +92,8 @@ def too_large() -> EncodeError:
     return EncodeError("the buffer would pass 2 GiB, the most that a FlatBuffer can hold")
 
 
-def unknown_fields() -> EncodeError:
-    return EncodeError(f"this table was read with fields that its schema does not list; {_DROP_UNKNOWN}")
-
-
-def unknown_member(tag: int) -> EncodeError:
-    return EncodeError(f"this union was read with tag {tag}, which its schema lacks; {_DROP_UNKNOWN}")
+def unknown(what: str) -> EncodeError:
+    return EncodeError(f"{what}; writing would lose that; update the schema, or pass drop_unknown=True")
 
 
 def trailing_bytes(count: int) -> EncodeError:
@@ -111,5 +106,6 @@ def trailing_bytes(count: int) -> EncodeError:
     return EncodeError(
         f"{count} bytes followed the buffer that this table was read from, and writing would lose them. "
         "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
-        "pyschema.buffer_end(...) on. To leave them out, pass drop_trailing=True"
+        "pyschema.buffer_end(...) on; if a size prefix covers them, cut that off first. "
+        "To leave them out, pass drop_trailing=True"
     )

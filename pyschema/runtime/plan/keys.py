@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 import operator
 import struct
-from typing import Any
+from typing import Any, assert_never, cast
 
 from pyschema.runtime.mirror.markers import NonUtf8Str, UnsortedList
 from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Number, Real
 from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text, as_utf8
-from pyschema.runtime.plan.vectors import FixedArray
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import FixedArray, Vector
 
 
 def key_field(element: Kind) -> Field | None:
@@ -22,27 +24,29 @@ def key_field(element: Kind) -> Field | None:
     return element.key if isinstance(element, StructPlan) else None
 
 
-def comparable(kind: Kind, key: Any) -> Any:
+def comparable(held: Kind, key: Any) -> Any:
     """A key in a form that Python orders as flatc orders what is stored."""
+    kind = cast(AnyKind, held)
+    if isinstance(kind, Text):
+        if not isinstance(key, str) or key.isascii():
+            return key
+        # One character for each byte orders strings as their bytes do, also those that are not UTF-8.
+        return as_utf8(NonUtf8Str(key)).decode("latin-1")
     if isinstance(kind, Real):
         number = kind.check(key)
         if number != number:
             return math.inf  # A NaN would derail the sort.
         return struct.unpack("f", struct.pack("f", number))[0] if kind.size == 4 else number
     if isinstance(kind, Number):
-        return (
-            key
-            if isinstance(key, (int, float))
-            else operator.index(key.item() if hasattr(key, "item") else key)
-        )
+        if isinstance(key, (int, float)):
+            return key
+        return operator.index(key.item() if hasattr(key, "item") else key)
     if isinstance(kind, StructPlan):
         return tuple([comparable(field.kind, field.value_in(key)) for field in kind.fields])
     if isinstance(kind, FixedArray):
         return tuple([comparable(kind.element, item) for item in key])
-    if isinstance(kind, Text) and isinstance(key, str) and not key.isascii():
-        # One character for each byte orders strings as their bytes do, also those that are not UTF-8.
-        return as_utf8(NonUtf8Str(key)).decode("latin-1")
-    return key
+    assert not isinstance(kind, (TablePlan, Vector, UnionPlan))  # These cannot be keys.
+    assert_never(kind)
 
 
 def key_of(field: Field, item: object) -> Any:

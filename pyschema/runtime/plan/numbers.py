@@ -6,6 +6,7 @@ import enum
 import math
 import numbers
 import operator
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import BytesWriter, write_f32_le, write_f64_le, write_i64_le, write_u16_le, write_u32_le
@@ -36,9 +37,15 @@ class Number(Kind):
         self.scalar: Final = scalar
         self.code: Final[str] = scalar.code
 
+    @abstractmethod
+    def load(self, buffer: Buffer, position: i64) -> object: ...
+
+    @abstractmethod
+    def store(self, out: BytesWriter, value: object) -> None: ...
+
+    @abstractmethod
     def is_stored_as(self, value: object, default: object) -> bool:
         """Whether a value would be stored just as this default is, so that a table can leave it out."""
-        raise NotImplementedError
 
 
 @final
@@ -86,11 +93,8 @@ class Integer(Number):
         """The value as an integer within this type's range."""
         number = value if isinstance(value, int) else _as_index(value, expected)
         if not self.holds(number):
-            raise self._out_of_range(number)
+            raise _out_of_range(number, self.scalar)
         return number
-
-    def _out_of_range(self, number: int) -> EncodeError:
-        return EncodeError(f"{_brief(number)} is out of range for {self.scalar} ({self.low} to {self.high})")
 
     def write(self, out: BytesWriter, number: int) -> None:
         bits: i64 = number - _TWO_TO_THE_64 if number > _SMALL and number >> 63 else number
@@ -141,7 +145,7 @@ class Real(Number):
     def check(self, value: object) -> float:
         number = float(value) if isinstance(value, float) else self._convert(value)
         if self.size == 4 and abs(number) >= _FLOAT32_OVERFLOW and not math.isinf(number):
-            raise self._out_of_range(value)
+            raise _out_of_range(value, self.scalar)
         return number
 
     def _convert(self, value: Any) -> float:
@@ -150,15 +154,12 @@ class Real(Number):
         try:
             number = float(value)
         except OverflowError:
-            raise self._out_of_range(value) from None
+            raise _out_of_range(value, self.scalar) from None
         except (RuntimeError, TypeError, ValueError):
             raise faults.wrong_type("a number", value) from None
         if math.isinf(number) and "inf" not in str(value).lower():  # A Decimal or long double goes further.
-            raise self._out_of_range(value)
+            raise _out_of_range(value, self.scalar)
         return number
-
-    def _out_of_range(self, value: object) -> EncodeError:
-        return EncodeError(f"{_brief(value)} is out of range for {self.scalar}")
 
     def write(self, out: BytesWriter, number: float) -> None:
         if self.size == 4:
@@ -259,7 +260,8 @@ def _refuse_masked(value: Any) -> None:
         raise faults.masked()
 
 
-def _brief(number: object) -> str:
-    if not isinstance(number, int):
-        return str(number)
-    return f"an integer of {number.bit_length()} bits" if number.bit_length() > 128 else str(number + 0)
+def _out_of_range(number: object, scalar: Scalar) -> EncodeError:
+    if isinstance(number, int):
+        number = f"an integer of {number.bit_length()} bits" if number.bit_length() > 128 else number + 0
+    bounds = f" ({scalar.bounds[0]} to {scalar.bounds[1]})" if scalar.is_integer else ""
+    return EncodeError(f"{number!s} is out of range for {scalar}{bounds}")

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import enum
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyschema import model
 from pyschema.model import Scalar
-from pyschema.runtime.mirror.classes import (
-    Binding,
-    Description,
-    declared_class,
-    describe,
-    facts_of,
-    reference_to,
-)
+from pyschema.runtime.mirror.classes import Binding, declared_class, describe, facts_of, reference_to
 from pyschema.runtime.mirror.markers import AbsentBytes, AbsentList, AbsentStr, unmarked
 from pyschema.runtime.plan.faults import refuse_added_fields
 from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind, AnyNumber, exact
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
 from pyschema.runtime.plan.records import TAG_SUFFIX, Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import Case, UnionPlan
-from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, make_vector
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, ListVector, NestedBuffer
 from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
@@ -33,7 +26,7 @@ if TYPE_CHECKING:
 
 import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
-_NUMBERS: dict[Scalar, Number] = {
+_NUMBERS: dict[Scalar, AnyNumber] = {
     scalar: Real(scalar) if scalar.is_float else Integer(scalar) if scalar.is_integer else Boolean(scalar)
     for scalar in Scalar
 }
@@ -62,35 +55,33 @@ def record_plan(cls: type) -> RecordPlan:
     return plan.resolved() if isinstance(plan, TablePlan) else plan
 
 
-def _plan_mirror_class(cls: type) -> Kind:
-    if issubclass(cls, enum.Enum):
-        description = describe(cls)
-        if isinstance(description.declaration, model.Union):
-            return _union_plan(description)
-        assert isinstance(description.declaration, model.Enum)
-        return Enumeration(cls, description.declaration, {m._value_: m for m in cls.__members__.values()})
-    if reference_to(cls).kind == "struct":
-        declaration = describe(cls).declaration
+def _plan_mirror_class(cls: Any) -> AnyKind:
+    base, named = declared_class(cls), reference_to(cls)
+    plan: TablePlan | StructPlan
+    if named.kind == "table":
+        identifier = (facts_of(cls).identifier or "").encode()
+        plan = TablePlan(cls, base, named.name, identifier, partial(_fields_of, cls))
+    else:
+        declaration, bindings = describe(cls)
+        if isinstance(declaration, model.Union):
+            return UnionPlan(declaration, list(map(_case_of, declaration.members, bindings)))
+        if isinstance(declaration, model.Enum):
+            members = {member._value_: member for member in cls.__members__.values()}
+            return Enumeration(cls, declaration, members)
         assert isinstance(declaration, model.Struct)
-        return StructPlan(cls, declared_class(cls), declaration, _fields_of(describe(cls)))
-    identifier = (facts_of(cls).identifier or "").encode()
-    name = reference_to(cls).name
-    return TablePlan(cls, declared_class(cls), name, identifier, lambda: _fields_of(describe(cls)))
+        plan = StructPlan(cls, base, declaration, _fields_of(cls))
+    plan.added.extend(spec for spec in dataclasses.fields(cls) if spec.name not in base.__dataclass_fields__)
+    return plan
 
 
-def _union_plan(description: Description) -> UnionPlan:
-    declaration, bindings = description
-    assert isinstance(declaration, model.Union)
-    cases = [
-        Case(member.value, member.name, cls, Text(False) if issubclass(cls, str) else plan_of(cls))
-        for member, (_, _, cls) in zip(declaration.members, bindings, strict=True)
-    ]
-    return UnionPlan(declaration, cases)
+def _case_of(member: model.Member, binding: Binding) -> Case:
+    cls = binding.target
+    return Case(member.value, member.name, cls, Text(False) if issubclass(cls, str) else plan_of(cls))
 
 
-def _fields_of(description: Description) -> list[Field]:
+def _fields_of(cls: type) -> list[Field]:
     """The fields of a table or struct, in the order of their ids."""
-    declaration, bindings = description
+    declaration, bindings = describe(cls)
     assert isinstance(declaration, model.Table | model.Struct)
     pairs = sorted(zip(declaration.fields, bindings, strict=True), key=lambda pair: pair[0].id)
     return [
@@ -101,15 +92,14 @@ def _fields_of(description: Description) -> list[Field]:
 
 def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is_none: bool = False) -> Field:
     """One field. `named` is the kind of the table, struct, enum or union that it holds, if it holds one."""
-    element = _plain_kind(field) if named is None else named
+    element = _plain_kind(field) if named is None else exact(named)
     kind = _holder_kind(field, binding, element)
     tag, union = None, kind if isinstance(kind, UnionPlan) else None
     if isinstance(element, UnionPlan):
         # The tags of a required vector are required too, since they are written whenever the values are.
         required = field.required and union is None
         hidden = dataclasses.replace(field, name=field.name + TAG_SUFFIX, id=field.id - 1, required=required)
-        tags = element.integer
-        tag_kind = tags if kind is element else make_vector("list", tags, hidden)
+        tag_kind = element.integer if kind is element else ListVector(element.integer, hidden)
         tag = Field(hidden, binding.attr, tag_kind, None, None, None, union, is_tag=True)
     if absent_is_none:
         return Field(field, binding.attr, kind, None, None, tag, union)
@@ -117,21 +107,23 @@ def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is
     return Field(field, binding.attr, kind, default, make_absent, tag, union)
 
 
-def _plain_kind(field: model.Field) -> Kind:
+def _plain_kind(field: model.Field) -> AnyKind:
     element = model.element_of(field.type)
     if isinstance(element, Scalar):
         return _NUMBERS[element]
     return Text(field.offset64, "shared" in field.attributes)
 
 
-def _holder_kind(field: model.Field, binding: Binding, element: Kind) -> Kind:
+def _holder_kind(field: model.Field, binding: Binding, element: AnyKind) -> AnyKind:
     if isinstance(field.type, model.Array):
         return FixedArray(element, field.type.length)
     if not isinstance(field.type, model.Vector):
         return element
     if binding.form == "single":
         return NestedBuffer(_NUMBERS[Scalar.UINT8], field, element)
-    return make_vector(binding.form, element, field)
+    if binding.form == "array" and isinstance(element, Number):
+        return ArrayVector(element, field)
+    return BytesVector(element, field) if binding.form == "bytes" else ListVector(element, field)
 
 
 def _default(field: model.Field, kind: Kind) -> object:

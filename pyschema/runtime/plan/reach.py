@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from numbers import Integral
+from typing import assert_never
+
+from pyschema.errors import EncodeError
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.records import TablePlan
+from pyschema.runtime.plan.kinds import AnyKind, exact
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.records import StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import NestedBuffer, Vector
+from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
+
+_LARGEST_ALIGNMENT = 1 << 24
 
 
 def kinds_within(root: TablePlan) -> list[Kind]:
@@ -13,21 +23,23 @@ def kinds_within(root: TablePlan) -> list[Kind]:
     found: list[Kind] = [root]
     seen = set(found)
     for kind in found:
-        for part in _parts_of(kind):
+        for part in _parts_of(exact(kind)):
             if part not in seen:
                 seen.add(part)
                 found.append(part)
     return found
 
 
-def _parts_of(kind: Kind) -> list[Kind]:
+def _parts_of(kind: AnyKind) -> list[Kind]:
     if isinstance(kind, TablePlan):
         return [field.kind for field in kind.resolved().fields]
     if isinstance(kind, UnionPlan):
         return [case.kind for case in kind.cases]
-    if isinstance(kind, NestedBuffer):
-        return [kind.root]
-    return [kind.element] if isinstance(kind, Vector) else []
+    if isinstance(kind, Vector):
+        return [kind.root if isinstance(kind, NestedBuffer) else kind.element]
+    if isinstance(kind, Number | Text | StructPlan | FixedArray):
+        return []
+    assert_never(kind)
 
 
 def widest_alignment(root: TablePlan) -> int:
@@ -35,5 +47,34 @@ def widest_alignment(root: TablePlan) -> int:
     if not root.widest_alignment:
         kinds = kinds_within(root)
         wanted = [kind.content_alignment if isinstance(kind, Vector) else kind.alignment for kind in kinds]
-        root.widest_alignment = max(8, *(each for each in wanted if not each & each - 1))
+        root.widest_alignment = max(8, *(number for number in wanted if int(number).bit_count() == 1))
     return root.widest_alignment
+
+
+def requested_alignments(root: TablePlan, force_align: object) -> dict[Kind, int]:
+    """The alignment of each vector that the `force_align` argument of `to_bytes` covers."""
+    tables = [kind for kind in kinds_within(root) if isinstance(kind, TablePlan)]
+    vectors = [(table, field) for table in tables for field in table.fields if isinstance(field.kind, Vector)]
+    if not isinstance(force_align, Mapping):
+        alignment = _checked(force_align)
+        return {field.kind: alignment for _, field in vectors if field.declaration.force_align}
+    alignments = {}
+    for name, wanted in force_align.items():
+        owner, _, last = str(name).rpartition(".")
+        named = [
+            field.kind
+            for table, field in vectors
+            if last in (field.name, field.attr)
+            and owner in (table.name, table.base.__name__, table.schema_name)
+        ]
+        if not named:
+            raise EncodeError(f"force_align: {name!r} is no vector here; name one as 'Table.field'")
+        alignments.update(dict.fromkeys(named, _checked(wanted)))
+    return alignments
+
+
+def _checked(alignment: object) -> int:
+    number = int(alignment) if isinstance(alignment, Integral) else 0
+    if not 0 < number <= _LARGEST_ALIGNMENT or number & number - 1:
+        raise EncodeError(f"force_align: {alignment!r} is not a power of two up to {_LARGEST_ALIGNMENT}")
+    return number

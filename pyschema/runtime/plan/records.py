@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 from collections.abc import Callable, Sized
 from threading import RLock
@@ -79,6 +80,15 @@ class Field:
         )
         self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
+        target = (
+            kind.root
+            if isinstance(kind, NestedBuffer)
+            else kind.element
+            if isinstance(kind, Vector)
+            else kind
+        )
+        self.is_leaf = target.is_inline or isinstance(target, Text)
+        """Whether it can hold no table and no union."""
         self.getter: Callable[[object], object] | None = None
         self.setter: Callable[[object, object], None] | None = None
         """These two stand in for the attribute, where a bound class holds the value in another form."""
@@ -135,9 +145,8 @@ class Field:
             return len(value) == 0 and not isinstance(self.kind, Text)
         if not isinstance(value, _ABSENT):
             return False
-        if isinstance(value, str) or isinstance(
-            self.kind, Text
-        ):  # An absent string stands for its own field's default only.
+        # An absent string stands for its own field's default only.
+        if isinstance(value, str) or isinstance(self.kind, Text):
             return is_absent(value) and value == self.default
         return is_absent(value)
 
@@ -157,14 +166,25 @@ class RecordPlan(Kind):
         self.fields: Final[list[Field]] = []
         """In the order of their ids."""
         self.key: Field | None = None
+        self.added: Final[list[Any]] = []
+        """The dataclass fields that a user's subclass adds to the schema's."""
         self.bound_types: dict[str, Kind] | None = None
         """For a bound class, the plans of its schema by qualified name. A mirror's are in its module."""
         self.view_classes: Final[list[tuple[object, ...]]] = [(), ()]
         """The class of its views, alone in a tuple once it is made; then that for one with unknown fields."""
 
     def new(self) -> object:
-        """An instance without values, made without running `__init__`."""
-        return _NEW(*self.new_arguments)
+        """An instance without the schema's values, made without running `__init__`."""
+        record = _NEW(*self.new_arguments)
+        return self.with_added_defaults(record) if self.added else record
+
+    def with_added_defaults(self, record: object) -> object:
+        for spec in self.added:
+            if spec.default_factory is not dataclasses.MISSING:
+                object.__setattr__(record, spec.name, spec.default_factory())
+            elif spec.default is not dataclasses.MISSING:
+                object.__setattr__(record, spec.name, spec.default)
+        return record
 
     def admit(self, value: object) -> object:
         """Check a value that is not exactly of this class. A view is read whole."""
@@ -253,10 +273,6 @@ class TablePlan(RecordPlan):
             self.table_cost = self.set_fields(self.make_fields())
             slots = [slot for field in self.fields for slot in (field, field.tag) if slot is not None]
             self.vtable_size = self.fields[-1].entry + 2 if self.fields else 4
-            self.packing_order.extend(sorted(slots, key=_narrowness))
+            self.packing_order.extend(sorted(slots, key=lambda slot: -slot.kind.alignment))
             self.offset_fields.extend([field for field in self.fields if not field.kind.is_inline])
             self.is_resolved = True
-
-
-def _narrowness(field: Field) -> int:
-    return -field.kind.alignment

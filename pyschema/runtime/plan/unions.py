@@ -35,9 +35,7 @@ class Case:
         """A string member in the class of its tag."""
         if self.cls is str:
             return text
-        if not is_non_utf8(text):
-            return self.cls(text)
-        return non_utf8_member(self.cls, text)
+        return non_utf8_member(self.cls, text) if is_non_utf8(text) else self.cls(text)
 
 
 @final

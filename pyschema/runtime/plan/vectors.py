@@ -34,7 +34,7 @@ _LONG_RUN: Final = 64
 class Vector(Kind):
     """A length and then the elements, behind an offset."""
 
-    def __init__(self, element: Kind, field: model.Field) -> None:
+    def __init__(self, element: Kind, field: model.Field, is_typed: bool = False) -> None:
         size = 8 if field.offset64 else 4
         super().__init__(size, size, POINTER_COST + OBJECT_COST, False)
         self.element: Final = element
@@ -48,11 +48,16 @@ class Vector(Kind):
             int(self.empty_alignment),
             field.force_align or 1,
             _FLEXBUFFER_ALIGNMENT if field.flexbuffer else 1,
+            # Bytes that stay opaque could hold anything.
+            _LARGEST_STRUCT_ALIGNMENT if field.nested and not is_typed else 1,
         )
 
     def locate(self, buffer: Buffer, place: i64) -> tuple[i64, i64]:
         """The position of the first element, and the length."""
-        return buffer.vector(place, self.is_far, self.length_size, self.element.size)
+        start, count = buffer.vector(place, self.is_far, self.length_size, self.element.size)
+        if start + count * self.element.size == buffer.reach:
+            buffer.last_vector = start, buffer.reach
+        return start, count
 
     def check_flexbuffer(self, data: bytes | memoryview) -> None:
         """Refuse to write bytes that a verifier would not take for a FlexBuffer."""
@@ -76,9 +81,8 @@ class BytesVector(Vector):
 class ArrayVector(Vector):
     """Numbers held as a numpy array."""
 
-    def __init__(self, element: Kind, field: model.Field) -> None:
+    def __init__(self, element: Number, field: model.Field) -> None:
         super().__init__(element, field)
-        assert isinstance(element, Number)
         self.dtype: Final[object] = arrays.DTYPES[element.code]
         self.array_class: Final[object] = arrays.ndarray
 
@@ -95,19 +99,8 @@ class NestedBuffer(Vector):
     """A `nested_flatbuffer` held as its root table."""
 
     def __init__(self, element: Kind, field: model.Field, root: Kind) -> None:
-        super().__init__(element, field)
+        super().__init__(element, field, is_typed=True)
         self.root: Final = root
-
-
-def make_vector(form: str, element: Kind, field: model.Field) -> Vector:
-    vector: Vector
-    if form == "list":
-        vector = ListVector(element, field)
-    else:
-        vector = BytesVector(element, field) if form == "bytes" else ArrayVector(element, field)
-    if field.nested and vector.content_alignment < _LARGEST_STRUCT_ALIGNMENT:
-        vector.content_alignment = _LARGEST_STRUCT_ALIGNMENT  # Bytes that stay opaque could hold anything.
-    return vector
 
 
 @final
@@ -121,13 +114,9 @@ class FixedArray(Kind):
         return load_run(buffer, self.element, position, self.length)
 
     def store(self, out: BytesWriter, value: object) -> None:
-        start = len(out)
-        element = self.element
-        if isinstance(element, Number):
-            out.write(bytes(pack_numbers(element, value, False)))
-        else:
-            store_run(out, element, as_list(value, "a list"))
-        self.check_length((len(out) - start) // element.size)
+        data = pack_numbers(self.element, value, False)
+        self.check_length(len(data) // self.element.size)
+        out.write(bytes(data))
 
     def check_length(self, count: i64) -> None:
         if count != self.length:
@@ -168,9 +157,9 @@ def as_list(value: Any, expected: str) -> list[object]:
     return list(value)
 
 
-def pack_numbers(element: Number, value: object, is_bytes_field: bool) -> bytes | memoryview:
-    """Any sequence or array of numbers as it is stored, converted by value."""
-    if not isinstance(value, list):
+def pack_numbers(element: Kind, value: object, is_bytes_field: bool) -> bytes | memoryview:
+    """Any sequence or array of numbers, or of structs of them, as it is stored, converted by value."""
+    if not isinstance(value, list) and isinstance(element, Number):
         if element.code == "B" or element.code == "b":
             if isinstance(value, bytes):
                 return value

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final, final
+from mmap import mmap
+from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import read_u32_le
 
 from pyschema.errors import DecodeError
-from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.binary.identifiers import wrong_identifier
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
+from pyschema.runtime.mirror.markers import Incomplete
 from pyschema.runtime.plan.records import TablePlan
 
 if TYPE_CHECKING:
@@ -21,10 +24,14 @@ PREFIX_SIZE: Final = 4
 PIECE_SIZE: Final = 1 << 20
 """A longer message is read piece by piece, so that memory is taken only for bytes that have arrived."""
 
+_EMPTY: Final[Any] = b""
+"""Adding memory to this is the quickest way to make bytes of it."""
+
 MORE: Final = object()
 END: Final = object()
 
 _SMALLEST_MESSAGE: Final = 12
+_UNPACK_PREFIX: Final[Any] = struct.Struct("<I").unpack_from
 _ONLY_ONE: Final = "; one buffer with other data after it is read with from_bytes(size_prefixed=True)"
 
 
@@ -77,13 +84,14 @@ class Messages:
         if self.breakage is not None:
             raise DecodeError(self.breakage[0], "", self.breakage[1])
 
-    def size_in(self, prefix: bytes) -> i64:
+    def size_at(self, memory: Any, start: i64) -> i64:
         """The size that a message's prefix states."""
-        if len(prefix) < PREFIX_SIZE:
-            raise self.fault(
-                f"is cut off: the stream ends after {len(prefix)} of the 4 bytes of its size prefix"
-            )
-        return self.checked(int(read_u32_le(prefix, 0)))
+        left: i64 = len(memory) - start
+        if left < PREFIX_SIZE:
+            raise self.fault(f"is cut off: the stream ends after {left} of the 4 bytes of its size prefix")
+        return (
+            int(read_u32_le(memory, start)) if isinstance(memory, bytes) else _UNPACK_PREFIX(memory, start)[0]
+        )
 
     def checked(self, size: i64) -> i64:
         if size < _SMALLEST_MESSAGE:
@@ -104,8 +112,12 @@ class Messages:
         """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
         buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
         try:
-            root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
-            return read_buffer(buffer, root, True, self.check_identifier)
+            value = self._root_table(buffer)
+            if buffer.end - buffer.reach > _SMALLEST_MESSAGE and self._covers_messages(buffer, value):
+                raise DecodeError(
+                    "the size prefix is too large: it covers the next message", "", buffer.start
+                )
+            return value
         except DecodeError as error:
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
@@ -114,6 +126,26 @@ class Messages:
             buffer.release()
             self.count += 1
             self.position += buffer.end - buffer.start
+
+    def _root_table(self, buffer: Buffer) -> object:
+        root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
+        return read_buffer(buffer, root, True, self.check_identifier)
+
+    def _covers_messages(self, frame: Buffer, value: object) -> bool:
+        """Whether the bytes that follow a message's value in its frame are sound messages themselves."""
+        if not isinstance(value, Incomplete) or value.__trailing_bytes__ <= 0:
+            return False
+        start: i64 = frame.end - value.__trailing_bytes__
+        while start + PREFIX_SIZE < frame.end and not frame.uint32(start):
+            start += PREFIX_SIZE
+        try:
+            while start < frame.end:
+                rest = frame.part(start, frame.end, False)
+                self._root_table(rest)
+                start = rest.end
+        except DecodeError:
+            return False
+        return True
 
     def wanted(self) -> int:
         """How many bytes to ask the source for. It is never more than the next message lacks."""
@@ -129,7 +161,7 @@ class Messages:
         self.pieces.append(piece)
         self.arrived += len(piece)
         if not self.size and (self.arrived == PREFIX_SIZE or not piece):
-            self.size = self.size_in(b"".join(self.pieces))
+            self.size = self.checked(self.size_at(b"".join(self.pieces), 0))
         if not piece:
             raise self.cut_off(self.size, self.arrived - PREFIX_SIZE)
         if self.arrived < PREFIX_SIZE + self.size:
@@ -139,53 +171,49 @@ class Messages:
         self.size = self.arrived = 0
         return self.read(Buffer(data, None, 0, len(data), self.limits, False))
 
-
-@final
-class FromFile:
-    """Unlike a generator, this can go on after the source has raised an error, such as a timeout."""
-
-    def __init__(self, messages: Messages, read: Callable[[int], bytes | None]) -> None:
-        self.messages: Final = messages
-        self.read: Final = read
-
-    def __iter__(self) -> FromFile:
-        return self
-
-    def __next__(self) -> object:
-        while (value := self.messages.take(self.read(self.messages.wanted()))) is MORE:
+    def next_from(self, read: Callable[[int], bytes | None]) -> object:
+        """The next message of a file. Raises `StopIteration` at the end."""
+        while (value := self.take(read(self.wanted()))) is MORE:
             pass
         if value is END:
             raise StopIteration
         return value
 
-
-@final
-class FromMemory:
-    """The memory may change, grow or be closed between two steps, so nothing of it is kept."""
-
-    def __init__(self, messages: Messages, data: object) -> None:
-        self.messages: Final = messages
-        self.data: Final = data
-
-    def __iter__(self) -> FromMemory:
-        return self
-
-    def __next__(self) -> object:
-        messages = self.messages
-        messages.refuse_if_broken()
-        whole, start = open_buffer(self.data, messages.limits, True), messages.position
+    def next_in(self, data: Any) -> object:
+        """The next message in memory. That may change, grow or be closed later, so nothing of it is kept."""
+        self.refuse_if_broken()
+        cls = type(data)
+        memory = data if cls is bytes or cls is bytearray or cls is mmap else _as_bytes(data)
+        start = self.position
+        left: i64 = len(memory) - start - PREFIX_SIZE
         try:
-            if start >= whole.end:
+            if left <= -PREFIX_SIZE:
                 raise StopIteration
-            left = whole.end - start - PREFIX_SIZE
-            size = (
-                messages.size_in(whole.copy(start, left + PREFIX_SIZE)) if left < 0 else whole.uint32(start)
-            )
+            size = self.size_at(memory, start)
             if size > left:
-                raise messages.cut_off(size, left)
-            size = PREFIX_SIZE + messages.checked(size)
-            if whole.is_bytes:
-                return messages.read(whole.part(start, start + size, False))
-            return messages.read(Buffer(b"", whole.memory(start, size), 0, size, messages.limits, False))
+                raise self.cut_off(size, left)
+            size = PREFIX_SIZE + self.checked(size)
+            if isinstance(data, bytes):
+                return self.read(Buffer(data, None, start, start + size, self.limits, False))
+            if size > PIECE_SIZE:
+                return self.read(
+                    Buffer(b"", memoryview(memory)[start : start + size], 0, size, self.limits, False)
+                )
+            buffer = Buffer(_EMPTY + memory[start : start + size], None, 0, size, self.limits, False)
+            buffer.copies_arrays = True
+            return self.read(buffer)
         finally:
-            whole.release()
+            memory = None  # An error's traceback must not keep the source from being closed.
+
+    def next_in_map(self, mapped: Any) -> object:
+        """Like a file, an mmap is read from its position on, and that moves with each message."""
+        self.position = mapped.tell()
+        try:
+            return self.next_in(mapped)
+        finally:
+            mapped.seek(self.position)
+
+
+def _as_bytes(data: Any) -> Any:
+    memory = memoryview(data)
+    return memory.cast("B") if memory.nbytes else b""

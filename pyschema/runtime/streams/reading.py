@@ -7,8 +7,9 @@ import io
 import os
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from itertools import repeat
 from mmap import mmap
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, TypeVar, cast
 
 from pyschema.errors import DecodeError, Error
 from pyschema.runtime.binary.buffer import open_buffer
@@ -106,14 +107,11 @@ def read_stream(
     is_memory = _is_memory(source)
     longest = allowed_amount(max_size or None, MAX_BUFFER_SIZE if is_memory else DEFAULT_MAX_SIZE)
     messages = _messages(roots, longest, check_identifier, allow_non_utf8, limits)
-    values: Iterator[object]
-    if isinstance(source, mmap):
-        values = _FromMmap(messages, source)
-    elif is_memory:
-        values = stream.FromMemory(messages, source)
-    else:
-        values = stream.FromFile(messages, _read_function(source))
-    return cast("Iterator[_Root]", values)
+    # Unlike a generator, a map can go on after a step has raised an error, such as a timeout.
+    if not is_memory:
+        return cast("Iterator[_Root]", map(messages.next_from, repeat(_read_function(source))))
+    step = messages.next_in_map if isinstance(source, mmap) else messages.next_in
+    return cast("Iterator[_Root]", map(step, repeat(source)))
 
 
 def _is_memory(source: Any) -> bool:
@@ -128,55 +126,37 @@ def _is_memory(source: Any) -> bool:
 
 def _read_function(source: Any) -> Callable[[int], bytes | None]:
     if isinstance(source, str | os.PathLike):
-        return _OwnedFile(source).read
+        return _owning_reader(open(source, "rb"))
     name = type(source).__name__
-    read: Callable[[int], bytes | None] | None = getattr(source, "read", None) or getattr(
-        source, "recv", None
-    )
+    read: Any = getattr(source, "read", None) or getattr(source, "recv", None)
     if inspect.iscoroutinefunction(read):
         raise TypeError(f"{name} is an asyncio reader; use `async for` with aread_stream")
     if read is None or hasattr(source, "encoding"):
         raise TypeError(f"expected a binary file, a path, a socket or bytes, found {name}")
-    if hasattr(source, "recv"):
+    # `makefile` keeps the socket in a `SocketIO`, which it may wrap in a buffer.
+    connection = getattr(getattr(source, "raw", source), "_sock", source)
+    if hasattr(connection, "recv"):
         from socket import SOCK_STREAM
 
-        if getattr(source, "type", SOCK_STREAM) != SOCK_STREAM:
+        if getattr(connection, "type", SOCK_STREAM) != SOCK_STREAM:
             raise TypeError(
                 "a datagram socket drops what one read leaves of a packet; "
                 "pass the bytes of each packet to from_bytes or read_stream"
             )
-    return read
+    return read  # type: ignore[no-any-return]
 
 
-class _OwnedFile:
-    """A file that is closed at its end, or when its stream is dropped before that."""
+def _owning_reader(file: BinaryIO) -> Callable[[int], bytes]:
+    """Reads a file, and closes it at its end, or when its stream is dropped before that."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._file = open(path, "rb")  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-
-    def read(self, size: int) -> bytes:
-        piece = b"" if self._file.closed else self._file.read(size)
+    def read(size: int) -> bytes:
+        piece = b"" if file.closed else file.read(size)
         if not piece:
-            self._file.close()
+            file.close()
         return piece
 
-
-class _FromMmap:
-    """Like a file, an mmap is read from its position on, and that moves with each message."""
-
-    def __init__(self, messages: stream.Messages, mapped: mmap) -> None:
-        self._messages, self._mapped = messages, mapped
-
-    def __iter__(self) -> _FromMmap:
-        return self
-
-    def __next__(self) -> object:
-        self._messages.position = self._mapped.tell()
-        try:
-            return next(stream.FromMemory(self._messages, self._mapped))
-        finally:
-            self._mapped.seek(self._messages.position)
+    weakref.finalize(read, file.close)
+    return read
 
 
 def aread_stream(

@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partialmethod
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,13 +26,13 @@ class CheckedArray(np.ndarray[Any, Any]):
     """Whether the dataclass holds a list here. That is not true of an array that is made from this one."""
     refusal = ""
     """Why this array is read-only, if it is."""
-    family: WeakValueDictionary[int, CheckedArray] | None = None
-    """Every array over this vector of the buffer, by its `id`."""
+    loan: Any = None
+    """The `editing.Loan` that has every array over this vector of the buffer."""
 
     def __array_finalize__(self, source: Any) -> None:
-        if isinstance(source, CheckedArray) and source.family and np.may_share_memory(self, source):
-            self.family = source.family
-            self.family[id(self)] = self
+        if isinstance(source, CheckedArray) and source.loan and np.may_share_memory(self, source):
+            self.loan = source.loan
+            self.loan.parts[id(self)] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle an ordinary array, since the copy has nothing to do with the buffer."""
@@ -46,7 +45,7 @@ class CheckedArray(np.ndarray[Any, Any]):
         while isinstance(self.kept_alive, np.ndarray):
             self.kept_alive = getattr(self.kept_alive, "kept_alive", self.kept_alive.base)
         self.__setstate__((1, self.shape, self.dtype, False, self.tobytes()))  # type: ignore[arg-type]
-        self.family = None
+        self.loan = None
         _sealed(self, refusal)
 
     def __getitem__(self, index: Any) -> Any:
@@ -83,18 +82,11 @@ class CheckedArray(np.ndarray[Any, Any]):
         target[...] = result.tolist() if result.dtype == object else result
         return target
 
-    __iadd__ = partialmethod(_update, operator.add)
-    __isub__ = partialmethod(_update, operator.sub)
-    __imul__ = partialmethod(_update, operator.mul)
-    __itruediv__ = partialmethod(_update, operator.truediv)
-    __ifloordiv__ = partialmethod(_update, operator.floordiv)
-    __imod__ = partialmethod(_update, operator.mod)
-    __ipow__ = partialmethod(_update, operator.pow)
-    __ilshift__ = partialmethod(_update, operator.lshift)
-    __irshift__ = partialmethod(_update, operator.rshift)
-    __iand__ = partialmethod(_update, operator.and_)
-    __ior__ = partialmethod(_update, operator.or_)
-    __ixor__ = partialmethod(_update, operator.xor)
+
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+for _name in (*_ARITHMETIC, "lshift", "rshift", "and", "or", "xor"):
+    _method = partialmethod(CheckedArray._update, getattr(operator, f"__{_name}__"))
+    setattr(CheckedArray, f"__i{_name}__", _method)
 
 
 class _AbsentCheckedArray(Absent, CheckedArray):
@@ -106,16 +98,12 @@ def absent_array(code: str) -> CheckedArray:
 
 
 def checked_array(
-    raw: NDArray[np.uint8],
-    family: WeakValueDictionary[int, CheckedArray],
-    code: str,
-    stands_for_list: bool,
-    refusal: str,
+    raw: NDArray[np.uint8], loan: Any, code: str, stands_for_list: bool, refusal: str
 ) -> CheckedArray:
     """These bytes as numbers. They are read-only if there is a refusal."""
     array = (arrays.as_bools(raw) if code == "?" else raw.view(code)).view(CheckedArray)
-    array.family, array.stands_for_list = family, stands_for_list
-    family[id(array)] = array
+    array.loan, array.stands_for_list = loan, stands_for_list
+    loan.parts[id(array)] = array
     return _sealed(array, refusal) if refusal else array
 
 

@@ -11,7 +11,7 @@ import enum
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from librt.strings import BytesWriter
 
@@ -28,7 +28,6 @@ from pyschema.runtime.plan.vectors import (
     Vector,
     as_list,
     pack_numbers,
-    store_run,
 )
 from pyschema.runtime.views.records import NOT_STORED, REWRITE, materialize
 from pyschema.support.lazy import import_lazily
@@ -66,27 +65,27 @@ def writable_memory(data: Any) -> memoryview:
 
 
 class Loan:
-    """The memory of a struct, or of a vector of structs or enums, which all views of that part read."""
+    """The memory of a struct or vector, which all views of that part read."""
 
     def __init__(self, memory: memoryview, kind: Kind, refusal: str) -> None:
         self.key = *_key(memory), kind
         self.buffer = open_buffer(memory, None, True)
         self.refusal = refusal
         """Why the part cannot change; empty if it can."""
-        self.parts: WeakSet[Loan] = WeakSet()
+        self.parts: WeakValueDictionary[int, Any] = WeakValueDictionary()
+        """By `id`, the loans of its own parts, or else the arrays over its numbers."""
 
-    def recall(self) -> None:
+    def recall(self, refusal: str) -> None:
         """Leave the holders with a copy of the value, which is about to be overwritten."""
         _loans.pop(self.key, None)
         self.buffer.release(memoryview(bytearray(self.buffer.memory(0, self.buffer.end))))
-        self.refusal = _REPLACED
-        for part in self.parts:
-            part.recall()
+        self.refusal = refusal
+        for part in list(self.parts.values()):
+            part.recall(refusal)
 
 
 # These go by address, because several views may edit one buffer.
 _loans: WeakValueDictionary[tuple[int, int, Kind], Loan] = WeakValueDictionary()
-_families: WeakValueDictionary[tuple[int, int], WeakValueDictionary[int, Any]] = WeakValueDictionary()
 _raw_arrays: WeakValueDictionary[tuple[int, int], Any] = WeakValueDictionary()
 """Each lives as long as any array or memoryview that was made from it."""
 
@@ -99,44 +98,41 @@ def lend(memory: memoryview, kind: Kind, holder: Loan | None, refusal: str) -> L
     new = Loan(memory, kind, refusal)
     loan = _loans.setdefault(new.key, new)
     if holder is not None:
-        holder.parts.add(loan)
+        holder.parts[id(loan)] = loan
     return loan
 
 
 def lend_numbers(memory: memoryview, kind: Vector, refusal: str) -> object:
     """A vector of numbers as an array, or as a memoryview if it is a `bytes` field."""
-    key = _key(memory)
     raw = arrays.frombuffer(memory, "B")
     if memory:
-        raw = _raw_arrays.setdefault(key, raw)
+        raw = _raw_arrays.setdefault(_key(memory), raw)
     if kind.is_flexbuffer:
         refusal = "a FlexBuffer can only be assigned whole"
     if isinstance(kind, BytesVector):
         return raw.data.toreadonly() if refusal else raw.data
     assert isinstance(kind.element, Number)
-    family = _families.setdefault(key, WeakValueDictionary())
-    is_list = not isinstance(kind, ArrayVector)
-    return checked_arrays.checked_array(raw, family, kind.element.code, is_list, refusal)
-
-
-def _recall_numbers(memory: memoryview, data: bytes | memoryview, value: object) -> None:
-    """Leave each array with the old numbers. Raw memory cannot be left with them, so it stops the edit."""
-    key, is_same = _key(memory), memory == data
-    family = _families.get(key)
-    if family is not None and not (is_same and id(value) in family):
-        del _families[key]
-        for array in list(family.values()):
-            array.recall(_REPLACED)
-    if key in _raw_arrays and not is_same:
-        raise EncodeError(_IN_USE)
+    loan, is_list = lend(memory, kind, None, refusal), not isinstance(kind, ArrayVector)
+    return checked_arrays.checked_array(raw, loan, kind.element.code, is_list, refusal)
 
 
 def _replace(memory: memoryview, kind: Kind, data: bytes | memoryview, value: object) -> None:
-    """Overwrite a part with the data of a value. Its loan ends, unless that value is the part itself."""
-    loan = None if isinstance(kind, Number) else _loans.get((*_key(memory), kind))
-    if loan is not None and loan is not getattr(getattr(value, "__state__", value), "loan", None):
-        loan.recall()
+    """Overwrite a part with the data of a value. Its loan ends, unless that value is the part itself.
+
+    Raw memory cannot be left with the old value, so it stops the edit.
+    """
+    if not isinstance(kind, Number) and memory:
+        key, is_same = _key(memory), memory == data
+        loan = _loans.get((*key, kind))
+        if loan is not None and not (is_same and loan is _loan_of(value)):
+            loan.recall(_REPLACED)
+        if key in _raw_arrays and not is_same:
+            raise EncodeError(_IN_USE)
     memory[:] = data
+
+
+def _loan_of(value: object) -> object:
+    return getattr(getattr(value, "__state__", value), "loan", None)
 
 
 def assign_field(buffer: Buffer, kind: Kind, place: int, is_stored: bool, value: object) -> None:
@@ -147,29 +143,16 @@ def assign_field(buffer: Buffer, kind: Kind, place: int, is_stored: bool, value:
         raise EncodeError(NOT_STORED)
     if isinstance(kind, Vector):
         place, count = kind.locate(buffer, place)
-        data = _stored_vector(kind, count, value)
+        element = kind.element
+        data = pack_numbers(element, value, isinstance(kind, BytesVector))
+        if keys.key_field(element) and keys.order_to_write(element, as_list(value, "a list")):
+            raise EncodeError(REORDERS)
+        _check_length(count, len(data) // element.size)
+        if kind.is_flexbuffer:
+            kind.check_flexbuffer(data)
     else:
         data = _stored(kind, value)
-    memory = buffer.memory(place, len(data))
-    if isinstance(kind, Vector) and data:
-        _recall_numbers(memory, data, value)
-    _replace(memory, kind, data, value)
-
-
-def _stored_vector(kind: Vector, count: int, value: object) -> bytes | memoryview:
-    element = kind.element
-    if isinstance(element, Number):
-        data = pack_numbers(element, value, isinstance(kind, BytesVector))
-    else:
-        items, out = as_list(value, "a list"), BytesWriter()
-        store_run(out, element, items)
-        if keys.order_to_write(element, items) is not None:
-            raise EncodeError(REORDERS)
-        data = out.getvalue()
-    _check_length(count, len(data) // element.size)
-    if kind.is_flexbuffer:
-        kind.check_flexbuffer(data)
-    return data
+    _replace(buffer.memory(place, len(data)), kind, data, value)
 
 
 def assign_elements(

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.mirror.markers import marked_class
 from pyschema.runtime.mirror.reprs import value_repr
 from pyschema.runtime.plan import keys
 from pyschema.runtime.plan.kind import Kind, Lazy
+from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Enumeration, Number
 from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector, load_run
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector
 from pyschema.runtime.views.records import READ_ONLY, REPLACED_VIEW, AbsentVectorView, RecordView, materialize
-from pyschema.runtime.views.sharing import shared_positions
 from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
@@ -66,28 +67,29 @@ def view(
 class _Part(Lazy):
     """What the tables, structs and vectors of a view need in order to be edited."""
 
+    start: i64 = 0
+    """Where a table lies, or a vector's first element. It is 0 for a struct."""
     loan: Any = None
     """The `editing.Loan` whose buffer this part reads, if an assignment could replace the part."""
     shared: set[int] | None = None
     """At the root, the positions that several offsets lead to. The first edit looks for them."""
 
-    def position(self) -> i64:
-        raise NotImplementedError
-
     def refusal(self, step: object, position: i64) -> str:
         """Why the field or element at `step` cannot change, or "". `position` is where it lies."""
         if self.loan is not None:
             return str(self.loan.refusal)
-        root, positions = self, [position, self.position()]
+        root, positions = self, [position, self.start]
         while isinstance(root.holder, _Part):
+            positions += [root.buffer.start, root.holder.start]  # The first is for a nested buffer.
             root = root.holder
-            positions.append(root.position())
         assert isinstance(root, RecordState) and isinstance(root.plan, TablePlan)
         if root.shared is None:
+            walk, buffer = Walk(maps=True), root.buffer
             try:
-                root.shared = shared_positions(root.buffer, root.plan, root.place)
+                walk.through(buffer.part(buffer.start, buffer.end, False), root.plan, buffer.is_size_prefixed)
             except DecodeError as error:
                 return f"another part of the buffer may share this one, and cannot be read: {error}"
+            root.shared = set(walk.shared)
         return "" if root.shared.isdisjoint(positions) else str(editing.SHARED)
 
     def lend(self, step: object, kind: Kind, position: i64, size: i64) -> Any:
@@ -107,7 +109,6 @@ class RecordState(_Part):
         self.place = place
         """Of the offset that leads to a table; of a struct itself."""
         self.depth = depth
-        self.table: i64 = 0
         self.vtable: i64 = 0
         self.vtable_size: i64 = 0
 
@@ -126,41 +127,43 @@ class RecordState(_Part):
         """The class that `whole` would give. Only reading all of a buffer shows whether data follows it."""
         if self.is_root():
             return type(self.whole(True))
-        return (
-            marked_class(self.plan.cls, unknown_fields=True) if self.has_unknown_fields() else self.plan.cls
-        )
+        cls = self.plan.cls
+        return marked_class(cls, unknown_fields=True) if self.has_unknown_fields() else cls
 
     def has_unknown_fields(self) -> bool:
         plan = self.plan
         return (
             isinstance(plan, TablePlan)
             and self.vtable_size > plan.vtable_size
-            and decode.find_unknown_fields(self.buffer, plan, self.table, self.vtable, self.vtable_size)
+            and decode.find_unknown_fields(self.buffer, plan, self.start, self.vtable, self.vtable_size)
         )
 
-    def array_fields(self) -> list[str]:
-        return [field.attr for field in self.plan.fields if isinstance(field.kind, ArrayVector)]
-
     def locate(self, field: Field) -> i64:
-        if not self.table:
+        if not self.start:
             return self.place + field.offset
-        return field.locate(self.buffer, self.table, self.vtable, self.vtable_size)
+        return field.locate(self.buffer, self.start, self.vtable, self.vtable_size)
 
     def get(self, field: Field) -> object:
         buffer, kind, depth = self.buffer, field.kind, self.depth - 1
         place = self.locate(field)
-        if field.tag is not None:
-            return self._get_union(field, self.locate(field.tag), place)
-        if not place and self.table:
+        tag_place: i64 = 0 if field.tag is None else self.locate(field.tag)
+        if not place and not tag_place and self.start:
             return _absent(buffer, field)
+        if field.tag is not None and not (place and tag_place):
+            return decode.read_union_field(buffer, field, tag_place, place, depth)
         if not isinstance(kind, Vector):
-            return _open(buffer, kind, place, depth, self, field.name)
+            return _open(self, field.name, kind, tag_place, place, depth)
+        if tag_place:
+            tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
+            vector = VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
+            vector.tags = tags
+            return vector
         start, count = kind.locate(buffer, place)
         if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
             return _absent(buffer, field)
         if isinstance(kind, NestedBuffer):
             assert isinstance(kind.root, TablePlan)
-            inner = buffer.part(start, start + count, True)
+            inner = buffer.nested(start, count)
             place = decode.root_place(inner, kind.root, False, False)
             return _open_table(inner, kind.root, place, depth, self, field.name)
         if not _is_plain_number(kind.element):
@@ -172,21 +175,6 @@ class RecordState(_Part):
             return buffer.memory(start, count)
         return decode.array_at(buffer, kind.element, start, count)
 
-    def _get_union(self, field: Field, tag_place: i64, place: i64) -> object:
-        buffer, kind, depth = self.buffer, field.kind, self.depth - 1
-        if not tag_place and not place:
-            return _absent(buffer, field)
-        if not tag_place or not place:
-            return decode.read_union_field(buffer, field, tag_place, place, depth)
-        if isinstance(kind, UnionPlan):
-            tag = kind.integer.read(buffer, tag_place)
-            return _open_member(buffer, kind, tag, place, depth, self, field.name)
-        assert isinstance(kind, Vector)
-        tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
-        vector = VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
-        vector.tags = tags
-        return vector
-
     def field_named(self, attr: str) -> Field:
         for field in self.plan.fields:
             if field.attr == attr:
@@ -196,9 +184,12 @@ class RecordState(_Part):
     def is_stored(self, attr: str) -> bool:
         field = self.field_named(attr)
         try:
-            return not self.table or self.locate(field) != 0
+            return not self.start or self.locate(field) != 0
         except DecodeError as error:
             raise self.located(error.inside(field.name)) from None
+
+    def array_fields(self) -> list[str]:
+        return [field.attr for field in self.plan.fields if isinstance(field.kind, ArrayVector)]
 
     def assign(self, attr: str, value: object) -> None:
         field = self.field_named(attr)
@@ -216,9 +207,6 @@ class RecordState(_Part):
                     raise
         except (DecodeError, EncodeError) as error:
             raise self.located(error.inside(field.name)) from None
-
-    def position(self) -> i64:
-        return self.table
 
     def refusal(self, step: object, position: i64) -> str:
         key, vector = self.plan.key, self.holder
@@ -263,22 +251,16 @@ class VectorView(_Part):
         self.kind: Final = kind
         """A vector; or, in a writable view of a struct, a fixed array."""
         self.element: Final = element
+        self.tags: i64 = 0
+        """The position of the first tag, in a vector of unions."""
         self.start = start
         self.length = length
         self.depth = depth
-        self.tags: i64 = 0
-        """The position of the first tag, in a vector of unions."""
 
     def read(self, buffer: Buffer) -> object:
-        kind = self.kind
-        if not isinstance(kind, Vector):
-            return load_run(buffer, self.element, self.start, self.length)
-        if self.tags:
-            return decode.read_union_vector(buffer, kind, self.tags, self.start, self.length, self.depth)
-        return decode.read_vector(buffer, kind, self.start, self.length, self.depth)
-
-    def position(self) -> i64:
-        return self.start
+        if not isinstance(self.kind, Vector):
+            return self.kind.load(buffer, self.start)
+        return decode.read_vector(buffer, self.kind, self.tags, self.start, self.length, self.depth)
 
     def is_keyed(self) -> bool:
         return isinstance(self.kind, Vector) and keys.key_field(self.element) is not None
@@ -295,15 +277,14 @@ class VectorView(_Part):
 
     def __getitem__(self, key: object) -> object:
         if isinstance(key, slice):
-            return [self[each] for each in range(self.length)[key]]
+            return [self[number] for number in range(self.length)[key]]
         index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
-        buffer, element = self.buffer, self.element
-        place = self.start + index * element.size
+        element = self.element
+        tag_place: i64 = self.tags + index * element.integer.size if isinstance(element, UnionPlan) else 0
+        if isinstance(element, UnionPlan) and not element.integer.read(self.buffer, tag_place):
+            return None
         try:
-            if not isinstance(element, UnionPlan):
-                return _open(buffer, element, place, self.depth, self, index)
-            tag = element.integer.read(buffer, self.tags + index * element.integer.size)
-            return _open_member(buffer, element, tag, place, self.depth, self, index) if tag else None
+            return _open(self, index, element, tag_place, self.start + index * element.size, self.depth)
         except DecodeError as error:
             raise self.located(error.inside(index)) from None
 
@@ -328,6 +309,9 @@ class VectorView(_Part):
     def __reversed__(self) -> Iterator[object]:
         return map(self.__getitem__, reversed(range(self.length)))
 
+    def __getattr__(self, name: str) -> object:
+        raise AttributeError(f"a view's vector has no {name!r}; materialize it, or assign to its slice [:]")
+
     def __array__(self, dtype: Any = None, copy: object = None) -> object:
         return arrays.new_array(self.whole(), dtype)
 
@@ -350,25 +334,40 @@ class VectorView(_Part):
 Sequence.register(VectorView)
 
 
-def _open(buffer: Buffer, kind: Kind, place: i64, depth: i64, holder: _Part, step: object) -> object:
-    """One table, string or inline value. Structs are copies, unless the view is writable."""
+def _open(holder: _Part, step: object, held: Kind, tag_place: i64, place: i64, depth: i64) -> object:
+    """One table, string, union or inline value. Structs are copies, unless the view is writable."""
+    buffer = holder.buffer
+    if held.is_inline and not buffer.is_writable():
+        return held.load(buffer, place)
+    kind = cast(AnyKind, held)
     if isinstance(kind, TablePlan):
         return _open_table(buffer, kind, place, depth, holder, step)
     if isinstance(kind, Text):
         return buffer.string(place, kind.is_far)
-    if isinstance(kind, StructPlan) and buffer.is_writable():
+    if isinstance(kind, UnionPlan):
+        tag = kind.integer.read(buffer, tag_place)
+        case = kind.case_of_tag(tag)
+        if case is None or isinstance(case.kind, Text):
+            return decode.read_member(buffer, kind, tag, place, depth)
+        if case.kind.is_inline:
+            place = decode.locate_struct(buffer, case.kind, place)
+        return _open(holder, step, case.kind, 0, place, depth)
+    if isinstance(kind, StructPlan):
         loan = holder.lend(step, kind, place, kind.size)
         state = RecordState(loan.buffer, holder, step, kind, 0, depth)
         state.loan = loan
         return _make_view(state, False)
+    if isinstance(kind, Number):
+        return held.load(buffer, place)
     if isinstance(kind, FixedArray):
         return _open_run(holder, step, kind, kind.element, place, kind.length, depth)
-    return kind.load(buffer, place)
+    assert not isinstance(kind, Vector)  # Only a field holds one, and `RecordState.get` opens that.
+    assert_never(kind)
 
 
 def _open_run(
     holder: _Part, step: object, kind: Kind, element: Kind, start: i64, count: i64, depth: i64
-) -> VectorView:
+) -> object:
     if not (element.is_inline and count and holder.buffer.is_writable()):
         return VectorView(holder.buffer, holder, step, kind, element, start, count, depth)
     loan = holder.lend(step, kind, start, count * element.size)
@@ -377,22 +376,11 @@ def _open_run(
     return vector
 
 
-def _open_member(
-    buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64, holder: _Part, step: object
-) -> object:
-    case = union.case_of_tag(tag)
-    if case is None or isinstance(case.kind, Text):
-        return decode.read_member(buffer, union, tag, place, depth)
-    if case.kind.is_inline:
-        place = decode.locate_struct(buffer, case.kind, place)
-    return _open(buffer, case.kind, place, depth, holder, step)
-
-
 def _open_table(
     buffer: Buffer, plan: TablePlan, place: i64, depth: i64, holder: Lazy | None, step: object
 ) -> object:
     state = RecordState(buffer, holder, step, plan.resolved(), place, depth)
-    state.table, state.vtable, state.vtable_size = buffer.table(place, depth)
+    state.start, state.vtable, state.vtable_size = buffer.table(place, depth)
     return _make_view(state, state.has_unknown_fields())
 
 
@@ -403,7 +391,7 @@ def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
         arguments = state.plan.view_classes[index] = (_view_class(state.plan, has_unknown_fields),)
     instance = _NEW(*arguments)
     object.__setattr__(instance, _STATE, state)
-    return instance
+    return state.plan.with_added_defaults(instance)
 
 
 def _view_class(plan: RecordPlan, has_unknown_fields: bool) -> type:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
@@ -15,8 +14,6 @@ from pyschema.runtime.plan.planner import record_plan
 from pyschema.runtime.views.parts import VectorView
 
 _T = TypeVar("_T")
-
-_remembering = threading.Lock()
 
 
 def lookup(items: Sequence[_T], key: object) -> _T | None:
@@ -33,7 +30,7 @@ def lookup(items: Sequence[_T], key: object) -> _T | None:
     key_of = partial(keys.key_of, plan.key)
     try:
         wanted = keys.comparable(plan.key.kind, key)
-        index = bisect_left(range(len(items)), wanted, key=lambda each: key_of(items[each]))
+        index = bisect_left(range(len(items)), wanted, key=lambda rank: key_of(items[rank]))
     except (AttributeError, EncodeError, TypeError):
         field = plan.key.declaration
         raise TypeError(f"{plan.name}.{field.name} is of type {field.type}, unlike {key!r}") from None
@@ -53,7 +50,6 @@ def _sorted_vectors(items: object) -> tuple[int, set[int]]:
     """Where a view's vector starts, and the starts of its buffer's vectors that are known to be in order."""
     if not isinstance(items, VectorView) or not memoryview(items.buffer.memory(0, 0).obj).readonly:
         return 0, set()
-    with _remembering:
-        if items.buffer.sorted_vectors is None:
-            items.buffer.sorted_vectors = set()
-        return items.start, items.buffer.sorted_vectors
+    if items.buffer.sorted_vectors is None:
+        items.buffer.sorted_vectors = set()
+    return items.start, items.buffer.sorted_vectors

@@ -36,5 +36,5 @@ def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
         elif isinstance(part, list | tuple):
             waiting += () if part and isinstance(part[0], int | float) else part
         else:
-            waiting += [getattr(part, name) for name in getattr(part, "__dataclass_fields__", ())]
+            waiting += [getattr(part, name, None) for name in getattr(part, "__dataclass_fields__", ())]
     return False
