@@ -323,6 +323,27 @@ class XNNStaticReshape(Table):
 
 
 @dataclass(slots=True)
+class XNNDepthToSpace2d(Table):
+    """Spreads each pixel's channels over a square of pixels."""
+
+    block_size: UInt32 = 0
+    """The length of a side of that square."""
+    input_id: UInt32 = 0
+    output_id: UInt32 = 0
+    flags: UInt32 = 0
+
+
+@dataclass(slots=True)
+class _XNNStaticReduce(Table):
+    """The form of the nodes that combine all elements along some dimensions."""
+
+    reduction_axes: list[UInt32] = field(default_factory=list)
+    input_id: UInt32 = 0
+    output_id: UInt32 = 0
+    flags: UInt32 = 0
+
+
+@dataclass(slots=True)
 class XNNStaticSlice(Table):
     num_dims: UInt32 = 0
     offsets: list[UInt32] = field(default_factory=list)
@@ -432,6 +453,9 @@ class XNodeUnionTag(IntEnum):
     XNNSin = 45
     XNNCopy = 46
     XNNCos = 47
+    XNNApproxGelu = 48
+    XNNDepthToSpace2d = 49
+    XNNStaticMean = 50
 
 
 class XNNAdd(_XNNNode2x1):
@@ -582,6 +606,10 @@ class XNNCos(_XNNNode1x1):
     __slots__ = ()
 
 
+class XNNApproxGelu(_XNNNode1x1):
+    __slots__ = ()
+
+
 XNodeUnion: TypeAlias = (
     XNNAdd
     | XNNFullyConnected
@@ -630,6 +658,9 @@ XNodeUnion: TypeAlias = (
     | XNNSin
     | XNNCopy
     | XNNCos
+    | XNNApproxGelu
+    | XNNDepthToSpace2d
+    | _XNNStaticReduce
 )  # fmt: skip
 """The operators. Many share a table, so only the tag tells them apart."""
 

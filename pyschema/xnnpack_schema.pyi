@@ -368,6 +368,37 @@ class XNNStaticReshape(Table):
 
 
 @dataclass(slots=True)
+class XNNDepthToSpace2d(Table):
+    """Spreads each pixel's channels over a square of pixels."""
+
+    block_size: UInt32 = ...
+    input_id: UInt32 = ...
+    output_id: UInt32 = ...
+    flags: UInt32 = ...
+    class _ViewFields: ...
+    class _View(XNNDepthToSpace2d._ViewFields, XNNDepthToSpace2d):
+        __stands_for__: type[XNNDepthToSpace2d]
+    @classmethod
+    def view(cls, buffer: static_types.Buffer, **options: Unpack[ViewOptions]) -> XNNDepthToSpace2d._View: ...
+
+
+@dataclass(slots=True)
+class _XNNStaticReduce(Table):
+    """The form of the nodes that combine all elements along some dimensions."""
+
+    reduction_axes: Held[list[UInt32], Numbers[UInt32] | None] = ...
+    input_id: UInt32 = ...
+    output_id: UInt32 = ...
+    flags: UInt32 = ...
+    class _ViewFields:
+        reduction_axes: Held[ArrayView[UInt32], Numbers[UInt32]]
+    class _View(_XNNStaticReduce._ViewFields, _XNNStaticReduce):
+        __stands_for__: type[_XNNStaticReduce]
+    @classmethod
+    def view(cls, buffer: static_types.Buffer, **options: Unpack[ViewOptions]) -> _XNNStaticReduce._View: ...
+
+
+@dataclass(slots=True)
 class XNNStaticSlice(Table):
     num_dims: UInt32 = ...
     offsets: Held[list[UInt32], Numbers[UInt32] | None] = ...
@@ -507,6 +538,9 @@ class XNodeUnionTag(IntEnum):
     XNNSin = 45
     XNNCopy = 46
     XNNCos = 47
+    XNNApproxGelu = 48
+    XNNDepthToSpace2d = 49
+    XNNStaticMean = 50
 
 
 class XNNAdd(_XNNNode2x1):
@@ -805,6 +839,14 @@ class XNNCos(_XNNNode1x1):
     def view(cls, buffer: static_types.Buffer, **options: Unpack[ViewOptions]) -> XNNCos._View: ...
 
 
+class XNNApproxGelu(_XNNNode1x1):
+    __slots__ = ()
+    class _View(_XNNNode1x1._ViewFields, XNNApproxGelu):
+        __stands_for__: type[XNNApproxGelu]
+    @classmethod
+    def view(cls, buffer: static_types.Buffer, **options: Unpack[ViewOptions]) -> XNNApproxGelu._View: ...
+
+
 XNodeUnion: TypeAlias = (
     XNNAdd
     | XNNFullyConnected
@@ -853,6 +895,9 @@ XNodeUnion: TypeAlias = (
     | XNNSin
     | XNNCopy
     | XNNCos
+    | XNNApproxGelu
+    | XNNDepthToSpace2d
+    | _XNNStaticReduce
 )  # fmt: skip
 """The operators. Many share a table, so only the tag tells them apart."""
 
@@ -878,7 +923,7 @@ class XNode(Table):
     debug_handle: UInt32 = ...
     output_min_max: OutputMinMax | None = ...
     class _ViewFields:
-        xnode_union: Union[XNNAdd._View, XNNFullyConnected._View, XNNSoftmax._View, XNNSigmoid._View, XNNStaticTranspose._View, XNNClamp._View, XNNConv2d._View, XNNDiv._View, XNNStaticResizeBilinear2D._View, XNNStaticConstantPad._View, XNNAvgPooling2d._View, XNNMinimum._View, XNNDepthwiseConv2d._View, XNNMaxPooling2d._View, XNNMultiply._View, XNNSubtract._View, XNNFloor._View, XNNConvert._View, XNNGlobalAvgPooling2d._View, XNNStaticReshape._View, XNNArgMaxPooling2d._View, XNNSquareRoot._View, XNNCeiling._View, XNNHardswish._View, XNNLeakyReLU._View, XNNMaximum._View, XNNNegate._View, XNNSquare._View, XNNELU._View, XNNAbs._View, XNNPReLU._View, XNNConcatenate2._View, XNNConcatenate3._View, XNNConcatenate4._View, XNNStaticSlice._View, XNNScaledDotProductAttention._View, XNNBatchMatrixMultiply._View, XNNConcatenate5._View, XNNConvTranspose2d._View, XNNReciprocalSquareRoot._View, XNNLog._View, XNNGelu._View, XNNTanh._View, XNNExp._View, XNNSin._View, XNNCopy._View, XNNCos._View] | None
+        xnode_union: Union[XNNAdd._View, XNNFullyConnected._View, XNNSoftmax._View, XNNSigmoid._View, XNNStaticTranspose._View, XNNClamp._View, XNNConv2d._View, XNNDiv._View, XNNStaticResizeBilinear2D._View, XNNStaticConstantPad._View, XNNAvgPooling2d._View, XNNMinimum._View, XNNDepthwiseConv2d._View, XNNMaxPooling2d._View, XNNMultiply._View, XNNSubtract._View, XNNFloor._View, XNNConvert._View, XNNGlobalAvgPooling2d._View, XNNStaticReshape._View, XNNArgMaxPooling2d._View, XNNSquareRoot._View, XNNCeiling._View, XNNHardswish._View, XNNLeakyReLU._View, XNNMaximum._View, XNNNegate._View, XNNSquare._View, XNNELU._View, XNNAbs._View, XNNPReLU._View, XNNConcatenate2._View, XNNConcatenate3._View, XNNConcatenate4._View, XNNStaticSlice._View, XNNScaledDotProductAttention._View, XNNBatchMatrixMultiply._View, XNNConcatenate5._View, XNNConvTranspose2d._View, XNNReciprocalSquareRoot._View, XNNLog._View, XNNGelu._View, XNNTanh._View, XNNExp._View, XNNSin._View, XNNCopy._View, XNNCos._View, XNNApproxGelu._View, XNNDepthToSpace2d._View, _XNNStaticReduce._View] | None
         output_min_max: OutputMinMax._View | None
     class _View(XNode._ViewFields, XNode):
         __stands_for__: type[XNode]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from math import prod
+from typing import get_args
 
 from pyschema import Table, UnknownMember
 from pyschema import xnnpack_schema as xnn
@@ -43,8 +44,11 @@ _SCALAR_TYPES = {
     _Type.xnn_datatype_qint32: ScalarType.INT,
     _Type.xnn_datatype_qcint32: ScalarType.INT,
 }
+_NODE_TAGS: dict[type, xnn.XNodeUnionTag] = dict(
+    zip(get_args(xnn.XNodeUnion), xnn.XNodeUnionTag, strict=True)
+)
 _PARAMETERS = {"filter": "weight", "bias": "bias"}
-_UNUSED_INPUTS = {
+_UNUSED_INPUTS: dict[type, tuple[str, ...]] = {
     xnn.XNNConcatenate2: ("input3_id", "input4_id", "input5_id"),
     xnn.XNNConcatenate3: ("input4_id", "input5_id"),
     xnn.XNNConcatenate4: ("input5_id",),
@@ -159,10 +163,10 @@ def _operator(node: xnn.XNode) -> DelegateOperator:
 def _form_of(kind: type) -> tuple[str, list[str]]:
     """The name of a kind of node, and the fields that hold the ids of its tensors."""
     # A table with fields from a newer schema is an instance of a subclass of its mirror.
-    member = next(each for each in kind.__mro__ if each is getattr(xnn, each.__name__, None))
+    member = next(each for each in kind.__mro__ if each in _NODE_TAGS)
     names = [field.name for field in fields(member) if field.name.endswith("_id")]
     unused = _UNUSED_INPUTS.get(member, ())
-    return member.__name__.removeprefix("XNN"), [name for name in names if name not in unused]
+    return _NODE_TAGS[member].name.removeprefix("XNN"), [name for name in names if name not in unused]
 
 
 def outline(graph: xnn.XNNGraph, description: DelegateDescription) -> Outline:

@@ -75,6 +75,7 @@ class FileKind(Enum):
     TRACE = "a trace (.etdp)"
     SAFETENSORS = "a .safetensors file"
     NPZ = "a zip archive (.npz)"
+    RECORD = "an ETRecord, which holds the exporter's graphs for ExecuTorch's Inspector"
 
 
 def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
@@ -87,6 +88,8 @@ def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
         kind = FileKind.DATA
     elif b"ED00" in (head[4:8], head[8:12]):
         kind = FileKind.TRACE
+    elif head[:4] == b"PK\x03\x04" and head[30:].startswith(b"ETRECORD_V"):  # The name of its first member.
+        kind = FileKind.RECORD
     elif head[:4] in (b"PK\x03\x04", b"PK\x05\x06"):
         kind = FileKind.NPZ
     elif head[4:8] == bytes(4) and head[8:].lstrip().startswith(b"{"):
@@ -94,7 +97,7 @@ def kind_of(buffer: memoryview, *wanted: FileKind) -> FileKind:
     if kind is not None and kind in wanted:
         return kind
     if kind is not None:
-        found = kind.value
+        found = "a zip archive" if kind is FileKind.NPZ else kind.value
     elif head.startswith(b"version https://git-lfs"):
         found = "a Git LFS pointer (run `git lfs pull`)"
     elif head[4:6] in (b"ET", b"BP", b"FT", b"ED") and head[6:8].isdigit():

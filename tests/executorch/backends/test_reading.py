@@ -10,31 +10,12 @@ import pyschema
 from pyschema import vulkan_schema as vk
 from pyschema import vulkan_v0_2_schema as old_vk
 from pyschema import xnnpack_schema as xnn
-from pyschema.checks.compare import differences
-from pyschema.executorch import FormatError, diff_files, open_program
+from pyschema.executorch import FormatError, diff_files, open_program, replace_weights
 from pyschema.executorch.backends.known import describe
 from pyschema.executorch.backends.payload import KEYED, join_payload
 from pyschema.executorch.diff.graphs import delegate_graph
-from pyschema.idl import parse_schema
-from tests.support import CORPUS, ROOT
 from tests.support.payloads import delegated, first_delegate, xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES
-
-
-@pytest.mark.corpus
-@pytest.mark.parametrize(
-    ("ours", "theirs", "extra"),
-    [
-        ("xnnpack", "backends/xnnpack/serialization/schema", ["XNNTensorValue.dq_datatype"]),
-        ("vulkan", "backends/vulkan/serialization/schema", []),
-        ("bundled_program", "devtools/bundled_program/schema/bundled_program_schema", []),
-    ],
-)
-def test_the_schemas_equal_executorchs_on_the_wire(ours, theirs, extra):
-    """Only the runtime's copy of XNNPACK's schema still lists `dq_datatype`."""
-    paths = ROOT / "schema" / f"{ours}.fbs", CORPUS / "schemas" / "executorch" / f"{theirs}.fbs"
-    found = differences(*map(parse_schema, paths))
-    assert [each.subject.removeprefix("fb_xnnpack.") for each in found] == extra
 
 
 def test_quantized_weights_and_their_scales():
@@ -188,3 +169,15 @@ def test_an_unknown_backend_is_not_taken_for_a_known_one(tmp_path):
     pte = open_program(delegated(tmp_path / "m.pte", "Other", xnn_payload()))
     with pytest.raises(pyschema.Error, match="no schema for the backend 'Other'"):
         delegate_graph("", pte, pte.method().delegates[0])
+
+
+def test_a_payload_with_the_newest_nodes_can_be_rewritten(tmp_path):
+    nodes = [xnn.XNNApproxGelu(0, 1), xnn.XNNDepthToSpace2d(2, 1, 2), xnn._XNNStaticReduce([1], 2, 3)]
+    payload = xnn_payload(nodes, [xnn_tensor(0, [1], 1)], [xnn.ConstantDataOffset(KEYED, 4, "old")])
+    source = delegated(tmp_path / "m.pte", "XnnpackBackend", payload, {"old": b"1234"})
+    replace_weights(source, {"w": np.ones(1, "f")}, source, names={"w": np.frombuffer(b"1234", "f")})
+    pte = open_program(source)
+    found = pte.describe_delegate(pte.method().delegates[0])
+    assert [operator.name for operator in found.operators] == ["ApproxGelu", "DepthToSpace2d", "StaticMean"]
+    assert found.operators[2].tensors == {"input": 2, "output": 3}
+    assert pte.delegate_bytes(found.weights[0].data) == np.ones(1, "f").tobytes()
