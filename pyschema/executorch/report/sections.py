@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pyschema.executorch.report.any_file import Report
 from pyschema.executorch.report.program_tables import program_sections
 from pyschema.executorch.report.trace_tables import trace_sections
-from pyschema.inspection.render.tables import Section, TextTable, number_text, size_text, space_table
+from pyschema.inspection.render.tables import Section, TextTable, size_text, space_table
 from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def sections_of(report: Report) -> list[Section]:
 
 
 def _data_sections(report: DataReport) -> Iterator[Section]:
-    rows = [(key.key, key.description, number_text(key.size), key.same_as or "") for key in report.keys]
+    rows = [(key.key, key.description, key.size, key.same_as or "") for key in report.keys]
     keys = TextTable("Keys", ("Key", "Type", ">Bytes", "Same bytes as"), rows)
     summary = f"data file, {size_text(report.size)}, {counted(len(rows), 'key')}"
     if report.layout != "current":

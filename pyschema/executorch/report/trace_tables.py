@@ -7,40 +7,24 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pyschema.executorch.report.program_tables import NO_SOURCE_LINES
-from pyschema.inspection.render.tables import Section, TextTable, number_text, share_text, size_text
+from pyschema.inspection.render.tables import Row, Section, TextTable, share_text, size_text
 from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.profile import MethodProfile, TimedInstruction
-    from pyschema.executorch.report.trace import LoggedValue, TraceReport
+    from pyschema.executorch.report.trace import LoggedValue, RunReport, TraceReport
+    from pyschema.executorch.trace.timing import Timing
 
 _SLOWEST = 10
 
 
 def trace_sections(report: TraceReport) -> Iterator[Section]:
     runs = list(enumerate(report.runs))
+    counts = [(str(at), run.name, run.duration, run.num_profile_events, len(run.values)) for at, run in runs]
+    allocations = [(str(at), name, size) for at, run in runs for name, size in run.allocations.items()]
     tables = [
-        TextTable(
-            "Runs",
-            (">Run", "Name", ">Ticks", ">Events", ">Values"),
-            [
-                (
-                    str(number),
-                    run.name,
-                    *map(number_text, (run.duration, run.num_profile_events, len(run.values))),
-                )
-                for number, run in runs
-            ],
-        ),
-        TextTable(
-            "Allocations",
-            (">Run", "Allocator", ">Bytes"),
-            [
-                (str(number), name, number_text(size))
-                for number, run in runs
-                for name, size in run.allocations.items()
-            ],
-        ),
+        TextTable("Runs", (">Run", "Name", ">Ticks", ">Events", ">Values"), counts),
+        TextTable("Allocations", (">Run", "Allocator", ">Bytes"), allocations),
     ]
     summary = f"trace, {size_text(report.size)}, {counted(len(runs), 'run')}; ticks are nanoseconds on POSIX"
     profiled = {number for profile in report.profiles for number in profile.runs}
@@ -52,40 +36,29 @@ def trace_sections(report: TraceReport) -> Iterator[Section]:
     for number, run in runs:
         by_name[run.name].append((number, run))
     for name, timings in report.timings.items():
-        named = by_name[name]
-        whole = sum(run.duration for _, run in named)
-        time = TextTable(
-            "Time in ticks (Self leaves out the events inside)",
-            ("Event", ">Calls", ">Self", ">Share", ">Total", ">Mean"),
-            [
-                (
-                    *(
-                        row.name,
-                        number_text(row.calls),
-                        number_text(row.self_time),
-                        share_text(row.self_time, whole),
-                    ),
-                    *(number_text(row.total), number_text(round(row.total / row.calls))),
-                )
-                for row in timings
-            ],
-        )
-        values = TextTable(
-            "Values",
-            (">Run", "From", "Value", ">Min", ">Max", ">Mean", "Note"),
-            [
-                (str(number), *row)
-                for number, run in named
-                for value in run.values
-                for row in _value_rows(value)
-            ],
-        )
-        yield Section(
-            name or "Unnamed", f"{counted(len(named), 'run')}, {whole:,} ticks", [time, values], named
-        )
+        yield _runs_section(name, by_name[name], timings)
 
 
-def _value_rows(value: LoggedValue) -> Iterator[tuple[str, ...]]:
+def _runs_section(name: str, runs: list[tuple[int, RunReport]], timings: list[Timing]) -> Section:
+    whole = sum(run.duration for _, run in runs)
+    times = [
+        (row.name, row.calls, row.self_time, share_text(row.self_time, whole), row.total, _mean(row))
+        for row in timings
+    ]
+    values = [(str(at), *row) for at, run in runs for value in run.values for row in _value_rows(value)]
+    headings = ("Event", ">Calls", ">Self", ">Share", ">Total", ">Mean")
+    tables = [
+        TextTable("Time in ticks (Self leaves out the events inside)", headings, times),
+        TextTable("Values", (">Run", "From", "Value", ">Min", ">Max", ">Mean", "Note"), values),
+    ]
+    return Section(name or "Unnamed", f"{counted(len(runs), 'run')}, {whole:,} ticks", tables, runs)
+
+
+def _mean(row: Timing | TimedInstruction) -> int:
+    return round(row.total / row.calls)
+
+
+def _value_rows(value: LoggedValue) -> Iterator[Row]:
     if not value.tensors:
         yield value.source, value.description, "", "", "", ""
     for position, tensor in enumerate(value.tensors):
@@ -108,13 +81,7 @@ def _profile(profile: MethodProfile) -> Section:
         sorted(rows, key=lambda row: -row.total)[:_SLOWEST] if whole and len(rows) > 2 * _SLOWEST else []
     )
     lines = [
-        (
-            str(line.source),
-            number_text(line.instructions),
-            number_text(line.total),
-            share_text(line.total, whole),
-            line.source.code,
-        )
+        (str(line.source), line.instructions, line.total, share_text(line.total, whole), line.source.code)
         for line in profile.lines
     ]
     tables = [
@@ -129,23 +96,17 @@ def _profile(profile: MethodProfile) -> Section:
     return Section(f"Method {profile.method}", summary, tables, notes=notes)
 
 
-def _timed_rows(row: TimedInstruction, whole: int) -> Iterator[tuple[str, ...]]:
+def _timed_rows(row: TimedInstruction, whole: int) -> Iterator[Row]:
     """The row of an instruction, and one for each event that its delegate timed."""
     instruction = row.instruction
     arguments, results = (
         ", ".join(operand.type for operand in operands if operand.is_tensor)
         for operands in (instruction.arguments, instruction.results)
     )
-    times = ("", "", "")
-    if row.calls:
-        times = (
-            number_text(row.total),
-            share_text(row.total, whole),
-            number_text(round(row.total / row.calls)),
-        )
+    times = (row.total, share_text(row.total, whole), _mean(row)) if row.calls else ("", "", "")
     yield (
         instruction.position,
-        number_text(row.calls),
+        row.calls,
         *times,
         str(instruction.source or ""),
         instruction.operator,
@@ -153,4 +114,4 @@ def _timed_rows(row: TimedInstruction, whole: int) -> Iterator[tuple[str, ...]]:
         "; ".join(row.logged),
     )
     for name, ticks in row.inside.items():
-        yield "", "", number_text(ticks), "", "", "", f"  {name}", "", ""
+        yield "", "", ticks, "", "", "", f"  {name}", "", ""

@@ -12,6 +12,10 @@ _WIDEST_PADDING = 72
 """A cell that is wider pushes its own row to the right, instead of widening every row."""
 
 
+Row = tuple[str | int | None, ...]
+"""The cells of a table's row: text, counts, and None for a count that is not known."""
+
+
 class TextColumn(NamedTuple):
     heading: str
     is_numeric: bool
@@ -23,12 +27,14 @@ class TextTable(NamedTuple):
 
     title: str
     headings: Sequence[str]
-    rows: Sequence[tuple[str, ...]]
+    rows: Sequence[Row]
 
     @property
     def columns(self) -> list[TextColumn]:
         """The columns that have anything in them."""
-        cells = zip(self.headings, zip(*self.rows, strict=True), strict=True)
+        cells = zip(
+            self.headings, zip(*(map(_cell_text, row) for row in self.rows), strict=True), strict=True
+        )
         return [
             TextColumn(name.lstrip(">"), name.startswith(">"), texts) for name, texts in cells if any(texts)
         ]
@@ -52,6 +58,10 @@ def number_text(number: int | None) -> str:
     return "?" if number is None else f"{number:,}"
 
 
+def _cell_text(cell: str | int | None) -> str:
+    return cell if isinstance(cell, str) else number_text(cell)
+
+
 def size_text(size: int) -> str:
     for power, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
         if size >= 1 << power:
@@ -66,7 +76,7 @@ def share_text(part: int, whole: int) -> str:
 def space_table(space: Mapping[str, int]) -> TextTable:
     """The parts of a file, given with their sizes."""
     whole = sum(space.values())
-    rows = [(name, number_text(size), share_text(size, whole)) for name, size in space.items()]
+    rows = [(name, size, share_text(size, whole)) for name, size in space.items()]
     return TextTable("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
 
 
