@@ -16,7 +16,7 @@ PUBLIC = {
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout
         TensorSequence Trace Value chrome_trace convert diff_files first_divergence html_page inspect_file
         merge open_data open_etdump open_program program_problems replace_weights save_data select_operators
-        split timing_table upgrade verify_file WeightMap map_weights
+        split timing_table upgrade verify_file WeightMap map_weights edit extract
     """,
     # Committed mirrors import these.
     "pyschema.runtime": """

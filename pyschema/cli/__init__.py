@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import click
 
-from pyschema.cli._options import check_options, expand_patterns
+from pyschema.cli._options import check_options, expand_patterns, without_keywords
 from pyschema.errors import Error, printable
 from pyschema.runtime.compiled import why_not_compiled
 from pyschema.support.files import protecting_inputs
@@ -21,6 +21,7 @@ COMMANDS = {
     **dict.fromkeys(("lint", "check", "breaking"), "checks"),
     **{name: name for name in ("decode", "encode", "inspect", "verify", "diff", "ops")},
     **dict.fromkeys(("split", "merge", "convert", "replace", "upgrade"), "weights"),
+    **dict.fromkeys(("edit", "extract"), "editing"),
 }
 """The module that defines each subcommand, in the order of the help."""
 
@@ -69,7 +70,7 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
     except KeyboardInterrupt:
         ctx.exit(EXIT_INTERRUPTED)
     except Error as error:
-        message = str(error)
+        message = without_keywords(str(error))
     except ModuleNotFoundError as error:
         message = f"this needs the package {error.name}, which is not installed"
     except MemoryError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections import Counter
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,14 @@ from typing import Any
 import click
 
 from pyschema.support.files import file_identity, protect
+
+_KEYWORD_ADVICE = r"; (read it with )?(\w+=(True|False)|Limits\(\w+=\.\.\.\))[^;\n]*"
+
+
+def without_keywords(message: str) -> str:
+    """Take advice for Python out of an error. A command that has such an option has put that in its place."""
+    message = message.replace("update the schema, or pass drop_unknown=True", "upgrade pyschema")
+    return re.sub(_KEYWORD_ADVICE, "", message)
 
 
 def expand_patterns(command: click.Command, words: list[str]) -> list[str]:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from pyschema.executorch.data.save import save_data as save_data
     from pyschema.executorch.diff.files import diff_files as diff_files
     from pyschema.executorch.diff.traces import first_divergence as first_divergence
+    from pyschema.executorch.editing.edit import edit as edit
+    from pyschema.executorch.editing.extract import extract as extract
     from pyschema.executorch.format.container import FormatError as FormatError
     from pyschema.executorch.format.contents import Entry as Entry
     from pyschema.executorch.format.layout import TensorLayout as TensorLayout
@@ -42,6 +44,8 @@ _HOMES = {
     "pyschema.executorch.data.save": ["save_data"],
     "pyschema.executorch.diff.files": ["diff_files"],
     "pyschema.executorch.diff.traces": ["first_divergence"],
+    "pyschema.executorch.editing.edit": ["edit"],
+    "pyschema.executorch.editing.extract": ["extract"],
     "pyschema.executorch.format.container": ["FormatError"],
     "pyschema.executorch.format.contents": ["Entry"],
     "pyschema.executorch.format.layout": ["TensorLayout"],

@@ -22,6 +22,7 @@ MODULES = (
     "gate",
     "delegated",
     "weights",
+    "editing",
 )
 
 

@@ -69,7 +69,7 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
     builder.save(path)
 
 
-def _cost(*words: str | Path, status: int = 0) -> tuple[float, float]:
+def command_cost(*words: str | Path, status: int = 0) -> tuple[float, float]:
     """The median CPU seconds and peak resident bytes of a command."""
     costs = []
     for _ in range(3):
@@ -95,14 +95,16 @@ def rows() -> Iterator[Row]:
         python("-c", script)
         model = f"a delegated model of {old.stat().st_size / 1e9:.1f} GB"
         costs = {
-            "inspect": _cost("inspect", old),
-            "inspect --html": _cost("inspect", old, "--instructions", "--html", Path(folder, "page.html")),
-            "verify": _cost("verify", old),
-            "diff --ignore weights": _cost("diff", old, new, "--ignore", "weights"),
+            "inspect": command_cost("inspect", old),
+            "inspect --html": command_cost(
+                "inspect", old, "--instructions", "--html", Path(folder, "page.html")
+            ),
+            "verify": command_cost("verify", old),
+            "diff --ignore weights": command_cost("diff", old, new, "--ignore", "weights"),
         }
         for command, (seconds, size) in costs.items():
             yield Row(f"`pyschema {command}`, {model}", "the budget", seconds, _SECONDS, 1.0)
             yield Row("its peak memory", "the budget", size, _BYTES, 1.0, "B")
-        seconds, size = _cost("diff", old, new, status=1)
+        seconds, size = command_cost("diff", old, new, status=1)
         yield Row(f"`pyschema diff`, {model}, one layer retrained", "the budget", seconds, _SECONDS)
         yield Row("its peak memory, mapped weights included", "the budget", size, _BYTES, unit="B")

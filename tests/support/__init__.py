@@ -2,10 +2,12 @@
 
 import importlib
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -42,8 +44,20 @@ def corpus_files(pattern):
 
 
 def run_cli(*args, input=None):
-    """Run the command in this process. A traceback fails the test."""
-    return CliRunner().invoke(main, [str(arg) for arg in args], input=input, catch_exceptions=False)
+    """Run the command in this process. A traceback fails the test, as does advice that cannot be taken."""
+    words = [str(arg) for arg in args]
+    result = CliRunner().invoke(main, words, input=input, catch_exceptions=False)
+    if result.exit_code and (command := words and main.get_command(click.Context(main), words[0])):
+        assert not foreign_options(command, words, result.stderr), result.stderr
+    return result
+
+
+def foreign_options(command, words, errors):
+    """The options and Python keywords in a command's errors that it does not have, and was not given."""
+    own = {name for option in command.params for name in (*option.opts, *option.secondary_opts)}
+    text = re.sub(r"`(pyschema|flatc|git|pip) [^`]*`", "", errors)  # These are other commands.
+    advised = re.findall(r"(?<![\w-])--[a-z][a-z0-9-]+|\b\w+=(?:True|False)\b|Limits\(", text)
+    return [name for name in advised if name not in {*own, "--help"} and name not in " ".join(words)]
 
 
 def load_text(text, **options):

@@ -15,6 +15,7 @@ from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
 from pyschema.executorch.program.accesses import accesses_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.memory_trace import MemoryTrace
+from pyschema.executorch.program.segments import stray_segments
 from pyschema.support.mapping import same_bytes
 
 
@@ -24,7 +25,7 @@ def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     _compare_roots(a.program, b.program, scope, is_same_program)
     # Retraining leaves the tables as they were, and then only an unknown field could lead to other bytes.
     tables = a.buffer[: a.program_size], b.buffer[: b.program_size]
-    has_same_tables = same_bytes(*tables) and not _has_stray_segments(a)
+    has_same_tables = same_bytes(*tables) and not stray_segments(a.program)
     old, new = method_graphs(a), method_graphs(b)
     # Runners call the first method unless they are told otherwise.
     scope.compare_order("order of methods", old, new)
@@ -65,13 +66,3 @@ def _report_overlaps(a: Graph, b: Graph, scope: DiffScope) -> None:
         culprit = "scratch memory" if clash.culprit is None else f"value {clash.culprit}"
         detail = f"overlaps {culprit} while it is still needed, only in {(a if old else b).pte.path}"
         scope.found.add(f"{a.label}: value {clash.victim}", detail, group=f"{a.label}: overlaps")
-
-
-def _has_stray_segments(pte: ProgramFile) -> bool:
-    """Whether there are bytes in a segment that no known field points to."""
-    program = pte.program
-    users = [program.constant_segment, *program.mutable_data_segments, *program.named_data]
-    used = {user.segment_index for user in users if isinstance(user, s.SubsegmentOffsets | s.NamedData)}
-    references = (delegate.processed for _, delegate in pte.delegates())
-    used |= {each.index for each in references if each and each.location == s.DataLocation.SEGMENT}
-    return any(segment.size and number not in used for number, segment in enumerate(program.segments))

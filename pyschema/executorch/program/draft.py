@@ -16,8 +16,14 @@ from pyschema.executorch.format.alignment import (
 from pyschema.executorch.format.container import PROGRAM_HEADER, SMALLEST_FILE
 from pyschema.executorch.format.contents import Content, Entry, distinct, size_of
 from pyschema.executorch.format.writing import Image, flatbuffer_of, lay_out, place, with_header
-from pyschema.executorch.program.methods import item_at, segments_loaded_later
-from pyschema.executorch.program.tensors import Storage, storage_of, uses_constant_buffer
+from pyschema.executorch.program.methods import item_at
+from pyschema.executorch.program.segments import (
+    payload_references,
+    segment_users,
+    segments_loaded_later,
+    stray_segments,
+)
+from pyschema.executorch.program.tensors import Storage, storage_of
 from pyschema.executorch.verify.program import program_problems
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
 
@@ -73,6 +79,48 @@ class Draft:
             else:
                 self.program.named_data.append(NamedData(key, indices[number]))
 
+    def absorb(self, other: Draft) -> None:
+        """Take over another draft's methods, payloads and new keys. Its tensors are for `embed` to store."""
+        program, first = self.program, len(self.segments)
+        for plan in other.program.execution_plan:
+            for delegate in plan.delegates:
+                if reference := delegate.processed:
+                    is_inline = reference.location == DataLocation.INLINE
+                    start = len(program.backend_delegate_data) if is_inline else first
+                    delegate.processed = replace(reference, index=start + reference.index)
+        keys = {entry.key for entry in program.named_data}
+        program.named_data.extend(
+            replace(entry, segment_index=first + entry.segment_index)
+            for entry in other.program.named_data
+            if entry.key not in keys
+        )
+        program.execution_plan += other.program.execution_plan
+        program.backend_delegate_data += other.program.backend_delegate_data
+        program.segments += other.program.segments
+        self.segments += other.segments
+        for name, alignment in other.force_align.items():
+            self.force_align[name] = max(alignment, self.force_align.get(name, 1))
+
+    def share_equal_blobs(self) -> None:
+        """Have equal payloads and named blobs use one segment, and leave out unused inline payloads."""
+        users = [
+            user for user in segment_users(self.program) if not isinstance(user.table, SubsegmentOffsets)
+        ]
+        _, numbers = distinct([self.segments[user.number].contents[0] for user in users])
+        kept: dict[int, int] = {}
+        for user, number in zip(users, numbers, strict=True):
+            index = kept.setdefault(number, user.number)
+            alignment = max(self.segments[index].alignment, self.segments[user.number].alignment)
+            self.segments[index] = self.segments[index]._replace(alignment=alignment)
+            setattr(user.table, user.field, index)
+        inline = self.program.backend_delegate_data
+        references = payload_references(self.program, DataLocation.INLINE)
+        tables = [inline[reference.index] for reference in references]
+        _, numbers = distinct([table.data for table in tables])
+        inline[:] = dict(zip(numbers, tables, strict=True)).values()
+        for reference, number in zip(references, numbers, strict=True):
+            reference.index = number
+
     def embed(self, tensors: Sequence[Embedded]) -> None:
         """Make these all of the program's embedded tensors, in new segments for constants and state."""
         for item in tensors:
@@ -107,10 +155,9 @@ class Draft:
     @contextmanager
     def rearranging(self) -> Iterator[None]:
         """After the block, drop the segments that it left unused, and put the rest in their usual order."""
-        used = {index for *_, index in self._users()}
-        strays = [index for index, segment in enumerate(self.segments) if segment.size and index not in used]
+        strays = stray_segments(self.program)
         yield
-        users = self._users()
+        users = segment_users(self.program)
         order = [
             index
             for index in dict.fromkeys([*(index for *_, index in users), *strays])
@@ -121,22 +168,6 @@ class Draft:
             setattr(table, name, renumbered.get(old, old))
         self.segments = [self.segments[index] for index in order]
         self.program.segments = [self.program.segments[index] for index in order]
-
-    def _users(self) -> list[tuple[object, str, int]]:
-        """Each table that points to a segment, with the name and value of its field."""
-        program = self.program
-        constants = None if uses_constant_buffer(program) else program.constant_segment
-        packed = [table for table in (constants, *program.mutable_data_segments) if table]
-        references = [delegate.processed for plan in program.execution_plan for delegate in plan.delegates]
-        return [
-            *((table, "segment_index", table.segment_index) for table in packed),
-            *(
-                (each, "index", each.index)
-                for each in references
-                if each and each.location == DataLocation.SEGMENT
-            ),
-            *((table, "segment_index", table.segment_index) for table in program.named_data),
-        ]
 
     def image(self, drop_unknown: bool = False) -> Image:
         """Lay the file out. Raises `EncodeError` if the runtime could not run it."""

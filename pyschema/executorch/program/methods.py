@@ -74,15 +74,6 @@ def supplied_state(plan: s.ExecutionPlan) -> dict[int, str]:
     }
 
 
-def segments_loaded_later(program: s.Program) -> set[int]:
-    """The segments other than the constants' that the runtime asks for. These need the extended header."""
-    references = (delegate.processed for plan in program.execution_plan for delegate in plan.delegates)
-    indices = {each.index for each in references if each and each.location == s.DataLocation.SEGMENT}
-    indices |= {table.segment_index for table in program.mutable_data_segments[:1] if len(table.offsets) > 1}
-    indices |= {entry.segment_index for entry in program.named_data}
-    return indices & {*range(len(program.segments))}
-
-
 def blob_sizes(program: s.Program) -> dict[str, int | None]:
     """Give the size of each of a program's own blobs, or None if its segment does not exist."""
     sizes: dict[str, int | None] = {}

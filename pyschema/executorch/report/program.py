@@ -9,6 +9,7 @@ from pyschema import schema as s
 from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.executorch.program.accesses import COPY
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.metadata import is_metadata, metadata_text
 from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
     blob_sizes,
@@ -21,7 +22,13 @@ from pyschema.executorch.program.methods import (
     tensor_size,
     values_of,
 )
-from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, name_of, storage_of, stored_tensors
+from pyschema.executorch.program.tensors import (
+    EMBEDDED,
+    EXTERNAL,
+    external_names,
+    name_of,
+    storage_of,
+)
 from pyschema.executorch.report.delegates import (
     Delegate,
     delegate_reports,
@@ -35,11 +42,12 @@ from pyschema.support.files import StrPath
 
 @dataclass(slots=True)
 class ValueReport:
-    """One of a method's values. The fields from `dtype` on are for tensors."""
+    """One of a method's values. `value` is a scalar's, and the fields from `dtype` on are for tensors."""
 
     index: int
     kind: str
     description: str
+    value: bool | int | float | str | None = None
     dtype: str | None = None
     shape: list[int] | None = None
     dim_order: list[int] | None = None
@@ -68,6 +76,7 @@ class MethodReport:
         state: The planned tensors that keep their contents from one run to the next, such as a KV cache.
         supplied_state: The tensors of state for which the application must give memory.
         instructions: None unless they were asked for.
+        metadata: What it returns, in words, if it only returns constants.
     """
 
     name: str
@@ -85,6 +94,7 @@ class MethodReport:
     tensor_lists: list[TensorList]
     planned_buffers: list[PlannedBuffer]
     instructions: list[Instruction] | None
+    metadata: str | None
 
 
 @dataclass(slots=True)
@@ -143,8 +153,7 @@ def _test_cases(pte: ProgramFile) -> list[BundledTest]:
 
 def external_keys(pte: ProgramFile) -> list[str]:
     """The keys that a program will look for in data files, for its tensors and for its delegates."""
-    tensors = (tensor for _, _, tensor in stored_tensors(pte.program))
-    keys = [name_of(tensor) or "" for tensor in tensors if storage_of(tensor) in EXTERNAL]
+    keys = external_names(pte.program)
     own = {entry.key for entry in pte.program.named_data}
     for _, delegate in pte.delegates():
         keys += (key for key in readable_description(pte, delegate).keys if key not in own)
@@ -159,17 +168,13 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
         if value is None:
             return ValueReport(index, "missing", "?")
         found = ValueReport(index, type(value).__name__, descriptions[index])
-        if isinstance(value, s.Tensor):
-            found.dtype, found.shape, found.dim_order = (
-                dtype_name(value.scalar_type),
-                value.sizes,
-                value.dim_order,
-            )
-            found.size, found.storage, found.name = (
-                tensor_size(value),
-                storage_of(value).value,
-                name_of(value),
-            )
+        match value:
+            case s.Int(scalar) | s.Bool(scalar) | s.Double(scalar) | s.String(scalar):
+                found.value = scalar
+            case s.Tensor():
+                found.dtype, found.size = dtype_name(value.scalar_type), tensor_size(value)
+                found.shape, found.dim_order = value.sizes, value.dim_order
+                found.storage, found.name = storage_of(value).value, name_of(value)
         return found
 
     constants, external, lists = [], [], []
@@ -204,4 +209,5 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
         tensor_lists=lists,
         planned_buffers=buffers,
         instructions=list_instructions(plan, delegates) if with_instructions else None,
+        metadata=metadata_text(plan) if is_metadata(plan) else None,
     )

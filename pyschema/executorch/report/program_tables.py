@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pyschema.inspection.render.tables import Section, TextTable, number_text, size_text, space_table
+from pyschema.inspection.render.tables import Row, Section, TextTable, size_text, space_table
 from pyschema.support.wording import counted
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ _KEY_START = 12
 
 
 def program_sections(report: ProgramReport) -> Iterator[Section]:
-    constant = [method for method in report.methods if _is_constant(method)]
     tensors = {value.name: value for method in report.methods for value in method.external_tensors}
     delegates = [delegate for method in report.methods for delegate in method.delegates]
     types = _types_by_key(delegates)
@@ -30,30 +29,21 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     external = [
         _external_row(key, tensor)
         if (tensor := tensors.get(key))
-        else (key, types.get(key, "blob"), number_text(sizes.get(key)), "delegate" * (key in sizes))
+        else (key, types.get(key, "blob"), sizes.get(key), "delegate" * (key in sizes))
         for key in report.external_keys
+    ]
+    named = [(key, types.get(key, ""), size) for key, size in report.named_data.items()]
+    metadata = [(method.name, method.metadata) for method in report.methods if method.metadata]
+    cases = [
+        (case.method, ", ".join(case.inputs), ", ".join(case.expected_outputs))
+        for case in report.test_cases or ()
     ]
     tables = [
         space_table(report.space),
         TextTable("Needed from data files", ("Key", "Type", ">Bytes", "Use"), external),
-        TextTable(
-            "Named data",
-            ("Key", "Type", ">Bytes"),
-            [(key, types.get(key, ""), number_text(size)) for key, size in report.named_data.items()],
-        ),
-        TextTable(
-            "Constant methods",
-            ("Method", "Returns"),
-            [(method.name, ", ".join(value.description for value in method.outputs)) for method in constant],
-        ),
-        TextTable(
-            "Test cases",
-            ("Method", "Inputs", "Expected outputs"),
-            [
-                (case.method, ", ".join(case.inputs), ", ".join(case.expected_outputs))
-                for case in report.test_cases or ()
-            ],
-        ),
+        TextTable("Named data", ("Key", "Type", ">Bytes"), named),
+        TextTable("Constant methods", ("Method", "Returns"), metadata),
+        TextTable("Test cases", ("Method", "Inputs", "Expected outputs"), cases),
     ]
     summary = f"program, {size_text(report.size)}, {counted(len(report.methods), 'method')}"
     if report.test_cases is not None:
@@ -61,11 +51,7 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     unread = dict.fromkeys(f"{each.id} ({each.unread})" for each in delegates if each.unread)
     notes = [f"the operators, weights and keys of {backend} are not known" for backend in unread]
     yield Section(report.file, summary, tables, report, notes)
-    yield from (_method(method) for method in report.methods if not _is_constant(method))
-
-
-def _is_constant(method: MethodReport) -> bool:
-    return not (method.num_instructions or method.inputs or method.delegates)
+    yield from (_method(method) for method in report.methods if not method.metadata)
 
 
 def _types_by_key(delegates: Sequence[Delegate]) -> dict[str | None, str]:
@@ -78,9 +64,9 @@ def _types_by_key(delegates: Sequence[Delegate]) -> dict[str | None, str]:
     return types
 
 
-def _external_row(key: str, tensor: ValueReport) -> tuple[str, ...]:
+def _external_row(key: str, tensor: ValueReport) -> Row:
     use = "constant" if tensor.storage == "external" else "state"
-    return key, tensor.description, number_text(tensor.size), use
+    return key, tensor.description, tensor.size, use
 
 
 def _method(method: MethodReport) -> Section:
@@ -120,31 +106,20 @@ def _type(value: ValueReport) -> str:
 
 
 def _memory_tables(method: MethodReport) -> Iterator[TextTable]:
-    buffers = method.planned_buffers
-    yield TextTable(
-        "Planned memory",
-        (">Buffer", ">Bytes", ">Peak in use", ">Tensors"),
-        [
-            tuple(map(number_text, (each.memory_id, each.size, each.peak, len(each.blocks))))
-            for each in buffers
-        ],
-    )
+    buffers = [(pool.memory_id, pool.size, pool.peak, len(pool.blocks)) for pool in method.planned_buffers]
+    yield TextTable("Planned memory", (">Buffer", ">Bytes", ">Peak in use", ">Tensors"), buffers)
     state: dict[tuple[str, int | None, str], list[int]] = defaultdict(list)
     for value in method.state:  # A model has many caches of one shape.
         state[value.description, value.size, value.name or ""].append(value.index)
     yield TextTable(
         "Planned state, kept from one run to the next",
         ("Values", "Type", ">Bytes each", "Name"),
-        [(_some(values), text, number_text(size), name) for (text, size, name), values in state.items()],
+        [(_some(values), text, size, name) for (text, size, name), values in state.items()],
     )
-    yield TextTable(
-        "State that the application must supply",
-        (">Value", "Type", ">Bytes", "Name"),
-        [
-            (str(value.index), value.description, number_text(value.size), value.name or "")
-            for value in method.supplied_state
-        ],
-    )
+    supplied = [
+        (str(value.index), value.description, value.size, value.name or "") for value in method.supplied_state
+    ]
+    yield TextTable("State that the application must supply", (">Value", "Type", ">Bytes", "Name"), supplied)
 
 
 def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
@@ -153,7 +128,7 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
         (">#", "Backend", ">Calls", ">Bytes", "Stored", "Compile specs", "Operators"),
         [
             (
-                *(str(number), each.id, number_text(each.calls), number_text(each.size), each.location),
+                *(str(number), each.id, each.calls, each.size, each.location),
                 ", ".join(each.compile_specs),
                 "not known" if each.unread else each.operator_summary,
             )
@@ -164,7 +139,7 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
     yield TextTable(
         "Operators in all delegates",
         ("Backend", "Operator", ">Uses"),
-        [(*names, number_text(count)) for names, count in totals.most_common()] if len(delegates) > 1 else [],
+        [(*names, count) for names, count in totals.most_common()] if len(delegates) > 1 else [],
     )
     yield TextTable(
         "Weights in delegates",
@@ -173,7 +148,7 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
             (
                 *(str(number), weight.use, weight.description),
                 weight.quantization.description if weight.quantization else "",
-                number_text(weight.size),
+                weight.size,
                 _short_key(weight.key or ""),
             )
             for number, each in enumerate(delegates)
@@ -192,9 +167,7 @@ def _kernel_tables(method: MethodReport) -> Iterator[TextTable]:
     others = {name: calls for name, calls in method.operators.items() if name not in fallback}
     titles = "Operators that fell back to kernels", "Other operators" if method.delegates else "Operators"
     for title, operators in zip(titles, (fallback, others), strict=True):
-        yield TextTable(
-            title, ("Operator", ">Calls"), [(name, number_text(n)) for name, n in operators.items()]
-        )
+        yield TextTable(title, ("Operator", ">Calls"), list(operators.items()))
 
 
 def _tensor_tables(method: MethodReport) -> Iterator[TextTable]:
@@ -204,7 +177,7 @@ def _tensor_tables(method: MethodReport) -> Iterator[TextTable]:
         f"Stored tensors{cut}",
         (">Value", "Type", ">Bytes", "Use", "Name"),
         [
-            (str(each.index), each.description, number_text(each.size), each.storage or "", each.name or "")
+            (str(each.index), each.description, each.size, each.storage or "", each.name or "")
             for each in largest
         ],
     )
@@ -221,7 +194,7 @@ def _some(indices: list[int]) -> str:
     return ", ".join(map(str, indices[:_LISTED_INDICES])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
-def _instruction_rows(instruction: Instruction, delegates: Sequence[Delegate]) -> Iterator[tuple[str, ...]]:
+def _instruction_rows(instruction: Instruction, delegates: Sequence[Delegate]) -> Iterator[Row]:
     """The row of an instruction, and one for each operator of the delegate that it calls."""
     results, arguments = (
         ", ".join(operand.text for operand in operands)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pyschema.errors import DecodeError
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import item_at, tensor_size
+from pyschema.executorch.program.segments import payload_references
 from pyschema.executorch.program.tensors import EMBEDDED, Storage, locate, storage_of, stored_tensors
 from pyschema.schema import DataLocation
 
@@ -45,11 +46,7 @@ def _segment_claims(pte: ProgramFile) -> Iterator[_Claim]:
                     name = _CONSTANTS if storage is Storage.CONSTANT else "initial state"
                     yield pte.segment_base + segment.offset + offset, size, name
     whole = [(entry.segment_index, "named data") for entry in program.named_data]
-    for plan in program.execution_plan:
-        references = (delegate.processed for delegate in plan.delegates)
-        whole += [
-            (ref.index, _PAYLOADS) for ref in references if ref and ref.location == DataLocation.SEGMENT
-        ]
+    whole += ((table.index, _PAYLOADS) for table in payload_references(program, DataLocation.SEGMENT))
     for number, name in whole:
         if segment := item_at(program.segments, number):
             yield pte.segment_base + segment.offset, segment.size, name

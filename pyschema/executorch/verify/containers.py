@@ -7,7 +7,7 @@ from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.format.container import SMALLEST_FILE
 from pyschema.executorch.format.dtypes import ITEM_SIZES
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.methods import segments_loaded_later
+from pyschema.executorch.program.segments import segments_loaded_later
 from pyschema.executorch.verify.flatbuffer import misaligned_numbers
 from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, aligned, known, under, whole_name
 from pyschema.flat_tensor_schema import FlatTensor

@@ -1,0 +1,106 @@
+"""Which keys a program may need, and whether the methods and keys of several programs go together."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pyschema.errors import Error
+from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.metadata import is_metadata
+from pyschema.executorch.program.methods import values_of
+from pyschema.executorch.program.tensors import external_names
+from pyschema.executorch.report.delegates import readable_description
+from pyschema.executorch.report.program import external_keys
+from pyschema.schema import ExecutionPlan, Tensor
+from pyschema.support.mapping import same_bytes
+from pyschema.support.wording import listed
+
+_NAMES_SHOWN = 20
+# The exporter names a weight of XNNPACK or Vulkan after the SHA-256 of its bytes.
+_CONTENT_KEY = re.compile(r"(scale_)?[0-9a-f]{64}")
+
+
+class KeyUse(NamedTuple):
+    """The keys that delegates are known to ask for, and whether there is one whose keys are not known."""
+
+    known: set[str]
+    has_unknown: bool
+
+    def may_need(self, key: str | None) -> bool:
+        return self.has_unknown or key in self.known
+
+
+def key_use(pte: ProgramFile) -> KeyUse:
+    """Read the delegates of a program for their keys."""
+    found = [readable_description(pte, delegate) for _, delegate in pte.delegates()]
+    return KeyUse({key for graph in found for key in graph.keys}, any(graph.unchecked for graph in found))
+
+
+def repeated_metadata(pte: ProgramFile, others: Sequence[ProgramFile]) -> set[str | None]:
+    """Name the metadata methods of `pte` that return the same as a namesake in another program."""
+    own = {plan.name: plan for plan in pte.program.execution_plan if is_metadata(plan)}
+    return {
+        plan.name
+        for other in others
+        for plan in other.program.execution_plan
+        if plan.name in own and is_metadata(plan) and _result(other, plan) == _result(pte, own[plan.name])
+    }
+
+
+def _result(pte: ProgramFile, plan: ExecutionPlan) -> list[object]:
+    """List what a metadata method returns, for comparing. A tensor without its bytes equals no other."""
+    result: list[object] = [plan.outputs]
+    for value in values_of(plan):
+        if isinstance(value, Tensor):
+            data = pte.bytes_at_hand(value)
+            result += [TensorLayout.of(value), object() if data is None else data]
+        else:
+            result.append(repr(value))  # Unlike ==, this tells -0.0 from 0.0, and finds NaN equal to NaN.
+    return result
+
+
+def refuse_clashes(programs: Sequence[ProgramFile]) -> None:
+    """Raise one `Error` for all names that two methods have, and all keys that may have two meanings."""
+    clashes = defaultdict(list)
+    for fault, name in (*_name_clashes(programs), *_key_clashes(programs)):
+        clashes[fault].append(repr(name))
+    if clashes:
+        raise Error("\n".join(f"{fault}: {listed(names, _NAMES_SHOWN)}" for fault, names in clashes.items()))
+
+
+def _name_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | None]]:
+    owners: dict[str | None, ProgramFile] = {}
+    for pte in programs:
+        for plan in pte.program.execution_plan:
+            if (owner := owners.get(plan.name)) is pte:
+                yield f"{pte.path} would have two methods of one name", plan.name
+            elif owner is not None:
+                yield (
+                    f"{owner.path} and {pte.path} both have these methods, so drop or rename them",
+                    plan.name,
+                )
+            owners[plan.name] = pte
+
+
+def _key_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | None]]:
+    owners: dict[str | None, tuple[ProgramFile, memoryview | None]] = {}
+    for pte in programs if len(programs) > 1 else ():
+        held = {entry.key: pte.segment(entry.segment_index) for entry in reversed(pte.program.named_data)}
+        hashes = set(filter(_CONTENT_KEY.fullmatch, key_use(pte).known)) - {*external_names(pte.program)}
+        for key, data in (held | dict.fromkeys(external_keys(pte))).items():
+            owner, first = owners.setdefault(key, (pte, data))
+            if owner is pte:
+                continue
+            both = f"{owner.path} and {pte.path}"
+            if first is not None and data is not None:
+                if not same_bytes(first, data):
+                    yield f"{both} have different data under these keys", key
+            elif key not in hashes:
+                yield (
+                    f"{both} both use keys whose data may differ, so run `pyschema merge` on each first",
+                    key,
+                )
