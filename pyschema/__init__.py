@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pyschema.handwritten.binding.codec import Codec as Codec, bind as bind
     from pyschema.project.loading import LoadedMirror as LoadedMirror, load as load
     from pyschema.runtime.binary.limits import Limits as Limits
+    from pyschema.runtime.columns.from_arrow import from_arrow as from_arrow
+    from pyschema.runtime.columns.to_arrow import to_arrow as to_arrow
     from pyschema.runtime.columns.to_numpy import (
         Column as Column,
         group_rows as group_rows,
@@ -45,6 +47,8 @@ _HOMES = {
     "pyschema.handwritten.binding.codec": ["Codec", "bind"],
     "pyschema.project.loading": ["LoadedMirror", "load"],
     "pyschema.runtime.binary.limits": ["Limits"],
+    "pyschema.runtime.columns.from_arrow": ["from_arrow"],
+    "pyschema.runtime.columns.to_arrow": ["to_arrow"],
     "pyschema.runtime.columns.to_numpy": ["Column", "group_rows", "read_columns"],
     "pyschema.runtime.columns.to_tables": ["from_columns"],
     "pyschema.runtime.mirror.base": ["Struct", "Table"],

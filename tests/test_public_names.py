@@ -11,6 +11,7 @@ PUBLIC = {
         Column DecodeError EncodeError Error Limits LoadedMirror SchemaError Struct Table TagOnly
         UnknownMember absent aread_stream buffer_end file_identifier from_columns has_unknown_fields identify
         group_rows is_absent is_stored keep_order load lookup materialize read_columns read_stream Codec bind
+        from_arrow to_arrow
     """,
     "pyschema.executorch": """
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout

@@ -64,6 +64,7 @@ _AS_OPTIONS = {
     "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
     "pyschema.buffer_end(...) on": "To keep them, edit the original file in place from Python",
     "drop_trailing=True": "--drop-trailing",
+    "max_rows=": "--max-rows ",
     "Limits(depth=...)": "--max-depth",
     "Limits(tables=...)": "--max-tables",
     "Limits(decoded_bytes=...)": "--max-decoded-bytes",
@@ -157,12 +158,18 @@ def fault_text(path: str, error: DataError) -> str:
 
 
 @contextmanager
-def reading(path: str) -> Iterator[bytes | memoryview]:
-    """A file's content. Errors about it are worded by `fault_text`."""
+def wording_faults(path: str) -> Iterator[None]:
     try:
-        yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
+        yield
     except DataError as error:
         raise Error(fault_text(path, error)) from None
+
+
+@contextmanager
+def reading(path: str) -> Iterator[bytes | memoryview]:
+    """A file's content. Errors about it are worded by `fault_text`."""
+    with wording_faults(path):
+        yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
 
 
 def writing(path: str) -> AbstractContextManager[BinaryIO]:

@@ -1,4 +1,4 @@
-"""`pyschema decode`: a buffer as JSON."""
+"""`pyschema decode`: buffers as JSON, or as the rows of a table."""
 
 from typing import Any
 
@@ -16,6 +16,7 @@ from pyschema.cli._schema_input import (
     with_options,
     writing,
 )
+from pyschema.cli._tables import names_a_table, write_table
 from pyschema.cli._writing import report
 from pyschema.inspection.verified import roots_in
 from pyschema.runtime.json.encode import stream_json
@@ -28,6 +29,10 @@ from pyschema.support.files import refuse_overwrite
 @click.argument("file", type=FILE)
 @click.option("-o", "--output", type=FILE, default=STANDARD_STREAM, help="Where to write. [default: -]")
 @click.option("--compact", is_flag=True, help="Print one line without spaces.")
+@click.option("--rows", metavar="PATH", help="For a table: a row for each element of this vector.")
+@click.option("--column", "columns", multiple=True, metavar="PATH", help="For a table: take only this part.")
+@click.option("--max-rows", type=click.IntRange(1), metavar="N", help="For a table: stop after N rows.")
+@click.option("--drop-trailing", is_flag=True, help="For a table: leave out bytes that follow a buffer.")
 @with_options(DROP_UNKNOWN, *SCHEMA_OPTIONS, *BUFFER_OPTIONS)
 def command(schema: str, file: str, output: str, compact: bool, drop_unknown: bool, **options: Any) -> None:
     """Verify a buffer and print it as JSON.
@@ -35,11 +40,22 @@ def command(schema: str, file: str, output: str, compact: bool, drop_unknown: bo
     The JSON is exact: `pyschema encode` gives the same values back. With --size-prefixed, every buffer in
     the file is printed, unless --first is given. A file name of - is standard input or output.
 
+    An output named *.parquet, *.arrow or *.csv is a table, with a row for each buffer.
+
     \b
-    Example:
+    Examples:
       pyschema decode monster.fbs orc.bin -o orc.json
+      pyschema decode tick.fbs ticks.log --size-prefixed -o ticks.parquet
     """
     by_schema, indent, is_newer = reading_by(schema, options), None if compact else 2, False
+    asked = ("rows", "columns", "max_rows", "drop_trailing")
+    for_table = {name: options[name] for name in asked if options[name]}
+    if names_a_table(output):
+        return write_table(file, output, by_schema, drop_unknown=drop_unknown, **for_table)
+    if for_table:
+        raise click.UsageError("--rows, --column, --max-rows and --drop-trailing need -o FILE.parquet.")
+    if output.lower().endswith((".jsonl", ".ndjson")):
+        indent = None
     with reading(file) as data, writing(output) as stream:
         for table, _ in roots_in(data, by_schema):
             is_newer |= stream_json(

@@ -17,7 +17,7 @@ _HOT_BY_PACKAGE = {
     "plan": ["kind", "numbers", "text", "vectors", "records", "unions", "keys"],
     "binary": ["buffer", "decode", "builder", "encode", "walk"],
     "views": ["parts"],
-    "columns": ["gathering"],
+    "columns": ["gathering", "batching"],
     "streams": ["messages"],
     "json": ["floats", "encode", "printer", "parser", "decode"],
 }

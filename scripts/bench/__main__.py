@@ -17,6 +17,7 @@ MODULES = (
     "binary_schemas",
     "data_files",
     "any_buffer",
+    "arrow",
     "processes",
     "commands",
     "gate",

@@ -74,6 +74,12 @@ def read_columns(data, limits):
     pyschema.read_columns(Rows.view(data, limits=limits).rows, *paths, "far_name", "far_ints", "long_ints")
 
 
+def read_arrow(data, limits):
+    paths = [field.name for field in dataclasses.fields(Row) if field.name != "next"]
+    options = {"rows": "rows", "drop_unknown": True, "drop_trailing": True, "limits": limits}
+    pyschema.to_arrow([data], Rows, [*paths, "next.next.count"], **options).read_all()
+
+
 WHOLE_READERS = {
     "bytes": lambda data, limits: Rows.from_bytes(data, limits=limits),
     "mapped": read_mapped,
@@ -84,6 +90,7 @@ WHOLE_READERS = {
     "nested": lambda data, limits: Envelope.from_bytes(enveloped(data), limits=limits),
     "materialize": lambda data, limits: pyschema.materialize(Rows.view(data, limits=limits).rows),
     "columns": read_columns,
+    "arrow": read_arrow,
 }
 READERS = WHOLE_READERS | {
     "view": lambda data, limits: walk(Rows.view(data, limits=limits)),

@@ -309,27 +309,32 @@ class Buffer:
         self.need(start, count * item_size, "a vector")
         return start, count
 
-    def string(self, place: i64, is_far: bool) -> str:
+    def locate_string(self, place: i64, is_far: bool) -> tuple[i64, i64]:
+        """The position of a string's first byte, and how many it has."""
         start, count = self.vector(place, is_far, 4, 1)
         if start + count == self.end or self.uint8(start + count):
             raise DecodeError("a string does not end with a NUL byte", "", start - 4)
         self.need(start, count + 1, "a string")
+        return start, count
+
+    def string(self, place: i64, is_far: bool) -> str:
+        start, count = self.locate_string(place, is_far)
         if count < SHARED_FROM or self.is_lazy:
-            return self._text(start, count)
+            return self.text(start, count)
         self.unshared -= count
         if self.unshared >= 0:
             self.spend(count, start)
-            return self._text(start, count)
+            return self.text(start, count)
         shared = self._shared()
         text = shared.get(start)
         if isinstance(text, str):
             self.spend(count // _REPEATED_STRING_DISCOUNT, start)
             return text
         self.spend(count, start)
-        made = shared[start] = self._text(start, count)
+        made = shared[start] = self.text(start, count)
         return made
 
-    def _text(self, start: i64, count: i64) -> str:
+    def text(self, start: i64, count: i64) -> str:
         data = self.copy(start, count)
         try:
             return data.decode()

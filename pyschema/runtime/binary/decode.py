@@ -95,11 +95,17 @@ def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_ident
 def read_root(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:
     """Read a buffer's root table, and mark it if other data follows the buffer."""
     root = read_table(buffer, plan, place, depth)
-    if buffer.after_stated_size or buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
-        trailing = trailing_bytes(buffer, plan)
-        if trailing:
-            mark(root, trailing_bytes=trailing)
+    trailing = count_trailing(buffer, plan)
+    if trailing:
+        mark(root, trailing_bytes=trailing)
     return root
+
+
+def count_trailing(buffer: Buffer, plan: TablePlan) -> int:
+    """How many bytes follow a buffer that was just read whole. The count is negative if that is in doubt."""
+    if buffer.after_stated_size or buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
+        return trailing_bytes(buffer, plan)
+    return 0
 
 
 def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:

@@ -7,19 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from librt.strings import BytesWriter
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from pyschema.runtime.columns.gathering import ColumnReader, Groups, TableReader
+from pyschema.runtime.columns.gathering import Gatherer, gather_rows
+from pyschema.runtime.columns.picking import pick, pick_all
 from pyschema.runtime.plan.arrays import DTYPES
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.numbers import Boolean, Number
-from pyschema.runtime.plan.records import Field, TablePlan
+from pyschema.runtime.plan.records import TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.vectors import NestedBuffer, Vector
 from pyschema.runtime.views.parts import VectorView
 from pyschema.support.pickling import public_in
-
-_INT64 = np.dtype(np.int64)
 
 
 @public_in("pyschema")
@@ -44,10 +43,10 @@ def read_columns(tables: Sequence[object], *paths: str) -> list[Column]:
     if vector is None:
         nothing = np.empty(0, np.int64)
         return [Column(nothing, nothing, nothing) for _ in paths]
-    root = _root_reader(vector, None)
-    readers = [_add_column(root, path) for path in paths]
-    root.read(vector)
-    return [_column(*each) for each in readers]
+    row = Gatherer(vector.element.name, vector.element, None, None)
+    chains = [_pick_column(row, path) for path in paths]
+    gather_rows(row, vector)
+    return [_column(chain, len(vector)) for chain in chains]
 
 
 def group_rows(tables: Sequence[object], *paths: str) -> tuple[list[int], NDArray[np.int64]]:
@@ -55,70 +54,61 @@ def group_rows(tables: Sequence[object], *paths: str) -> tuple[list[int], NDArra
 
     Returns the index of each group's first table, and for each table the number of its group.
     """
-    groups = Groups()
-    if (vector := _vector_of_tables(tables)) is not None:
-        root = _root_reader(vector, groups)
-        for path in paths:
-            if not isinstance(_number_in(_add_column(root, path)[1].field.kind), Number):
-                raise TypeError(f"{path} is not a number or a vector of numbers")
-        root.read(vector)
-    return groups.first_rows, _array(groups.numbers, _INT64)
+    vector = _vector_of_tables(tables)
+    if vector is None:
+        return [], np.empty(0, np.int64)
+    row = Gatherer(vector.element.name, vector.element, None, BytesWriter())
+    for path in paths:
+        if not isinstance(_number_in(_pick_column(row, path)[-1].kind), Number):
+            raise TypeError(f"{path} is not a number or a vector of numbers")
+    first_rows, numbers = gather_rows(row, vector)
+    return first_rows, _array(numbers, np.int64)
 
 
-def _vector_of_tables(tables: Any) -> VectorView | None:
+def _vector_of_tables(tables: Any) -> Any:
     """None for an absent vector, which a view gives as an empty list."""
     if isinstance(tables, VectorView) and isinstance(tables.element, TablePlan):
+        tables.element.resolved()
         return tables
     if len(tables):
         raise TypeError("expected a vector of tables from a view, whole and not a slice of one")
     return None
 
 
-def _root_reader(vector: VectorView, groups: Groups | None) -> TableReader:
-    assert isinstance(vector.element, TablePlan)
-    return TableReader(vector.element.resolved(), groups)
-
-
-def _array(gathered: BytesWriter, dtype: np.dtype[Any]) -> NDArray[Any]:
+def _array(gathered: BytesWriter, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(gathered.getvalue(), dtype).copy()
 
 
-def _add_column(table: TableReader, path: str) -> tuple[TableReader, ColumnReader]:
-    *way, last = _fields_along(table.plan, path)
-    if not isinstance(_number_in(last.kind), Number) and not isinstance(last.kind, (Text, TablePlan)):
+def _pick_column(row: Gatherer, path: str) -> list[Gatherer]:
+    *way, last = chain = pick(row, path)
+    for step in way:
+        if not isinstance(step.kind, TablePlan):
+            raise TypeError(f"{step.name} in {path} is not a table")
+    if isinstance(last.kind, Text):
+        last.strings = []
+    elif isinstance(_number_in(last.kind), Number):
+        pick_all(chain)
+    elif not isinstance(last.kind, TablePlan):
         raise TypeError(f"{path} is not a number, a string, a table or a vector of numbers")
-    for field in way:
-        table = table.branch(field)
-    table.columns.append(ColumnReader(last, table.groups))
-    return table, table.columns[-1]
+    return chain
 
 
 def _number_in(kind: Kind) -> Kind:
     return kind.element if isinstance(kind, Vector) and not isinstance(kind, NestedBuffer) else kind
 
 
-def _column(table: TableReader, reader: ColumnReader) -> Column:
-    kind = reader.field.kind
-    number = _number_in(kind)
-    values: object = reader.strings if isinstance(kind, Text) else None
-    if isinstance(number, Boolean):
-        values = np.frombuffer(reader.numbers.getvalue(), np.uint8) != 0
-    elif isinstance(number, Number):
-        values = _array(reader.numbers, DTYPES[number.code])
-    lengths = None if number is kind else _array(reader.lengths, _INT64)
-    return Column(values, _array(reader.rows, _INT64), lengths, table.has_unknown_fields)
-
-
-def _fields_along(kind: Kind, path: str) -> list[Field]:
-    fields: list[Field] = []
-    for attr in path.split("."):
-        if not isinstance(kind, TablePlan):
-            raise TypeError(f"{'.'.join(field.attr for field in fields)} is not a table")
-        for field in kind.resolved().fields:
-            if field.attr == attr:
-                break
-        else:
-            raise AttributeError(f"{kind.name} has no field {attr!r}")
-        fields.append(field)
-        kind = field.kind
-    return fields
+def _column(chain: list[Gatherer], count: int) -> Column:
+    rows = np.arange(count, dtype=np.int64)
+    for step in chain:
+        if len(step.present):
+            rows = rows[_array(step.present, bool)]
+    last = chain[-1]
+    number = _number_in(last.kind)
+    data = (last if number is last.kind else last.children[0]).data
+    values: object = last.strings
+    if isinstance(number, Number):
+        values = (
+            _array(data, np.uint8) != 0 if isinstance(number, Boolean) else _array(data, DTYPES[number.code])
+        )
+    lengths = None if number is last.kind else _array(last.lengths, np.int64)
+    return Column(values, rows, lengths, chain[-2].has_unknown_fields)

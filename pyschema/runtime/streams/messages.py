@@ -65,6 +65,8 @@ class Messages:
         self.allow_non_utf8 = allow_non_utf8
         self.limits: Final = limits
         self.skips_bulk = False
+        self.reader: Callable[[Buffer], object] | None = None
+        """If this is set, it is handed each message, and no value is made."""
         self.count: i64 = 0
         self.position: i64 = 0
         """Of the next message in the stream."""
@@ -112,6 +114,8 @@ class Messages:
         """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
         buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
         try:
+            if self.reader is not None:
+                return self.reader(buffer)
             value = self._root_table(buffer)
             if buffer.end - buffer.reach > _SMALLEST_MESSAGE and self._covers_messages(buffer, value):
                 raise DecodeError(
@@ -217,3 +221,37 @@ class Messages:
 def _as_bytes(data: Any) -> Any:
     memory = memoryview(data)
     return memory.cast("B") if memory.nbytes else b""
+
+
+@final
+class FromPieces:
+    """Reads ahead in large pieces, which is quicker, for a caller that wants all that the source has."""
+
+    def __init__(self, messages: Messages, read: Callable[[int], bytes | None]) -> None:
+        self.messages: Final = messages
+        self.read: Final = read
+        self.piece = b""
+        self.start: i64 = 0
+        """Of the bytes of the piece that no message has taken yet."""
+
+    def __iter__(self) -> FromPieces:
+        return self
+
+    def __next__(self) -> object:
+        piece, start = self.piece, self.start
+        if start + PREFIX_SIZE <= len(piece):
+            end = start + PREFIX_SIZE + self.messages.checked(int(read_u32_le(piece, start)))
+            if end <= len(piece):
+                self.start = end
+                return self.messages.read(Buffer(piece, None, start, end, self.messages.limits, False))
+        return self.messages.next_from(self._take)
+
+    def _take(self, size: int) -> bytes | None:
+        if self.start == len(self.piece):
+            piece = self.read(PIECE_SIZE)
+            if not piece:
+                return piece
+            self.piece, self.start = piece, 0
+        taken = self.piece[self.start : self.start + size]
+        self.start += len(taken)
+        return taken

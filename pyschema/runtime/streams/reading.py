@@ -20,6 +20,7 @@ from pyschema.runtime.plan.planner import plan_of
 from pyschema.runtime.plan.records import TablePlan
 from pyschema.runtime.streams import messages as stream
 from pyschema.runtime.views.unknown_fields import bytes_after
+from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
     from socket import socket
@@ -112,6 +113,40 @@ def read_stream(
         return cast("Iterator[_Root]", map(messages.next_from, repeat(_read_function(source))))
     step = messages.next_in_map if isinstance(source, mmap) else messages.next_in
     return cast("Iterator[_Root]", map(step, repeat(source)))
+
+
+def is_stream(source: object) -> bool:
+    """Whether something that can be iterated is one source of bytes, rather than a series of buffers."""
+    return isinstance(source, str | os.PathLike) or hasattr(source, "read") or _is_memory(source)
+
+
+def read_ahead(source: Any, messages: stream.Messages, max_size: int | None) -> Iterator[object]:
+    """What `messages` makes of each buffer of a source that `read_stream` takes, which is read to its end."""
+    is_memory = _is_memory(source)
+    messages.max_size = allowed_amount(max_size or None, MAX_BUFFER_SIZE if is_memory else DEFAULT_MAX_SIZE)
+    if not is_memory or isinstance(source, mmap):
+        return stream.FromPieces(messages, _read_function(source))
+    memory, size = memoryview(source).cast("B"), stream.PIECE_SIZE
+    pieces = (bytes(memory[start : start + size]) for start in range(0, len(memory), size))
+    return stream.FromPieces(messages, lambda _: next(pieces, b""))
+
+
+def read_whole(source: Any, max_size: int | None) -> object:
+    """All the bytes of a source that `read_stream` takes."""
+    if isinstance(source, str | os.PathLike):
+        return map_file(source)
+    if _is_memory(source):
+        return source
+    read, longest, data = (
+        _read_function(source),
+        allowed_amount(max_size or None, DEFAULT_MAX_SIZE),
+        bytearray(),
+    )
+    while piece := read(stream.PIECE_SIZE):
+        data += piece
+        if len(data) > longest:
+            raise DecodeError(f"the buffer has more than {longest} bytes; max_size=... raises that limit")
+    return data
 
 
 def _is_memory(source: Any) -> bool:

@@ -1,0 +1,96 @@
+"""Paths and whole tables -> the tree of gatherers that reads them."""
+
+from __future__ import annotations
+
+from typing import assert_never
+
+from pyschema.errors import Error
+from pyschema.runtime.columns.gathering import Gatherer
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import exact
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
+from pyschema.support.wording import suggestion
+
+PLACEHOLDER = "_"
+"""The name of the one column of a table without fields, since Parquet has no empty structs."""
+MOST_LEVELS = 60
+"""Arrow's files nest at most 64 deep."""
+MOST_PARTS = 20_000
+
+_WAY_ON = "name the parts to take with columns=[...], or --column in the shell"
+
+
+class ColumnsError(Error, TypeError):
+    """What was asked for cannot be made into columns."""
+
+
+class NoSuchField(Error, AttributeError):
+    """A path names something that the schema lacks."""
+
+
+def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
+    """What a kind holds, by name. A vector's element and a nested buffer's root have the empty name."""
+    kind = exact(holder)
+    if isinstance(kind, TablePlan | StructPlan):
+        fields = (kind.resolved() if isinstance(kind, TablePlan) else kind).fields
+        return {field.name: (field.kind, field) for field in fields}
+    if isinstance(kind, UnionPlan):
+        return {case.name: (case.kind, None) for case in kind.cases}
+    if isinstance(kind, Vector | FixedArray):
+        return {"": (kind.root if isinstance(kind, NestedBuffer) else kind.element, None)}
+    if isinstance(kind, Number | Text):
+        return {}
+    assert_never(kind)
+
+
+def pick(root: Gatherer, path: str) -> list[Gatherer]:
+    """The gatherers from `root` along a path, whose steps are spelled as in the schema or in the mirror."""
+    chain = [root]
+    for step in path.split("."):
+        while "" in (parts := parts_of(chain[-1].kind)):
+            chain.append(_child(chain[-1], "", *parts[""]))
+        names = {field.attr: name for name, (_, field) in parts.items() if field}
+        if (name := names.get(step, step)) not in parts:
+            hint = f"; {suggestion(step, parts)}" if parts else ""
+            raise NoSuchField(f"{spelled(chain)} has no field {step!r}{hint}")
+        chain.append(_child(chain[-1], name, *parts[name]))
+    return chain
+
+
+def pick_all(chain: list[Gatherer]) -> list[Gatherer]:
+    """Add all that lies below the last gatherer of a chain, and return that gatherer and each one added."""
+    waiting = [chain]
+    for count, way in enumerate(waiting):
+        *above, last = way[len(chain) - 1 :]
+        if isinstance(last.kind, TablePlan) and any(step.kind is last.kind for step in above):
+            reason = f"{last.kind.name} contains itself at {spelled(way)}, and columns cannot"
+            raise ColumnsError(f"{reason}; {_WAY_ON}")
+        if len(way) > MOST_LEVELS or count > MOST_PARTS:
+            reason = f"columns have at most {MOST_LEVELS} levels and {MOST_PARTS:,} parts"
+            raise ColumnsError(f"{spelled(chain)} is too large: {reason}; {_WAY_ON}")
+        waiting += [[*way, _child(last, name, *part)] for name, part in parts_of(last.kind).items()]
+    return [way[-1] for way in waiting]
+
+
+def measure(gatherer: Gatherer) -> int:
+    """Work out the width of a gatherer, and of all below it."""
+    below = sum(map(measure, gatherer.children))
+    if isinstance(gatherer.kind, TablePlan | UnionPlan | NestedBuffer):
+        gatherer.width += below
+    return gatherer.width
+
+
+def _child(parent: Gatherer, name: str, kind: Kind, field: Field | None) -> Gatherer:
+    if name not in parent.members:
+        kind = kind.resolved() if isinstance(kind, TablePlan) else kind
+        parent.members[name] = Gatherer(name, kind, field, parent.shared)
+        parent.children.append(parent.members[name])
+    return parent.members[name]
+
+
+def spelled(chain: list[Gatherer]) -> str:
+    return ".".join(gatherer.name for gatherer in chain if gatherer.name)
