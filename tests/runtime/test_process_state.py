@@ -140,3 +140,34 @@ def test_no_limit_lets_depth_overflow_the_stack(stack_size, depth):
         thread.join()
     """
     assert run_script(script) == ["DecodeError"] * 3 + ["EncodeError"] * 4 + ["DecodeError"] * 3
+
+
+DEEP_EDIT = """
+import sys, threading, pyschema
+from tests.support import load_text
+
+T = load_text("union U { T } table T { n: int; us: [U]; }")["T"]
+sys.setrecursionlimit(10_000)
+value = T(1)
+for _ in range(499):
+    value = T(1, [value])
+data = bytearray(value.to_bytes(limits=pyschema.Limits(depth=500)))
+
+def edit():
+    try:
+        T.view(data, writable=True, limits=pyschema.Limits(depth=int(sys.argv[2]))).n = 2
+        print("edited")
+    except pyschema.EncodeError as error:
+        print(error)
+
+threading.stack_size(int(sys.argv[1]))
+threading.Thread(target=edit).start()
+"""
+
+
+@pytest.mark.parametrize(
+    ("stack", "depth", "outcome"), [(1 << 18, 128, "Limits(depth"), (1 << 19, 500, "edited")]
+)
+def test_the_search_for_shared_parts_keeps_to_the_depth_limit(stack, depth, outcome):
+    command = [sys.executable, "-c", DEEP_EDIT, str(stack), str(depth)]
+    assert outcome in subprocess.run(command, check=True, capture_output=True, text=True).stdout

@@ -9,7 +9,6 @@ from librt.strings import BytesWriter, write_i64_le
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer
-from pyschema.runtime.binary.limits import MAX_DEPTH
 from pyschema.runtime.plan.faults import RECURSION
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import AnyKind
@@ -79,7 +78,7 @@ class Walk:
         self._path = [root.name]
         self._entered.clear()
         try:
-            self._root(buffer, root, size_prefixed, MAX_DEPTH)
+            self._root(buffer, root, size_prefixed, buffer.depth)
         except RecursionError:
             raise DecodeError(RECURSION) from None
 
