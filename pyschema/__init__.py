@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         SchemaError as SchemaError,
     )
     from pyschema.handwritten.binding.codec import Codec as Codec, bind as bind
+    from pyschema.idl.binary.writer import binary_schema as binary_schema
     from pyschema.project.loading import LoadedMirror as LoadedMirror, load as load
     from pyschema.runtime.binary.limits import Limits as Limits
     from pyschema.runtime.columns.from_arrow import from_arrow as from_arrow
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "pyschema.errors": ["DecodeError", "EncodeError", "Error", "SchemaError"],
     "pyschema.handwritten.binding.codec": ["Codec", "bind"],
+    "pyschema.idl.binary.writer": ["binary_schema"],
     "pyschema.project.loading": ["LoadedMirror", "load"],
     "pyschema.runtime.binary.limits": ["Limits"],
     "pyschema.runtime.columns.from_arrow": ["from_arrow"],

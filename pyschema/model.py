@@ -181,6 +181,23 @@ Declaration: TypeAlias = Table | Struct | Enum | Union
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Method(Element):
+    """One call of a service. Its request and response are the qualified names of tables."""
+
+    request: str
+    response: str
+
+    @property
+    def streaming(self) -> str:
+        return self.attributes.get("streaming", "none")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Service(Element):
+    methods: tuple[Method, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class File:
     """One .fbs file, with the root, identifier and extension that it states itself."""
 
@@ -189,6 +206,7 @@ class File:
     includes: tuple[str, ...] = ()
     """The paths of the files that it includes."""
     declarations: tuple[str, ...] = ()
+    services: tuple[Service, ...] = ()
     root: str | None = None
     identifier: str | None = None
     extension: str | None = None

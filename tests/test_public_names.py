@@ -12,6 +12,7 @@ PUBLIC = {
         UnknownMember absent aread_stream buffer_end file_identifier from_columns has_unknown_fields identify
         group_rows is_absent is_stored keep_order load lookup materialize read_columns read_stream Codec bind
         from_arrow to_arrow
+        binary_schema
     """,
     "pyschema.executorch": """
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout

@@ -9,7 +9,7 @@ import click
 
 from pyschema.emit import DefaultVectors
 from pyschema.errors import printable
-from pyschema.project.config import MIRRORS, Config, Language, Project, language_name, require_project
+from pyschema.project.config import GRPC, MIRRORS, Config, Language, Project, language_name, require_project
 from pyschema.project.generating import generate
 from pyschema.project.output import Changes
 
@@ -26,7 +26,15 @@ _MOST_LISTED = 12
     "--lang",
     metavar="L,...",
     multiple=True,
-    help="python for the mirrors (the default), bfbs for a binary schema, or flatc's cpp, ts and others.",
+    help="python for the mirrors (the default), grpc for those with their services, "
+    "bfbs for a binary schema, or flatc's cpp, ts and others.",
+)
+@click.option(
+    "--import",
+    "imports",
+    metavar="FILE=MODULE",
+    multiple=True,
+    help="Take the classes of an included file from a module that has them.",
 )
 @click.option("--arrays/--no-arrays", default=None, help="Make vectors of numbers numpy arrays, or lists.")
 @click.option(
@@ -39,6 +47,7 @@ def command(
     output: str | None,
     include: tuple[str, ...],
     lang: tuple[str, ...],
+    imports: tuple[str, ...],
     arrays: bool | None,
     default_vectors: DefaultVectors | None,
 ) -> None:
@@ -46,7 +55,7 @@ def command(
 
     Without a SCHEMA, [tool.pyschema] in the nearest pyproject.toml says what to write and where.
     A file that pyschema did not write is never overwritten or removed.
-    The folder remembers --arrays and --default-vectors for later runs.
+    The folder remembers --lang grpc, --import, --arrays and --default-vectors for later runs.
 
     \b
     Examples:
@@ -55,13 +64,14 @@ def command(
       pyschema generate monster.fbs -o generated --lang cpp,ts
     """
     languages = list(dict.fromkeys(language_name(name) for names in lang for name in names.split(",")))
-    if (arrays, default_vectors) != (None, None):
+    if imports or (arrays, default_vectors) != (None, None):
+        options = "--import, --arrays and --default-vectors"
         if not schemas:
-            raise click.UsageError(
-                "--arrays and --default-vectors need a SCHEMA; without one, set them in [tool.pyschema]"
-            )
-        if languages and MIRRORS not in languages:
-            raise click.UsageError("--arrays and --default-vectors are for the mirrors; add python to --lang")
+            raise click.UsageError(f"{options} need a SCHEMA; without one, set them in [tool.pyschema]")
+        if languages and {MIRRORS, GRPC}.isdisjoint(languages):
+            raise click.UsageError(f"{options} are for the mirrors; add python to --lang")
+    if not all("=" in pair for pair in imports):
+        raise click.UsageError("--import takes FILE=MODULE, such as time.fbs=basewire.time")
     if not schemas:
         if output is not None or include:
             raise click.UsageError("-o and -I need a SCHEMA; without one, [tool.pyschema] gives the folders")
@@ -69,9 +79,11 @@ def command(
     elif output is None:
         raise click.UsageError("say where to write with -o DIR")
     else:
-        bindings = {name: Language(output) for name in languages if name != MIRRORS}
+        bindings = {name: Language(output) for name in languages if name not in (MIRRORS, GRPC)}
         config = Config(list(schemas), list(include), output, languages=bindings)
-        project = Project(replace(config, arrays=arrays, default_vectors=default_vectors))
+        modules = {file: module for file, _, module in (pair.rpartition("=") for pair in imports)}
+        config = replace(config, imports=modules, arrays=arrays, default_vectors=default_vectors)
+        project = Project(config, grpc=GRPC in languages)
 
     report = [line for changes in generate(project, languages) for line in _report(changes)]
     click.echo("\n".join(map(printable, report)) or "everything is up to date")

@@ -14,7 +14,7 @@ from pyschema.errors import Error
 
 
 class OptionError(Error):
-    """A choice of `modules` or `forms` does not fit the schemas. The message starts with that word."""
+    """An option, such as `modules`, does not fit the schemas. The message starts with its name."""
 
 
 @dataclass(eq=False)
@@ -28,6 +28,8 @@ class Source:
     """Where each of that entry's declarations is."""
     paths: set[PurePath] = field(default_factory=set)
     module: str = ""
+    imported_from: str = ""
+    """The full name of a module of another package that has its classes. Then it has no `module`."""
     roots: dict[str, model.File] = field(default_factory=dict)
     """For each of its tables that is a root, the file whose statement counts."""
 
@@ -43,13 +45,17 @@ class Source:
 class ModuleMap:
     """Assigns each file of some entry schemas to a module of one package."""
 
-    def __init__(self, schemas: Sequence[model.Schema], modules: Mapping[str, str]) -> None:
+    def __init__(
+        self, schemas: Sequence[model.Schema], modules: Mapping[str, str], imports: Mapping[str, str]
+    ) -> None:
         self.sources: list[Source] = []
         self.groups: list[list[Source]] = []
         """The sources, with those that need each other together."""
         self._by_meaning: dict[object, Source] = {}
         self.entries = [self._add(schema) for schema in schemas]
         """For each entry, its sources. Its own comes last."""
+        self._refuse_ambiguity()
+        self._take_imports(imports)
         self._settle_roots(schemas)
         self._name_modules(modules)
 
@@ -85,14 +91,21 @@ class ModuleMap:
                     statements.append((rank, homes[file.root], file.root, file))
         for rank, home, root, file in sorted(statements, key=lambda statement: statement[0]):
             first = home.roots.setdefault(root, file)
-            if rank == 0 and (first.identifier, first.extension) != (file.identifier, file.extension):
+            stated = file.identifier, file.extension
+            if rank == 0 and (first.identifier, first.extension) != stated:
                 raise Error(
                     f"{first.path} and {file.path} both have the root_type {root}, but differ in "
                     "file_identifier or file_extension, and a class can carry only one; "
                     "make them agree, or generate the two into separate folders"
                 )
+            carried = (home.file.identifier, home.file.extension) if home.file.root == root else (None, None)
+            if rank == 0 and home.imported_from and stated != carried:
+                raise OptionError(
+                    f"imports: {file.path} cannot change the file_identifier or file_extension of {root}, "
+                    f"whose class comes from {home.imported_from}"
+                )
 
-    def _name_modules(self, chosen: Mapping[str, str]) -> None:
+    def _refuse_ambiguity(self) -> None:
         by_path: dict[PurePath, Source] = {}
         for source in self.sources:
             for path in source.paths:
@@ -102,26 +115,51 @@ class ModuleMap:
                         f"{source.schema.files[-1].path}, where the types that it uses differ; "
                         "generate the two into separate folders"
                     )
+
+    def _named(self, ending: str, option: str) -> Source:
+        matches = [source for source in self.sources if any(ends_with(path, ending) for path in source.paths)]
+        if len(matches) != 1:
+            known = ", ".join(sorted(source.file.path for source in matches or self.sources))
+            raise OptionError(f"{option}: `{ending}` must name one of these files: {known}")
+        if matches[0].imported_from:
+            raise OptionError(f"{option}: `{ending}` is already imported from {matches[0].imported_from}")
+        return matches[0]
+
+    def _take_imports(self, imports: Mapping[str, str]) -> None:
+        for ending, module in imports.items():
+            source = self._named(ending, "imports")
+            if module and any(module_name(part) != part for part in module.split(".")):
+                raise OptionError(f"imports: `{module}` is not the full name of a module, such as wire.time")
+            if any(source is sources[-1] for sources in self.entries):
+                raise OptionError(
+                    f"imports: {source.name} is a schema to generate, not just an included file"
+                )
+            source.imported_from = module
+        for source in filter(lambda source: source.imported_from, self.sources):
+            for used in (name for part in source.declarations for name in model.referenced_by(part)):
+                if not source.homes[used].imported_from:
+                    raise OptionError(
+                        f"imports: the classes of {source.imported_from} use {used}, which would get a "
+                        f"second class here; name the module of {source.homes[used].name} too"
+                    )
+
+    def _name_modules(self, chosen: Mapping[str, str]) -> None:
         # Names are compared without case, as some file systems do.
         taken: set[str] = set()
         for ending, name in chosen.items():
-            parts = PurePath(ending).parts
-            matches = {source for path, source in by_path.items() if path.parts[-len(parts) :] == parts}
-            if len(matches) != 1:
-                known = ", ".join(sorted(source.file.path for source in matches or self.sources))
-                raise OptionError(f"modules: `{ending}` must name one of these files: {known}")
+            source = self._named(ending, "modules")
             if module_name(name) != name:
                 raise OptionError(
                     f"modules: `{name}` cannot be the name of a module; try `{module_name(name)}`"
                 )
             if name.lower() in taken:
                 raise OptionError(f"modules: `{name}` is given to two files")
-            matches.pop().module = name
+            source.module = name
             taken.add(name.lower())
 
         namesakes = defaultdict(list)
         for source in self.sources:
-            if not source.module:
+            if not source.module and not source.imported_from:
                 namesakes[source.name].append(source)
         wanted = []
         for sources in namesakes.values():
@@ -131,6 +169,11 @@ class ModuleMap:
                 wanted.append(("_".join([*path.parent.parts[common:], path.stem]), source))
         for stem, source in sorted(wanted, key=lambda pair: (module_name(pair[0]) != pair[0], pair[0])):
             source.module = free_module_name(stem, taken)
+
+
+def ends_with(path: str | PurePath, ending: str) -> bool:
+    parts = PurePath(ending).parts
+    return PurePath(path).parts[-len(parts) :] == parts
 
 
 def free_module_name(stem: str, taken: set[str]) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import builtins
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,10 @@ _VOCABULARY = {
         "math": ["inf", "nan"],
         "typing": ["Annotated", "Never", "TypeAlias", "Union", "Unpack"],
         _RUNTIME: runtime.__all__,
+        "pyschema.rpc": [
+            *("AnyChannel", "Context", "Replies", "Reply", "Requests", "Server", "Stub", "serve"),
+            *("stream_stream", "stream_unary", "unary_stream", "unary_unary", "unimplemented"),
+        ],
         "pyschema.static_types": [
             "ArrayView",
             "Buffer",
@@ -45,14 +50,14 @@ _VOCABULARY = {
 
 
 class Origin(NamedTuple):
-    """Where in the package a symbol is imported from."""
+    """Where a symbol is imported from. A module of the same package starts with a dot."""
 
     module: str
     name: str
 
 
 def public_origin(symbol: Symbol) -> Origin:
-    return Origin(symbol.source.module, symbol.public)
+    return Origin(symbol.source.imported_from or f".{symbol.source.module}", symbol.public)
 
 
 class ModuleScope:
@@ -72,6 +77,8 @@ class ModuleScope:
         """By the module that they come from ("" for a plain import): each name, and its name here."""
         self.aliases: dict[Symbol, str] = {}
         """Second names for the types that a field or a builtin hides."""
+        self.waived: set[str] = set()
+        """The lint rules that the module has to break."""
         self.still_builtin = {
             symbol for symbol in own if symbol.name != "_" and hasattr(builtins, symbol.name)
         }
@@ -103,7 +110,9 @@ class ModuleScope:
                 self.aliases[symbol] = self._fresh(name)
             name = self.aliases[symbol]
         if origin := self._foreign.get(symbol):
-            self._imports[f".{origin.module}"].add((origin.name, name))
+            self._imports[origin.module].add((origin.name, name))
+            if symbol.source.imported_from:
+                self.waived.add("I001")  # Its section depends on whose package it is.
         return name
 
     def _fresh(self, wanted: str) -> str:
@@ -117,7 +126,9 @@ class ModuleScope:
         ours: list[str] = []
         relative: list[str] = []
         for module in sorted(filter(None, self._imports), key=_natural):
-            section = relative if module[0] == "." else ours if module.startswith("pyschema") else standard
+            section = (
+                relative if module[0] == "." else standard if module in sys.stdlib_module_names else ours
+            )
             section += _from_import(module, self._imports[module])
         return [["from __future__ import annotations"], standard, ours, relative]
 

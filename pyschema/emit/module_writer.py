@@ -48,6 +48,24 @@ def is_generated(file_name: str, content: bytes) -> bool:
     return re.search(rb"(?im)^(\xef\xbb\xbf)?" + signature, content) is not None
 
 
+def with_header(body: str, name: str, origin: str, command: str, waived: set[str]) -> str:
+    """A module's whole text. Its header waives the lint rules that the schema's own choices break."""
+    header = [
+        comment(f"{SIGNATURE.format(f'{name}.py')} Do not edit it:"),
+        comment(f"change {origin} and run `{command}`."),
+    ]
+    lines = [*header, *body.split("\n")]
+    if not all(fits(line.removesuffix(AS_WRITTEN)) for line in lines):
+        waived |= {"E501"}
+    if not all(map(str.isascii, lines)):
+        waived |= {"RUF001", "RUF002", "RUF003"}
+    if name != name.lower() or not name.isascii():
+        waived |= {"N999"}
+    if waived:
+        header.append(f"# ruff: noqa: {', '.join(sorted({*waived, 'RUF100'}))}")
+    return "\n".join([*header, "", body, ""])
+
+
 class ModuleWriter:
     """Writes one module: what `symbols` defines, if anything, and imports of what it passes on."""
 
@@ -78,35 +96,20 @@ class ModuleWriter:
         foreign = {symbol: public_origin(symbol) for symbol in (*used, *tags)}
         self._scope = ModuleScope(self._own, {**passed_on, **foreign}, attrs)
         self._word = self._scope.word
-        self._waived: set[str] = set()
-        """Lint rules that the schema's own choices break."""
+        self._waived = self._scope.waived
         self._note_names(*attrs, *(symbol.name for symbol in self._own))
 
     def text(self, name: str, origin: str, doc: str, command: str) -> str:
         namespace = quoted(self._namespace) if self._namespace else None
         mirror = call(self._word("Mirror"), format=str(MIRROR_FORMAT), namespace=namespace)
         body = self._body(doc, assignment("__mirror__", mirror))
-
-        header = [
-            comment(f"{SIGNATURE.format(f'{name}.py')} Do not edit it:"),
-            comment(f"change {origin} and run `{command}`."),
-        ]
-        lines = [*header, *body.split("\n")]
-        if not all(fits(line.removesuffix(AS_WRITTEN)) for line in lines):
-            self._waived.add("E501")
-        if not all(map(str.isascii, lines)):
-            self._waived.update(("RUF001", "RUF002", "RUF003"))
-        if name != name.lower() or not name.isascii():
-            self._waived.add("N999")
-        if self._waived:
-            header.append(f"# ruff: noqa: {', '.join(sorted({*self._waived, 'RUF100'}))}")
-        return "\n".join([*header, "", body, ""])
+        return with_header(body, name, origin, command, self._waived)
 
     def _body(self, doc: str, preamble: Block) -> str:
         """Write all below the header. Definitions are made first, since they decide what is imported."""
         definitions, exports = list(self._definitions()), self._exports()
         opening = [docstring(doc), *self._scope.imports(), exports, preamble]
-        return "\n\n\n".join([_joined(opening), *map("\n".join, definitions)])
+        return "\n\n\n".join([joined(opening), *map("\n".join, definitions)])
 
     def _find(self, user: Source, name: str) -> TypeSymbol:
         return self._types[user.homes[name], name]
@@ -170,7 +173,7 @@ class ModuleWriter:
         return statement(call(f"@{self._word('wire')}", *underlying, **facts))
 
     def _class(self, name: str, base: str, doc: str, body: Block) -> Block:
-        inside = _joined([docstring(doc, INDENT), body]) or f"{INDENT}pass"
+        inside = joined([docstring(doc, INDENT), body]) or f"{INDENT}pass"
         return [*statement(f"class {name}({base}):"), inside]
 
     def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
@@ -252,6 +255,6 @@ class ModuleWriter:
         return assignment(target, Group(f"{self._word('Union')}[", classes, "]"))
 
 
-def _joined(blocks: Sequence[Block]) -> str:
+def joined(blocks: Sequence[Block]) -> str:
     """Join the blocks that are not empty, with a blank line between them."""
     return "\n\n".join("\n".join(block) for block in blocks if block)

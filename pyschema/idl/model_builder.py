@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 from pyschema import model
 from pyschema.idl import syntax
@@ -35,7 +36,7 @@ def build_schema(files: list[syntax.File], faults: Faults) -> model.Schema:
 
 
 def _build_file(file: syntax.File, context: Context) -> model.File:
-    names = []
+    names, services = [], []
     identifier = extension = None
     for statement in file.statements:
         if isinstance(statement, syntax.Directive):
@@ -47,7 +48,7 @@ def _build_file(file: syntax.File, context: Context) -> model.File:
                 if (size := len(identifier.encode())) != 4:
                     context.fault(word, f"a file_identifier is exactly 4 bytes, not {size}")
         elif statement.kind == "rpc_service":
-            _check_service(statement, context)
+            services.append(_build_service(statement, context))
         else:
             context.add(_BUILDERS[statement.kind](statement, context))
             names.append(statement.name)
@@ -56,6 +57,7 @@ def _build_file(file: syntax.File, context: Context) -> model.File:
         path=file.path,
         includes=tuple(file.includes),
         declarations=tuple(names),
+        services=tuple(services),
         root=roots[-1] if roots else None,
         identifier=identifier,
         extension=extension,
@@ -63,15 +65,20 @@ def _build_file(file: syntax.File, context: Context) -> model.File:
     )
 
 
-def _check_service(service: syntax.Declaration, context: Context) -> None:
-    seen = set()
-    for method in service.items:
-        if method.name in seen:
-            context.fault(method, f"{quote(service.name)} already has a method {quote(method.name)}")
-        seen.add(method.name)
-        for use, role in ((method.inner, "a request"), (method.type, "a response")):
-            if use:
-                _table_name(use, role, context)
+def _build_service(service: syntax.Declaration, context: Context) -> model.Service:
+    methods: dict[str, model.Method] = {}
+    for item in service.items:
+        if item.name in methods:
+            context.fault(item, f"{quote(service.name)} already has a method {quote(item.name)}")
+        request = item.inner and _table_name(item.inner, "a request", context)
+        response = item.type and _table_name(item.type, "a response", context)
+        methods[item.name] = model.Method(**_element(item), request=request or "", response=response or "")
+    return model.Service(**_element(service), methods=tuple(methods.values()))
+
+
+def _element(part: syntax.Declaration | syntax.Item) -> dict[str, Any]:
+    attributes = {name: attribute.text for name, attribute in part.attributes.items()}
+    return {"name": part.name, "attributes": attributes, "doc": part.doc, "position": part.position}
 
 
 def _table_name(use: syntax.TypeUse, role: str, context: Context) -> str | None:

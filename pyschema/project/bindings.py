@@ -12,7 +12,6 @@ from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.flatc import FlatcError, find_flatc, run_flatc
-from pyschema.idl import parse_with_syntax
 from pyschema.idl.binary.writer import write_binary
 from pyschema.project.config import BINARY_SCHEMA, Language, Project
 from pyschema.project.ledger import EntrySchema, Files, Ledger, read_entry
@@ -58,7 +57,7 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[EntrySchema]
             raise Error(f"{entry.path} has no root_type, and a JSON schema describes a root; add one")
         try:
             if language == BINARY_SCHEMA:
-                files = {f"{entry.path.stem}.bfbs": _binary_schema(entry)}
+                files = {f"{entry.path.stem}.bfbs": write_binary(entry.schema)}
             else:
                 files = _entry_files(run, entry, "--gen-all" in flags or language in _ALL_AT_ONCE)
         except FlatcError as error:
@@ -68,10 +67,6 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[EntrySchema]
             subfolder = f"{subfolder[:-1]}_/" if subfolder else f"{entry.path.stem}/"
         needs.append([subfolder + name for name in files])
     return [{name: everything[name] for name in names} for names in needs]
-
-
-def _binary_schema(entry: EntrySchema) -> bytes:
-    return write_binary(*parse_with_syntax(entry.path, entry.include))
 
 
 def _entry_files(run: Callable[..., Files], entry: EntrySchema, all_at_once: bool) -> Files:
@@ -86,7 +81,7 @@ def _entry_files(run: Callable[..., Files], entry: EntrySchema, all_at_once: boo
         # flatc copies each stored line of a comment into code, so it gets a copy with no line ends in them.
         with tempfile.TemporaryDirectory() as scratch:
             copy = Path(scratch, f"{entry.path.stem}.bfbs")
-            copy.write_bytes(_binary_schema(entry))
+            copy.write_bytes(write_binary(entry.schema))
             return run(copy)
     search = [word for folder in (*entry.include, entry.path.parent) for word in ("-I", folder.absolute())]
     files: Files = {}

@@ -21,8 +21,11 @@ MIRRORS = "python"
 BINARY_SCHEMA = "bfbs"
 """The language that stands for the schema itself in binary, which pyschema writes without flatc."""
 
+GRPC = "grpc"
+"""The language that stands for the mirrors together with the modules for their services."""
+
 _LANGUAGES = (
-    BINARY_SCHEMA,
+    *(BINARY_SCHEMA, GRPC),
     *(MIRRORS, "cpp", "csharp", "dart", "flatc-python", "go", "java", "jsonschema", "kotlin", "kotlin-kmp"),
     *("lobster", "lua", "nim", "php", "rust", "swift", "ts"),
 )
@@ -42,7 +45,7 @@ def language_name(typed: str) -> str:
 class Language:
     """`[tool.pyschema.languages.NAME]`: bindings that flatc writes."""
 
-    output: str
+    output: str = ""
     flags: list[str] = field(default_factory=list)
     committed: bool = True
     """Whether `pyschema check` expects the files to be there and up to date."""
@@ -59,6 +62,8 @@ class Config:
     """The package that gets the mirrors. Without it none are generated."""
     modules: dict[str, str] = field(default_factory=dict)
     """Module names, by the name of the .fbs file or the end of its path."""
+    imports: dict[str, str] = field(default_factory=dict)
+    """The modules that already have the classes of included files, by the same keys."""
     forms: dict[str, Form] = field(default_factory=dict)
     """Python forms of vectors, by `field`, `Table.field` or `namespace.Table.field`."""
     default_vectors: DefaultVectors | None = None
@@ -85,6 +90,8 @@ class Project:
     config: Config
     file: Path | None = None
     """Its pyproject.toml. None if it was given as arguments, whose paths count from the working folder."""
+    grpc: bool = False
+    """Whether the mirrors get modules for their services. It is not among `config.languages`."""
 
     @property
     def folder(self) -> Path:
@@ -159,9 +166,15 @@ def read_project(file: StrPath) -> Project | None:
         languages = {language_name(name): language for name, language in config.languages.items()}
         if MIRRORS in languages:
             raise Error("the mirrors' folder is tool.pyschema.output; flatc's own Python is `flatc-python`")
+        grpc = languages.pop(GRPC, None)
+        if grpc and not (config.output and grpc in (Language(), Language(config.output))):
+            raise Error("`grpc = {}` takes no keys, and writes beside the mirrors in tool.pyschema.output")
     except Error as error:
         raise Error(f"{path}: tool.pyschema.languages: {error}") from None
-    return Project(replace(config, languages=languages), path)
+    for name, language in languages.items():
+        if not language.output:
+            raise Error(f"{path}: tool.pyschema.languages.{name} needs the key `output`")
+    return Project(replace(config, languages=languages), path, grpc is not None)
 
 
 def pyschema_table(content: bytes, path: Path) -> Any:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from pyschema import model
 from pyschema.emit import Mirrored, MirrorPackage, OptionError, Style, emit, is_generated, modules_of
 from pyschema.errors import Error
-from pyschema.project.config import MIRRORS, Project
-from pyschema.project.ledger import EntrySchema, Files, Ledger, read_entry
+from pyschema.project.config import GRPC, MIRRORS, Project
+from pyschema.project.ledger import EntrySchema, Files, Ledger, imports_of_all, read_entry
 from pyschema.project.locking import locked
 from pyschema.project.output import Changes, Plan, carry_out
 
@@ -37,12 +37,13 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
             f"{project.where} needs `{'output' if config.schemas else 'schemas'}` to generate anything"
         )
     for name in languages or ():
-        if name not in configured:
-            key = "`output`" if name == MIRRORS else f"a table [tool.pyschema.languages.{name}] with `output`"
+        if name not in configured and not (name == GRPC and project.grpc):
+            key = "`output`" if name == MIRRORS else f"a table [tool.pyschema.languages.{name}]"
+            key += "" if name in (MIRRORS, GRPC) else " with `output`"
             raise Error(f"{project.where} needs {key} to generate {name}")
 
     entries = [read_entry(path, project.include) for path in project.schemas]
-    chosen = languages or configured
+    chosen = list(dict.fromkeys(MIRRORS if name == GRPC else name for name in languages or configured))
     outputs = (config.output if name == MIRRORS else config.languages[name].output for name in chosen)
     with locked(project.folder / output for output in outputs if output is not None):
         return carry_out(_plan_languages(project, chosen, entries))
@@ -82,6 +83,7 @@ def plan_mirrors(project: Project, entries: Sequence[EntrySchema] = ()) -> Mirro
     if folder is None:
         raise Error(f"{project.where} has no `output`, so there are no generated mirrors")
     ledger = Ledger(folder, MIRRORS)
+    entries = [entry._replace(imports=project.config.imports, grpc=project.grpc) for entry in entries]
     if project.file is None:
         plan, entries = ledger.plan_entries(entries, partial(_produce, project, ledger))
         package = _emit(project, entries, ledger.styles)
@@ -120,15 +122,17 @@ def _emit(
         return emit(
             schemas,
             modules=config.modules,
+            imports=imports_of_all(entries),
             forms=config.forms,
             arrays=bool(config.arrays),
             default_vectors=config.default_vectors or "absent",
             styles=styles,
             stubs=stubs,
+            grpc=[index for index, entry in enumerate(entries) if entry.grpc and not stubs],
             command=config.command,
         )
     except OptionError as error:
-        raise Error(f"{project.where}.{error}") from None
+        raise Error(f"{project.where}.{error}" if project.file else str(error)) from None
 
 
 def _styles(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) -> dict[str, Style]:
@@ -140,7 +144,8 @@ def _styles(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) ->
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     named = set(project.schemas)
     styles: dict[str, Style] = {}
-    for entry, modules in zip(entries, modules_of([entry.schema for entry in entries]), strict=True):
+    all_modules = modules_of([entry.schema for entry in entries], imports_of_all(entries))
+    for entry, modules in zip(entries, all_modules, strict=True):
         for module in modules:
             style = styles.get(module) or ledger.style_of(module) or ledger.style_of(modules[-1]) or Style()
             styles[module] = replace(style, **changes) if entry.path in named else style
@@ -152,7 +157,7 @@ def _produce(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) -
     package = _emit(project, entries, ledger.styles)
     files = _files(project, entries, package, ledger.styles)
     return [
-        {name: text for name, text in files.items() if Path(name).stem in each.modules}
+        {name: text for name, text in files.items() if Path(name).stem in (*each.modules, *each.services)}
         for each in package.entries
     ]
 

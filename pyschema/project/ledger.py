@@ -10,12 +10,12 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from pyschema import model
-from pyschema.emit import Style, module_name
+from pyschema.emit import Style, ends_with, module_name
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.config import Project, find_project
@@ -35,10 +35,22 @@ class EntrySchema(NamedTuple):
     path: Path
     include: Sequence[Path]
     schema: model.Schema
+    imports: Mapping[str, str] = {}
+    grpc: bool = False
 
 
 def read_entry(path: Path, include: Sequence[Path]) -> EntrySchema:
     return EntrySchema(path, include, parse_schema(path, include))
+
+
+def imports_of_all(entries: Iterable[EntrySchema]) -> dict[str, str]:
+    return {ending: module for entry in entries for ending, module in entry.imports.items()}
+
+
+def _imports_of(entry: EntrySchema, imports: Mapping[str, str]) -> dict[str, str]:
+    """Those of `imports` that name a file which the entry includes."""
+    paths = [os.path.abspath(file.path) for file in entry.schema.files[:-1]]
+    return {end: module for end, module in imports.items() if any(ends_with(path, end) for path in paths)}
 
 
 Files: TypeAlias = dict[str, bytes]
@@ -56,6 +68,8 @@ class Listing:
     """The header line or digest of each file. A file that no longer has it counts as the user's."""
     styles: dict[str, Style] = field(default_factory=dict)
     """By module, the options that its mirror was made with, unless they are the defaults."""
+    imports: dict[str, str] = field(default_factory=dict)
+    grpc: bool = False
 
 
 class Ledger:
@@ -63,8 +77,10 @@ class Ledger:
         self._folder = folder
         self._path = folder / f".pyschema-{language}.json"
         self._made_with: dict[str, Style] = {}
-        self._records = self._read() if self._path.exists() else {}
+        self._listed = self._read() if self._path.exists() else {}
         """What was generated from each schema, by the schema's path from the folder."""
+        self._records = {schema: record for schema, record in self._listed.items() if record.files}
+        """Those of which a file is left."""
         self.styles: dict[str, Style] = {}
         """The options of the mirrors that are being generated, by module, for the plan to list."""
 
@@ -80,7 +96,7 @@ class Ledger:
             modules = (name.removesuffix(".py") for name in record.files)
             self._made_with |= {module: record.styles.get(module, Style()) for module in modules}
             record.files = {name: line for name, line in record.files.items() if self._still_has(name, line)}
-        return {schema: record for schema, record in records.items() if record.files}
+        return records
 
     def _still_has(self, name: str, line: str) -> bool:
         path = self._folder / name
@@ -98,6 +114,15 @@ class Ledger:
         """Give the options that a listed mirror was made with, even if its file is missing now."""
         return self._made_with.get(module)
 
+    def as_before(self, entry: EntrySchema) -> EntrySchema:
+        """Add to an entry the options of earlier runs that apply to it."""
+        record = self._listed.get(self._relative(entry.path), Listing([], {}))
+        known = {
+            end: name for listing in (*self._listed.values(), record) for end, name in listing.imports.items()
+        }
+        imports = {**_imports_of(entry, known), **entry.imports}
+        return entry._replace(imports=imports, grpc=entry.grpc or record.grpc)
+
     def named_runs(self) -> Iterator[tuple[Path, list[Path], list[Path]]]:
         """Yield each schema that was named on a command line, with its include folders and its files."""
         for schema, record in self._records.items():
@@ -106,7 +131,7 @@ class Ledger:
                 yield self._located(schema), include, [self._folder / name for name in record.files]
 
     def plan_configured(self, project: Project, files: Files) -> Plan:
-        return self._plan({self._key(project): ([], files)}, self.claim(project, files))
+        return self._plan({self._key(project): (Listing([], {}), files)}, self.claim(project, files))
 
     def claim(self, project: Project, names: Iterable[str]) -> list[str]:
         """Refuse files that another project generates. Return this project's keys from before it moved."""
@@ -134,7 +159,7 @@ class Ledger:
 
         Earlier entries that share files with these are generated again with them, so that they still fit.
         """
-        asked = {self._relative(entry.path): entry for entry in entries}
+        asked = {self._relative(entry.path): self.as_before(entry) for entry in entries}
         outputs = produce(list(asked.values()))
         wanted = {name for files in outputs for name in files}
         stems = {module_name(Path(file.path).stem) for entry in entries for file in entry.schema.files}
@@ -152,8 +177,12 @@ class Ledger:
                 if any(os.path.dirname(schema) == os.path.dirname(other) for other in asked):
                     dropped.append(schema)
             elif any(name in wanted or any(stem in name for stem in stems) for name in record.files):
-                together[schema] = read_entry(path, [self._located(folder) for folder in record.include])
+                include = [self._located(folder) for folder in record.include]
+                together[schema] = self.as_before(read_entry(path, include))
         together |= asked
+        # A file has one set of classes in a folder, so the latest word on where they are holds for all.
+        imports = imports_of_all([*together.values(), *entries])
+        together = {schema: entry._replace(imports=imports) for schema, entry in together.items()}
         if list(together) != list(asked):
             outputs = produce(list(together.values()))
 
@@ -164,19 +193,21 @@ class Ledger:
                     f"{self._folder / min(lost)} was generated for {entry.path}, from another file of "
                     "the same name; name both schemas in one command, or use another folder"
                 )
-            fresh[schema] = [self._relative(folder) for folder in entry.include], files
+            folders = [self._relative(folder) for folder in entry.include]
+            fresh[schema] = Listing(folders, {}, {}, _imports_of(entry, imports), entry.grpc), files
         return self._plan(fresh, dropped), list(together.values())
 
-    def _plan(self, fresh: Mapping[str, tuple[list[str], Files]], dropped: Sequence[str]) -> Plan:
+    def _plan(self, fresh: Mapping[str, tuple[Listing, Files]], dropped: Sequence[str]) -> Plan:
         records = {schema: record for schema, record in self._records.items() if schema not in dropped}
         contents: dict[Path, bytes] = {}
-        for schema, (include, files) in fresh.items():
+        for schema, (listing, files) in fresh.items():
             styles = {
                 module: style
                 for module, style in sorted(self.styles.items())
                 if f"{module}.py" in files and style != Style()
             }
-            records[schema] = Listing(include, {name: _mark(files[name]) for name in sorted(files)}, styles)
+            marks = {name: _mark(files[name]) for name in sorted(files)}
+            records[schema] = replace(listing, files=marks, styles=styles)
             contents.update((self._folder / name, content) for name, content in files.items())
         listed = {self._folder / name for record in records.values() for name in record.files}
         text = json.dumps({schema: _as_json(record) for schema, record in records.items()}, indent=2)
@@ -194,7 +225,7 @@ class Ledger:
 
 
 def _as_json(record: Listing) -> dict[str, object]:
-    return {key: value for key, value in asdict(record).items() if value or key != "styles"}
+    return {key: value for key, value in asdict(record).items() if value or key in ("include", "files")}
 
 
 def _mark(content: bytes) -> str:

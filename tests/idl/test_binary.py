@@ -5,13 +5,14 @@ import random
 import pytest
 
 import pyschema
+from pyschema import model
 from pyschema.checks.compare import differences
 from pyschema.flatc import run_flatc
-from pyschema.idl import parse_schema, parse_with_syntax
+from pyschema.idl import parse_schema
 from pyschema.idl.binary import tables
 from pyschema.idl.binary.stated import read_tables, stated_schema
 from pyschema.idl.binary.writer import write_binary
-from tests.support import CORPUS, ROOT, corpus_files, need_module, run_cli
+from tests.support import CORPUS, ROOT, corpus_files, load_text, need_module, run_cli
 
 ZOO = ROOT / "tests/support/zoo.fbs"
 SHOP = """
@@ -27,7 +28,7 @@ file_identifier "SHOP";
 
 
 def ours(path, include=()):
-    return write_binary(*parse_with_syntax(path, include))
+    return write_binary(parse_schema(path, include))
 
 
 def flatcs(path, folder, *flags):
@@ -167,3 +168,33 @@ def test_an_mcap_recording_is_read_by_its_embedded_schema(shop, tmp_path):
             pyschema.load(schema.data)[schema.name].from_bytes(each.data) for schema, _, each in messages
         ]
     assert [(item.name, item.cents) for item in items] == [("fig", 1), ("fig", 2), ("fig", 3)]
+
+
+def test_the_classes_alone_give_a_binary_schema_that_flatc_and_load_take(shop, tmp_path):
+    Item = pyschema.load(shop).root
+    data = Item(name="fig", cents=3).to_bytes()
+    (tmp_path / "made.bfbs").write_bytes(pyschema.binary_schema(Item))
+    (tmp_path / "item.bin").write_bytes(data)
+    run_flatc(["--json", "--strict-json", "made.bfbs", "--", "item.bin"], cwd=tmp_path)
+    assert Item.from_json((tmp_path / "item.json").read_text()) == Item.from_bytes(data)
+    assert not differences(parse_schema(shop), read(pyschema.binary_schema(Item)))
+
+
+@pytest.mark.parametrize("forms", [{}, {"letter": "bytes"}])
+def test_a_binary_schema_of_classes_has_what_its_root_leads_to(forms):
+    mirror = pyschema.load(ZOO, forms=forms)
+    for name, declaration in mirror.schema.declarations.items():
+        if isinstance(declaration, model.Table):
+            made = read(pyschema.binary_schema(mirror[name]))
+            assert made.root == name
+            assert [field.name for field in made.declarations[name].fields] == [
+                field.name for field in sorted(declaration.fields, key=lambda field: field.id)
+            ]
+    with pytest.raises(TypeError, match="class of a mirror's table"):
+        pyschema.binary_schema(mirror["Pair"])
+
+
+def test_a_nested_buffer_that_is_held_as_bytes_is_bytes_in_the_binary_schema():
+    text = 'table Inner {} table T { raw: [ubyte] (nested_flatbuffer: "Inner"); }'
+    T = load_text(text, forms={"raw": "bytes"})["T"]
+    assert pyschema.load(pyschema.binary_schema(T)).root().raw == b""

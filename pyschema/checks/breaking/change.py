@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_type_hints
 
-from pyschema.checks.breaking.versions import Method, Version
 from pyschema.errors import Position
-from pyschema.model import Declaration, Element
+from pyschema.model import Declaration, Element, Schema
 from pyschema.support.rules import Level, Rule
 
 KEEP_THE_NAME = "Keep the old name, or update whatever uses it and waive this."
@@ -25,10 +24,10 @@ class Absent(NamedTuple):
 @dataclass(frozen=True)
 class Change:
     subject: str
-    old: Element | Method | Absent
-    new: Element | Method | Absent
-    old_schema: Version
-    new_schema: Version
+    old: Element | Absent
+    new: Element | Absent
+    old_schema: Schema
+    new_schema: Schema
     owner: Declaration | None = None
     """The new version of the type that holds a field or member."""
     context: str = ""

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, rule
 from pyschema.checks.breaking.storage import alignment, content, is_stored_alike, keeps_its_type
-from pyschema.checks.breaking.versions import Method
 from pyschema.checks.compare import spell_default
-from pyschema.model import Field, Member, Named, Scalar, Table, Vector, element_of
+from pyschema.model import Field, Member, Method, Named, Scalar, Table, Vector, element_of
 
 _NEW_FIELD = "Deprecate the field as it was, and add a new one at the end of the table."
 

@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from pyschema.checks.breaking.git_revision import Revision
-from pyschema.checks.breaking.versions import Version, read_version
 from pyschema.checks.settings import check_settings
 from pyschema.errors import Diagnostic, Error, Position, SchemaError
+from pyschema.idl import parse_schema
 from pyschema.idl.schema_files import read_file
+from pyschema.model import Schema
 from pyschema.project.config import Config, Project, pyschema_table
 from pyschema.project.toml_tables import read_table
 from pyschema.support.rules import shown
@@ -29,8 +30,8 @@ class History:
     def __init__(
         self, revision: Revision, project: Project, named: Sequence[Path], include: Sequence[Path]
     ) -> None:
-        self.old: list[Version] = []
-        self.new: list[Version] = []
+        self.old: list[Schema] = []
+        self.new: list[Schema] = []
         self.notes: list[str] = []
         self._revision = revision
         former = _projects_then(revision, project)
@@ -48,14 +49,14 @@ class History:
         absent = (Path(path) for path in sorted(_files_of(self.old)) if not revision.has(path))
         self.notes += [_untracked(path) for path in absent if revision.is_unkept(path)]
 
-    def _read_old(self, path: Path) -> Version:
-        return read_version(path, self._old_include, self._revision.read)
+    def _read_old(self, path: Path) -> Schema:
+        return parse_schema(path, self._old_include, read=self._revision.read)
 
     def _add(self, path: Path) -> None:
         revision = self._revision
         # A path that is in neither version is a mistake, which parsing reports.
         if path.exists() or not revision.has(path):
-            self.new.append(read_version(path, self._include))
+            self.new.append(parse_schema(path, self._include))
         if revision.has(path):
             try:
                 self.old.append(self._read_old(path))
@@ -95,7 +96,7 @@ class History:
                     self.old.append(self._read_old_include(path, past, version))
                     covered |= {os.path.abspath(past), *_files_of(self.old[-1:])}
 
-    def _read_old_include(self, path: Path, past: Path, includer: Version) -> Version:
+    def _read_old_include(self, path: Path, past: Path, includer: Schema) -> Schema:
         """A file that relies on what its includer declares is read there, with its old text."""
         with suppress(SchemaError):
             return self._read_old(past)
@@ -108,7 +109,7 @@ class History:
 
         entry = includer.files[-1].path
         try:
-            mixed = read_version(entry, self._include, read)
+            mixed = parse_schema(entry, self._include, read=read)
         except SchemaError as error:
             what = f"which as it was at {self._revision.ref} is valid neither by itself nor there"
             raise self._invalid_then(
@@ -132,11 +133,11 @@ def _untracked(path: Path) -> str:
     return f"git does not track {shown(path)}, so no change to it can show"
 
 
-def _files_of(versions: Iterable[Version]) -> set[str]:
+def _files_of(versions: Iterable[Schema]) -> set[str]:
     return {os.path.abspath(file.path) for version in versions for file in version.files}
 
 
-def _marks(versions: Iterable[Version]) -> set[str]:
+def _marks(versions: Iterable[Schema]) -> set[str]:
     """Return the qualified names and the file identifiers that some schemas declare."""
     files = [file for version in versions for file in version.files]
     identifiers = {f'"{file.identifier}"' for file in files if file.identifier}

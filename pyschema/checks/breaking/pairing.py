@@ -14,10 +14,9 @@ from pyschema.checks.breaking.change import KEEP_THE_NAME, OR_DECLARE, UNDO
 from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
 from pyschema.checks.breaking.slots import TYPE_REPLACED, Comparison
 from pyschema.checks.breaking.type_rules import declaration_changed
-from pyschema.checks.breaking.versions import Version
 from pyschema.checks.report import locate
 from pyschema.errors import Position
-from pyschema.model import File, kind_of, parts_of, referenced_by, short_name
+from pyschema.model import File, Schema, kind_of, parts_of, referenced_by, short_name
 from pyschema.support.rules import Finding, Rule, shown
 
 SCHEMA_REMOVED = Rule("schema-removed", "wire", "Keep the schema while its buffers exist." + OR_DECLARE)
@@ -45,7 +44,7 @@ SCHEMA_RENAMED = Rule("schema-renamed", "source", KEEP_THE_NAME)
 
 
 def breaking_changes(
-    old: Iterable[Version], new: Iterable[Version], renames: Mapping[str, str], *, same_schema: bool = False
+    old: Iterable[Schema], new: Iterable[Schema], renames: Mapping[str, str], *, same_schema: bool = False
 ) -> list[Finding]:
     """Return the findings of every level.
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Generic, TypeVar
 
-from pyschema.checks.breaking.versions import Method, Version
 from pyschema.checks.declarations import reached_from
-from pyschema.model import Declaration, File
+from pyschema.model import Declaration, File, Method, Schema
 
 _Item = TypeVar("_Item")
 
@@ -24,14 +23,14 @@ class Placed(Generic[_Item]):
     name: str
     """The qualified name. A file goes by that of its root, if it has one."""
     item: _Item = field(compare=False)
-    schema: Version = field(compare=False)
+    schema: Schema = field(compare=False)
     """A schema that has it, in which the names that it uses are looked up."""
 
 
 Declared = Placed[Declaration]
 
 
-def declared(name: str, schema: Version) -> Declared:
+def declared(name: str, schema: Schema) -> Declared:
     """Return the type that a name means in a schema."""
     declaration = schema.declarations[name]
     assert declaration.position is not None
@@ -41,7 +40,7 @@ def declared(name: str, schema: Version) -> Declared:
 class Pool:
     """The files, types and methods of some schemas, each once however many schemas include it."""
 
-    def __init__(self, schemas: Iterable[Version]) -> None:
+    def __init__(self, schemas: Iterable[Schema]) -> None:
         self.schemas = {os.path.abspath(schema.files[-1].path): schema for schema in schemas}
         self.files: dict[str, Placed[File]] = {}
         self.types: list[Declared] = []
@@ -52,9 +51,9 @@ class Pool:
                     self.files[path] = Placed(path, file.root or "", file, schema)
                     self.types += (declared(name, schema) for name in file.declarations)
                     self.methods += (
-                        Placed(path, name, method, schema)
-                        for name, method in schema.methods.items()
-                        if method.position.file == file.path
+                        Placed(path, f"{service.name}.{method.name}", method, schema)
+                        for service in file.services
+                        for method in service.methods
                     )
         self.types.sort(key=lambda type_: (type_.name, type_.file))  # So that the layout decides nothing.
         self.roots = [file for file in self.files.values() if file.name]

@@ -10,9 +10,9 @@ from pyschema.checks.breaking import field_rules, pairing, slots, type_rules
 from pyschema.checks.breaking.git_revision import Revision
 from pyschema.checks.breaking.history import History, dated
 from pyschema.checks.breaking.two_trees import read_both
-from pyschema.checks.breaking.versions import Version
 from pyschema.checks.report import Report, Waiver, check_waivers
 from pyschema.errors import Error
+from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, require_project
 from pyschema.project.toml_tables import read_table
 from pyschema.support.files import file_identity
@@ -82,8 +82,8 @@ def compare_history(
 def _compare(
     report: Report,
     project: Project,
-    old: Sequence[Version],
-    new: Sequence[Version],
+    old: Sequence[Schema],
+    new: Sequence[Schema],
     level: Level | None,
     ref: str = "",
     is_whole: bool = False,

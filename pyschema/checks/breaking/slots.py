@@ -11,12 +11,12 @@ from pyschema.checks.breaking import field_rules, type_rules
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
 from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
 from pyschema.checks.breaking.storage import by_old_name, container, grouping, layout_fault, leaves
-from pyschema.checks.breaking.versions import Method
 from pyschema.model import (
     Declaration,
     Enum,
     Field,
     Member,
+    Method,
     Named,
     Struct,
     Table,

@@ -6,11 +6,12 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyschema.checks.breaking.versions import Version, read_version
+from pyschema.idl import parse_schema
+from pyschema.model import Schema
 from pyschema.project.config import Project, find_project
 
 
-def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -> tuple[Version, Version]:
+def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -> tuple[Schema, Schema]:
     """Read each schema with `include`, and with the folders that the nearest project above it configures.
 
     A schema outside any project borrows the other's folders, or else those of the `current` project.
@@ -24,8 +25,8 @@ def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -
     old_include = [*include, *(old_project or new_project or current).include]
     new_include = [*include, *(new_project or old_project or current).include]
     return (
-        read_version(old, _own_first(old_include, old_top, new_top)),
-        read_version(new, _own_first(new_include, new_top, old_top)),
+        parse_schema(old, _own_first(old_include, old_top, new_top)),
+        parse_schema(new, _own_first(new_include, new_top, old_top)),
     )
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import traceback
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from pyschema.checks.compare import differences
@@ -56,6 +58,12 @@ class ImportedMirror:
         }
         self.part_positions = cache(_part_positions)
 
+    def is_imported(self, cls: type) -> bool:
+        """Whether a class is another package's, which `imports` names."""
+        return cls.__module__.partition(".")[0] in {
+            name.partition(".")[0] for name in self.entry.mirror.imported
+        }
+
     def findings(self) -> Iterator[Finding]:
         """Bytes are exchanged only with classes that agree with the schema, since samples must fit them."""
         is_binary = self.entry.schema.is_binary
@@ -66,10 +74,12 @@ class ImportedMirror:
             name: as_written(path.read_bytes()).decode(errors="replace") for name, path in self.paths.items()
         }
         try:
-            modules = list(import_sources(texts).values())
+            modules = [*map(import_module, self.entry.mirror.imported), *import_sources(texts).values()]
             self.classes = classes_of(modules)
             root = self.classes.get(reflected.root or "")
-            imported = schema_of(modules, root if root and facts_of(root).root else None)
+            imported = schema_of(
+                modules, root if root and (facts_of(root).root or self.is_imported(root)) else None
+            )
         except Exception as error:  # An edited module can raise anything.
             message = f"the mirror cannot be imported: {type(error).__name__}: {getattr(error, 'msg', error)}"
             yield CLASSES_DIFFER.finding(self.entry.mirror.module, message, self.raised_at(error))
@@ -112,6 +122,8 @@ class ImportedMirror:
         cls = self.classes.get(name)
         module = cls.__module__.rpartition(".")[2] if cls else self.entry.mirror.classes.get(name, [""])[0]
         path = self.paths.get(module, self.paths[self.entry.mirror.module])
+        if cls and self.is_imported(cls):
+            path = Path(inspect.getfile(cls))
         source = self.sources.read(path).member(cls.__name__) if cls else None
         if cls is None or not isinstance(source, Scope):
             return Position(str(path)), in_schema

@@ -11,6 +11,7 @@ from pyschema.checks.drift import handwritten_mirror
 from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
 from pyschema.checks.report import Report, check_waivers
 from pyschema.checks.settings import check_settings
+from pyschema.emit import is_generated
 from pyschema.errors import Error, Position
 from pyschema.handwritten import pairing
 from pyschema.handwritten.source.classes import Reader, SourceModule
@@ -24,6 +25,8 @@ from pyschema.support.wording import counted
 
 RULES = rules_in(Rule, pairing, handwritten_mirror)
 """The rules for hand-written mirrors, which alone can be waived."""
+
+_IMPORTED_FIX = "Run `{{regenerate}}`, and install {} in the version that was made from the included files."
 
 
 def check_project(start: StrPath = ".") -> Report:
@@ -79,7 +82,7 @@ def _check_listed(
     for path, given in mirrors.items():
         files = list(dict.fromkeys(file for name in given for file in mirror_files(name, base)))
         generated = [file for file in files if b"\n__mirror__ = " in file.read_bytes()]
-        if generated and all(file in generated or file.name == "__init__.py" for file in files):
+        if generated and all(file in generated or _goes_with_mirrors(file) for file in files):
             if _check_named_generated(report, path, generated, include):
                 continue
             why = f"generating {shown(path)} writes no {shown(generated[0])}"
@@ -94,6 +97,10 @@ def _check_listed(
     report.add(sorted(unique.values(), key=lambda finding: finding.position[:2]), settings.waivers)
     report.notes += dict.fromkeys(note for mirror in checked for note in mirror.notes())
     report.notes += unfollowed_code(sources)
+
+
+def _goes_with_mirrors(file: Path) -> bool:
+    return file.name == "__init__.py" or is_generated(file.name, file.read_bytes())
 
 
 def _check_named_generated(
@@ -133,7 +140,8 @@ def _check_generated(
         entry = next(entry for entry in plan.entries if entry.path.resolve() == only[0].resolve())
         if entry.mirror.module not in (file.stem for file in only[1]):
             return False
-        files = {path: text for path, text in plan.files.items() if path.stem in entry.mirror.modules}
+        modules = (*entry.mirror.modules, *entry.mirror.services)
+        files = {path: text for path, text in plan.files.items() if path.stem in modules}
         plan = replace(plan, files=files, stale=[], entries=[entry])
     origins = {
         plan.folder / f"{module}.py": Position(at.file)
@@ -144,7 +152,12 @@ def _check_generated(
     found = list(stale_files(plan, origins))
     for entry in plan.entries:
         mirror = ImportedMirror(entry, plan.folder, project.include)
-        found += mirror.findings()
+        found += (
+            replace(finding, fix=_IMPORTED_FIX.format(", ".join(entry.mirror.imported)))
+            if entry.mirror.imported and finding.rule == "classes-differ"
+            else finding
+            for finding in mirror.findings()
+        )
         report.notes += mirror.notes
     report.add(to_run(command, found))
     if not only:

@@ -2,26 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, assert_type
+from typing import assert_type
 
 import flatbuffers
 
 from pyschema import model
-from pyschema.idl import syntax
 from pyschema.idl.binary import tables
 from pyschema.idl.binary.tables import BaseType, Features
 from pyschema.idl.field_rules import is_union
+from pyschema.runtime.mirror.base import Table
+from pyschema.runtime.mirror.classes import schema_of
 
 _OFFSET_SIZE = 4
 
 
-def write_binary(schema: model.Schema, files: Sequence[syntax.File]) -> bytes:
-    """The bytes of a .bfbs. `files` supplies the services, which the model lacks."""
+def binary_schema(root: type[Table]) -> bytes:
+    """The bytes of a .bfbs with this table as its root, made from the classes that the table leads to."""
+    if not (isinstance(root, type) and issubclass(root, Table)):
+        raise TypeError(f"a binary schema needs the class of a mirror's table, not {root!r}")
+    schema = schema_of([], root)
+    declarations = dict(schema.declarations)
+    for name, table in declarations.items():
+        if isinstance(table, model.Table):  # A nested buffer that is held as bytes leads to no class.
+            fields = (
+                field if field.nested in declarations else replace(field, nested=None)
+                for field in table.fields
+            )
+            declarations[name] = replace(table, fields=tuple(fields))
+    return write_binary(replace(schema, declarations=declarations))
+
+
+def write_binary(schema: model.Schema) -> bytes:
+    """The bytes of a .bfbs."""
     writer = _Writer(schema)
-    statements = (statement for file in files for statement in file.statements)
-    services = (each for each in statements if isinstance(each, syntax.Declaration))
     objects = list(map(writer.record, writer.records))
     stored = tables.Schema(
         objects=objects,
@@ -29,7 +44,9 @@ def write_binary(schema: model.Schema, files: Sequence[syntax.File]) -> bytes:
         file_ident=schema.identifier or "",
         file_ext=schema.extension or "",
         root_table=tables.Object(schema.root, []) if schema.root else None,
-        services=[_service(each, objects, writer.indices) for each in services if each.kind == "rpc_service"],
+        services=[
+            _service(service, objects, writer.indices) for file in schema.files for service in file.services
+        ],
         advanced_features=writer.features,
     )
     data = bytearray(stored.to_bytes())
@@ -48,18 +65,18 @@ def _point_at_root(data: bytearray, index: int) -> None:
 
 
 def _service(
-    service: syntax.Declaration, objects: list[tables.Object], indices: Mapping[str, int]
+    service: model.Service, objects: list[tables.Object], indices: Mapping[str, int]
 ) -> tables.Service:
-    def reference(use: Any) -> tables.Object:
-        return objects[indices[use.target.name]]
-
-    def attributes(part: syntax.Declaration | syntax.Item) -> list[tables.KeyValue]:
-        return _pairs({name: attribute.text for name, attribute in part.attributes.items()})
-
     calls = [
-        tables.Call(it.name, reference(it.inner), reference(it.type), attributes(it)) for it in service.items
+        tables.Call(
+            call.name,
+            objects[indices[call.request]],
+            objects[indices[call.response]],
+            _pairs(call.attributes),
+        )
+        for call in service.methods
     ]
-    return tables.Service(service.name, calls, attributes(service), _lines(service.doc))
+    return tables.Service(service.name, calls, _pairs(service.attributes), _lines(service.doc))
 
 
 class _Writer:

@@ -59,10 +59,11 @@ def describe(cls: type) -> Description:
     return cls.__description__  # type: ignore[no-any-return]
 
 
-def classes_of(modules: Iterable[ModuleType]) -> dict[str, type]:
-    """By qualified name, the classes in mirror modules and all that those use. A union's is its tags."""
+def classes_of(modules: Iterable[ModuleType], root: type | None = None) -> dict[str, type]:
+    """By qualified name, `root`, the classes of mirrors, and all that those use. A union's is its tags."""
     found: dict[str, type] = {}
     queue = [value for module in modules for value in vars(module).values() if _is_mirror_class(value)]
+    queue += [root] if root else []
     for cls in queue:
         name = reference_to(cls).name
         if name not in found:
@@ -76,7 +77,7 @@ def classes_of(modules: Iterable[ModuleType]) -> dict[str, type]:
 def schema_of(modules: ModuleType | Iterable[ModuleType], root: type | None = None) -> model.Schema:
     """The model of mirror modules. The root is `root`, or else a root table that the last module defines."""
     listed = [modules] if isinstance(modules, ModuleType) else list(modules)
-    classes = classes_of(listed)
+    classes = classes_of(listed, root)
     declarations = {name: describe(cls).declaration for name, cls in classes.items()}
     own = (cls for cls in classes.values() if cls.__module__ == listed[-1].__name__)
     root = root or next((cls for cls in own if facts_of(cls).root), None)

@@ -9,7 +9,7 @@ import pytest
 
 from pyschema.checks.breaking.pairing import breaking_changes
 from pyschema.checks.breaking.run import compare_history
-from pyschema.checks.breaking.versions import read_version
+from pyschema.idl import parse_schema
 from tests.checks.breaking.test_comparison import CASES
 from tests.checks.breaking.test_history import CONFIG, commit, git, write
 
@@ -71,7 +71,7 @@ def put(files):
 
 def read(files):
     put(files)
-    return [read_version(path, ["inc", "schema"]) for path in files if path.startswith("schema")]
+    return [parse_schema(path, ["inc", "schema"]) for path in files if path.startswith("schema")]
 
 
 def wire(findings):
