@@ -41,8 +41,21 @@ class Outline(NamedTuple):
     """A field of the graph that points to bytes which nothing here reads."""
 
 
+class FieldRoles(NamedTuple):
+    """What some fields of a schema, named as `Table.field`, are to its graphs."""
+
+    storage: Collection[str]
+    """The fields that say where bytes are kept, or that are no part of the graph."""
+    wiring: Collection[str]
+    """The fields whose content the outline gives."""
+    described: Collection[str]
+    """The fields that the description of a node shows."""
+    debug: Collection[str]
+    memory_plan: Collection[str] = ()
+
+
 class Backend(NamedTuple):
-    """How to read and change a backend's payloads. Fields of its schema are named as `Table.field`."""
+    """How to read and change a backend's payloads."""
 
     name: str
     magic: bytes
@@ -53,11 +66,4 @@ class Backend(NamedTuple):
     outline: Callable[[Any, DelegateDescription], Outline]
     set_key: Callable[[Any, int, str, int], None]
     """Gives the constant of that number in a graph another key and size."""
-    storage_fields: Collection[str]
-    """The fields that say where bytes are kept."""
-    wiring_fields: Collection[str]
-    """The fields whose content the outline gives."""
-    described_fields: Collection[str]
-    """The fields that the description of a node shows."""
-    debug_fields: Collection[str]
-    memory_plan_fields: Collection[str] = ()
+    fields: FieldRoles

@@ -8,7 +8,7 @@ from dataclasses import fields
 from pyschema import is_absent
 from pyschema import vulkan_schema as vk
 from pyschema.errors import DecodeError
-from pyschema.executorch.backends.backend import Backend, Node, Outline, Step
+from pyschema.executorch.backends.backend import Backend, FieldRoles, Node, Outline, Step
 from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
@@ -124,22 +124,17 @@ def _node(table: vk.VkValue, tensor: DelegateTensor | None) -> Node:
     return Node(value_text(table.value), table)
 
 
-VULKAN: Backend = Backend(
-    name="VulkanBackend",
-    magic=b"VH00",
-    read=read,
-    describe=describe,
-    outline=outline,
-    set_key=set_key,
-    storage_fields=("VkGraph.constants", "VkTensor.constant_id"),
-    wiring_fields=(
+_FIELDS = FieldRoles(
+    storage=("VkGraph.constants", "VkTensor.constant_id"),
+    wiring=(
         *("VkGraph.chain", "VkGraph.values", "VkGraph.input_ids", "VkGraph.output_ids"),
         *("OperatorCall.name", "OperatorCall.args", "ValueList.items"),
     ),
-    described_fields=(
+    described=(
         *("VkValue.value", "VkTensor.datatype", "VkTensor.dims"),
         *("Int.int_val", "Bool.bool_val", "Double.double_val", "SymInt.value"),
     ),
-    debug_fields=("OperatorCall.node_id",),
-    memory_plan_fields=("VkTensor.mem_obj_id",),
+    debug=("OperatorCall.node_id",),
+    memory_plan=("VkTensor.mem_obj_id",),
 )
+VULKAN: Backend = Backend("VulkanBackend", b"VH00", read, describe, outline, set_key, _FIELDS)

@@ -12,7 +12,7 @@ from typing import get_args
 from pyschema import Table, UnknownMember
 from pyschema import xnnpack_schema as xnn
 from pyschema.errors import DecodeError
-from pyschema.executorch.backends.backend import Backend, Node, Outline, Step
+from pyschema.executorch.backends.backend import Backend, FieldRoles, Node, Outline, Step
 from pyschema.executorch.backends.description import (
     DelegateDescription,
     DelegateOperator,
@@ -191,22 +191,17 @@ def _id_fields() -> list[str]:
     ]
 
 
-XNNPACK: Backend = Backend(
-    name="XnnpackBackend",
-    magic=b"XH00",
-    read=read,
-    describe=describe,
-    outline=outline,
-    set_key=set_key,
-    storage_fields=(
+_FIELDS = FieldRoles(
+    storage=(
         *("XNNGraph.constant_data", "XNNGraph.constant_buffer", "XNNGraph.mem_buffer_sizes"),
         *("XNNTensorValue.constant_buffer_idx", "PerChannelQuant.scale", "PerChannelQuant.scale_buffer_idx"),
         *(f"PerChannelGroupQuant.{name}" for name in ("scale", "scale_bf16", "scale_buffer_idx")),
     ),
-    wiring_fields=(
+    wiring=(
         *("XNNGraph.xnodes", "XNNGraph.xvalues", "XNNGraph.input_ids", "XNNGraph.output_ids"),
         *("XNNTensorValue.id_out", *_id_fields()),
     ),
-    described_fields=("XValue.xvalue_union", "XNNTensorValue.dims", "XNNTensorValue.num_dims"),
-    debug_fields=("XNode.debug_handle",),
+    described=("XValue.xvalue_union", "XNNTensorValue.dims", "XNNTensorValue.num_dims"),
+    debug=("XNode.debug_handle",),
 )
+XNNPACK: Backend = Backend("XnnpackBackend", b"XH00", read, describe, outline, set_key, _FIELDS)

@@ -5,19 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pyschema import flat_tensor_schema as current
-from pyschema import (
-    from_columns,
-    group_rows,
-    has_unknown_fields,
-    is_absent,
-    materialize,
-    read_columns,
-)
+from pyschema import from_columns, group_rows, has_unknown_fields, is_absent, materialize, read_columns
 from pyschema.errors import DecodeError
 from pyschema.executorch.data.key_index import Index
 from pyschema.executorch.format.container import (
@@ -34,14 +27,7 @@ from pyschema.executorch.format.layout import TensorLayout
 from pyschema.support.files import StrPath
 from pyschema.support.mapping import map_file
 
-
-class _Rows(NamedTuple):
-    keys: list[str]
-    offsets: Array
-    sizes: Array
-    segments: Array
-    layout_numbers: Array
-    layouts: list[TensorLayout | None]
+_ABSENT = "is absent, and the runtime needs it"
 
 
 def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
@@ -57,20 +43,19 @@ def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
         check_version(root.version)
         for name in ("tensors", "segments") if legacy else ("segments", "named_data"):
             if is_absent(getattr(root, name)):
-                raise DecodeError("is absent, and the runtime needs it", f"FlatTensor.{name}")
+                raise DecodeError(_ABSENT, f"FlatTensor.{name}")
         offsets, sizes = _read_segments(root, data)
         if legacy:
-            rows = _join(
-                _read_rows(root, "tensors", "fully_qualified_name", "", offsets, sizes),
-                _read_rows(root, "named_data", "key", None, offsets, sizes),
-            )
-        else:
-            rows = _read_rows(root, "named_data", "key", "tensor_layout.", offsets, sizes)
-    spare = None
-    if len(sizes) and len(sizes) - 1 not in rows.segments:
-        spare = data[offsets[-1] : offsets[-1] + sizes[-1]]
-    columns = (rows.offsets + base).data, rows.sizes.data, rows.layout_numbers.data
-    return Index(os.fspath(path), buffer, rows.keys, *columns, rows.layouts, base, header, legacy, spare)
+            root = _in_todays_layout(root, offsets, sizes)
+            offsets, sizes = _read_segments(root, data)
+        keys, segments = _read_keys(root.named_data, len(sizes))
+        spare = None
+        if len(sizes) and len(sizes) - 1 not in segments and not legacy:
+            spare = data[offsets[-1] : offsets[-1] + sizes[-1]]
+        starts, sizes = offsets.take(segments) + base, sizes.take(segments)
+        numbers, layouts = _read_layouts(root.named_data, sizes)
+    columns = starts.data, sizes.data, numbers.data
+    return Index(os.fspath(path), buffer, keys, *columns, layouts, base, header, legacy, spare)
 
 
 def has_newer_fields(index: Index) -> bool:
@@ -119,66 +104,66 @@ def _read_segments(root: Any, data: memoryview) -> tuple[Array, Array]:
     return offsets.view(np.int64), sizes.view(np.int64)
 
 
-def _read_rows(
-    root: Any, name: str, key_field: str, layout_at: str | None, offsets: Array, sizes: Array
-) -> _Rows:
-    """The keys of one vector of the root. `layout_at` leads to the fields of any layouts."""
-    tables = getattr(root, name)
+def _in_todays_layout(old: Any, offsets: Array, sizes: Array) -> Any:
+    """Give a view of a 0.6 root as today's. Its tensors shared a segment, and each gets one of its own."""
+    segments, tensors = list(map(current.DataSegment, offsets.tolist(), sizes.tolist())), []
+    for row, tensor in enumerate(map(materialize, old.tensors)):
+        with at(f"FlatTensor.tensors[{row}]"):
+            layout, index = _layout_of(tensor), tensor.segment_index
+            if tensor.fully_qualified_name is None:
+                raise DecodeError(_ABSENT, "fully_qualified_name")
+            if index >= len(sizes):
+                raise DecodeError(f"is out of range: there are {len(sizes)} segments", "segment_index")
+            if tensor.offset + layout.nbytes > segments[index].size:
+                reason = f"{layout} takes {layout.nbytes} bytes, which run past the end of its segment"
+                raise DecodeError(reason, "offset")
+        tensors.append(current.NamedData(tensor.fully_qualified_name, len(segments), _table_of(layout)))
+        segments.append(current.DataSegment(segments[index].offset + tensor.offset, layout.nbytes))
+    _read_keys(old.named_data, len(sizes))
+    blobs = [current.NamedData(blob.key, blob.segment_index) for blob in old.named_data]
+    return current.FlatTensor.view(current.FlatTensor(0, segments, tensors + blobs).to_bytes())
 
-    def refuse(wrong: Array, field: str, reason: str) -> None:
-        if wrong.any():
-            raise DecodeError(reason, f"FlatTensor.{name}[{wrong.argmax()}].{field}")
 
-    keys, segments = read_columns(tables, key_field, "segment_index")
-    if len(keys.rows) < len(tables):
-        refuse(~np.isin(np.arange(len(tables)), keys.rows), key_field, "is absent, and the runtime needs it")
-    refuse(
-        segments.values >= len(sizes), "segment_index", f"is out of range: there are {len(sizes)} segments"
-    )
-    offsets, sizes = offsets.take(segments.values), sizes.take(segments.values)
+def _read_keys(entries: Any, segment_count: int) -> tuple[list[str], Array]:
+    """Give the key of each entry, and the number of its segment."""
+    keys, segments = read_columns(entries, "key", "segment_index")
+    if len(keys.rows) < len(entries):
+        row = np.setdiff1d(np.arange(len(entries)), keys.rows)[0]
+        raise DecodeError(_ABSENT, f"FlatTensor.named_data[{row}].key")
+    if (wrong := segments.values >= segment_count).any():
+        reason = f"is out of range: there are {segment_count} segments"
+        raise DecodeError(reason, f"FlatTensor.named_data[{wrong.argmax()}].segment_index")
+    return list(keys.values), segments.values
 
-    paths = [] if layout_at is None else [layout_at + field for field in TensorLayout._fields]
-    first_rows, numbers = group_rows(tables, *paths)
+
+def _read_layouts(entries: Any, sizes: Array) -> tuple[Array, list[TensorLayout | None]]:
+    """Give each entry's number among the different layouts, and those. Each must fit in its size."""
+    first_rows, numbers = group_rows(entries, *(f"tensor_layout.{field}" for field in TensorLayout._fields))
     layouts: list[TensorLayout | None] = []
     for row in first_rows:
-        entry = materialize(tables[row])
-        try:
-            layouts.append(None if layout_at is None else _layout_of(entry, layout_at))
-        except DecodeError as error:
-            raise DecodeError(error.reason, f"FlatTensor.{name}[{row}].{layout_at}{error.path}") from None
+        table = materialize(entries[row]).tensor_layout
+        with at(f"FlatTensor.named_data[{row}].tensor_layout"):
+            layouts.append(table and _layout_of(table))
     needed = [layout.nbytes if layout and layout.scalar_type in ITEM_SIZES else 0 for layout in layouts]
-    nbytes = np.array(needed, np.int64).take(numbers)
-
-    if name == "tensors":  # These share a segment, each at an offset of its own.
-        inner = read_columns(tables, "offset")[0].values.astype(np.uint64)
-        refuse(inner > sizes.view(np.uint64), "offset", "lies past the end of its segment")
-        offsets, sizes = offsets + inner.view(np.int64), sizes - inner.view(np.int64)
-        known = [layout is None or layout.scalar_type in ITEM_SIZES for layout in layouts]
-        refuse(~np.array(known, bool).take(numbers), "scalar_type", "is unknown, so the tensor's size is too")
-    if (short := nbytes > sizes).any():
+    if (short := np.array(needed, np.int64).take(numbers) > sizes).any():
         row = int(short.argmax())
-        reason = f"{keys.values[row]!r} is {layouts[numbers[row]]}, which takes {nbytes[row]} bytes"
-        refuse(short, f"{layout_at}sizes", f"{reason}, but its segment has only {sizes[row]}")
-    sizes = nbytes if name == "tensors" else sizes
-    return _Rows(list(keys.values), offsets, sizes, segments.values, numbers, layouts)
+        reason = f"{entries[row].key!r} is {layouts[numbers[row]]}, which takes {needed[numbers[row]]} bytes"
+        path = f"FlatTensor.named_data[{row}].tensor_layout.sizes"
+        raise DecodeError(f"{reason}, but its segment has only {sizes[row]}", path)
+    return numbers, layouts
 
 
-def _layout_of(entry: Any, layout_at: str) -> TensorLayout | None:
-    table = entry.tensor_layout if layout_at else entry
-    if table is None:
-        return None
+def _layout_of(table: Any) -> TensorLayout:
     for field in ("sizes", "dim_order"):
         if is_absent(getattr(table, field)):
-            raise DecodeError("is absent, and the runtime needs it", field)
+            raise DecodeError(_ABSENT, field)
     layout = TensorLayout.of(table)
     layout.check()
     return layout
 
 
-def _join(tensors: _Rows, blobs: _Rows) -> _Rows:
-    blobs = blobs._replace(layout_numbers=blobs.layout_numbers + len(tensors.layouts))
-    columns = (np.concatenate(pair) for pair in zip(tensors[1:5], blobs[1:5], strict=True))
-    return _Rows(tensors.keys + blobs.keys, *columns, tensors.layouts + blobs.layouts)  # type: ignore[arg-type,call-arg]
+def _table_of(layout: TensorLayout) -> current.TensorLayout:
+    return current.TensorLayout(layout.scalar_type, list(layout.sizes), list(layout.dim_order))
 
 
 def encode_index(
@@ -190,10 +175,7 @@ def encode_index(
     sizes: Sequence[int],
 ) -> bytes:
     """The FlatBuffer for keys, each with the numbers of its segment and layout, and for those segments."""
-    tables = [
-        layout and current.TensorLayout(layout.scalar_type, list(layout.sizes), list(layout.dim_order))
-        for layout in layouts
-    ]
+    tables = [layout and _table_of(layout) for layout in layouts]
     tensor_layout = list(map(tables.__getitem__, layout_numbers))
     return current.FlatTensor(
         segments=from_columns(current.DataSegment, offset=offsets, size=sizes),

@@ -20,7 +20,7 @@ _Suite = bundled.BundledMethodTestSuite
 def compare_bundles(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     """Compare all that lies around the programs. A .pte file counts as a bundle without test cases."""
     old, new = _root(a), _root(b)
-    walk = scope.walk(["BundledProgram.method_test_suites"])
+    walk = scope.walk("BundledProgram.method_test_suites")
     if old and new:
         scope.add_changes("bundle", walk.changes(old, new))
     ours, theirs = _suites(old), _suites(new)
@@ -52,7 +52,7 @@ def _suites(root: bundled.BundledProgram | None) -> dict[str, _Suite]:
 
 def _compare_suites(name: str, files: list[ProgramFile], old: _Suite, new: _Suite, scope: DiffScope) -> None:
     group = f"{name}: test cases"
-    scope.add_changes(name, scope.walk(["Tensor.data"]).changes(old, new), group)
+    scope.add_changes(name, scope.walk("Tensor.data").changes(old, new), group)
     ours, theirs = _tensors(name, files[0], old), _tensors(name, files[1], new)
     for label, tensor in ours.items():
         if label in theirs and (outcome := value_difference(tensor, theirs[label], scope.tolerance)):

@@ -1,29 +1,112 @@
-"""Whether a program holds the weights of a checkpoint, by the same facts that `replace` goes by."""
+"""Comparing a checkpoint or data file with another by key, or with a program by the facts of `replace`."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from pyschema.executorch.diff.scope import MISSING_WEIGHTS, DiffScope
-from pyschema.executorch.diff.weights import compare_weights, value_difference
+from pyschema.errors import Error
+from pyschema.executorch.data.any_format import Weights
+from pyschema.executorch.data.checkpoint import read_checkpoint
+from pyschema.executorch.diff.scope import DEBUG_INFO, MISSING_WEIGHTS, WEIGHTS, DiffScope
+from pyschema.executorch.diff.weights import compare_by_key, compare_weights, value_difference
+from pyschema.executorch.format.container import FileKind
+from pyschema.executorch.format.contents import Converted
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.place import Place, key_place
+from pyschema.executorch.program.place import HASHED_KEY, Place, key_place
 from pyschema.executorch.weights.arrangements import Source
 from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, account_for
-from pyschema.executorch.weights.inventory import arrays_at, places_of
-from pyschema.executorch.weights.weight_map import WeightMap, value_digest
+from pyschema.executorch.weights.inventory import arrays_at, blob_views, places_of
+from pyschema.executorch.weights.matching import find_sources
+from pyschema.executorch.weights.weight_map import WeightMap, given_map, value_digest
 from pyschema.inspection.diff.differences import Change
+from pyschema.inspection.diff.value_text import change_text
+from pyschema.support.files import StrPath
+from pyschema.support.mapping import map_file, same_bytes
 
 _Side = TypeVar("_Side")
 
 _NOT_HELD = "the program does not hold it as it is, but may have computed something from it; give --map"
 
 
+def compare_keyed_files(first: StrPath, second: StrPath, scope: DiffScope) -> None:
+    """Compare two files key by key. Metadata and dim orders count only if both files have one format."""
+    a, b = read_checkpoint(first), read_checkpoint(second)
+    is_one_format = set(a.files.values()) - {None} == set(b.files.values()) - {None}
+    old, new = _places_by_key(a), _places_by_key(b)
+    for key in a.unusable | b.unusable:
+        old.pop(key, None)
+        new.pop(key, None)
+    data, checkpoint = (old, new) if FileKind.DATA in a.files.values() else (new, old)
+    by_value, left_out = (0, 0) if is_one_format else _take_out_delegated(data, checkpoint, scope)
+    compare_by_key(old, new, scope, with_order=is_one_format)
+    _report_unreadable(a, b.files, scope)
+    _report_unreadable(b, a.files, scope)
+    if is_one_format and DEBUG_INFO not in scope.ignored:
+        for name in a.metadata | b.metadata:
+            if (ours := a.metadata.get(name)) != (theirs := b.metadata.get(name)):
+                scope.found.add(f"metadata {name}", change_text(ours, theirs))
+    if by_value or left_out:
+        scope.state_extent(len(old.keys() & new.keys()), by_value, left_out)
+
+
+def compare_with_program(
+    pte: ProgramFile, path: StrPath, weight_map: WeightMap | StrPath | None, scope: DiffScope, is_first: bool
+) -> None:
+    """Compare a program, which `is_first` if it is file A, with the checkpoint at `path`."""
+    if WEIGHTS in scope.ignored:
+        raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
+    checkpoint, weight_map = read_checkpoint(path), given_map(weight_map)
+    _report_unreadable(checkpoint, (), scope)
+    if weight_map:
+        checkpoint.entries = weight_map.with_ties(checkpoint.entries)
+    _ProgramComparison(pte, _places_by_key(checkpoint), scope, is_first).run(weight_map)
+
+
+def _places_by_key(weights: Weights) -> dict[str, Place]:
+    places = {}
+    for key, (layout, content, _) in weights.entries.items():
+        assert not isinstance(content, Converted)
+        places[key] = Place(key, layout, content, name=key)
+    return places
+
+
+def _report_unreadable(weights: Weights, other_files: Collection[str], scope: DiffScope) -> None:
+    """Record what could not be read. Fields of a newer schema cannot differ from those of an equal file."""
+    for key, reason in weights.unusable.items():
+        scope.cannot_compare(MISSING_WEIGHTS, key, f"{reason}; save it as another type")
+    for path in weights.newer:
+        if not any(same_bytes(map_file(path), map_file(twin)) for twin in other_files):
+            scope.meet_unknown(f"a part of {path}")
+
+
+def _take_out_delegated(
+    data: dict[str, Place], checkpoint: dict[str, Place], scope: DiffScope
+) -> tuple[int, int]:
+    """Remove a data file's weights of delegates, and the tensors of a checkpoint that those are or may be.
+
+    Returns how many tensors were found in them, and how many keys could not be compared.
+    """
+    places = [data.pop(key) for key in list(data) if not data[key].layout and HASHED_KEY.fullmatch(key)]
+    arrays = {key: tensor.array() for key, tensor in checkpoint.items() if tensor.is_numeric}
+    matches = find_sources(blob_views(places, arrays), arrays) if places else {}
+    found = {source.key for sources in matches.values() for source in sources if not source.cut} - data.keys()
+    known = {place for place, _ in matches}
+    unknown = [place.label for place in places if place not in known]
+    if unknown:
+        unknown = [key for key in checkpoint if key not in data and key not in found] + unknown
+    for key in unknown:
+        reason = "a data file does not say what a delegate's weights are; compare its program"
+        scope.cannot_compare(MISSING_WEIGHTS, key, reason)
+    for key in (*found, *unknown):
+        checkpoint.pop(key, None)
+    return len(found), len(unknown)
+
+
 @dataclass
-class CheckpointComparison:
+class _ProgramComparison:
     pte: ProgramFile
     checkpoint: Mapping[str, Place]
     scope: DiffScope

@@ -64,7 +64,7 @@ def _compare_options(subject: str, a: s.BackendDelegate, b: s.BackendDelegate, s
         if old.get(key) != new.get(key):
             scope.found.add(f"{subject}: compile spec {key}", change_text(old.get(key), new.get(key)))
     reported = ["BackendDelegate.compile_specs"] if old != new else []
-    scope.add_changes(subject, scope.walk(reported).changes(a, b))
+    scope.add_changes(subject, scope.walk(*reported).changes(a, b))
 
 
 def _compare_payloads(subject: str, method: str, a: _Delegate, b: _Delegate, scope: DiffScope) -> None:

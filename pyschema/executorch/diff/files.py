@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pyschema.errors import Error
 from pyschema.executorch.data.map import open_data
 from pyschema.executorch.diff.programs import compare_programs
-from pyschema.executorch.diff.scope import WEIGHTS, DiffScope
+from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.format.container import FileKind, file_kind
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.report.delegates import readable_description
@@ -75,14 +75,15 @@ def diff_files(
         with _open_program(a, data[0], scope) as first, _open_program(b, data[1], scope) as second:
             compare_programs(first, second, scope)
     elif FileKind.PROGRAM in kinds:
+        from pyschema.executorch.diff.checkpoints import compare_with_program
+
         side = kinds.index(FileKind.PROGRAM)
         with _open_program(paths[side], data[side], scope) as pte:
-            _compare_with_checkpoint(pte, paths[1 - side], map, scope, is_first=side == 0)
+            compare_with_program(pte, paths[1 - side], map, scope, is_first=side == 0)
     else:
-        from pyschema.executorch.data.checkpoint import read_checkpoint
-        from pyschema.executorch.diff.keyed_files import compare_keyed_files
+        from pyschema.executorch.diff.checkpoints import compare_keyed_files
 
-        compare_keyed_files(read_checkpoint(a), read_checkpoint(b), scope)
+        compare_keyed_files(a, b, scope)
     return scope.found
 
 
@@ -91,23 +92,6 @@ def _kind(path: StrPath) -> FileKind:
     if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
         return FileKind.SAFETENSORS
     return file_kind(path, *FileKind)
-
-
-def _compare_with_checkpoint(
-    pte: ProgramFile, path: StrPath, weight_map: WeightMap | StrPath | None, scope: DiffScope, is_first: bool
-) -> None:
-    from pyschema.executorch.data.checkpoint import read_checkpoint
-    from pyschema.executorch.diff.checkpoints import CheckpointComparison
-    from pyschema.executorch.diff.keyed_files import places_by_key, report_unreadable
-    from pyschema.executorch.weights.weight_map import given_map
-
-    if WEIGHTS in scope.ignored:
-        raise Error("a program and a checkpoint have only weights to compare, so those cannot be ignored")
-    checkpoint, weight_map = read_checkpoint(path), given_map(weight_map)
-    report_unreadable(checkpoint, (), scope)
-    if weight_map:
-        checkpoint.entries = weight_map.with_ties(checkpoint.entries)
-    CheckpointComparison(pte, places_by_key(checkpoint), scope, is_first).run(weight_map)
 
 
 def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:

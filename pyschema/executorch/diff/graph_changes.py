@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 from pyschema.executorch.diff.graphs import Graph
-from pyschema.executorch.diff.pairing import GraphPairing, Rewiring
-from pyschema.executorch.diff.scope import DiffScope
+from pyschema.executorch.diff.pairing import GraphPairing
+from pyschema.executorch.diff.scope import STORAGE_FIELDS, DiffScope
 from pyschema.executorch.diff.weights import compare_weights
 from pyschema.executorch.program.place import Place
-from pyschema.inspection.diff.values import FieldChange
+from pyschema.inspection.diff.values import Differ, FieldChange
 from pyschema.support.wording import counted
 
 _PLANNED_SIZES = "ExecutionPlan.non_const_buffer_sizes"
@@ -28,13 +28,13 @@ def compare_structure(
 
     `is_same_data` says whether both were read from equal bytes, in which case nothing unknown can differ.
     """
-    walk = scope.walk(a.fields.apart, a.fields.canonical, a.fields.parts)
+    walk = _walk(a, scope)
     changes = walk.changes(a.root, b.root)
     if walk.unknown and not is_same_data():
         scope.meet_unknown(a.label, walk.unknown)
     writer = _ChangeDescriber(a, b, scope)
     pairing = None
-    if structural := [change for change in changes if change.pair.field not in a.fields.parts]:
+    if structural := [change for change in changes if change.pair.field not in a.parts]:
         pairing, before = GraphPairing(a, b), len(scope.found.differences)
         writer.explain(pairing)
         has_lone_weights = any(None in pair for pair in _weight_pairs(a, b, pairing))
@@ -69,6 +69,12 @@ def _weight_pairs(
     yield from ((None, weight) for new in unpaired.values() for weight in new.values())
 
 
+def _walk(graph: Graph, scope: DiffScope, *elsewhere: str) -> Differ:
+    waived = (name for name, part in graph.parts.items() if part in scope.ignored)
+    ignored = STORAGE_FIELDS.union(graph.fields.storage, waived, elsewhere)
+    return Differ(ignored=ignored, canonical=graph.canonical)
+
+
 class _ChangeDescriber:
     """Puts the differences between two graphs into words."""
 
@@ -76,7 +82,7 @@ class _ChangeDescriber:
         self.a = a
         self.b = b
         self.found = scope.found
-        self.walk = scope.walk([*a.fields.apart, *a.fields.wiring], a.fields.canonical, a.fields.parts)
+        self.walk = _walk(a, scope, *a.fields.wiring)
         self.walk.searches_ignored = False
         self.aside: dict[str, list[str]] = defaultdict(list)
 
@@ -100,7 +106,7 @@ class _ChangeDescriber:
         if change.pair.field == _PLANNED_SIZES and isinstance(old, list) and old[1:] != new[1:]:
             self.aside["planned bytes"].append(f"{old[1:]} -> {new[1:]}")
         else:
-            part = self.a.fields.parts[change.pair.field]
+            part = self.a.parts[change.pair.field]
             self.aside[part.replace("-", " ")].append(f"{place}: {change.detail}")
 
     def summarize(self) -> None:
@@ -119,7 +125,7 @@ class _ChangeDescriber:
             # A step or value is one table inside another, and the way through the outer one says nothing.
             path = change.pair.path
             place = path if subject is None else f"{subject}, {path.split('.', 1)[-1]}"
-            if change.pair.field in self.a.fields.parts:
+            if change.pair.field in self.a.parts:
                 self.set_aside(place, change)
             elif not (is_described and change.pair.field in self.a.fields.described):
                 self._add(place, change.detail, group)
@@ -136,33 +142,29 @@ class _ChangeDescriber:
                 if before != after:
                     self._add(f"{role} {position}", f"{before} -> {after}", f"{role}s")
                     covered.add((ours, theirs))
-        for rewiring in pairing.rewired_ends:
-            self._add(rewiring.role, self._rewiring_text(rewiring), "inputs and outputs")
+        for role, detail in pairing.rewired[None]:
+            self._add(role, detail, "inputs and outputs")
         return covered
 
     def _step(self, pairing: GraphPairing, ours: int | None, theirs: int | None) -> None:
         a, b, noun = self.a, self.b, self.a.step_noun
         group = f"{noun}s"
+        if ours is None and theirs is not None:
+            self._add(f"new {noun} {theirs}", f"added {b.spelled(theirs)}", group)
+        if theirs is None and ours is not None:
+            self._add(f"{noun} {ours}", f"removed {a.spelled(ours)}", group)
         if ours is None or theirs is None:
-            if ours is not None:
-                self._add(f"{noun} {ours}", f"removed {a.spelled(ours)}", group)
-            if theirs is not None:
-                self._add(f"new {noun} {theirs}", f"added {b.spelled(theirs)}", group)
             return
         old, new = a.steps[ours], b.steps[theirs]
         if not pairing.have_same_roles(ours, theirs):
             self._add(f"{noun} {ours}", f"{a.spelled(ours)} -> {b.spelled(theirs)}", group)
         elif old.name != new.name:
             self._add(f"{noun} {ours}", f"{old.name} -> {new.name}", group)
-        for rewiring in pairing.rewired.get((ours, theirs), ()):
-            self._add(f"{a.step_title(ours)}, {rewiring.role}", self._rewiring_text(rewiring), group)
+        for role, detail in pairing.rewired[ours]:
+            self._add(f"{a.step_title(ours)}, {role}", detail, group)
         if old.name == new.name:
             for tables in zip(old.tables, new.tables, strict=True):
                 self._fields(a.step_title(ours), *tables, group)
-
-    def _rewiring_text(self, rewiring: Rewiring) -> str:
-        before, after = self.a.value_title(rewiring.old), self.b.value_title(rewiring.new)
-        return f"{before} -> another {after}" if before == after else f"{before} -> {after}"
 
     def _value(self, ours: int, theirs: int, is_described: bool) -> None:
         old, new = self.a.node(ours), self.b.node(theirs)

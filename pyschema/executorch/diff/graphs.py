@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from pyschema import has_unknown_fields
 from pyschema import schema as s
-from pyschema.executorch.backends.backend import Node, Outline, Step
+from pyschema.executorch.backends.backend import FieldRoles, Node, Outline, Step
 from pyschema.executorch.backends.known import backend_named
-from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, PART_OF_FIELD
+from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import TENSOR_LISTS, describe_values, item_at
 from pyschema.executorch.program.place import Place, delegate_place, tensor_places
@@ -23,22 +23,6 @@ _MISSING = Node("missing", None)
 _PLAIN = s.ExtraTensorInfo()
 
 
-@dataclass(frozen=True)
-class Fields:
-    """What the fields of a schema, named as `Table.field`, are to its graphs."""
-
-    apart: Collection[str]
-    """They are no part of the graph, and the caller compares them."""
-    wiring: Collection[str]
-    """The outline gives their content."""
-    described: Collection[str]
-    """The description of a node shows them."""
-    parts: Mapping[str, str]
-    """They belong to a part that the user may ignore."""
-    canonical: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
-    """The form in which certain tables are compared."""
-
-
 @dataclass
 class Graph:
     """The steps and values are listed only on demand, since graphs with equal tables do not need them."""
@@ -46,11 +30,19 @@ class Graph:
     label: str
     pte: ProgramFile
     root: Any
-    fields: Fields
+    fields: FieldRoles
     outline: Outline
     weights: dict[int, dict[str, Place]]
     """The stored arrays of each value that has any: its `elements`, its `scales`, or both."""
     step_noun: str = "operator"
+    canonical: Mapping[str, Callable[[Any], Any]] | None = None
+    """The form in which certain tables are compared."""
+
+    @cached_property
+    def parts(self) -> dict[str, str]:
+        """The fields that belong to a part which the user may ignore. They tend to change by the hundred."""
+        debug, memory_plan = self.fields.debug, self.fields.memory_plan
+        return dict.fromkeys(debug, DEBUG_INFO) | dict.fromkeys(memory_plan, MEMORY_PLAN)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -103,10 +95,7 @@ def delegate_graph(label: str, pte: ProgramFile, delegate: s.BackendDelegate) ->
         if stored.tensor:
             place = delegate_place(pte, f"{label}: {stored.user}", delegate, stored)
             weights.setdefault(positions[id(stored.tensor)], {})[stored.part] = place
-    parts = dict.fromkeys(backend.debug_fields, DEBUG_INFO)
-    parts |= dict.fromkeys(backend.memory_plan_fields, MEMORY_PLAN)
-    fields = Fields(backend.storage_fields, backend.wiring_fields, backend.described_fields, parts)
-    return Graph(label, pte, root, fields, outline, weights)
+    return Graph(label, pte, root, backend.fields, outline, weights)
 
 
 def method_graphs(pte: ProgramFile) -> dict[str, Graph]:
@@ -118,7 +107,7 @@ def method_graphs(pte: ProgramFile) -> dict[str, Graph]:
             place.label = place.key or f"{label}: {place.name or f'constant {index}'}"
         outline = Outline(_steps(pte, plan), _nodes(plan), plan.inputs, plan.outputs, {})
         weights = {index: {"elements": place} for index, place in places.items()}
-        graphs[label] = Graph(label, pte, plan, _METHOD_FIELDS, outline, weights, "instruction")
+        graphs[label] = Graph(label, pte, plan, METHOD_FIELDS, outline, weights, "instruction", _CANONICAL)
     return graphs
 
 
@@ -150,8 +139,9 @@ def _without_key(tensor: s.Tensor) -> s.Tensor:
     return replace(tensor, extra_tensor_info=None if is_plain else info)
 
 
-_METHOD_FIELDS = Fields(
-    apart=("ExecutionPlan.delegates",),
+_CANONICAL = {"Tensor": _without_key}
+METHOD_FIELDS = FieldRoles(
+    storage=("ExecutionPlan.delegates",),
     wiring=(
         *("ExecutionPlan.values", "ExecutionPlan.inputs", "ExecutionPlan.outputs", "ExecutionPlan.operators"),
         *("Chain.inputs", "Chain.outputs", "Chain.instructions", "Chain.stacktrace"),
@@ -165,6 +155,12 @@ _METHOD_FIELDS = Fields(
         *("Int.int_val", "Bool.bool_val", "Double.double_val", "String.string_val"),
         *("DoubleList.items", "BoolList.items"),
     ),
-    parts=PART_OF_FIELD,
-    canonical={"Tensor": _without_key},
+    debug=(
+        *("Chain.stacktrace", "FrameList.items", "Tensor.requires_grad"),
+        *("Frame.filename", "Frame.lineno", "Frame.name", "Frame.context"),
+    ),
+    memory_plan=(
+        *("ExecutionPlan.non_const_buffer_sizes", "AllocationDetails.memory_id"),
+        *("AllocationDetails.memory_offset_low", "AllocationDetails.memory_offset_high"),
+    ),
 )

@@ -4,21 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple
 
 from pyschema.executorch.diff.graphs import Graph
 from pyschema.executorch.program.place import Place
-from pyschema.inspection.diff.sequences import Pair, line_up
+from pyschema.inspection.diff.sequences import line_up
 
 _SAMPLE = 64
-
-
-class Rewiring(NamedTuple):
-    """A place that names a value in each graph, where the two values are not counterparts."""
-
-    role: str
-    old: int
-    new: int
 
 
 class GraphPairing:
@@ -27,8 +18,8 @@ class GraphPairing:
     Attributes:
         steps: All steps of both graphs, lined up.
         values: The new number of each old value that has a counterpart.
-        rewired: What is connected differently, for each pair of steps.
-        rewired_ends: The same for the inputs and outputs.
+        rewired: By old step, the roles in which it is connected differently, each with the change in words.
+            None stands for the inputs and outputs.
     """
 
     def __init__(self, old: Graph, new: Graph) -> None:
@@ -36,8 +27,8 @@ class GraphPairing:
         self.new = new
         self.values: dict[int, int] = {}
         self.taken: set[int] = set()
-        self.rewired: dict[Pair, list[Rewiring]] = {}
-        self.rewired_ends = self._link_ends("input", old.outline.inputs, new.outline.inputs)
+        self.rewired: dict[int | None, list[tuple[str, str]]] = defaultdict(list)
+        self._link_ends("input", old.outline.inputs, new.outline.inputs)
         self._pair_weights(lambda weight: weight.name)
         self._pair_weights(_sample, only_unique=True)
         self._pair_weights(lambda weight: weight.key, only_unique=True)
@@ -47,8 +38,9 @@ class GraphPairing:
         )
         for ours, theirs in self.steps:
             if ours is not None and theirs is not None and self.have_same_roles(ours, theirs):
-                self._link_operands(ours, theirs)
-        self.rewired_ends += self._link_ends("output", old.outline.outputs, new.outline.outputs)
+                for role, index in old.steps[ours].operands.items():
+                    self.rewired[ours] += self._link(role, index, new.steps[theirs].operands[role])
+        self._link_ends("output", old.outline.outputs, new.outline.outputs)
         self._pair_weights(lambda weight: weight.layout)
         for ours, theirs in zip(*self.unused(), strict=False):
             self._link("", ours, theirs)
@@ -68,28 +60,22 @@ class GraphPairing:
 
         return of(self.old, self.values), of(self.new, self.taken)
 
-    def _link_ends(self, role: str, old: Iterable[int], new: Iterable[int]) -> list[Rewiring]:
-        pairs = enumerate(zip(old, new, strict=False))
-        return [found for position, pair in pairs for found in self._link(f"{role} {position}", *pair)]
+    def _link_ends(self, role: str, old: Iterable[int], new: Iterable[int]) -> None:
+        for position, (ours, theirs) in enumerate(zip(old, new, strict=False)):
+            self.rewired[None] += self._link(f"{role} {position}", ours, theirs)
 
-    def _link_operands(self, ours: int, theirs: int) -> None:
-        operands = self.new.steps[theirs].operands
-        for role, index in self.old.steps[ours].operands.items():
-            if rewired := self._link(role, index, operands[role]):
-                self.rewired.setdefault((ours, theirs), []).extend(rewired)
-
-    def _link(self, role: str, ours: int, theirs: int, is_member: bool = False) -> list[Rewiring]:
+    def _link(self, role: str, ours: int, theirs: int, is_member: bool = False) -> list[tuple[str, str]]:
         """Make two values counterparts, and so too their members. Returns where that is not possible."""
-        if self.values.get(ours) == theirs:
-            return []
         old, new = self.old.node(ours), self.new.node(theirs)
-        if old.table is None and new.table is None:  # Such as the -1 that stands for None in a list.
-            return [] if ours == theirs else [Rewiring(role, ours, theirs)]
+        is_none = ours == theirs and old.table is None and new.table is None  # Such as the -1 in a list.
+        if is_none or self.values.get(ours) == theirs:
+            return []
         if ours in self.values or theirs in self.taken or old.table is None or new.table is None:
-            return [Rewiring(role, ours, theirs)]
+            before, after = self.old.value_title(ours), self.new.value_title(theirs)
+            return [(role, f"{before} -> another {after}" if before == after else f"{before} -> {after}")]
         self.values[ours] = theirs
         self.taken.add(theirs)
-        if is_member or not old.members or len(old.members) != len(new.members):
+        if is_member or len(old.members) != len(new.members):
             return []
         members = enumerate(zip(old.members, new.members, strict=True))
         return [found for at, pair in members for found in self._link(f"{role}, member {at}", *pair, True)]

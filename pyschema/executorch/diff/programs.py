@@ -10,12 +10,15 @@ from pyschema import schema as s
 from pyschema.executorch.diff.delegates import compare_delegates
 from pyschema.executorch.diff.graph_changes import compare_graph_weights, compare_structure
 from pyschema.executorch.diff.graphs import Graph, method_graphs
-from pyschema.executorch.diff.named_data import compare_named_data
 from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
+from pyschema.executorch.diff.weights import compare_by_key
 from pyschema.executorch.program.accesses import accesses_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.memory_trace import MemoryTrace
+from pyschema.executorch.program.place import Place, key_place
 from pyschema.executorch.program.segments import stray_segments
+from pyschema.executorch.program.tensors import external_names
+from pyschema.executorch.report.delegates import readable_description
 from pyschema.support.mapping import same_bytes
 
 
@@ -39,7 +42,7 @@ def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
             _report_overlaps(old[name], new[name], scope)
         compare_delegates(old[name], new[name], pairing, scope)
         compare_graph_weights(old[name], new[name], pairing, scope, name)
-    compare_named_data(a, b, scope)
+    _compare_named_data(a, b, scope)
     if TEST_CASES not in scope.ignored and (a.bundle or b.bundle):
         from pyschema.executorch.diff.bundles import compare_bundles
 
@@ -48,13 +51,49 @@ def compare_programs(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
 
 def _compare_roots(a: s.Program, b: s.Program, scope: DiffScope, is_same_program: Callable[[], bool]) -> None:
     """Compare all but the methods. The entries of named data are paired by key."""
-    walk = scope.walk(["Program.named_data"])
+    walk = scope.walk("Program.named_data")
     scope.add_changes("program", walk.changes(replace(a, execution_plan=[]), replace(b, execution_plan=[])))
     old, new = ({entry.key: entry for entry in reversed(side.named_data)} for side in (a, b))
     for key, entry in old.items():
         scope.add_changes(str(key), walk.changes(entry, new.get(key, entry)))
     if walk.unknown and not is_same_program():
         scope.meet_unknown("program", walk.unknown)
+
+
+def _compare_named_data(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
+    """Compare by key the blobs that were not already compared as weights of a method or a delegate."""
+    old, new = _KeyUse(a), _KeyUse(b)
+    is_opaque = old.is_opaque or new.is_opaque
+    compared = old.weights | new.weights
+    if is_opaque:  # Such a backend may also use a key that only one of the programs has as a weight.
+        compared -= {key for key in old.weights ^ new.weights if key in a.named_data and key in b.named_data}
+    keys = [key for key in old.candidates | new.candidates if key not in compared]
+    compare_by_key(old.blobs(keys), new.blobs(keys), scope)
+    if is_opaque and not (a.data.files or b.data.files):
+        scope.found.note("a delegate that cannot be read may use data files; none was given")
+
+
+class _KeyUse:
+    """What is known of the keys that a program uses."""
+
+    def __init__(self, pte: ProgramFile) -> None:
+        delegates = [readable_description(pte, delegate) for _, delegate in pte.delegates()]
+        self.pte = pte
+        self.is_opaque = any(delegate.unchecked for delegate in delegates)
+        """Whether there is a delegate whose keys are not known."""
+        stored = (stored for delegate in delegates for stored in delegate.stored if stored.tensor)
+        self.weights = {*external_names(pte.program), *(weight.data.key for weight in stored)}
+        """The keys of weights, which are compared where they are used."""
+        asked = (key for delegate in delegates for key in delegate.keys)
+        self.candidates = dict.fromkeys([*pte.own_data, *asked, *(pte.data if self.is_opaque else ())])
+        """All keys that the program holds or that a delegate may ask for."""
+
+    def blobs(self, keys: list[str]) -> dict[str, Place]:
+        """Give those of `keys` that the program has, or that it may have in a file which is not at hand."""
+        data = self.pte.named_data
+        may_have_any = self.is_opaque and not (self.pte.data.files or data)
+        possible = (key for key in keys if may_have_any or key in data or key in self.candidates)
+        return {key: key_place(data, key) for key in possible}
 
 
 def _report_overlaps(a: Graph, b: Graph, scope: DiffScope) -> None:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 from pyschema.errors import Error
 from pyschema.inspection.diff.differences import Comparison
@@ -36,21 +35,6 @@ DEBUG_INFO = "debug-info"
 TEST_CASES = "test-cases"
 PARTS = (WEIGHTS, MISSING_WEIGHTS, UNKNOWN_FIELDS, MEMORY_PLAN, DEBUG_INFO, TEST_CASES)
 """What the user may ask to ignore."""
-
-PART_OF_FIELD = {
-    "ExecutionPlan.non_const_buffer_sizes": MEMORY_PLAN,
-    "AllocationDetails.memory_id": MEMORY_PLAN,
-    "AllocationDetails.memory_offset_low": MEMORY_PLAN,
-    "AllocationDetails.memory_offset_high": MEMORY_PLAN,
-    "Chain.stacktrace": DEBUG_INFO,
-    "FrameList.items": DEBUG_INFO,
-    "Frame.filename": DEBUG_INFO,
-    "Frame.lineno": DEBUG_INFO,
-    "Frame.name": DEBUG_INFO,
-    "Frame.context": DEBUG_INFO,
-    "Tensor.requires_grad": DEBUG_INFO,
-}
-"""Fields that tend to change by the hundred. They are reported in one line for each part."""
 
 
 @dataclass(slots=True)
@@ -110,15 +94,9 @@ class DiffScope:
         shared = [name for name in old if name in new], [name for name in new if name in old]
         self.found.compare(subject, ", ".join(shared[0]), ", ".join(shared[1]))
 
-    def walk(
-        self,
-        elsewhere: Collection[str] = (),
-        canonical: Mapping[str, Callable[[Any], Any]] | None = None,
-        parts: Mapping[str, str] = PART_OF_FIELD,
-    ) -> Differ:
-        """A walk over all fields that are in scope, apart from those that are compared `elsewhere`."""
-        waived = (name for name, part in parts.items() if part in self.ignored)
-        return Differ(ignored=STORAGE_FIELDS.union(elsewhere, waived), canonical=canonical)
+    def walk(self, *elsewhere: str) -> Differ:
+        """Make a walk over all fields but those of storage, and those that are compared `elsewhere`."""
+        return Differ(ignored=STORAGE_FIELDS.union(elsewhere))
 
     def add_changes(self, subject: str, changes: list[FieldChange], group: str | None = None) -> None:
         for change in changes:

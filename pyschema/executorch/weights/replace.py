@@ -18,13 +18,12 @@ from pyschema.executorch.format.container import FileKind, file_kind
 from pyschema.executorch.format.contents import Entry
 from pyschema.executorch.format.writing import Image, Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
-from pyschema.executorch.weights.accounting import plan_for_data, plan_for_program
 from pyschema.executorch.weights.delegated import update_delegates
 from pyschema.executorch.weights.embedding import embedded_tensors
 from pyschema.executorch.weights.inventory import places_in, places_of
 from pyschema.executorch.weights.key_lists import matching_keys
 from pyschema.executorch.weights.matching import arrays_of
-from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan
+from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan, plan_for_data, plan_for_program
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
 from pyschema.support.files import StrPath, refuse_overwrite
 

@@ -5,22 +5,35 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from pyschema.errors import Error
 from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.format.contents import Content, same_contents, size_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.format.layout import TensorLayout
-from pyschema.executorch.program.place import HASHED_KEY, Place
+from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.place import HASHED_KEY, MADE_UP_NAME, Place
 from pyschema.executorch.program.tensors import EMBEDDED
 from pyschema.executorch.weights.arrangements import Source, cast_fault, in_dtype, is_float
-from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, Holdings
-from pyschema.executorch.weights.key_lists import some_of
+from pyschema.executorch.weights.holdings import TRAINING_COUNTER, Form, Holdings, account_for
+from pyschema.executorch.weights.inventory import (
+    arrays_at,
+    blob_views,
+    calibrations,
+    require_data,
+    spare_places,
+)
+from pyschema.executorch.weights.key_lists import listed, some_of
+from pyschema.executorch.weights.matching import find_sources, holds, is_telling
+from pyschema.executorch.weights.tensor_names import viewed_key
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.arrays import change_between
 from pyschema.inspection.diff.tolerance import Tolerance
 
+_OR_VOUCH = "; or pass --keep-copies, if you know that they do not depend on the keys that change"
+
 
 class Job(NamedTuple):
-    """What the user has asked for. `replace_weights` explains each."""
+    """What the user has asked for. `replace_weights` explains the options."""
 
     source: str
     new: Weights
@@ -29,6 +42,61 @@ class Job(NamedTuple):
     cast: bool
     ignore_extra: bool
     keep_copies: bool
+
+
+def plan_for_program(pte: ProgramFile, places: Sequence[Place], job: Job) -> ReplacementPlan:
+    """Raises `Error` unless all that the program stores is accounted for, or the user vouches for it."""
+    require_data(pte, None if job.old is not None else job.new.entries)
+    if job.weight_map:
+        holdings = job.weight_map.holdings(pte, places)
+    else:
+        holdings = _by_names([*places, *spare_places(pte, places)], job)
+        read = set(places)
+        holdings.left = [*(place for place in holdings.left if place in read), *calibrations(pte)]
+    plan = ReplacementPlan(holdings, job)
+    # Nothing is computed from a position, such as `forward.value_3`, or from a blob.
+    tensors = (key for key, entry in job.new.entries.items() if entry.layout)
+    if job.old is None and all(map(MADE_UP_NAME.fullmatch, tensors)):
+        plan.left = []
+    names = ", or the old weights with --names" if job.old is None and not job.weight_map else ""
+    plan.check(plan.left, f"give a weight map with --map (map_weights makes one){names}")
+    return plan
+
+
+def plan_for_data(places: Sequence[Place], job: Job) -> ReplacementPlan:
+    """A data file is changed by its keys. Without old weights, only an exact copy in it stops that."""
+    holdings = _by_names(places, job)
+    holdings.left = [
+        place for place in holdings.left if place.layout or HASHED_KEY.fullmatch(place.key or "")
+    ]
+    plan = ReplacementPlan(holdings, job)
+    stale = plan.left
+    if job.old is None:
+        changed = arrays_at([place for place in plan.by_place if place.own_name])
+        before = {place.label: array for place, array in changed.items() if is_telling(array)}
+        blobs = dict.fromkeys(place for place, _ in find_sources(blob_views(stale, before), before))
+        stale = [*blobs, *find_sources(arrays_at(stale), before)]
+    plan.check(stale, "run replace on the program, with --data and with --map or --names")
+    return plan
+
+
+def _by_names(places: Sequence[Place], job: Job) -> Holdings:
+    if (old := job.old) is None:
+        own = {viewed_key(name) or name for place in places if (name := place.own_name)}
+        return account_for(places, {*own, *job.new.entries, *job.new.unusable}, {})
+    holdings = account_for(places, {*old, *job.new.entries}, old)
+    if not holdings.sources:
+        raise Error(f"{job.source} has none of the tensors of --names; give the weights that were exported")
+    holdings.forms |= {key: Form.of(array) for key, array in old.items()}
+    # A name that is on other values than the checkpoint's was given to something that was made of them.
+    named = [place for place in holdings.sources if place not in holdings.by_value]
+    for place, values in arrays_at(named).items():
+        source = holdings.sources[place][0]
+        array = old.get(source.key)
+        if array is not None and not (array.size == values.size and holds(values, source, array)):
+            del holdings.sources[place]
+            holdings.left.append(place)
+    return holdings
 
 
 class ReplacementPlan:
@@ -53,6 +121,16 @@ class ReplacementPlan:
         self._place_blobs()
         self._account_for_keys()
 
+    def check(self, left: Sequence[Place], advice: str) -> None:
+        """Raise `Error` if there are faults, or if places are `left` for which the user does not vouch."""
+        lines = [listed(list(dict.fromkeys(self.faults)))] if self.faults else []
+        if left and (self.faults or not self.job.keep_copies):
+            advice += "" if self.job.keep_copies else _OR_VOUCH
+            heading = "  nothing accounts for these, which may have been made of the old weights:"
+            lines += (heading, listed(left, "    "), f"  {advice}")
+        if lines:
+            raise Error("\n".join([f"cannot replace weights in {self.job.source}:", *lines]))
+
     def _place_blobs(self) -> None:
         """Blobs go by their keys. So do the weights of delegates, if they are given as bytes."""
         for place in self.holdings.places:
@@ -71,13 +149,13 @@ class ReplacementPlan:
 
     def _place_tensors(self) -> None:
         values = self._new_arrays()
-        outcomes: dict[object, tuple[Content | None, str | None]] = {}
+        outcomes: dict[object, tuple[Content | None, bool]] = {}
         for place, sources in self.holdings.sources.items():
             # Places that share their sources have equal values, so each outcome is worked out once.
             if (identity := (id(sources), place.layout)) not in outcomes:
                 outcomes[identity] = self._outcome(place, sources, values)
-            content, doubt = outcomes[identity]
-            if doubt:
+            content, is_in_doubt = outcomes[identity]
+            if is_in_doubt:
                 self.left.append(place)
             elif content is not None and not same_contents(content, place.content):
                 self.by_place[place] = content
@@ -99,10 +177,10 @@ class ReplacementPlan:
 
     def _outcome(
         self, place: Place, sources: Sequence[Source], values: Mapping[str, Array]
-    ) -> tuple[Content | None, str | None]:
-        """The content that a place's sources agree on, or why it must be left. Neither if none is new."""
+    ) -> tuple[Content | None, bool]:
+        """Give the new content that a place's sources agree on, if any, and whether the place is in doubt."""
         if not (given := [source for source in sources if source.key in values]):
-            return None, None
+            return None, False
         assert place.layout is not None
         contents = [self._as_stored(source, values[source.key], place.layout) for source in given]
         keys = dict.fromkeys(source.key for source in sources)
@@ -111,7 +189,7 @@ class ReplacementPlan:
             contents.append(place.content)
         if all(same_contents(contents[0], other) for other in contents[1:]):
             self._settled.update(keys)
-            return contents[0], None
+            return contents[0], False
         if not is_certain:
             doubt = f"has an old value that does not tell it from other tensors, as in {place}"
         elif len(keys) > 1:
@@ -121,7 +199,7 @@ class ReplacementPlan:
         else:
             doubt = f"fits {place} in more than one way"
         self._doubts |= dict.fromkeys(keys, doubt)
-        return None, doubt
+        return None, True
 
     def _as_stored(self, source: Source, array: Array, layout: TensorLayout) -> Content:
         """A new value in the order and dtype of its place. A conversion that is not allowed is a fault."""

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, TypeVar
 
 from pyschema.errors import DecodeError, Error
+from pyschema.executorch.backends.known import backend_named
+from pyschema.executorch.diff.graphs import METHOD_FIELDS
+from pyschema.executorch.diff.scope import STORAGE_FIELDS
 from pyschema.executorch.format.container import in_file
 from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Source
-from pyschema.executorch.weights.fingerprint import digest_of, fingerprint
 from pyschema.executorch.weights.holdings import Form, Holdings
 from pyschema.executorch.weights.inventory import require_data
 from pyschema.support.files import StrPath, replacing
@@ -25,6 +28,7 @@ _Value = TypeVar("_Value")
 
 _FORMAT = 1
 _LARGEST_FILE = 100_000_000
+_LEFT_OUT = {*STORAGE_FIELDS, *METHOD_FIELDS.debug, *METHOD_FIELDS.memory_plan, "Tensor.extra_tensor_info"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +56,7 @@ class WeightMap:
             "tied": self.tied,
             "fixed": self.fixed,
         }
-        content["checksum"] = digest_of(content)
+        content["checksum"] = _digest_of(content)
         with replacing(path) as stream:
             stream.write(f"{_json_lines(content, depth=2)}\n".encode())
 
@@ -64,7 +68,7 @@ class WeightMap:
                 content = json.loads(bytes(map_file(path)[:_LARGEST_FILE]))
                 if content["format"] != _FORMAT:
                     raise DecodeError(f"a weight map of format {content['format']!r}; upgrade pyschema")
-                if content.pop("checksum") != digest_of(content):
+                if content.pop("checksum") != _digest_of(content):
                     raise DecodeError("this weight map is damaged or was edited; make it again")
                 keys = {key: Form(**_tuples(form)) for key, form in content["keys"].items()}
                 places = {
@@ -114,6 +118,39 @@ def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> W
     if weight_map is not None and names is not None:
         raise Error("give --map or --names, not both; a map needs no old weights")
     return WeightMap.load(weight_map) if isinstance(weight_map, str | os.PathLike) else weight_map
+
+
+def fingerprint(pte: ProgramFile, constant: Iterable[Place]) -> str:
+    """Digest the graphs, without storage, memory plan and debug info, and the bytes of some places."""
+    parts = [_plain(pte.program.execution_plan, _LEFT_OUT)]
+    for _, delegate in pte.delegates():
+        if not pte.describe_delegate(delegate).unchecked:
+            roles = backend_named(delegate.id or "").fields
+            left_out = {*roles.storage, *roles.debug, *roles.memory_plan}
+            parts.append(_plain(pte.delegate_graph(delegate), left_out))
+    parts += (sha256_of(place.content) for place in constant)
+    return _digest_of(parts)
+
+
+def _digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _plain(value: Any, left_out: Collection[str]) -> object:
+    """A mirror as JSON. Defaults and empty fields are left out, so a later schema gives the same."""
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item, left_out) for item in value]
+    if not is_dataclass(value):
+        return memoryview(value).hex()
+    table, stored = type(value).__name__, {}
+    for member in fields(value):
+        if f"{table}.{member.name}" not in left_out:
+            child = _plain(getattr(value, member.name), left_out)
+            if child not in (member.default, None, [], ""):
+                stored[member.name] = child
+    return [table, stored]
 
 
 def _steps(source: Source) -> dict[str, object]:

@@ -27,7 +27,7 @@ from tests.support.payloads import delegated
 from tests.support.weights import SAMPLES
 
 # Tables that only storage fields lead to.
-ALL_STORAGE_FIELDS = STORAGE_FIELDS.union(XNNPACK.storage_fields, VULKAN.storage_fields)
+ALL_STORAGE_FIELDS = STORAGE_FIELDS.union(XNNPACK.fields.storage, VULKAN.fields.storage)
 STORAGE_TABLES = {"Buffer", "BackendDelegateInlineData", "DataSegment", "SubsegmentOffsets"}
 STORAGE_TABLES |= {"BackendDelegateDataReference", "ConstantDataOffset"}
 TRIES_PER_FIELD = 2
