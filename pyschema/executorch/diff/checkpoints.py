@@ -62,7 +62,7 @@ def compare_with_program(
     _report_unreadable(checkpoint, (), scope)
     if weight_map:
         checkpoint.entries = weight_map.with_ties(checkpoint.entries)
-    _ProgramComparison(pte, _places_by_key(checkpoint), scope, is_first).run(weight_map)
+    _ProgramComparison(pte, _places_by_key(checkpoint), weight_map, scope, is_first).run()
 
 
 def _places_by_key(weights: Weights) -> dict[str, Place]:
@@ -109,13 +109,14 @@ def _take_out_delegated(
 class _ProgramComparison:
     pte: ProgramFile
     checkpoint: Mapping[str, Place]
+    weight_map: WeightMap | None
     scope: DiffScope
     is_program_first: bool
     changes: dict[str, tuple[str, Change | None]] = field(default_factory=dict)
     """The first difference of each key, which may have many places."""
 
-    def run(self, weight_map: WeightMap | None) -> None:
-        places = places_of(self.pte)
+    def run(self) -> None:
+        places, weight_map = places_of(self.pte), self.weight_map
         arrays = {key: tensor.array() for key, tensor in self.checkpoint.items() if tensor.is_numeric}
         holdings = (
             weight_map.holdings(self.pte, places) if weight_map else account_for(places, arrays, arrays)
@@ -131,9 +132,12 @@ class _ProgramComparison:
             for source in sources:
                 self._compare(place, source, holdings.forms[source.key])
                 named.add(source.key)
-        for key, digest in holdings.fixed.items():
-            if key not in arrays or value_digest(arrays[key]) != digest:
-                self._report(key, "the program was exported with another value for it, or without one")
+        fixed = {key: digest for key, digest in holdings.fixed.items() if not key.endswith(TRAINING_COUNTER)}
+        for key, digest in fixed.items():
+            if key not in self.checkpoint:
+                self._leave_out(key, "the program was exported with it, but the checkpoint lacks it", False)
+            elif key not in arrays or value_digest(arrays[key]) != digest:
+                self._report(key, "the program was exported with another value for it")
         known = {*holdings.held, *named, *holdings.fixed, *(weight_map.keys if weight_map else ())}
         keys = [key for key in self.checkpoint if key not in known and not key.endswith(TRAINING_COUNTER)]
         left = [place for place in holdings.left if place.key not in named]
@@ -142,11 +146,15 @@ class _ProgramComparison:
             self.scope.found.add(key, *change)
         absent = {place.key for place in holdings.sources if place.data is None}
         by_value = holdings.held.keys() - named
-        self.scope.state_extent(len(named - absent), len(by_value), len(keys) + len(left) + len(absent))
+        left_out = len(keys) + len(left) + len(absent) + len(fixed.keys() - self.checkpoint.keys())
+        self.scope.state_extent(len(named - absent), len(by_value), left_out)
 
     def _compare(self, place: Place, source: Source, form: Form) -> None:
         """Compare a place with what it would hold if the checkpoint had been exported."""
-        if not (tensor := self.checkpoint.get(source.key)) or not tensor.is_numeric:
+        tensor = self.checkpoint.get(source.key)
+        if tensor is None and source.key.endswith(TRAINING_COUNTER):
+            return
+        if tensor is None or not tensor.is_numeric:
             self._report(source.key, f"only in the program ({form})")
         elif Form.of(tensor.array()) != form:
             self._report(source.key, " -> ".join(self._in_order(str(form), tensor.form)))
@@ -155,7 +163,9 @@ class _ProgramComparison:
         else:
             wanted = source.arrange(tensor.array(), values.shape).astype(values.dtype, copy=False)
             old, new = (Place(source.key, place.layout, array) for array in self._in_order(values, wanted))
-            if outcome := value_difference(old, new, self.scope.tolerance):
+            if self.weight_map and (reason := self.weight_map.untried(place, wanted)):
+                self._leave_out(source.key, f"it {reason}", False)
+            elif outcome := value_difference(old, new, self.scope.tolerance):
                 self._report(source.key, *outcome)
 
     def _check_equal(self, place: Place, source: Source) -> None:

@@ -106,3 +106,12 @@ def cast_fault(array: Array, dtype: np.dtype[Any]) -> str | None:
         if lost.any():
             return f"its value {piece[lost][0]} is out of range for {dtype.name}"
     return None
+
+
+def extremes(array: Array) -> tuple[float, float]:
+    """Find the least and the greatest element of an array that has any. NaN is neither."""
+    ends: list[Any] = []
+    for piece in pieces(array):
+        wide = piece.astype(np.float32) if is_float(piece.dtype) and piece.itemsize < 4 else piece
+        ends += np.fmin.reduce(wide, axis=None), np.fmax.reduce(wide, axis=None)
+    return np.fmin.reduce(ends).item(), np.fmax.reduce(ends).item()

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pyschema.errors import EncodeError, Error
 from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN, TEST_CASES, WEIGHTS, DiffScope
@@ -15,14 +17,14 @@ from pyschema.executorch.format.contents import Entry, same_contents
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.place import Place
-from pyschema.executorch.weights.arrangements import Source
+from pyschema.executorch.weights.arrangements import Source, extremes
 from pyschema.executorch.weights.holdings import Form
 from pyschema.executorch.weights.inventory import arrays_at, places_of, require_data
 from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
 from pyschema.executorch.weights.matching import find_sources, holds, is_telling
 from pyschema.executorch.weights.random_weights import lent, random_like
 from pyschema.executorch.weights.replace import replace_weights
-from pyschema.executorch.weights.weight_map import WeightMap, fingerprint, value_digest
+from pyschema.executorch.weights.weight_map import WeightMap, fingerprint, is_inert, value_digest
 from pyschema.inspection.diff.tolerance import Tolerance
 from pyschema.support.files import StrPath
 
@@ -67,11 +69,12 @@ def map_weights(
     ):
         del exported, weights
         places = places_of(pte)
-        found = _locate(pte, places, second, real, random)
+        found, tried = _locate(pte, places, second, real, random)
         weight_map = WeightMap(
             fingerprint(pte, (place for place in places if place not in found)),
             {key: Form.of(real[key]) for key in random},
             {place.label: sources for place, sources in found.items()},
+            tried,
             [group for group in groups if len(group) > 1],
             {key: value_digest(array) for key, array in real.items() if key not in random},
         )
@@ -115,8 +118,8 @@ def _locate(
     second: ProgramFile,
     real: Mapping[str, Array],
     random: Mapping[str, Array],
-) -> dict[Place, tuple[Source, ...]]:
-    """The sources of each place that differs between the two exports. Raises `Error` if one has none."""
+) -> tuple[dict[Place, tuple[Source, ...]], dict[str, list[float]]]:
+    """Find the sources and the range of each place that differs between the two exports, or raise `Error`."""
     if not second.data.keys() >= set(second.needed_keys()):
         raise Error("the second export has external weights; return open_program(pte, ptd) from export")
     others = {other.label: other for other in places_of(second)}
@@ -128,22 +131,24 @@ def _locate(
         and not same_contents(place.content, other.content)
     }
     candidates = find_sources(arrays_at(changed.values()), random)
-    faults = [f"they go into {place}" for place, other in changed.items() if other not in candidates]
+    faults = [f"they seem to go into {place}" for place, other in changed.items() if other not in candidates]
     faults += (f"the program changes in {text}" for text in _differences(pte, second, WEIGHTS))
     if faults:
         stored = {source.key for sources in candidates.values() for source in sources}
         lost = [key for key in random if key not in stored]
         advice = f", for a start by those that are not stored as they are: {some_of(lost)}" if lost else ""
+        advice = f", and `keys` can be narrowed{advice}" if len(random) > 1 else ""
         raise Error(
-            f"cannot map {pte.path}, since the exporter computes with the chosen keys:\n{listed(faults)}\n"
-            f"`keys` can be narrowed{advice}. Or else this export did not make the program"
+            f"cannot map {pte.path}, since a second export differs in more than the chosen keys:\n"
+            f"{listed(faults)}\nEither the exporter computes with those keys{advice}. "
+            "Or this export did not make the program, or it gives another result each time"
         )
     if not changed:
         raise Error(
             f"{pte.path} does not change with the chosen keys; export must load the weights that it is "
             "given, and must not overwrite that file"
         )
-    found = {}
+    found, tried = {}, {}
     for place, other in changed.items():
         values = place.array()
         by_key = {
@@ -153,8 +158,11 @@ def _locate(
             key = candidates[other][0].key
             raise Error(f"{pte.path} was not exported with this state dict: it has other values for {key!r}")
         found[place] = tuple(by_key.values())
+        low, high = extremes(other.array())
+        if low < high:
+            tried[place.label] = list(extremes(np.array([low, high, *extremes(values)])))
     _add_twins(found, places, {key: real[key] for key in random})
-    return found
+    return found, tried
 
 
 def _add_twins(
@@ -191,4 +199,6 @@ def _differences(a: ProgramFile, b: ProgramFile, *ignored: str) -> list[str]:
     scope = DiffScope(Tolerance(), (DEBUG_INFO, MEMORY_PLAN, TEST_CASES, *ignored))
     compare_programs(a, b, scope)
     unknown = (f"{subject}, which cannot be compared" for subject in scope.found.not_compared)
-    return [*map(str, scope.found.differences), *unknown]
+    # A method of metadata that no export has was added to the program afterwards.
+    added = {f"method {plan.name}: removed" for plan in a.program.execution_plan if is_inert(plan)}
+    return [text for text in (*map(str, scope.found.differences), *unknown) if text not in added]

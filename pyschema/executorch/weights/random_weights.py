@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from pyschema.executorch.format.contents import as_array, pieces, same_contents
@@ -17,8 +18,10 @@ from pyschema.executorch.format.writing import place
 from pyschema.executorch.weights.arrangements import is_float
 
 _ALIGNMENT = 64
-_SPREAD = 200
-"""Floats fill a wide range around zero, so that what clamps, rounds or drops a sign shows."""
+_LARGEST = 30_000
+"""Floats are drawn up to this size, which float16 holds, so that a clamp shows."""
+_SCATTERED = slice(2, None, 7)
+"""These elements are of any magnitude, so that rounding and pruning show too."""
 _DRAWS = 20
 _COMPARED = 64
 
@@ -40,10 +43,15 @@ def random_like(arrays: Mapping[str, Array]) -> dict[str, Array]:
 
 def _draw(generator: np.random.Generator, real: Array, values: Array) -> None:
     if is_float(real.dtype):
+        largest = min(_LARGEST, float(ml_dtypes.finfo(real.dtype).max))  # type: ignore[no-untyped-call]
         for piece in pieces(values):
-            piece[...] = (generator.random(piece.shape, np.float32) - 0.5) * _SPREAD
-        if (values.flat[0] > 0) == (real.flat[0] > 0):  # So even a lone number is tried with both signs.
-            values.flat[0] = -values.flat[0]
+            sizes: Array = generator.random(piece.size, np.float32)
+            sizes = sizes / 2 + 0.5 if real.size > 1 else sizes
+            sizes[_SCATTERED] **= 32
+            piece[...] = (sizes * (-largest if real.flat[0] > 0 else largest)).reshape(piece.shape)
+        # Signs alternate along every axis, so any slice has both. A lone number gets the one that it lacked.
+        for axis in range(values.ndim):
+            np.moveaxis(values, axis, 0)[1::2] *= values.dtype.type(-1)
         return
     # Integers may be indices, so they keep to their range if they have one.
     low, high = int(real.min()), int(real.max())

@@ -9,7 +9,6 @@ from pyschema.errors import Error
 from pyschema.executorch.data.any_format import Weights
 from pyschema.executorch.format.contents import Content, same_contents, size_of
 from pyschema.executorch.format.dtypes import Array
-from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.place import HASHED_KEY, MADE_UP_NAME, Place
 from pyschema.executorch.program.tensors import EMBEDDED
@@ -117,6 +116,8 @@ class ReplacementPlan:
         """The new keys that have a place, or a fault."""
         self._doubts: dict[str, str] = {}
         """For a key, why a place that may hold it was left."""
+        self._may_vouch = not job.keep_copies
+        """Whether --keep-copies is a way on."""
         self._place_tensors()
         self._place_blobs()
         self._account_for_keys()
@@ -125,7 +126,7 @@ class ReplacementPlan:
         """Raise `Error` if there are faults, or if places are `left` for which the user does not vouch."""
         lines = [listed(list(dict.fromkeys(self.faults)))] if self.faults else []
         if left and (self.faults or not self.job.keep_copies):
-            advice += "" if self.job.keep_copies else _OR_VOUCH
+            advice += _OR_VOUCH if self._may_vouch else ""
             heading = "  nothing accounts for these, which may have been made of the old weights:"
             lines += (heading, listed(left, "    "), f"  {advice}")
         if lines:
@@ -181,8 +182,7 @@ class ReplacementPlan:
         """Give the new content that a place's sources agree on, if any, and whether the place is in doubt."""
         if not (given := [source for source in sources if source.key in values]):
             return None, False
-        assert place.layout is not None
-        contents = [self._as_stored(source, values[source.key], place.layout) for source in given]
+        contents = [self._as_stored(source, values[source.key], place) for source in given]
         keys = dict.fromkeys(source.key for source in sources)
         is_certain = self.holdings.by_value.get(place, True)
         if len(given) < len(sources) or not is_certain:
@@ -198,12 +198,17 @@ class ReplacementPlan:
             )
         else:
             doubt = f"fits {place} in more than one way"
+        if self.job.weight_map:  # No further fact could settle it.
+            self._refuse(given[0].key, doubt)
+            self._settled.update(keys)
+            return None, False
         self._doubts |= dict.fromkeys(keys, doubt)
         return None, True
 
-    def _as_stored(self, source: Source, array: Array, layout: TensorLayout) -> Content:
+    def _as_stored(self, source: Source, array: Array, place: Place) -> Content:
         """A new value in the order and dtype of its place. A conversion that is not allowed is a fault."""
-        key, form = source.key, self.holdings.forms[source.key]
+        key, form, layout = source.key, self.holdings.forms[source.key], place.layout
+        assert layout is not None
         arranged = source.arrange(array, layout.sizes).transpose(layout.dim_order)
         if array.dtype.name != layout.dtype.name:
             # If the old value had this dtype too, the exporter made the same conversion.
@@ -212,6 +217,8 @@ class ReplacementPlan:
                 self._refuse(key, f"is {form}, but the new value is {Form.of(array)}{hint}")
             elif fault := cast_fault(arranged, layout.dtype):
                 self._refuse(key, f"does not fit: {fault}")
+        if self.job.weight_map and (reason := self.job.weight_map.untried(place, arranged)):
+            self._refuse(key, reason)
         return in_dtype(arranged, layout.dtype)
 
     def _join_shared_storage(self) -> None:
@@ -237,6 +244,7 @@ class ReplacementPlan:
             if key in old and array is not None and not change_between(old[key], array, Tolerance()):
                 continue
             if key in self._doubts:
+                self._may_vouch &= key in self._settled
                 self._refuse(key, self._doubts[key])
             elif key.endswith(TRAINING_COUNTER) or (weight_map and key in weight_map.keys):
                 self.ignored.append(key)

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pyschema.errors import DecodeError, Error
 from pyschema.executorch.backends.known import backend_named
 from pyschema.executorch.diff.graphs import METHOD_FIELDS
@@ -17,10 +19,12 @@ from pyschema.executorch.format.container import in_file
 from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.methods import instructions_of, values_of
 from pyschema.executorch.program.place import Place
-from pyschema.executorch.weights.arrangements import Source
+from pyschema.executorch.weights.arrangements import Source, extremes
 from pyschema.executorch.weights.holdings import Form, Holdings
 from pyschema.executorch.weights.inventory import require_data
+from pyschema.schema import ExecutionPlan, Tensor
 from pyschema.support.files import StrPath, replacing
 from pyschema.support.mapping import map_file
 
@@ -40,6 +44,8 @@ class WeightMap:
     keys: dict[str, Form]
     """The keys that may get new values. The program does not use those that no place holds."""
     places: dict[str, tuple[Source, ...]]
+    tried: dict[str, list[float]]
+    """The least and greatest value that each place had in the two exports. A lone number has none."""
     tied: list[list[str]]
     """Groups of keys that are one tensor in the model."""
     fixed: dict[str, str]
@@ -53,6 +59,7 @@ class WeightMap:
             "program": self.program,
             "keys": {key: form._asdict() for key, form in self.keys.items()},
             "places": {label: list(map(_steps, sources)) for label, sources in self.places.items()},
+            "tried": self.tried,
             "tied": self.tied,
             "fixed": self.fixed,
         }
@@ -75,9 +82,8 @@ class WeightMap:
                     label: tuple(Source(**_tuples(steps)) for steps in sources)
                     for label, sources in content["places"].items()
                 }
-                return cls(
-                    content["program"], keys, places, content["tied"], content["fixed"], os.fspath(path)
-                )
+                tried, tied, fixed = content["tried"], content["tied"], content["fixed"]
+                return cls(content["program"], keys, places, tried, tied, fixed, os.fspath(path))
             except DecodeError:
                 raise
             except (ValueError, RecursionError) as error:
@@ -96,6 +102,17 @@ class WeightMap:
         shared = {sources: sources for sources in self.places.values()}
         sources = {place: shared[self.places[place.label]] for place in places if place.label in self.places}
         return Holdings(places, dict(sources), forms=self.keys, fixed=self.fixed)
+
+    def untried(self, place: Place, values: Array) -> str | None:
+        """Say why the map does not vouch for values in a place, if the exporter might clamp them."""
+        if place.layout is None or place.label not in self.tried:
+            return None
+        low, high = self.tried[place.label]
+        with np.errstate(all="ignore"):
+            ends = np.array(extremes(values)).astype(place.layout.dtype).tolist()
+        if not (ends[0] < low or ends[1] > high):
+            return None
+        return f"has values beyond {low:g} to {high:g}, which the map has tried; export the model with them"
 
     def with_ties(self, values: Mapping[str, _Value]) -> dict[str, _Value]:
         """Add the tied keys that a checkpoint has left out, as safetensors does."""
@@ -122,7 +139,7 @@ def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> W
 
 def fingerprint(pte: ProgramFile, constant: Iterable[Place]) -> str:
     """Digest the graphs, without storage, memory plan and debug info, and the bytes of some places."""
-    parts = [_plain(pte.program.execution_plan, _LEFT_OUT)]
+    parts = [_plain([plan for plan in pte.program.execution_plan if not is_inert(plan)], _LEFT_OUT)]
     for _, delegate in pte.delegates():
         if not pte.describe_delegate(delegate).unchecked:
             roles = backend_named(delegate.id or "").fields
@@ -130,6 +147,12 @@ def fingerprint(pte: ProgramFile, constant: Iterable[Place]) -> str:
             parts.append(_plain(pte.delegate_graph(delegate), left_out))
     parts += (sha256_of(place.content) for place in constant)
     return _digest_of(parts)
+
+
+def is_inert(plan: ExecutionPlan) -> bool:
+    """Say whether a method only returns plain values, as one of metadata does. It has no place for a key."""
+    has_tensors = any(isinstance(value, Tensor) for value in values_of(plan))
+    return not (has_tensors or plan.delegates or instructions_of(plan))
 
 
 def _digest_of(value: object) -> str:

@@ -91,7 +91,7 @@ def test_arrangements(name, dtype):
 
 
 @pytest.mark.parametrize(
-    "function", [np.abs, np.tanh, np.round, lambda v: np.clip(v, -10, 10), lambda v: v[::2]]
+    "function", [np.abs, np.tanh, np.round, lambda v: np.minimum(v, 10_000), lambda v: v[::2]]
 )
 def test_a_key_that_goes_into_something_computed_is_refused_even_if_that_leaves_its_real_value(function):
     export, old = computing(lambda w: function(w["v"])), {"w": random(3), "v": np.zeros(8, "f")}
@@ -108,6 +108,43 @@ def test_a_key_that_goes_into_something_computed_is_refused_even_if_that_leaves_
         keep_copies=True,
         ignore_extra=True,
     )
+
+
+@pytest.mark.parametrize("dtype", ["f", "e", ml_dtypes.bfloat16])
+@pytest.mark.parametrize("part", [np.s_[:], np.s_[1:2], np.s_[:, 3:]])
+@pytest.mark.parametrize("bounds", [(None, 10_000), (-10_000, None)])
+def test_a_clamp_shows_in_any_slice(dtype, part, bounds):
+    export = computing(lambda w: np.clip(w["w"][part].astype("f"), *bounds).astype(dtype))
+    with pytest.raises(pyschema.Error, match=r"(?s)go into.*computes with those keys\. Or .* each time"):
+        mapped(export, {"w": random(4, 4).astype(dtype)})
+
+
+def test_values_beyond_those_that_were_tried_are_refused():
+    export, old = computing(lambda w: np.minimum(w["w"], 50_000)), {"w": np.array([-1e6, 0, 1], "f")}
+    within, beyond = {"w": np.array([-9e5, 1e4, 0], "f")}, {"w": np.array([0, 6e4, 0], "f")}
+    replace_weights("m.pte", within, "out.pte", map=mapped(export, old))
+    assert_fresh(export, within)
+    refused("'w' has values beyond -1e.06 to", "m.pte", beyond, map="m.json", keep_copies=True)
+    save_data("beyond.ptd", beyond)
+    assert diff_files("m.pte", "beyond.ptd", map="m.json").not_compared == ["w"]
+
+
+def test_methods_of_metadata_may_be_added_before_or_after_mapping():
+    def add_metadata(name):
+        with open_program("m.pte") as pte:
+            method = ProgramBuilder().method(name)
+            method.output(3)
+            pte.program.execution_plan.append(method.plan)
+            pte.save("m.pte")
+
+    twins(OLD, "m.pte")
+    add_metadata("get_before")
+    weight_map = map_weights("m.pte", twins, OLD)
+    add_metadata("get_after")
+    replace_weights("m.pte", NEW, "out.pte", map=weight_map)
+    twins(NEW, "fresh.pte")
+    subjects = [difference.subject for difference in diff_files("out.pte", "fresh.pte").differences]
+    assert subjects == ["method get_before", "method get_after"]
 
 
 def test_a_number_or_a_payload_that_depends_on_a_key_is_refused():
@@ -151,7 +188,7 @@ def test_tied_keys():
         "m.pte", {"tied": -table}, "out.pte", map=mapped(export, {"tied": table, "w": table}, keys="tied")
     )
     assert_fresh(export, {"w": -table})
-    refused("must all get one new value", "m.pte", {"tied": -table, "w": table}, map="m.json")
+    refused("must all get one new value$", "m.pte", {"tied": -table, "w": table}, map="m.json")
 
     copies = {"tied": table.copy(), "w": table}
     refused("must all get one new value", "m.pte", {"tied": -table}, map=mapped(export, copies))
@@ -303,4 +340,14 @@ def test_diff_by_a_map_knows_which_layer_has_which_key():
         "b.bias",
         "more",
     ]
-    assert differing({key: NEW[key] for key in NEW if "bias" not in key}) == ["a.bias", "b.bias"]
+    assert differing({key: NEW[key] for key in NEW if key != "a.bias"}) == ["a.bias"]
+
+
+def test_diff_by_a_map_passes_over_counters_and_names_the_other_keys_that_are_absent():
+    mapped(old=OLD | {"bn.num_batches_tracked": np.array(0)}, keys="a.*")
+    save_data("all.ptd", OLD | {"bn.num_batches_tracked": np.array(9)})
+    assert diff_files("m.pte", "all.ptd", map="m.json").exit_status == 0
+    save_data("some.ptd", {key: OLD[key] for key in ("a.weight", "a.bias")})
+    found = diff_files("m.pte", "some.ptd", map="m.json")
+    assert (found.differences, found.not_compared) == ([], ["b.weight", "b.bias", "aux"])
+    assert diff_files("m.pte", "some.ptd", map="m.json", ignore=["missing-weights"]).exit_status == 0
