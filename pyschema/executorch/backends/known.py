@@ -19,7 +19,7 @@ NAMES = ("XnnpackBackend", "VulkanBackend")
 
 
 def backend_named(name: str) -> Backend:
-    """The record of a backend. Raises `Error` if there is none."""
+    """Return the record of a backend. Raises `Error` if there is none."""
     if name == "XnnpackBackend":
         from pyschema.executorch.backends.xnnpack import XNNPACK
 
@@ -32,7 +32,7 @@ def backend_named(name: str) -> Backend:
 
 
 def describe(name: str, payload: memoryview) -> DelegateDescription:
-    """What a payload holds, or why that is not known. Raises `DecodeError` if it is damaged."""
+    """Return what a payload holds, or why that is not known. Raises `DecodeError` if it is damaged."""
     if name not in NAMES:
         return DelegateDescription(name, "unknown backend")
     try:

@@ -51,7 +51,7 @@ class Payload(NamedTuple):
         return parts
 
     def constant(self, number: int, offset: int, size: int, key: str | None) -> StoredBytes:
-        """One entry of the graph's list of constants."""
+        """Return one entry of the graph's list of constants."""
         if key:
             return StoredBytes(size, key, None, number)
         constants = self.constants or memoryview(b"")
@@ -63,7 +63,7 @@ class Payload(NamedTuple):
 
 
 def _is_one_of(buffer: memoryview, marks: Sequence[bytes]) -> bool:
-    """Whether bytes 4 to 8 are one of `marks`, which are two letters and a version of two digits."""
+    """Say whether bytes 4 to 8 are one of `marks`, which are two letters and a version of two digits."""
     found = bytes(buffer[4:8])
     if len(found) == 4 and found[:2] == marks[-1][:2] and found[2:].isdigit() and found > marks[-1]:
         raise NewerPayload(f"newer payload format {found.decode()}")

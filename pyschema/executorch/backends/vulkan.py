@@ -36,7 +36,7 @@ _PARAMETERS = {
 
 
 def read(data: memoryview) -> tuple[vk.VkGraph, Payload]:
-    """The graph, in today's classes even if release 0.2 wrote it, and the parts of the payload."""
+    """Return the graph, in today's classes even if release 0.2 wrote it, and the parts of the payload."""
     payload = Payload.read(data, VULKAN.magic, [b"VK00"])
     chain = vk.VkGraph.view(payload.graph).chain
     # In 0.2 a call's name lay where `node_id` is now, and it had no field where `args` is now.
@@ -83,7 +83,7 @@ def _tensor(index: int, table: vk.VkTensor, constants: Sequence[StoredBytes]) ->
 
 
 def _operands(call: vk.OperatorCall, values: Sequence[vk.VkValue]) -> dict[str, int]:
-    """The tensors among a call's arguments and in its lists."""
+    """Return the tensors among a call's arguments and in its lists."""
 
     def value_at(index: int) -> object:
         if not 0 <= index < len(values):

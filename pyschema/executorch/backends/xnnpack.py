@@ -133,7 +133,7 @@ def _quantization(params: object, shape: tuple[int, ...], constants: Sequence[St
 def _scales(
     params: xnn.PerChannelQuant | xnn.PerChannelGroupQuant, constants: Sequence[StoredBytes]
 ) -> tuple[StoredBytes, ScalarType]:
-    """The scales and their type, from whichever place the payload's release keeps them in."""
+    """Return the scales and their type, from whichever place the payload's release keeps them in."""
     is_per_channel = isinstance(params, xnn.PerChannelQuant)
     if params.scale_buffer_idx:
         stored = constant_at(constants, params.scale_buffer_idx, "scale_buffer_idx")
@@ -181,7 +181,7 @@ def outline(graph: xnn.XNNGraph, description: DelegateDescription) -> Outline:
 
 
 def _id_fields() -> list[str]:
-    """The fields in which operators name their tensors."""
+    """Return the fields in which operators name their tensors."""
     tables = [table for table in vars(xnn).values() if isinstance(table, type) and is_dataclass(table)]
     return [
         f"{table.__name__}.{field.name}"

@@ -83,7 +83,7 @@ def read_weights(path: StrPath) -> Weights:
 
 
 def _in_order(entry: Entry, order: tuple[int, ...] | None) -> Entry:
-    """A tensor from a format without dim orders: row-major, unless the metadata remembers another."""
+    """Return a tensor from a format without dim orders: row-major, unless the metadata remembers another."""
     assert entry.layout is not None
     scalar_type, sizes, _ = entry.layout
     if max(sizes, default=0) > MAX_SIZE:

@@ -60,7 +60,7 @@ def _parts(source: StrPath | Mapping[str, Any]) -> Iterator[Weights]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """A folder's index, or else its files of weights. Hidden files, such as macOS leaves, do not count."""
+    """Find a folder's index, or else its weights. Hidden files, such as macOS leaves, do not count."""
     files = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and not path.is_dir())
     for suffix in _SUFFIXES:
         if found := [path for path in files if path.name.lower().endswith(suffix)]:
@@ -106,7 +106,7 @@ def _shards(index: Path) -> Iterator[Weights]:
 
 
 def _read_index(path: Path) -> dict[str, str]:
-    """The name of the shard that holds each key."""
+    """Return the name of the shard that holds each key."""
     with in_file(path):
         if path.stat().st_size > _LARGEST_INDEX:
             raise DecodeError(f"an index of shards may have {_LARGEST_INDEX} bytes at most")

@@ -46,7 +46,7 @@ def convert(source: Checkpoint, target: StrPath, *, progress: Progress | None = 
 
 
 def _as_arrays(weights: Weights, kind: FileKind) -> tuple[dict[str, Array], dict[str, str]]:
-    """The tensors in their logical order, and metadata that remembers any other stored order."""
+    """Return the tensors in their logical order, and metadata that remembers any other stored order."""
     arrays, orders = {}, {}
     for key, entry in weights.entries.items():
         with at(key):

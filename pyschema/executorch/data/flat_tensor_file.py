@@ -59,7 +59,7 @@ def read_index(path: StrPath, buffer: memoryview | None = None) -> Index:
 
 
 def has_newer_fields(index: Index) -> bool:
-    """Whether the file has fields that its schema does not list."""
+    """Say whether the file has fields that its schema does not list."""
     if index.header is None or index.legacy:
         return False
     root = current.FlatTensor.view(index.buffer[: index.header.flatbuffer_end])
@@ -70,7 +70,7 @@ def has_newer_fields(index: Index) -> bool:
 
 
 def _open_root(flatbuffer: bytes, data_size: int) -> tuple[Any, bool]:
-    """A view of the root table, and whether it has the 0.6 layout.
+    """Return a view of the root table, and whether it has the 0.6 layout.
 
     Both layouts have the same identifier and version. The old root has more fields, but so might a later one.
     That one's list of segments would be where today's is, and would end where the data ends.
@@ -174,7 +174,7 @@ def encode_index(
     offsets: Sequence[int],
     sizes: Sequence[int],
 ) -> bytes:
-    """The FlatBuffer for keys, each with the numbers of its segment and layout, and for those segments."""
+    """Encode the keys, each with the numbers of its segment and layout, and those segments."""
     tables = [layout and _table_of(layout) for layout in layouts]
     tensor_layout = list(map(tables.__getitem__, layout_numbers))
     return current.FlatTensor(

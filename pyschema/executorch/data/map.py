@@ -78,18 +78,18 @@ class NamedDataMap(Mapping[str, Any]):
         return self._keys[index]
 
     def get_data(self, key: str) -> memoryview:
-        """The stored bytes of a tensor or blob."""
+        """Return the stored bytes of a tensor or blob."""
         file, row = self._find(key)
         start = file.starts[row]
         return file.buffer[start : start + file.sizes[row]]
 
     def get_tensor_layout(self, key: str) -> TensorLayout | None:
-        """A tensor's scalar type, sizes and dim order; None for a blob."""
+        """Return a tensor's scalar type, sizes and dim order; None for a blob."""
         file, row = self._find(key)
         return file.layouts[file.layout_numbers[row]]
 
     def get_position(self, key: str) -> int:
-        """Where a key's bytes start in its file."""
+        """Say where a key's bytes start in its file."""
         file, row = self._find(key)
         return file.starts[row]
 
@@ -119,7 +119,7 @@ class NamedDataMap(Mapping[str, Any]):
             target.reshape(-1).view(np.uint8)[:] = np.frombuffer(self.get_data(key), np.uint8)[: value.nbytes]
 
     def get_entry(self, key: str) -> Entry:
-        """A key's exact layout, bytes and alignment, which `save_data` takes as a value."""
+        """Return a key's exact layout, bytes and alignment, which `save_data` takes as a value."""
         from pyschema.executorch.format.contents import Entry
 
         return Entry(self.get_tensor_layout(key), self.get_data(key), self._alignments[self._rows[key]])

@@ -31,7 +31,7 @@ _DAMAGE = (
 
 
 def read_npz(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry | str], bytes]:
-    """Each array, or the reason that it cannot be used, and the archive's comment.
+    """Return each array, or the reason that it cannot be used, and the archive's comment.
 
     Stored members are used where they lie. Compressed ones are unpacked into a mapped temporary file.
     """

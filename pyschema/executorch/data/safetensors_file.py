@@ -43,7 +43,7 @@ _CODES = {scalar_type: code for code, scalar_type in _SCALAR_TYPES.items()}
 
 
 def read_safetensors(path: StrPath, buffer: memoryview) -> tuple[dict[str, Entry | str], dict[str, str]]:
-    """Each tensor in stored order, or the reason that it cannot be used, and the metadata."""
+    """Return each tensor in stored order, or the reason that it cannot be used, and the metadata."""
     from safetensors import SafetensorError, safe_open
 
     try:

@@ -96,7 +96,7 @@ def data_image(
 def _describe(
     keys: Sequence[str], values: Sequence[Any]
 ) -> tuple[list[TensorLayout | None], list[int], list[Content], dict[int, int]]:
-    """The different layouts, each value's number among them, its content, and any alignments asked for."""
+    """Give the different layouts, and each value's number among them, content, and alignment if any."""
     for key in keys:
         if not isinstance(key, str):
             raise EncodeError(f"keys are strings, but {key!r} is {type(key).__name__}")

@@ -225,5 +225,5 @@ class _ProgramComparison:
         self.scope.cannot_compare(MISSING_WEIGHTS, subject, reason)
 
     def _in_order(self, ours: _Side, theirs: _Side) -> tuple[_Side, _Side]:
-        """The program's and the checkpoint's, in the order of the command line."""
+        """Return the program's and the checkpoint's, in the order of the command line."""
         return (ours, theirs) if self.is_program_first else (theirs, ours)

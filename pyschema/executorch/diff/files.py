@@ -88,7 +88,7 @@ def diff_files(
 
 
 def _kind(path: StrPath) -> FileKind:
-    """The kind of the file at `path`. An index or a folder of shards counts as a .safetensors file."""
+    """Return the kind of the file at `path`. An index or a folder of shards counts as a .safetensors file."""
     if os.path.isdir(path) or Path(path).suffix.lower() == ".json":
         return FileKind.SAFETENSORS
     return file_kind(path, *FileKind)

@@ -74,7 +74,7 @@ class Graph:
         return f"{step.name}({', '.join(self.node(index).description for index in step.operands.values())})"
 
     def value_title(self, index: int) -> str:
-        """A value in the words by which a reader best knows it."""
+        """Return a value in the words by which a reader best knows it."""
         if weight := self.weights.get(index, {}).get("elements"):
             return weight.name or f"constant {index}"
         if index in self.outline.inputs:

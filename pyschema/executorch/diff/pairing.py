@@ -49,7 +49,7 @@ class GraphPairing:
         return self.old.steps[ours].operands.keys() == self.new.steps[theirs].operands.keys()
 
     def unused(self) -> tuple[list[int], list[int]]:
-        """The values of each graph that have no counterpart, hold no weight, and that nothing uses."""
+        """Return the values of each graph that have no counterpart, hold no weight, and that nothing uses."""
 
         def of(graph: Graph, paired: Iterable[int]) -> list[int]:
             ends = {*graph.outline.inputs, *graph.outline.outputs}
@@ -107,7 +107,7 @@ def _sample(weight: Place) -> Hashable:
 
 
 def _step_keys(graph: Graph, known: dict[int, int]) -> list[tuple[Hashable, ...]]:
-    """What steps are lined up by: first the weights that they use, then their shapes, and last their names.
+    """Give what steps are lined up by: first the weights that they use, then shapes, and last names.
 
     `known` has a mark, the same in both graphs, for each value that is already paired.
     """

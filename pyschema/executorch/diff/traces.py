@@ -18,7 +18,7 @@ from pyschema.inspection.diff.tolerance import Tolerance, checked_tolerance
 def first_divergence(
     a: Trace, b: Trace, *, atol: float = 0.0, rtol: float = 0.0, outputs_only: bool = False
 ) -> Difference | None:
-    """The first logged value that differs between two traces, or None if all agree.
+    """Return the first logged value that differs between two traces, or None if all agree.
 
     NaN equals NaN. `outputs_only` leaves out intermediate values, as for traces of two different programs.
     Raises `Error` if a trace logs no values or was opened without its debug buffer.

@@ -25,13 +25,13 @@ def check_alignment(alignment: int) -> None:
 
 
 def common_alignment(positions: Iterable[int], limit: int = _LARGEST_PAGE) -> int:
-    """The largest power of two, up to `limit`, that divides all of `positions`; 1 if there are none."""
+    """Give the largest power of two, up to `limit`, that divides all of `positions`; 1 if there are none."""
     bits = reduce(or_, positions, 0)
     return min(bits & -bits, limit) or 1
 
 
 def segment_alignments(head_size: int, base: int, spans: Sequence[tuple[int, int]]) -> list[int]:
-    """The alignment to keep for each (offset, size) in the segment data, which starts at `base`.
+    """Return the alignment to keep for each (offset, size) in the segment data, which starts at `base`.
 
     Design cannot be told from chance, so each keeps all that it has, up to the largest page size. That adds
     about one page to a file at most. Padding shows design: it lifts the limit, and where a writer aligned the

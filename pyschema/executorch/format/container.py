@@ -134,7 +134,7 @@ class ProgramHeader(NamedTuple):
 
     @classmethod
     def read(cls, buffer: memoryview) -> ProgramHeader | None:
-        """The header, checked against the file's size, or None if the file has none."""
+        """Return the header, checked against the file's size, or None if the file has none."""
         if bytes(buffer[HEADER_START : HEADER_START + 4]) != b"eh00":
             return None
         _need(buffer, HEADER_START + PROGRAM_HEADER.size)
@@ -162,7 +162,7 @@ class DataHeader(NamedTuple):
 
     @classmethod
     def read(cls, buffer: memoryview) -> DataHeader:
-        """The header, checked against the file's size."""
+        """Return the header, checked against the file's size."""
         _need(buffer, HEADER_START + DATA_HEADER.size)
         magic, *fields = DATA_HEADER.unpack_from(buffer, HEADER_START)
         if magic != b"FH01":

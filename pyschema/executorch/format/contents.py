@@ -53,7 +53,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, value: object) -> Entry:
-        """An array as a tensor, or a buffer as a blob. Nothing is copied."""
+        """Return an array as a tensor, or a buffer as a blob. Nothing is copied."""
         if isinstance(value, Entry):
             layout, content, alignment = value
             layout = layout and TensorLayout.of(layout)
@@ -81,7 +81,7 @@ class Entry(NamedTuple):
         return self.content
 
     def array(self) -> Array:
-        """A tensor's values in their logical shape."""
+        """Return a tensor's values in their logical shape."""
         assert self.layout is not None
         if isinstance(self.content, np.ndarray):
             return self.content
@@ -90,7 +90,7 @@ class Entry(NamedTuple):
 
 
 def as_array(value: Any) -> Array:
-    """Anything that numpy takes, or a torch tensor of any dtype, device or gradient, as an array."""
+    """Return anything that numpy takes, or a torch tensor of any dtype, device or gradient, as an array."""
     torch = sys.modules.get("torch")  # Whoever has one of its tensors has imported it.
     try:
         if torch is None or not isinstance(value, torch.Tensor):
@@ -107,7 +107,7 @@ def as_array(value: Any) -> Array:
 
 
 def same_entries(a: Entry, b: Entry) -> bool:
-    """Whether two blobs are equal, or two tensors have one dtype, one shape and the same bits."""
+    """Say whether two blobs are equal, or two tensors have one dtype, one shape and the same bits."""
     if a.layout is None or b.layout is None:
         return a.layout == b.layout and same_contents(a.content, b.content)
     return a.layout[:2] == b.layout[:2] and same_contents(a.array(), b.array())
@@ -154,7 +154,7 @@ def size_of(content: Content) -> int:
 
 
 def chunks(content: Content) -> Iterator[memoryview]:
-    """The bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
+    """Return the bytes of `content`, a few megabytes at a time. Only what must be reordered is copied."""
     if isinstance(content, Converted):
         return (_raw(piece, content.dtype) for piece in pieces(content.array))
     if isinstance(content, np.ndarray):
@@ -172,7 +172,7 @@ def _raw(array: Array, dtype: np.dtype[Any] | None = None) -> memoryview:
 
 
 def pieces(array: Array) -> Iterator[Array]:
-    """Views of a few megabytes that together are an array's elements in row-major order."""
+    """Return views of a few megabytes that together are an array's elements in row-major order."""
     if array.nbytes <= _CHUNK:
         yield array
     elif rows := _CHUNK // (array.nbytes // len(array)):
@@ -184,7 +184,7 @@ def pieces(array: Array) -> Iterator[Array]:
 
 
 def copy_limit(count: int) -> int:
-    """The size up to which each of `count` contents may be held as `bytes`, which are quickest to handle."""
+    """Give the size up to which each of `count` contents may be held as `bytes`, which are the quickest."""
     return min(_COPY_BUDGET // max(count, 1), _COPY_LIMIT)
 
 

@@ -56,20 +56,20 @@ ITEM_SIZES = {int(kind): size for kind, (_, _, size) in _TYPES.items()}
 
 
 def item_size(scalar_type: int) -> int:
-    """Bytes per element. Raises `DecodeError` for an unknown scalar type."""
+    """Return bytes per element. Raises `DecodeError` for an unknown scalar type."""
     if scalar_type not in ITEM_SIZES:
         raise DecodeError(f"unknown scalar type {int(scalar_type)}")
     return ITEM_SIZES[scalar_type]
 
 
 def dtype_name(scalar_type: int) -> str:
-    """A name to show: `float32`, `qint8`, or `type 77` for a number that the runtime does not know."""
+    """Return a name to show: `float32`, `qint8`, or `type 77` for a number that the runtime does not know."""
     return _TYPES[scalar_type][0] if scalar_type in _TYPES else f"type {int(scalar_type)}"
 
 
 @cache
 def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
-    """The little-endian dtype that elements of `scalar_type` read as. Raises `DecodeError` if unknown."""
+    """Give the little-endian dtype that `scalar_type` reads as. Raises `DecodeError` if unknown."""
     import numpy as np
 
     item_size(scalar_type)
@@ -83,7 +83,7 @@ def numpy_dtype(scalar_type: int) -> np.dtype[Any]:
 
 @cache
 def scalar_type_of(dtype: np.dtype[Any]) -> ScalarType:
-    """The scalar type for a dtype of either byte order. Raises `EncodeError` if there is none."""
+    """Return the scalar type for a dtype of either byte order. Raises `EncodeError` if there is none."""
     if dtype.name not in SCALAR_TYPES:
         raise EncodeError(f"ExecuTorch's schema has no scalar type for dtype {dtype}")
     return SCALAR_TYPES[dtype.name]

@@ -41,12 +41,12 @@ class TensorLayout(NamedTuple):
 
     @classmethod
     def of(cls, table: _Described) -> TensorLayout:
-        """The layout that a table states, such as a `pyschema.schema.Tensor`."""
+        """Return the layout that a table states, such as a `pyschema.schema.Tensor`."""
         return cls(table.scalar_type, tuple(table.sizes), tuple(table.dim_order))
 
     @classmethod
     def of_array(cls, array: Array) -> TensorLayout:
-        """The layout to store an array in: channels-last if it is so in memory, otherwise row-major."""
+        """Give the layout to store an array in: channels-last if it is so in memory, otherwise row-major."""
         if array.ndim > MAX_RANK:
             raise EncodeError(f"{array.ndim} dimensions are more than the runtime's {MAX_RANK}")
         if max(array.shape, default=0) > MAX_SIZE:

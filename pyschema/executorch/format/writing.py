@@ -85,7 +85,7 @@ def flatbuffer_of(root: Table, **options: Any) -> bytes:
 
 
 def place(sizes: Sequence[int], alignments: Sequence[int], base: int = 0) -> list[int]:
-    """Offsets from `base` that put things one after another, each aligned by its absolute position."""
+    """Return offsets from `base` that put things one after another, each aligned by its absolute position."""
     if len(set(alignments)) == 1 and base % (unit := alignments[0]) == 0:
         padded = {size: align_up(size, unit) for size in set(sizes)}
         return list(accumulate(map(padded.__getitem__, sizes[:-1]), initial=0))
@@ -113,7 +113,7 @@ def lay_out(
 
 
 def with_header(flatbuffer: bytes, header: bytes, size: int) -> tuple[list[int], list[Content]]:
-    """The positions and contents of a FlatBuffer into which a header, padded to `size`, is spliced."""
+    """Return the positions and contents of a FlatBuffer into which a header, padded to `size`, is spliced."""
     root = int.from_bytes(flatbuffer[:4], "little") + size
     head = root.to_bytes(4, "little") + flatbuffer[4:HEADER_START] + header
     return [0, HEADER_START + size], [head, memoryview(flatbuffer)[HEADER_START:]]

@@ -128,7 +128,7 @@ class MethodBuilder:
         dim_order: Sequence[int] | None = None,
         dynamic: bool = False,
     ) -> Value:
-        """A tensor with planned memory of its own. If it is `dynamic`, `shape` is its upper bound."""
+        """Add a tensor with planned memory of its own. If it is `dynamic`, `shape` is its upper bound."""
         scalar_type = dtype if isinstance(dtype, ScalarType) else scalar_type_of(np.dtype(dtype))
         try:
             sizes = tuple(map(operator.index, shape))
@@ -148,7 +148,7 @@ class MethodBuilder:
         dim_order: Sequence[int] | None = None,
         dynamic: bool = False,
     ) -> Value:
-        """A `tensor` that is the method's next input."""
+        """Add a `tensor` that is the method's next input."""
         value = self.tensor(shape, dtype, dim_order=dim_order, dynamic=dynamic)
         self.plan.inputs.append(value.index)
         self.plan.chains[0].inputs.append(value.index)
@@ -161,15 +161,15 @@ class MethodBuilder:
         self.plan.chains[0].outputs += indices
 
     def constant(self, array: Array | np.generic, name: str | None = None) -> Value:
-        """A read-only tensor inside the program."""
+        """Add a read-only tensor inside the program."""
         return self._embed(array, name, mutable=False)
 
     def state(self, array: Array, name: str | None = None) -> Value:
-        """A mutable tensor that starts as `array` and keeps its contents from one run to the next."""
+        """Add a mutable tensor that starts as `array` and keeps its contents from one run to the next."""
         return self._embed(array, name, mutable=True)
 
     def external(self, name: str, array: Array | TensorLayout) -> Value:
-        """A read-only tensor in a data file. Give only its layout if that file is written elsewhere."""
+        """Add a read-only tensor in a data file. Give only its layout if that file is written elsewhere."""
         if isinstance(array, TensorLayout):
             layout = array
         else:

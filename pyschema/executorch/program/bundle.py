@@ -19,7 +19,7 @@ class BundledCase(NamedTuple):
 
 
 def read_cases(bundle: bundled.BundledProgram) -> dict[str, list[BundledCase]]:
-    """The test cases of each method that has a suite."""
+    """Return the test cases of each method that has a suite."""
     cases: dict[str, list[BundledCase]] = {}
     for suite_index, suite in enumerate(bundle.method_test_suites):
         found = cases.setdefault(suite.method_name or "", [])

@@ -165,7 +165,7 @@ class ProgramFile:
         return Index(self.path, self.buffer, keys, starts, sizes, [0] * len(keys), [None], self.segment_base)
 
     def method(self, name: str | None = None) -> ExecutionPlan:
-        """The method called `name`. By default the only one, or else `forward`."""
+        """Return the method called `name`. By default the only one, or else `forward`."""
         plans = self.program.execution_plan
         if name is None and len(plans) == 1:
             return plans[0]
@@ -176,7 +176,7 @@ class ProgramFile:
         raise Error(f"{self.path} has no method {name!r}; it has {[plan.name for plan in plans]}")
 
     def tensor_bytes(self, tensor: Tensor) -> memoryview | None:
-        """A tensor's stored bytes, here or in a data file; None if it has none."""
+        """Return a tensor's stored bytes, here or in a data file; None if it has none."""
         storage, layout = storage_of(tensor), TensorLayout.of(tensor)
         if storage not in EMBEDDED + EXTERNAL:
             return None
@@ -194,7 +194,7 @@ class ProgramFile:
         return data[:size]
 
     def bytes_at_hand(self, tensor: Tensor) -> memoryview | None:
-        """A tensor's stored bytes, unless its dtype is unknown or no open data file has its key."""
+        """Return a tensor's stored bytes, unless its dtype is unknown or no open data file has its key."""
         is_absent = storage_of(tensor) in EXTERNAL and name_of(tensor) not in self.data
         return None if is_absent or tensor.scalar_type not in ITEM_SIZES else self.tensor_bytes(tensor)
 
@@ -208,16 +208,16 @@ class ProgramFile:
         return self.data.get_data(key)[: layout.nbytes]
 
     def array(self, tensor: Tensor) -> Array | None:
-        """A tensor's stored values as a read-only array; None if it has none."""
+        """Return a tensor's stored values as a read-only array; None if it has none."""
         data = self.tensor_bytes(tensor)
         return None if data is None else TensorLayout.of(tensor).array(data)
 
     def constants(self, method: str | None = None) -> dict[int, Array]:
-        """A method's constant tensors, embedded and external, by their number among its values."""
+        """Return a method's constant tensors, embedded and external, by their number among its values."""
         return self._arrays(method, (Storage.CONSTANT, Storage.EXTERNAL))
 
     def mutable_state(self, method: str | None = None) -> dict[int, Array]:
-        """The initial values of a method's mutable tensors, by their number among its values."""
+        """Return the initial values of a method's mutable tensors, by their number among its values."""
         return self._arrays(method, (Storage.STATE, Storage.EXTERNAL_STATE))
 
     def _arrays(self, method: str | None, kinds: tuple[Storage, ...]) -> dict[int, Array]:
@@ -230,7 +230,7 @@ class ProgramFile:
         }
 
     def value(self, index: int, method: str | None = None) -> Any:
-        """One of a method's values in Python's terms.
+        """Return one of a method's values in Python's terms.
 
         A tensor is an array, or None if it has no stored bytes. A list of stored tensors of one dtype is a
         `TensorSequence`; any other list is a list.
@@ -241,7 +241,7 @@ class ProgramFile:
             return read_value(self.method(method).values, index, self.array)
 
     def test_cases(self) -> dict[str, list[BundledCase]]:
-        """The test cases of a .bpte file, by method. A .pte file has none."""
+        """Return the test cases of a .bpte file, by method. A .pte file has none."""
         if self.bundle is None:
             return {}
         from pyschema.executorch.program.bundle import read_cases
@@ -250,13 +250,13 @@ class ProgramFile:
             return read_cases(self.bundle)
 
     def delegates(self) -> Iterator[tuple[str, BackendDelegate]]:
-        """The delegates of all methods, each after its path in the program."""
+        """Return the delegates of all methods, each after its path in the program."""
         for plan_index, plan in enumerate(self.program.execution_plan):
             for index, delegate in enumerate(plan.delegates):
                 yield f"Program.execution_plan[{plan_index}].delegates[{index}]", delegate
 
     def delegate_graph(self, delegate: BackendDelegate) -> backends.Graph:
-        """A delegate's payload as a `pyschema.xnnpack_schema.XNNGraph` or `pyschema.vulkan_schema.VkGraph`.
+        """Read a payload as a `pyschema.xnnpack_schema.XNNGraph` or `pyschema.vulkan_schema.VkGraph`.
 
         The graph is a copy. Raises `Error` for any other backend, and `FormatError` if it is damaged.
         """
@@ -265,7 +265,7 @@ class ProgramFile:
         return graph
 
     def describe_delegate(self, delegate: BackendDelegate) -> DelegateDescription:
-        """A delegate's operators, weights and keys, or else why they are not known.
+        """Return a delegate's operators, weights and keys, or else why they are not known.
 
         Raises `FormatError` if the payload of a known backend is damaged.
         """
@@ -278,17 +278,17 @@ class ProgramFile:
             return self._descriptions[key][0]
 
     def delegate_keys(self) -> dict[str, int]:
-        """The keys that the delegates are known to ask for, each with the bytes that they read there."""
+        """Give the keys that the delegates are known to ask for, each with the bytes that they read there."""
         descriptions = (self.describe_delegate(delegate) for _, delegate in self.delegates())
         return keys_of(constant for found in descriptions for constant in found.constants)
 
     def unchecked_backends(self) -> dict[str, str]:
-        """The backends whose payloads cannot be read, so that their keys are not known, with the reasons."""
+        """Name the backends whose payloads, and so whose keys, cannot be read, with the reasons."""
         descriptions = (self.describe_delegate(delegate) for _, delegate in self.delegates())
         return {found.backend: found.unchecked for found in descriptions if found.unchecked}
 
     def needed_keys(self) -> list[str]:
-        """The keys that the program is known to need from data files, for its tensors and its delegates."""
+        """List the keys that the program's tensors and delegates are known to need from data files."""
         blobs = (key for key in self.delegate_keys() if key not in self.own_data)
         return list(dict.fromkeys([*external_names(self.program), *blobs]))
 
@@ -303,13 +303,13 @@ class ProgramFile:
                 raise error.inside(place) from None
 
     def delegate_bytes(self, stored: StoredBytes) -> memoryview | None:
-        """The bytes of a delegate's weight or scales, not copied. None if no open file has their key."""
+        """Give the bytes of a delegate's weight or scales, not copied. None if no open file has their key."""
         if stored.key is None:
             return stored.inline
         return self.named_data.get_data(stored.key) if stored.key in self.named_data else None
 
     def delegate_payload(self, delegate: BackendDelegate) -> memoryview:
-        """The bytes that a delegate's backend is given, whether inline or in a segment."""
+        """Return the bytes that a delegate's backend is given, whether inline or in a segment."""
         with in_file(self.path), at("processed"):
             if (reference := delegate.processed) is None:
                 raise DecodeError("is missing")
@@ -321,7 +321,7 @@ class ProgramFile:
             return memoryview(inline.data)
 
     def inline_positions(self) -> dict[str, list[int]]:
-        """Where each non-empty `Buffer.storage` and `BackendDelegateInlineData.data` lies in the file."""
+        """Say where each non-empty `Buffer.storage` and `BackendDelegateInlineData.data` lies in the file."""
         if not (self.program.constant_buffer or self.program.backend_delegate_data):
             return {}
         import numpy as np
@@ -337,7 +337,7 @@ class ProgramFile:
         return {name: [address(data) - start for data in found if data] for name, found in vectors.items()}
 
     def draft(self) -> Draft:
-        """The program as it stands, ready to be changed and written. Changing the draft changes `program`."""
+        """Make the program ready to be changed and written. Changing the draft changes `program`."""
         from pyschema.executorch.program.draft import Draft, Segment
 
         tables = self.program.segments
@@ -357,7 +357,7 @@ class ProgramFile:
         )
 
     def keeps_test_cases(self, output: StrPath) -> bool:
-        """Whether `output` is to be a bundle. A new name that ends in .pte asks for the program alone."""
+        """Say whether `output` is to be a bundle. A new name that ends in .pte asks for the program alone."""
         if self.bundle is None:
             return False
         is_source = os.path.exists(output) and os.path.samefile(output, self.path)

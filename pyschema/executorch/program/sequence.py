@@ -49,12 +49,12 @@ class TensorSequence(Sequence[Array]):
         return [member.shape for member in self._members]
 
     def insert(self, tensor: ArrayLike, position: SupportsIndex | None = None) -> TensorSequence:
-        """A new sequence with `tensor` at `position`, from `-len` to `len`. By default it comes last."""
+        """Give a new sequence with `tensor` at `position`, from `-len` to `len`. By default it comes last."""
         at = len(self) if position is None else self._position(position, len(self))
         return TensorSequence(self._dtype, (*self._members[:at], tensor, *self._members[at:]))
 
     def erase(self, position: SupportsIndex | None = None) -> TensorSequence:
-        """A new sequence without the member at `position`, from `-len` to `len - 1`. By default the last."""
+        """Give a copy without the member at `position`, from `-len` to `len - 1`. By default the last."""
         at = self._position(-1 if position is None else position, len(self) - 1)
         return TensorSequence(self._dtype, self._members[:at] + self._members[at + 1 :])
 
@@ -109,7 +109,7 @@ def _same(member: Array, other: object) -> bool:
 
 
 def sequence_or_list(members: Sequence[Array | None]) -> TensorSequence | list[Array | None]:
-    """A file's tensor list as a `TensorSequence`, or as a plain list where no one dtype describes it.
+    """Return a file's tensor list as a `TensorSequence`, or as a plain list where no one dtype describes it.
 
     That is a list with a missing member, with mixed dtypes, or without members.
     """

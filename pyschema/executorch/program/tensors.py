@@ -62,12 +62,12 @@ def value_path(plan_index: int, value_index: int) -> str:
 
 
 def uses_constant_buffer(program: Program) -> bool:
-    """Whether constants are inside the FlatBuffer, as early releases wrote them."""
+    """Say whether constants are inside the FlatBuffer, as early releases wrote them."""
     return program.constant_segment is None or not len(program.constant_segment.offsets)
 
 
 def locate(program: Program, tensor: Tensor) -> tuple[int | None, int]:
-    """The segment number and offset of an embedded tensor; None and 0 if it is in `constant_buffer`."""
+    """Give the segment number and offset of an embedded tensor; None and 0 if it is in `constant_buffer`."""
     index, table = tensor.data_buffer_idx, program.constant_segment
     if storage_of(tensor) is Storage.STATE:
         # The runtime reads the first of these, whatever `mutable_data_segments_idx` says.

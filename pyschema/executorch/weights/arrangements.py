@@ -37,7 +37,7 @@ class Source(NamedTuple):
         return self == Source(self.key)
 
     def arrange(self, array: Array, shape: Shape, reshapes: bool = True) -> Array:
-        """A value of the key as a place of that shape holds it, but not yet in the place's dtype.
+        """Return a value of the key as a place of that shape holds it, but not yet in the place's dtype.
 
         Reshaping may take a copy, so it can be left out where only the order of the elements matters.
         """
@@ -57,7 +57,7 @@ class Source(NamedTuple):
 
 
 def orders(source: Source, shape: Shape, stored: Shape) -> Iterator[Source]:
-    """Each order in which a place of the shape `stored` may have a tensor. All keep its two ends in place."""
+    """Give each order in which a place of the shape `stored` may have a tensor. None moves its two ends."""
     yield source
     long_axes = tuple(axis for axis, size in enumerate(shape) if size > 1)
     if 1 < len(long_axes) <= _MOST_PERMUTED_AXES:
@@ -79,7 +79,7 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 
 
 def may_be_exported_as(dtype: np.dtype[Any], stored: np.dtype[Any]) -> bool:
-    """Whether a parameter of one dtype can end up in a program as the other."""
+    """Say whether a parameter of one dtype can end up in a program as the other."""
     names = dtype.name, stored.name
     return names[0] == names[1] or (is_float(dtype) and is_float(stored)) or names == ("int64", "int32")
 
@@ -89,7 +89,7 @@ def in_dtype(array: Array, dtype: np.dtype[Any]) -> Content:
 
 
 def cast_fault(array: Array, dtype: np.dtype[Any]) -> str | None:
-    """Why converting would do more than round, or None if it would not."""
+    """Say why converting would do more than round, or None if it would not."""
     both_float = is_float(array.dtype) and is_float(dtype)
     if not (both_float or (array.dtype.kind in "iu" and dtype.kind in "iu")):
         return f"{array.dtype.name} cannot be cast to {dtype.name}; a quantized weight needs a new export"

@@ -19,7 +19,7 @@ UPGRADED = b'{"upgraded_from": "0.6"}'
 
 
 def constant_alignment(pte: ProgramFile) -> int:
-    """The alignment that all embedded constants have in the file."""
+    """Return the alignment that all embedded constants have in the file."""
     positions = pte.inline_positions().get("Buffer.storage", [])
     for *_, tensor in stored_tensors(pte.program):
         if storage_of(tensor) is Storage.CONSTANT and 0 not in tensor.sizes:

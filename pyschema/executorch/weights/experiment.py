@@ -83,7 +83,7 @@ def map_weights(
 
 
 def _tensors_of(state_dict: Mapping[str, Any]) -> dict[str, Array]:
-    """The values that a program could hold. A state dict may have any other object too."""
+    """Return the values that a program could hold. A state dict may have any other object too."""
     if not isinstance(state_dict, Mapping):
         raise Error(f"expected a state dict of tensors by key, got {type(state_dict).__name__}")
     tensors = {}
@@ -95,7 +95,7 @@ def _tensors_of(state_dict: Mapping[str, Any]) -> dict[str, Array]:
 
 
 def _by_memory(arrays: Mapping[str, Array]) -> list[list[str]]:
-    """The keys of the tensors that have elements, with those that are tied in one group."""
+    """Return the keys of the tensors that have elements, with those that are tied in one group."""
     groups: dict[Hashable, list[str]] = {}
     for key, array in arrays.items():
         if array.size:

@@ -25,7 +25,7 @@ def arrays_at(places: Iterable[Place]) -> dict[Place, Array]:
 
 
 def blob_views(places: Sequence[Place], arrays: Mapping[str, Array]) -> dict[tuple[Place, str], Array]:
-    """The blobs among some places, each read in every dtype in which it might hold one of `arrays`."""
+    """Return the blobs among some places, each read in every dtype in which it might hold one of `arrays`."""
     dtypes = {np.dtype("<f4"), *(array.dtype for array in arrays.values())}
     return {
         (place, dtype.name): np.frombuffer(place.data, dtype, len(place.data) // dtype.itemsize)
@@ -54,7 +54,7 @@ def places_of(pte: ProgramFile, methods: Sequence[Mapping[int, Place]] | None = 
 
 
 def spare_places(pte: ProgramFile, places: Sequence[Place]) -> list[Place]:
-    """The keys of a program and its data files that none of `places` has."""
+    """Return the keys of a program and its data files that none of `places` has."""
     return places_in(pte.named_data, sorted(pte.named_data.keys() - {place.key for place in places}))
 
 
@@ -65,7 +65,7 @@ def places_in(data: NamedDataMap, keys: Iterable[str]) -> list[Place]:
 
 
 def calibrations(pte: ProgramFile) -> Iterator[Place]:
-    """A place for each graph that quantises with scales of its own. They are numbers in it, not tensors."""
+    """Make a place for each graph that quantises with scales of its own, which are numbers, not tensors."""
     for plan in pte.program.execution_plan:
         if any("quantize" in (operator.name or "") for operator in plan.operators):
             yield Place(str(plan.name), user="the scales of its quantised operators")

@@ -16,7 +16,7 @@ def matches(key: str, pattern: str) -> bool:
 
 
 def matching_keys(keys: Collection[str], patterns: str | Iterable[str], owner: str) -> list[str]:
-    """The keys that match any of the patterns. Raises `Error` for a pattern that none matches."""
+    """Return the keys that match any of the patterns. Raises `Error` for a pattern that none matches."""
     found: dict[str, None] = {}
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         matched = [pattern] if pattern in keys else [key for key in keys if matches(key, pattern)]
@@ -32,6 +32,6 @@ def some_of(keys: Collection[str]) -> str:
 
 
 def listed(items: Sequence[object], indent: str = "  ") -> str:
-    """The first few items, on a line each."""
+    """Return the first few items, on a line each."""
     more = [f"and {len(items) - _LINES_SHOWN} more"] if len(items) > _LINES_SHOWN else []
     return "\n".join(f"{indent}{item}" for item in [*items[:_LINES_SHOWN], *more])

@@ -27,7 +27,7 @@ _SAMPLED = 64
 
 
 def arrays_of(entries: Mapping[str, Entry]) -> dict[str, Array]:
-    """The tensors among some entries, without the blobs."""
+    """Return the tensors among some entries, without the blobs."""
     return {key: entry.array() for key, entry in entries.items() if entry.layout}
 
 
@@ -44,7 +44,7 @@ def is_uniform(array: Array) -> bool:
 
 
 def is_telling(array: Array, copies: int = 1) -> bool:
-    """Whether values that a program stores in `copies` places show which tensor they are.
+    """Say whether values that a program stores in `copies` places show which tensor they are.
 
     Fresh parameters, literals in the model's code and what is computed from either are often equal. So one
     number repeated shows nothing. Nor do numbers that a person might type, unless several are stored once.
@@ -69,7 +69,7 @@ class _Wanted:
 
 
 def find_sources(stored: Mapping[_Id, Array], arrays: Mapping[str, Array]) -> dict[_Id, Sequence[Source]]:
-    """The sources of each stored tensor that has any. Equal tensors share one list.
+    """Return the sources of each stored tensor that has any. Equal tensors share one list.
 
     Whole keys come first. Only what equals none is tried as a broadcast, a slice or a rounding.
     """
@@ -143,12 +143,12 @@ def _find_slices(wanted: Sequence[_Wanted], arrays: Mapping[str, Array]) -> None
 
 
 def _edge(array: Array, axis: int, corner: int, dtype: np.dtype[Any]) -> Array:
-    """The first element, or with a `corner` of -1 the last, at each index of an axis."""
+    """Return the first element, or with a `corner` of -1 the last, at each index of an axis."""
     return np.asarray(np.moveaxis(array, axis, -1)[(corner,) * (array.ndim - 1)], dtype)
 
 
 def _runs(array: Array, axis: int, values: Array) -> Iterator[tuple[int, int]]:
-    """The runs of indices along an axis that have the size and the two ends of `values`."""
+    """Return the runs of indices along an axis that have the size and the two ends of `values`."""
     count, rest = divmod(values.size, array.size // array.shape[axis])
     if not rest and count < array.shape[axis]:
         starts = _edge(array, axis, 0, values.dtype) == values.flat[0]

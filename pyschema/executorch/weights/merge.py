@@ -64,7 +64,7 @@ def merge_into(pte: ProgramFile, output: StrPath, progress: Progress | None) -> 
 
 
 def _alignments(pte: ProgramFile, tensors: list[Entry]) -> tuple[int, int]:
-    """The alignment for the segment of the constants that come from data files, and for each of them."""
+    """Give the alignment for the segment of the constants that come from data files, and for each of them."""
     found = [entry.alignment for entry in tensors if size_of(entry.content)]
     least = min(found, default=TENSOR_ALIGNMENT)
     notes = (read_weights(file.path).metadata for file in pte.data.files)
@@ -93,7 +93,7 @@ def refuse_clash(pte: ProgramFile, entries: Mapping[str, Entry]) -> None:
 def _dropped_twins(
     pte: ProgramFile, external: list[Tensor], entries: Mapping[str, Entry]
 ) -> dict[str, Entry]:
-    """The keys that ExecuTorch 0.6 left out of a data file because an earlier tensor had the same bytes.
+    """Give the keys that ExecuTorch 0.6 left out of a data file because an earlier tensor had the same bytes.
 
     Both have the same `data_buffer_idx`. That counts within one data file, and 0.6 takes only one.
     """

@@ -27,7 +27,7 @@ _COMPARED = 64
 
 
 def random_like(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Values that differ from those of `arrays` and from each other. A key that has none left is left out."""
+    """Draw values that differ from those of `arrays` and each other. A key with none left is left out."""
     generator, drawn = np.random.default_rng(0), {}
     seen: set[bytes] = set()
     for (key, real), values in zip(arrays.items(), _scratch(list(arrays.values())), strict=True):
@@ -63,7 +63,7 @@ def _draw(generator: np.random.Generator, real: Array, values: Array) -> None:
 
 @contextmanager
 def lent(state_dict: Mapping[str, Any], values: Mapping[str, Array]) -> Iterator[dict[str, Any]]:
-    """A state dict that has copies of `values` for some keys.
+    """Return a state dict that has copies of `values` for some keys.
 
     A state dict shares its memory with its model, so loading the one that is lent overwrites it. The real
     values are put back afterwards.
@@ -79,7 +79,7 @@ def lent(state_dict: Mapping[str, Any], values: Mapping[str, Array]) -> Iterator
 
 
 def _like(original: Any, array: Array) -> Any:
-    """An array as a torch tensor if `original` is one."""
+    """Return an array as a torch tensor if `original` is one."""
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(original, torch.Tensor):
         return array
@@ -95,7 +95,7 @@ def _copies(arrays: Sequence[Array]) -> list[Array]:
 
 
 def _scratch(arrays: Sequence[Array]) -> list[Array]:
-    """Writable arrays of the same dtypes and shapes, in a file that is gone when they are."""
+    """Return writable arrays of the same dtypes and shapes, in a file that is gone when they are."""
     *offsets, size = place([*(array.nbytes for array in arrays), 0], [_ALIGNMENT] * (len(arrays) + 1))
     with tempfile.TemporaryFile() as stream:
         # Writing takes the space now. A full disk would otherwise be a crash, at the first use of a page.

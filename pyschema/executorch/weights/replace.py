@@ -138,7 +138,7 @@ def _paths(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
 
 
 def _data_outputs(data: list[StrPath], outputs: list[StrPath], changed: list[bool]) -> dict[int, StrPath]:
-    """Where to write the data files, by their positions from 1. One that stays as it is needs no output."""
+    """Give the outputs of the data files, by their positions from 1. One that is unchanged needs none."""
     positions = range(1, len(data) + 1)
     if len(outputs) == len(data):
         return {
@@ -167,7 +167,7 @@ def _update(entries: dict[str, Entry], plan: ReplacementPlan) -> None:
 def _rewrite(
     pte: ProgramFile, plan: ReplacementPlan, output: StrPath
 ) -> tuple[Image, list[Weights], list[bool]]:
-    """The new program, the contents of its data files, and whether each of those has changed."""
+    """Return the new program, the contents of its data files, and whether each of those has changed."""
     files = [read_weights(file.path) for file in pte.data.files]
     before = [dict(file.entries) for file in files]
     own = entries_of(pte.own_data)

@@ -63,7 +63,7 @@ def plan_for_program(pte: ProgramFile, places: Sequence[Place], job: Job) -> Rep
 
 
 def plan_for_data(places: Sequence[Place], job: Job) -> ReplacementPlan:
-    """A data file is changed by its keys. Without old weights, only an exact copy in it stops that."""
+    """Change a data file by its keys. Without old weights, only an exact copy in it stops that."""
     holdings = _by_names(places, job)
     holdings.left = [
         place for place in holdings.left if place.layout or HASHED_KEY.fullmatch(place.key or "")
@@ -164,7 +164,7 @@ class ReplacementPlan:
         self._join_shared_storage()
 
     def _new_arrays(self) -> dict[str, Array]:
-        """The new values of the keys that are known, if they have the right shape."""
+        """Return the new values of the keys that are known, if they have the right shape."""
         values = {}
         for key, form in self.holdings.forms.items():
             entry = self.new.entries.get(key)
@@ -206,7 +206,7 @@ class ReplacementPlan:
         return None, True
 
     def _as_stored(self, source: Source, array: Array, place: Place) -> Content:
-        """A new value in the order and dtype of its place. A conversion that is not allowed is a fault."""
+        """Put a new value in the order and dtype of its place, and note a fault if that is not allowed."""
         key, form, layout = source.key, self.holdings.forms[source.key], place.layout
         assert layout is not None
         arranged = source.arrange(array, layout.sizes).transpose(layout.dim_order)

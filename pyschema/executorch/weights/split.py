@@ -134,7 +134,7 @@ def split(
 
 
 def _data_in_use(pte: ProgramFile, path: str, needed: list[str]) -> Weights:
-    """What is in the file at `path` if the program may need any of it, so that it must not be lost."""
+    """Return what is in the file at `path` if the program may need any of it, so that it must not be lost."""
     may_need_any, kind = bool(pte.unchecked_backends()), None
     with suppress(DecodeError):  # Any other kind of file is replaced, but a damaged data file is an error.
         kind = (needed or may_need_any) and os.path.isfile(path) and file_kind(path, FileKind.DATA)

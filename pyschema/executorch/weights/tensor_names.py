@@ -55,7 +55,7 @@ def named_tensors(pte: ProgramFile, taken: Iterable[str]) -> list[dict[int, Plac
 
 
 def _is_varied(place: Place) -> bool:
-    """Whether a place is a constant, and some elements from its middle differ from each other."""
+    """Say whether a place is a constant, and some elements from its middle differ from each other."""
     if not (place.layout and place.is_numeric and place.storage is Storage.CONSTANT):
         return False
     data, width = place.content, ITEM_SIZES[place.layout.scalar_type]
@@ -65,11 +65,11 @@ def _is_varied(place: Place) -> bool:
 
 
 def view_key(key: str, number: int) -> str:
-    """The key for a reshaped view of a parameter."""
+    """Return the key for a reshaped view of a parameter."""
     return f"{key}{_VIEW}{number}"
 
 
 def viewed_key(key: str) -> str | None:
-    """The key of the parameter that a weight is a reshaped view of, if its name says so."""
+    """Return the key of the parameter that a weight is a reshaped view of, if its name says so."""
     base, mark, number = key.rpartition(_VIEW)
     return base if mark and number.isdecimal() else None

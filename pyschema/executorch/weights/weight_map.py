@@ -131,7 +131,7 @@ def value_digest(array: Array) -> str:
 
 
 def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> WeightMap | None:
-    """The map that a caller has given, by itself or by its file."""
+    """Return the map that a caller has given, by itself or by its file."""
     if weight_map is not None and names is not None:
         raise Error("give --map or --names, not both; a map needs no old weights")
     return WeightMap.load(weight_map) if isinstance(weight_map, str | os.PathLike) else weight_map
@@ -160,7 +160,7 @@ def _digest_of(value: object) -> str:
 
 
 def _plain(value: Any, left_out: Collection[str]) -> object:
-    """A mirror as JSON. Defaults and empty fields are left out, so a later schema gives the same."""
+    """Return a mirror as JSON. Defaults and empty fields are left out, so a later schema gives the same."""
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, list | tuple):
