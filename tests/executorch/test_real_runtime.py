@@ -146,7 +146,8 @@ def test_executorchs_reader_opens_our_data_files(name, tmp_path):
     serialize = need_module("executorch.extension.flat_tensor.serialize.serialize")
     cord = need_module("executorch.exir._serialize._cord")
 
-    weights = read_weights(SAMPLES / name)._replace(metadata={"format": "pt"})
+    weights = read_weights(SAMPLES / name)
+    weights.metadata = {"format": "pt"}
     save_images([(tmp_path / "out.ptd", weights.image())])
     payload = serialize.FlatTensorSerializer().deserialize(cord.Cord((tmp_path / "out.ptd").read_bytes()))
     found = {

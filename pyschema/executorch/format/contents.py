@@ -201,7 +201,8 @@ def distinct(contents: Sequence[Content]) -> tuple[list[Content], Sequence[int]]
         if isinstance(content, bytes) and len(content) <= limit:
             continue
         if size_of(content) <= limit:
-            marks[index] = held[index] = b"".join(chunks(content))
+            parts = [content] if isinstance(content, memoryview) else chunks(content)
+            marks[index] = held[index] = b"".join(parts)
         else:
             alike.setdefault(_samples(content), {}).setdefault(_memory(content), []).append(index)
     for memories in alike.values():

@@ -112,6 +112,7 @@ def extremes(array: Array) -> tuple[float, float]:
     """Find the least and the greatest element of an array that has any. NaN is neither."""
     ends: list[Any] = []
     for piece in pieces(array):
-        wide = piece.astype(np.float32) if is_float(piece.dtype) and piece.itemsize < 4 else piece
+        wide = piece.astype(np.float32) if piece.itemsize < 4 and is_float(piece.dtype) else piece
         ends += np.fmin.reduce(wide, axis=None), np.fmax.reduce(wide, axis=None)
-    return np.fmin.reduce(ends).item(), np.fmax.reduce(ends).item()
+    numbers = [end.item() for end in ends if end == end]
+    return min(numbers, default=0), max(numbers, default=0)
