@@ -215,12 +215,12 @@ def test_stack_traces_are_stripped():
     assert diff_files(source, "out.pte", ignore=["debug-info"]).exit_status == 0
 
 
-def test_a_weight_map_survives_only_stripping():
+def test_a_weight_map_survives_only_stripping_and_metadata():
     source = SAMPLES / "stacktrace.pte"
-    weight_map = WeightMap(fingerprint(open_program(source), []), {}, {}, [], {})
-    edit(source, "out.pte", strip=True)
+    weight_map = WeightMap(fingerprint(open_program(source), []), {}, {}, {}, [], {})
+    edit(source, "out.pte", strip=True, set={"n": 1})
     weight_map.holdings(open_program("out.pte"), [])
-    edit(source, "out.pte", set={"n": 1})
+    edit(source, "out.pte", rename={"forward": "step"})
     with pytest.raises(pyschema.Error, match="made for another program"):
         weight_map.holdings(open_program("out.pte"), [])
 
