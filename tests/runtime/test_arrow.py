@@ -455,3 +455,13 @@ def test_a_foxglove_log_is_queried_as_parquet_and_comes_back_equal(tmp_path):
     assert cubes and duckdb.execute(query, [parquet]).fetchall() == [(len(entities), cubes)]
     for table in (duckdb.read_parquet(parquet), polars.read_parquet(parquet), polars.read_ipc(arrow)):
         assert exactly(list(from_arrow(table, mirror.root))) == exactly(values)
+
+
+@pytest.mark.parametrize("options", [{"columns": ["n"]}, {"rows": "parts"}, {"drop_trailing": True}], ids=str)
+def test_a_length_that_covers_the_next_message_is_noticed(options):
+    mirror = load_text("table Part { n: int; } table T { n: int; parts: [Part]; } root_type T;")
+    messages = [mirror.root(n, [mirror["Part"](n)]).to_bytes(size_prefixed=True) for n in (1, 2, 3)]
+    frame = messages[1][4:] + messages[2]
+    log = messages[0] + len(frame).to_bytes(4, "little") + frame
+    with pytest.raises(pyschema.DecodeError, match="covers the next message, in message 1"):
+        pyschema.to_arrow(log, mirror.root, **options).read_all()

@@ -94,6 +94,8 @@ class Batcher:
             self.root.take_root(buffer, place, buffer.depth)
         except DecodeError as error:
             raise error.inside(plan.name) from None
+        if self.size_prefixed:
+            messages.refuse_if_covering(buffer)
         if self.root is self.row:
             self.size += room - buffer.room
         else:

@@ -114,14 +114,7 @@ class Messages:
         """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
         buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
         try:
-            if self.reader is not None:
-                return self.reader(buffer)
-            value = self._root_table(buffer)
-            if buffer.end - buffer.reach > _SMALLEST_MESSAGE and self._covers_messages(buffer, value):
-                raise DecodeError(
-                    "the size prefix is too large: it covers the next message", "", buffer.start
-                )
-            return value
+            return self._whole_message(buffer) if self.reader is None else self.reader(buffer)
         except DecodeError as error:
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
@@ -130,6 +123,21 @@ class Messages:
             buffer.release()
             self.count += 1
             self.position += buffer.end - buffer.start
+
+    def refuse_if_covering(self, frame: Buffer) -> None:
+        """Make the check of `_whole_message` for a frame that was read only in part, where it could fail."""
+        size: i64 = _SMALLEST_MESSAGE
+        while frame.end - size - PREFIX_SIZE >= frame.reach:
+            if frame.uint32(frame.end - size - PREFIX_SIZE) == size:
+                self._whole_message(frame.part(frame.start, frame.end, False))
+                return
+            size += 4
+
+    def _whole_message(self, frame: Buffer) -> object:
+        value = self._root_table(frame)
+        if frame.end - frame.reach > _SMALLEST_MESSAGE and self._covers_messages(frame, value):
+            raise DecodeError("the size prefix is too large: it covers the next message", "", frame.start)
+        return value
 
     def _root_table(self, buffer: Buffer) -> object:
         root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
