@@ -218,7 +218,7 @@ def test_the_rows_before_a_cut_are_given_and_the_reader_does_not_seem_to_end():
     reader = to_arrow(log, Tick)
     assert [len(reader.read_next_batch()) for _ in range(2)] == [65_536, 4_465]
     for _ in range(2):
-        with pytest.raises(DecodeError, match=r"cut off.*max_rows=70001 takes the 70,?001 sound rows"):
+        with pytest.raises(DecodeError, match=r"cut off.*max_rows=70001 takes the 70,?001 rows"):
             reader.read_next_batch()
     assert len(to_arrow(log, Tick, max_rows=70_001).read_all()) == 70_001
 
@@ -402,7 +402,7 @@ def test_the_name_of_the_output_picks_its_format(decode, tmp_path):
 
 def test_decode_says_how_to_save_the_sound_rows_of_a_cut_log(decode, tmp_path):
     log = log_of(SOME * 2)[:-3]
-    assert "--max-rows 3 takes the 3 sound rows" in decode(log, "out.pq", "--size-prefixed").stderr
+    assert "--max-rows 3 takes the 3 rows" in decode(log, "out.pq", "--size-prefixed").stderr
     assert decode(log, "out.pq", "--size-prefixed", "--max-rows", "3").exit_code == 0
     assert pq.read_metadata(tmp_path / "out.pq").num_rows == 3
 

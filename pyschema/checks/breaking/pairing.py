@@ -167,6 +167,9 @@ class _Pairing:
             return  # It is the next version of the format, and the old one is kept beside it.
         if not is_told_apart:
             self.compare_roots(old, now)
+        elif partner.file not in self.new.schemas:
+            # The old root lives on only in an include, so no listed schema takes its buffers any more.
+            self.findings += _statement_changes(old.item, now.item)
         if now.name not in (old.name, partner.name):
             self.report_replaced_root(old, now)
 

@@ -118,7 +118,7 @@ def to_arrow(
                 batcher.fill(steps, min(_ROWS_IN_BATCH, wanted - given))
             except DecodeError as error:
                 if sound := given + batcher.count:
-                    error.reason += f"; max_rows={sound} takes the {counted(sound, 'sound row')} before it"
+                    error.reason += f"; max_rows={sound} takes the {counted(sound, 'row')} before it"
                 elif size_prefixed is None and is_stream(source) and _ONE_BUFFER not in error.reason:
                     error.reason += f"; a source that is one plain buffer is read {_ONE_BUFFER}"
                 fault = error

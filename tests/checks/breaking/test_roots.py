@@ -168,3 +168,9 @@ def test_a_rename_that_is_already_in_the_old_version_hides_nothing(compare):
 def test_a_declared_rename_pairs_tables_that_no_root_reaches(compare):
     old, new = {"a": "table A { x: int; }"}, {"a": "table B { y: int; x: int; }"}
     assert rules(compare(old, new, "source", 'breaking.renames.A = "B"')) == ["field-moved"]
+
+
+def test_a_root_that_lives_on_only_in_an_include_has_lost_its_readers(compare):
+    old = {"a": root("A", identifier="AAAA")}
+    new = {"a": root("C", "a: A;", "CCCC", 'include "../vendor/b.fbs";'), "../vendor/b": old["a"]}
+    assert rules(compare(old, new, "wire")) == ["identifier-changed"]
