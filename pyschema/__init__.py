@@ -1,10 +1,11 @@
 """Schema-first FlatBuffers for Python. Every mirror imports this package, so its names load lazily."""
 
-from pyschema.support.lazy import export_lazily
+from pyschema.support.lazy import export_lazily, import_lazily
 from pyschema.support.pickling import serve_former_modules
 
 TYPE_CHECKING = False  # Importing typing would lengthen the moment in which Ctrl-C prints a traceback.
 if TYPE_CHECKING:
+    from pyschema import flex as flex
     from pyschema.errors import (
         DecodeError as DecodeError,
         EncodeError as EncodeError,
@@ -67,4 +68,5 @@ _HOMES = {
     "pyschema.runtime.views.unknown_fields": ["has_unknown_fields"],
 }
 export_lazily(globals(), _HOMES)
+import_lazily(globals(), flex="pyschema.flex")
 serve_former_modules()

@@ -15,6 +15,7 @@ import random
 import re
 import sys
 import tempfile
+from array import array
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
@@ -28,6 +29,8 @@ SAMPLES = ROOT / "tests" / "data" / "executorch"
 LONGEST = 12_000
 OPTIONS = [f"-max_len={LONGEST}", "-timeout=20", "-rss_limit_mb=2048", "-print_final_stats=1"]
 
+# atheris instruments only what later finders find, and this module adds the one for the hot modules' source.
+import_module("pyschema.runtime.compiled")
 atheris: Any = import_module("atheris")
 with atheris.instrument_imports(include=["pyschema"]):
     import pyschema
@@ -112,8 +115,30 @@ def fuzz_fbs(data: bytes) -> None:
 
 
 def fuzz_json(data: bytes) -> None:
+    """A comment at the end keeps the text from orjson, and must change nothing."""
     if data:
-        write(attempt(roots()[data[0] % len(roots())][0].from_json, data[1:]))
+        root = roots()[data[0] % len(roots())][0]
+        value = attempt(root.from_json, data[1:])
+        assert repr(attempt(root.from_json, data[1:] + b"\n//")) == repr(value), "the parser disagrees"
+        write(value)
+
+
+def fuzz_flex(data: bytes) -> None:
+    """What is read must be written and read again, and a field's bytes must survive JSON."""
+    limits = pyschema.Limits(depth=64, tables=10_000, decoded_bytes=1 << 20)
+    value = attempt(pyschema.flex.loads, data, limits=limits)
+    assert repr(in_key_order(value)) == repr(pyschema.flex.loads(pyschema.flex.dumps(value)))
+    table = roots()[1][0](flex=data, name="")
+    if (text := attempt(table.to_json)) is not None:
+        assert table.from_json(text).flex == data
+    else:
+        assert value is None, "the verifier refuses what was read"
+
+
+def in_key_order(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: in_key_order(value[key]) for key in sorted(value)}
+    return list(map(in_key_order, value)) if isinstance(value, list) else value
 
 
 def fuzz_buffer(data: bytes) -> None:
@@ -242,6 +267,7 @@ def fuzz_etdp(data: bytes) -> None:
 TARGETS = {
     "fbs": fuzz_fbs,
     "json": fuzz_json,
+    "flex": fuzz_flex,
     "buffer": fuzz_buffer,
     "pte": fuzz_pte,
     "ptd": fuzz_ptd,
@@ -255,6 +281,21 @@ def seeds(target: str) -> Iterator[bytes]:
             value = root.from_json(text)
             forms = [text, value.to_json().encode()] if target == "json" else [value.to_bytes()]
             yield from (bytes([number]) + form for form in forms)
+        return
+    if target == "flex":
+        parts: list[object] = [
+            None,
+            True,
+            -300,
+            2**64 - 1,
+            0.1,
+            0.5,
+            "é" * 200,
+            b"blob",
+            array("h", [1, 2]),
+            {"a": [], "b": {}},
+        ]
+        yield from map(pyschema.flex.dumps, [*parts, parts, {"k": parts, "l": {"k": parts}}])
         return
     for folder in (ROOT / "schema", ROOT / "tests", CORPUS):
         yield from (path.read_bytes() for path in folder.rglob(f"*.{target}"))

@@ -14,6 +14,7 @@ PUBLIC = {
         from_arrow to_arrow
         binary_schema
     """,
+    "pyschema.flex": "dumps loads",
     "pyschema.executorch": """
         Entry FormatError MethodBuilder NamedDataMap Problem ProgramBuilder ProgramFile TensorLayout
         TensorSequence Trace Value chrome_trace convert diff_files first_divergence html_page inspect_file

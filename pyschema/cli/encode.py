@@ -1,6 +1,7 @@
 """`pyschema encode`: JSON as a buffer."""
 
 from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -61,10 +62,9 @@ def command(
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
         with reading(json) as text:
-            for data in documents(text, size_prefixed, limits):
-                table = cls.from_dict(
-                    data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits
-                )
+            read: Any = cls.from_dict if size_prefixed else cls.from_json
+            for data in documents(text, limits) if size_prefixed else [text]:
+                table = read(data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits)
                 stream.write(table.to_bytes(size_prefixed=size_prefixed, limits=limits, **options))
 
 

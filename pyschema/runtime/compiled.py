@@ -19,7 +19,8 @@ _HOT_BY_PACKAGE = {
     "views": ["parts"],
     "columns": ["gathering", "batching"],
     "streams": ["messages"],
-    "json": ["floats", "encode", "printer", "parser", "decode"],
+    "json": ["floats", "encode", "printer", "parser", "decode", "plain", "flex"],
+    "flex": ["reader", "writer"],
 }
 HOT_MODULES = [f"{package}.{module}" for package, modules in _HOT_BY_PACKAGE.items() for module in modules]
 RECORD_NAME = f"_build{os.path.splitext(EXTENSION_SUFFIXES[0])[0]}.txt"

@@ -13,6 +13,7 @@ MODULES = (
     "binary",
     "values",
     "text",
+    "flex",
     "bound",
     "binary_schemas",
     "data_files",

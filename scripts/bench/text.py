@@ -1,14 +1,16 @@
-"""to_json and from_json against dataclasses-json's mixin, and `decode` and `encode` against flatc."""
+"""to_json and from_json against msgspec and dataclasses-json, and `decode` and `encode` against flatc."""
 
 from __future__ import annotations
 
 import dataclasses
 import inspect
+import random
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from string import ascii_lowercase
 from types import ModuleType
 from typing import Any
 
@@ -17,12 +19,14 @@ from dataclasses_json import DataClassJsonMixin, config
 
 import pyschema.schema
 from pyschema.flatc import find_flatc
-from pyschema.schema import Program
+from pyschema.runtime.mirror.classes import reference_to
+from pyschema.schema import Double, Program
 from scripts.bench import peers
 from scripts.bench.measure import CORPUS, ROOT, Row, have, python, timed
 
 MIXIN = "dataclasses-json's mixin"
 FIRST_RELEASE = "f2029f8"
+SAMPLES = Path(__file__).with_name("samples.fbs")
 
 _TIME_JSON = """
 import sys
@@ -37,6 +41,10 @@ print(*timed(value.to_dict, lambda: Program.from_dict(data), value.to_json, lamb
 
 
 def rows() -> Iterator[Row]:
+    if have("msgspec_serde"):
+        for name, schema, value in _samples():
+            yield from _serde_rows(name, schema, value)
+        yield from map(_doubles_row, (2000, 200_000))
     if have(CORPUS):
         yield from _mixin_rows(CORPUS / "executorch" / "transformer_small.pte")
         yield from _release_rows(CORPUS / "executorch" / "transformer_small.pte")
@@ -44,6 +52,59 @@ def rows() -> Iterator[Row]:
             ROOT / "schema" / "program.fbs", CORPUS / "executorch" / "transformer_large.pte"
         )
     yield from _command_rows(*_bulk_file())
+
+
+def _samples() -> Iterator[tuple[str, Path, Any]]:
+    mirror, rng = pyschema.load(SAMPLES), random.Random(1)
+    batch, side, point = (mirror[f"samples.{name}"] for name in ("Batch", "Side", "Point"))
+
+    def order(letters: str) -> Any:
+        names = ["".join(rng.choices(letters, k=rng.randint(3, 14))) for _ in range(2)]
+        fills = [rng.randrange(1000) for _ in range(3)]
+        return mirror["samples.Order"](rng.getrandbits(60), *names, side(1), rng.random(), 300, fills)
+
+    for count in (10, 10_000):
+        plain, accented = ([order(ascii_lowercase + more) for _ in range(count)] for more in ("", "é"))
+        yield f"{count:,} messages", SAMPLES, batch(orders=plain)
+        yield f"{count:,} messages, some names not ASCII", SAMPLES, batch(orders=accented)
+        words = ["".join(rng.choices("日本語の文字", k=8)) for _ in range(count)]
+        yield f"{count:,} strings, none ASCII", SAMPLES, batch(words=words)
+        points = [point(rng.random(), rng.random(), rng.random()) for _ in range(count)]
+        yield f"{count:,} structs of floats", SAMPLES, batch(points=points)
+    for name in ("mlp.pte", "transformer_small.pte") if have(CORPUS) else ():
+        program = Program.from_bytes((CORPUS / "executorch" / name).read_bytes())
+        for value in program.execution_plan[0].values:
+            if isinstance(value.val, Double):  # The peer cannot read its own JSON for an infinity.
+                value.val.double_val = max(value.val.double_val, -1e30)
+        yield f"{name}, which has many unions", ROOT / "schema" / "program.fbs", program
+
+
+def _serde_rows(name: str, schema: Path, value: Any) -> Iterator[Row]:
+    from msgspec_serde import json
+
+    serde, data = (
+        peers.msgspec_serde(schema, reference_to(type(value)).name),
+        value.to_bytes(drop_trailing=True),
+    )
+    assert serde is not None
+    ours, theirs = type(value).from_bytes(data), serde.decode(data)
+    our_time, their_time = timed(ours.to_json, partial(json.Encoder().encode, theirs))
+    yield Row(f"to_json, {name}", serde.name, our_time, their_time, 1)
+    read = partial(json.Decoder(type(theirs)).decode, json.encode(theirs))
+    our_time, their_time = timed(partial(ours.from_json, ours.to_json()), read)
+    yield Row(f"from_json, {name}", serde.name, our_time, their_time, 1)
+
+
+def _doubles_row(count: int) -> Row:
+    import msgspec
+
+    schema = peers.scratch() / "doubles.fbs"
+    schema.write_text("table Doubles { values: [double]; } root_type Doubles;", "utf-8")
+    cls = pyschema.load(schema).root
+    text = cls(np.random.default_rng(0).standard_normal(count).tolist()).to_json()
+    decoder = msgspec.json.Decoder(msgspec.defstruct("Doubles", [("values", list[float])]))
+    ours, theirs = timed(partial(cls.from_json, text), partial(decoder.decode, text))
+    return Row(f"from_json, {count:,} doubles", "msgspec.json", ours, theirs, 0.35)
 
 
 def _mirror_with_mixin() -> ModuleType:

@@ -122,8 +122,11 @@ def test_no_limit_lets_depth_overflow_the_stack(stack_size, depth):
             lambda: listed.to_bytes(limits=limits),
             lambda: cycle.to_json(limits=limits),
             lambda: listed.to_dict(limits=limits),
+            lambda: pyschema.flex.dumps(looped, limits=limits),
             lambda: Node.from_dict(looped, limits=limits),
             lambda: Node.from_json("{{all:[" * count + "]}}" * count, limits=limits),
+            lambda: Node.from_json('{{"next":' * 1000 + "{{}}" + "}}" * 1000, limits=limits),
+            lambda: pyschema.flex.loads(bytes([1, 0, 40, 2, 40, 1]), limits=limits),
             lambda: Node.from_json("{{next:" * 2000 + "{{}}" + "}}" * 2000, limits=limits),
         ]
 
@@ -139,7 +142,7 @@ def test_no_limit_lets_depth_overflow_the_stack(stack_size, depth):
         thread.start()
         thread.join()
     """
-    assert run_script(script) == ["DecodeError"] * 3 + ["EncodeError"] * 4 + ["DecodeError"] * 3
+    assert run_script(script) == ["DecodeError"] * 3 + ["EncodeError"] * 5 + ["DecodeError"] * 5
 
 
 DEEP_EDIT = """

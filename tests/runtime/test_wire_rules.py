@@ -20,7 +20,7 @@ from pyschema import DecodeError, EncodeError, Limits, TagOnly, UnknownMember
 from pyschema.runtime import Int32, Wire, plan
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.compiled import why_not_compiled
-from pyschema.runtime.json.printer import dumps
+from pyschema.runtime.json.printer import Printer
 from tests.support import load_text
 from tests.support.rows import (
     HERE,
@@ -683,4 +683,4 @@ def test_printing_beyond_pythons_stack_is_an_error():
     for _ in range(sys.getrecursionlimit()):
         nested = [nested]
     with pytest.raises(EncodeError, match="recursion limit"):
-        dumps(nested, None, None, False, True)
+        Printer(None, None, False, True).print(nested)

@@ -9,6 +9,7 @@ from pyschema.runtime.binary import collector
 from pyschema.runtime.binary.buffer import Buffer, open_buffer
 from pyschema.runtime.binary.extent import trailing_bytes
 from pyschema.runtime.binary.identifiers import seems_size_prefixed, wrong_identifier
+from pyschema.runtime.flex.reader import verify_flexbuffer
 from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, mark, marked_class
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -31,10 +32,9 @@ from pyschema.support.lazy import import_lazily
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-    from pyschema.runtime import flex_verify
     from pyschema.runtime.plan import arrays
 
-import_lazily(globals(), arrays="pyschema.runtime.plan.arrays", flex_verify="pyschema.runtime.flex_verify")
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 _SMALLEST_BUFFER: Final = 12
 _PAUSE_COLLECTOR_FROM: Final = 1 << 15
@@ -173,7 +173,7 @@ def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, coun
     if kind.is_flexbuffer:
         buffer.spend(count * _FLEXBUFFER_COST, start)
         try:
-            flex_verify.verify_flexbuffer(buffer.copy(start, count))
+            verify_flexbuffer(buffer.copy(start, count))
         except DecodeError as error:
             error.offset = start + (error.offset or 0)
             raise

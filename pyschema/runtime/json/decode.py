@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+import re
+from collections.abc import Iterator, Mapping, Sized
 from functools import partial
-from typing import TYPE_CHECKING, Any, Final, final
-
-from librt.strings import BytesWriter
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
 from pyschema.errors import DecodeError, EncodeError, printable
 from pyschema.runtime.binary import collector
 from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.binary.buffer import open_buffer
 from pyschema.runtime.binary.decode import array_at
-from pyschema.runtime.json import embedded, floats, scalars, schema_notes
+from pyschema.runtime.flex.reader import verify_flexbuffer
+from pyschema.runtime.json import embedded, floats, plain, scalars, schema_notes
 from pyschema.runtime.json.encode import UNKNOWN_KEY
-from pyschema.runtime.json.parser import Parser
+from pyschema.runtime.json.parser import Parser, as_bytes
 from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, UnsortedList, mark
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
-from pyschema.runtime.plan.records import Field, RecordPlan, TablePlan
+from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import LACKS_STRUCT, NO_MEMBER, Case, UnionPlan
 from pyschema.runtime.plan.vectors import (
+    ArrayVector,
     BytesVector,
     FixedArray,
     ListVector,
@@ -32,98 +35,101 @@ from pyschema.runtime.plan.vectors import (
     load_run,
     pack_numbers,
 )
-from pyschema.support.lazy import import_lazily
 from pyschema.support.literals import quote
 from pyschema.support.wording import suggestion
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-    from pyschema.runtime import flex_verify
-
-import_lazily(globals(), flex_verify="pyschema.runtime.flex_verify")
-
-_MISSING: Final = object()
+_MINUS_ZERO: Final = re.compile(rb"-0(?![.\deE])")
 
 
 def from_json(
     plan: RecordPlan, text: object, skip_unknown: object, allow_non_utf8: object, limits: object
 ) -> object:
-    return collector.paused(
-        lambda: from_dict(plan, _parse(Parser(text, limits), True), skip_unknown, allow_non_utf8, limits)
-    )
+    decoder = _Decoder(skip_unknown, allow_non_utf8, limits)
+    return collector.paused(decoder.text, plan, as_bytes(text))
 
 
-def documents(text: object, may_be_several: bool, limits: object) -> Iterator[object]:
+def documents(text: object, limits: object) -> Iterator[object]:
     """The JSON values that stand one after another in a text."""
-    parser = Parser(text, limits)
-    yield _parse(parser, not may_be_several)
+    parser = Parser(as_bytes(text), defaults.allowed_depth(limits))
+    yield collector.paused(parser.document, False)
     while not parser.is_at_end():
-        yield _parse(parser, False)
-
-
-def _parse(parser: Parser, is_only: bool) -> object:
-    try:
-        return collector.paused(parser.only_document if is_only else parser.document)
-    except RecursionError:
-        raise DecodeError(faults.RECURSION) from None
+        yield collector.paused(parser.document, False)
 
 
 def from_dict(
     plan: RecordPlan, data: object, skip_unknown: object, allow_non_utf8: object, limits: object
 ) -> object:
-    depth = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
-    try:
-        if not isinstance(data, dict) and not isinstance(data, Mapping):
-            raise scalars.unexpected("an object", data)
-        allow_non_utf8 = allow_non_utf8 or (
-            schema_notes.KEY in data and schema_notes.NON_UTF8 in schema_notes.parse(data)
-        )
-        decoder = _Decoder(bool(skip_unknown), bool(allow_non_utf8), depth)
-        return collector.paused(decoder.record, plan, data, depth)
-    except DecodeError as error:
-        fault = error.with_traceback(None)
-    except RecursionError:
-        fault = DecodeError(faults.RECURSION)
-    raise fault.inside(plan.name) from None
+    return collector.paused(_Decoder(skip_unknown, allow_non_utf8, limits).root, plan, data)
 
 
 @final
 class _Decoder:
-    def __init__(self, skip_unknown: bool, allow_non_utf8: bool, depth: i64) -> None:
-        self.skip_unknown = skip_unknown
-        self.allow_non_utf8 = allow_non_utf8
-        self.depth = depth
+    def __init__(self, skip_unknown: object, allow_non_utf8: object, limits: object) -> None:
+        self.skip_unknown = bool(skip_unknown)
+        self.allow_non_utf8 = bool(allow_non_utf8)
+        self.depth: i64 = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
+        self.is_from_library = False
+        self.key_count: i64 = 0
+        self.has_whole_zero = False
+        """Whether a float was given as the integer 0, which the text may have spelled `-0`."""
+
+    def text(self, plan: RecordPlan, text: bytes) -> object:
+        """orjson's reading stands only where the parser's would be the same. The parser words faults."""
+        self.is_from_library = True
+        try:
+            value = self.root(plan, plain.loads(text))
+        except DecodeError:
+            value = None
+        if value is None or (self.has_whole_zero and _MINUS_ZERO.search(text)):
+            self.is_from_library = False
+            return self.root(plan, Parser(text, self.depth).document(True))
+        if not plain.has_only(self.key_count, text):
+            Parser(text, self.depth).document(True)  # It refuses a repeated key.
+        return value
+
+    def root(self, plan: RecordPlan, data: object) -> object:
+        try:
+            if not isinstance(data, (dict, Mapping)):
+                raise scalars.unexpected("an object", data)
+            if schema_notes.KEY in data and schema_notes.NON_UTF8 in schema_notes.parse(data):
+                self.allow_non_utf8 = True
+            return self.record(plan, data, self.depth)
+        except DecodeError as error:
+            fault = error.with_traceback(None)
+        except RecursionError:
+            fault = DecodeError(faults.RECURSION)
+        raise fault.inside(plan.name) from None
 
     def record(self, plan: RecordPlan, given: object, depth: i64) -> object:
-        is_table = isinstance(plan, TablePlan)
         if isinstance(plan, TablePlan):
             plan.resolved()
             if depth < 1:
                 raise DecodeError(defaults.too_deep(self.depth))
             depth -= 1
         data: dict[object, object] = given if isinstance(given, dict) else _as_dict(plan, given)
+        unread: i64 = len(data)
+        self.key_count += unread if data is given else 0
         record = plan.new()
-        keys_read: i64 = 0
         for field in plan.fields:
-            value = data.get(field.name, _MISSING)
-            if value is not _MISSING:
-                keys_read += 1
+            value = data.get(field.name)
+            is_given = value is not None or field.name in data
+            unread -= 1 if is_given else 0
             try:
                 if field.tag is not None:
-                    tag = data.get(field.tag.name, _MISSING)
-                    if tag is not _MISSING:
-                        keys_read += 1
-                    item = self.union_field(field, _or_none(tag), _or_none(value), depth)
-                elif value is _MISSING or (not field.has_number_default and _is_null(field, value)):
-                    item = _absent(field, is_table)
+                    tag = data.get(field.tag.name)
+                    unread -= 1 if tag is not None or field.tag.name in data else 0
+                    field.put(record, self.union_field(field, tag, value, depth))
+                elif is_given and (field.has_number_default or not _is_null(field, value)):
+                    field.put(record, self.value(field, field.kind, value, depth))
                 else:
-                    item = self.value(field, field.kind, value, depth)
+                    field.put(record, _absent(field, not plan.is_inline))
             except DecodeError as error:
                 self.check_keys(plan, data)  # A misspelt key explains a missing field.
                 raise error.inside(field.name) from None
-            field.put(record, item)
-        if keys_read != len(data):
+        if unread:
             self.check_keys(plan, data)
             _apply_notes(plan, record, data)
         return record
@@ -145,68 +151,79 @@ class _Decoder:
         if isinstance(kind, Integer):
             return value if kind.holds_as_it_is(value) else scalars.read_integer(field, kind, value)
         if isinstance(kind, Text):
-            if isinstance(value, str) and type(value) is str and value.isascii():
+            is_plain = type(value) is str
+            if is_plain and isinstance(value, str) and ((text := value).isascii() or text.isprintable()):
                 return value
             return scalars.read_string(value, self.allow_non_utf8)
+        if isinstance(kind, Real):
+            return self.real(field, kind, value)
         if isinstance(kind, Enumeration):
             number = kind.numbers.get(value) if isinstance(value, str) else None
             return kind.member(scalars.read_integer(field, kind, value) if number is None else number)
+        return self.other_value(field, cast(AnyKind, kind), value, depth)
+
+    def other_value(self, field: Field, kind: AnyKind, value: object, depth: i64) -> object:
         if isinstance(kind, Boolean):
             return value if isinstance(value, bool) else scalars.read_bool(kind, value)
-        if isinstance(kind, Real):
-            return _read_real(field, kind, value)
-        if isinstance(kind, Vector):
+        if isinstance(kind, (TablePlan, StructPlan)):
+            return self.record(kind, value, depth)
+        if isinstance(kind, (ListVector, BytesVector, ArrayVector)):
             return self.vector(field, kind, value, depth)
         if isinstance(kind, FixedArray):
             items = self.elements(field, kind.element, value, depth)
             if len(items) != kind.length:
                 raise DecodeError(f"expected {kind.length} elements, found {len(items)}")
             return items
-        assert isinstance(kind, RecordPlan)
-        return self.record(kind, value, depth)
+        if isinstance(kind, NestedBuffer):
+            is_unset = isinstance(value, list) and not value and not field.is_required
+            return field.absent() if is_unset else self.value(field, kind.root, value, depth)
+        assert not isinstance(kind, (UnionPlan, Integer, Text, Real, Enumeration))
+        assert_never(kind)
+
+    def real(self, field: Field, kind: Real, value: object) -> object:
+        if not floats.is_plain(value, 1e38 if kind.size == 4 else math.inf):
+            self.has_whole_zero |= isinstance(value, int) and value == 0
+            value = scalars.read_float(kind, value)
+        if kind.size == 8:
+            return value
+        single = floats.to_single(cast(float, value))
+        # A float32 default is the double that its schema spells, and must equal itself after a round trip.
+        default = field.default
+        is_default = isinstance(default, float) and default != 0 and single == floats.to_single(default)
+        return default if is_default else single
 
     def vector(self, field: Field, kind: Vector, value: object, depth: i64) -> object:
-        if isinstance(kind, NestedBuffer):
-            return (
-                field.absent()
-                if isinstance(value, list) and not value and not field.is_required
-                else self.value(field, kind.root, value, depth)
-            )
+        element, is_bytes = kind.element, isinstance(kind, BytesVector)
         if kind.holds_buffer:
-            built = embedded.build(field, value, partial(self.record, depth=depth))
-            if built is not None:
+            if kind.is_flexbuffer and self.is_from_library:
+                raise DecodeError("only the parser tells a huge integer from a float")
+            if (built := embedded.build(field, value, partial(self.record, depth=depth))) is not None:
                 return _in_form(kind, built)
-        result: Any = self.plain_vector(field, kind, value, depth)
-        if kind.is_flexbuffer and len(result):
-            flex_verify.verify_flexbuffer(bytes(result))
-        return result
-
-    def plain_vector(self, field: Field, kind: Vector, value: object, depth: i64) -> object:
-        element = kind.element
-        if isinstance(kind, BytesVector) and not isinstance(value, list) and hasattr(value, "itemsize"):
-            assert isinstance(element, Number)
-            try:
-                return bytes(pack_numbers(element, value, True))
-            except EncodeError as error:
-                raise DecodeError(error.reason, error.path) from None
-        items = self.elements(field, element, value, depth)
-        if isinstance(kind, ListVector):
-            return items
-        out = BytesWriter()
-        for item in items:
-            element.store(out, item)
-        return _in_form(kind, out.getvalue())
+        if not is_bytes or isinstance(value, list) or not hasattr(value, "itemsize"):
+            value = self.elements(field, element, value, depth)
+            if isinstance(kind, ListVector) and not kind.is_flexbuffer:
+                return value
+            value = bytes(value) if is_bytes else value  # type: ignore[arg-type]
+        try:
+            packed = bytes(pack_numbers(cast(Number, element), value, is_bytes))
+        except EncodeError as error:
+            raise scalars.as_fault(error) from None
+        if kind.is_flexbuffer and packed:
+            verify_flexbuffer(packed)
+        return _in_form(kind, packed)
 
     def elements(self, field: Field, element: Kind, value: object, depth: i64) -> list[object]:
         given: list[object] = value if isinstance(value, list) else _as_list(element, value)
-        if isinstance(element, Integer) and element.holds_all(given):
-            return given[:]
-        items: list[object] = []
+        items = given if self.is_from_library else given[:]
+        if isinstance(element, Integer) and element.holds_all(items):
+            return items
+        index: i64 = 0
         try:
-            for item in given:
-                items.append(self.value(field, element, item, depth))
+            for item in items:
+                items[index] = self.value(field, element, item, depth)
+                index += 1
         except DecodeError as error:
-            raise error.inside(len(items)) from None
+            raise error.inside(index) from None
         return items
 
     def union_field(self, field: Field, tag: object, value: object, depth: i64) -> object:
@@ -263,32 +280,15 @@ def _as_list(element: Kind, value: object) -> list[object]:
     return scalars.read_list(value)
 
 
-def _or_none(value: object) -> object:
-    return None if value is _MISSING else value
-
-
-def _is_null(field: Field, value: object) -> bool:
-    """An optional number is absent also for a "null" in quotes."""
-    return value is None or (isinstance(value, str) and value == "null" and isinstance(field.kind, Number))
-
-
 def _absent(field: Field, is_table: bool) -> object:
     if field.is_required or not is_table:
         raise DecodeError(faults.MISSING)
     return field.absent()
 
 
-def _read_real(field: Field, kind: Real, value: object) -> object:
-    if kind.size == 8:
-        return value if type(value) is float else scalars.read_float(kind, value)
-    single = floats.to_single(
-        value if isinstance(value, float) and abs(value) < 1e38 else scalars.read_float(kind, value)
-    )
-    # A float32 default is the double that its schema spells, and must equal itself after a round trip.
-    default = field.default
-    if isinstance(default, float) and default != 0 and single == floats.to_single(default):
-        return default
-    return single
+def _is_null(field: Field, value: object) -> bool:
+    """An optional number is absent also for a "null" in quotes."""
+    return value is None or (isinstance(value, str) and value == "null" and isinstance(field.kind, Number))
 
 
 def _in_form(kind: Vector, packed: bytes) -> object:
@@ -328,13 +328,13 @@ def _apply_notes(plan: RecordPlan, record: object, data: dict[object, object]) -
     noted = schema_notes.parse(data)
     for field in plan.fields:
         kind, note = field.kind, noted.get(field.name)
-        if not note or not isinstance(kind, Vector) or data.get(field.name) is None:
+        value = field.value_in(record) if note else None
+        if not note or not isinstance(kind, Vector) or not isinstance(value, Sized) or not len(value):
             continue
-        value: Any = field.value_in(record)
         if note == schema_notes.KEEP_ORDER and keys.key_field(kind.element) is not None:
-            field.put(record, UnsortedList(value))
+            field.put(record, UnsortedList(cast(Any, value)))
         elif field.holds_bytes_of_buffer:
-            field.put(record, _in_form(kind, embedded.restore(field, bytes(value), note)))
+            field.put(record, _in_form(kind, embedded.restore(field, bytes(cast(Any, value)), note)))
     if data.get(UNKNOWN_KEY, True) is not True:
         raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
     if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or schema_notes.trailing_bytes(noted)):

@@ -9,19 +9,13 @@ from __future__ import annotations
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from pyschema.errors import DataError, DecodeError, EncodeError
 from pyschema.runtime.binary.decode import decode
 from pyschema.runtime.binary.encode import encode
+from pyschema.runtime.json import flex
 from pyschema.runtime.json.spelling import find_type
 from pyschema.runtime.plan.records import Field, TablePlan
-from pyschema.support.lazy import import_lazily
-
-if TYPE_CHECKING:
-    from pyschema.runtime.json import flex
-
-import_lazily(globals(), flex="pyschema.runtime.json.flex")
 
 
 def _nested_root(field: Field) -> TablePlan | None:
@@ -33,38 +27,28 @@ def _bytes_of(root: TablePlan, table: object) -> bytes:
     return encode(root, table, False, False, False, None, None)
 
 
-def show(
-    field: Field, data: bytes, write: Callable[[TablePlan, object], object]
-) -> tuple[object, str | None]:
-    """The JSON value for `data`, and its note if it needs one. `write` gives a table's dict."""
+def _open(field: Field, data: bytes) -> tuple[TablePlan | None, object, bytes]:
+    """The plan if `data` holds a table, what it holds, and the bytes that this would be written as."""
     if field.declaration.flexbuffer:
         value = flex.show(data)
-        is_exact = flex.build(value) == data
-    elif opened := _open_nested(field, data):
-        root, table, rebuilt = opened
-        value, is_exact = write(root, table), rebuilt == data
-    else:
-        return list(data), None
-    return value, None if is_exact else b64encode(data).decode()
-
-
-def _open_nested(field: Field, data: bytes) -> tuple[TablePlan, object, bytes] | None:
-    """The table and the bytes that it is written as, unless only the bytes can say all that is there."""
+        return None, value, flex.build(value)
     if root := _nested_root(field):
         with suppress(DataError):
             table = decode(root, data, False, True, False, None)
             return root, table, _bytes_of(root, table)
-    return None
+    return None, data, data
+
+
+def show(field: Field, data: bytes) -> tuple[TablePlan | None, object, str]:
+    """A plan and its table, or no plan and a JSON value or `data` itself; and the note, if one is needed."""
+    root, value, rebuilt = _open(field, data)
+    return root, value, "" if rebuilt == data else b64encode(data).decode()
 
 
 def build(field: Field, value: object, read: Callable[[TablePlan, object], object]) -> bytes | None:
     """The buffer for a JSON value, or None if the value lists its bytes. `read` gives a dict's table."""
-    if (
-        field.declaration.flexbuffer
-        and not isinstance(value, bytes | bytearray)
-        and not hasattr(value, "ndim")
-    ):
-        return flex.build(value)
+    if field.declaration.flexbuffer:
+        return None if isinstance(value, bytes | bytearray) or hasattr(value, "ndim") else flex.build(value)
     if isinstance(value, Mapping) and (root := _nested_root(field)):
         try:
             return _bytes_of(root, read(root, value))
@@ -77,10 +61,6 @@ def restore(field: Field, built: bytes, note: str) -> bytes:
     """The noted bytes if they hold the same value as those that were built from the JSON, else the latter."""
     try:
         original = b64decode(note, validate=True)
-        if field.declaration.flexbuffer:
-            rebuilt = flex.build(flex.show(original))
-        else:
-            rebuilt = opened[2] if (opened := _open_nested(field, original)) else b""
+        return original if _open(field, original)[2] == built else built
     except ValueError:
         raise DecodeError("the note about this field in `$schema` is damaged", field.name) from None
-    return original if rebuilt == built else built

@@ -1,28 +1,31 @@
-"""Objects -> dicts, and from there to text."""
+"""Objects -> dicts or text."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.binary import collector
 from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.binary.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
-from pyschema.runtime.json import embedded, floats, schema_notes
-from pyschema.runtime.json.printer import Printer, dumps
+from pyschema.runtime.json import embedded, floats, plain, schema_notes
+from pyschema.runtime.json.printer import Printer
 from pyschema.runtime.json.spelling import spell_unlisted
 from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
-from pyschema.runtime.plan.records import Field, RecordPlan, TablePlan
+from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text, as_utf8, is_non_utf8
 from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
 from pyschema.runtime.plan.vectors import (
+    ArrayVector,
     BytesVector,
     FixedArray,
+    ListVector,
     NestedBuffer,
     Vector,
     as_list,
@@ -42,18 +45,12 @@ def to_dict(plan: RecordPlan, value: object, limits: object) -> dict[str, object
 
 
 def to_json(
-    plan: RecordPlan,
-    value: object,
-    indent: object,
-    separators: object,
-    sort_keys: object,
-    ensure_ascii: object,
-    limits: object,
+    plan: RecordPlan, value: object, indent: Any, separators: Any, sorts: Any, ensure_ascii: Any, limits: Any
 ) -> str:
-    encoder = _Encoder(limits, True, False)
-    return collector.paused(
-        lambda: dumps(encoder.root(plan, value), indent, separators, bool(sort_keys), bool(ensure_ascii))
-    )
+    data = collector.paused(_Encoder(limits, True, False).root, plan, value)
+    is_compact = indent is None and (separators is None or tuple(separators) == (",", ":"))
+    text = plain.dumps(data, bool(sorts), bool(ensure_ascii)) if is_compact else None
+    return (text or Printer(indent, separators, bool(sorts), bool(ensure_ascii)).print(data)).decode()
 
 
 def stream_json(
@@ -68,22 +65,24 @@ def stream_json(
 
     Returns whether the text is marked as lacking something of a newer schema.
     """
-    encoder = _Encoder(limits, True, drop_unknown)
-    collector.paused(lambda: Printer(indent, None, False, True, write).print_line(encoder.root(plan, value)))
+    encoder, printer = _Encoder(limits, True, drop_unknown), Printer(indent, None, False, True)
+    printer.write = write
+    write(printer.print(collector.paused(encoder.root, plan, value)) + b"\n")
     return encoder.has_unknown
 
 
 @final
 class _Encoder:
-    def __init__(self, limits: object, keeps_bytes: bool, drop_unknown: bool) -> None:
+    def __init__(self, limits: object, is_for_text: bool, drop_unknown: bool) -> None:
         self.depth: i64 = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
         budget = -1 if limits is None else defaults.allowed(limits, 0, -1)[2]
         self.room_grows = budget < 0
         self.room: i64 = defaults.BASE_BYTES if self.room_grows else budget
+        self.spelled_out: i64 = 0
         self.long_values: Final[dict[int, object]] = {}
         """The long strings and bytes that have been met, by their `id`."""
-        self.keeps_bytes = keeps_bytes
-        """Whether `bytes` stay as they are, for a printer to spell out."""
+        self.is_for_text = is_for_text
+        """Whether the value's own lists and `bytes` may be put out as they are."""
         self.drop_unknown = drop_unknown
         self.has_non_utf8 = False
         self.has_unknown = False
@@ -99,6 +98,9 @@ class _Encoder:
 
     def charge(self, value: object, size: i64, cost: i64) -> None:
         """A buffer stores a shared string or vector once, but JSON spells it out at each use."""
+        self.spelled_out += size * cost
+        if self.room_grows and self.spelled_out < defaults.BASE_BYTES >> 4:
+            return  # So little cannot matter, and is not worth remembering.
         if id(value) not in self.long_values:
             self.long_values[id(value)] = value
             self.room += defaults.BYTES_PER_INPUT_BYTE * size if self.room_grows else 0
@@ -119,7 +121,6 @@ class _Encoder:
                     data[UNKNOWN_KEY] = self.has_unknown = True
                 if value.__trailing_bytes__:
                     schema_notes.add(data, schema_notes.TRAILING, value.__trailing_bytes__)
-        is_table = isinstance(plan, TablePlan)
         if isinstance(plan, TablePlan):
             plan.resolved()
             if depth < 1:
@@ -129,130 +130,129 @@ class _Encoder:
         for field in plan.fields:
             try:
                 item = field.value_in(value)
-                if is_table and field.omits(item):
+                if not field.has_number_default and not plan.is_inline and field.omits(item):
                     continue
-                kind = field.kind
-                if field.tag is not None:
-                    self.union_field(data, field, field.tag.name, item, depth)
-                elif isinstance(kind, Vector):
-                    data[field.name] = self.vector(data, field, kind, item, depth)
+                if field.tag is None:
+                    data[field.name] = self.value(data, field, field.kind, item, depth)
                 else:
-                    data[field.name] = self.value(kind, item, depth)
+                    self.union_field(data, field, field.tag.name, item, depth)
             except EncodeError as error:
                 raise faults.passing(error, field.name, value) from None
         return data
 
-    def value(self, kind: Kind, value: object, depth: i64) -> object:
-        if isinstance(kind, Integer):
-            return value if kind.holds_as_it_is(value) else _plain_int(kind.check(value, "an integer"))
+    def value(self, data: dict[str, object], field: Field, kind: Kind, value: object, depth: i64) -> object:
+        """The JSON for a field's value or an element of it. Any note about it is added to `data`."""
+        if isinstance(kind, Integer):  # Adding 0 takes the class off a bool or an enum's member.
+            return value if kind.holds_as_it_is(value) else kind.check(value, "an integer") + 0
         if isinstance(kind, Text):
             return self.text(value)
+        if isinstance(kind, Real):
+            return _real(kind, value)
         if isinstance(kind, Enumeration):
             number = kind.check(value)
-            return kind.names.get(number) or spell_unlisted(kind, _plain_int(number))
-        if isinstance(kind, Boolean):
-            return kind.check(value)
-        if isinstance(kind, Real):
-            return floats.spell(
-                floats.shortest_single(kind.check(value)) if kind.size == 4 else kind.check(value)
-            )
-        if isinstance(kind, FixedArray):
-            items = self.elements(kind.element, value, depth)
-            kind.check_length(len(items))
+            return kind.names.get(number) or spell_unlisted(kind, number + 0)
+        other = cast(AnyKind, kind)
+        if isinstance(other, (TablePlan, StructPlan)):
+            return self.record(other, value, depth)
+        if isinstance(other, (ListVector, BytesVector, ArrayVector)):
+            return self.vector(data, field, other, value, depth)
+        if isinstance(other, Boolean):
+            return other.check(value)
+        if isinstance(other, FixedArray):
+            items = self.elements(data, field, other.element, value, depth)
+            other.check_length(len(items))
             return items
-        assert isinstance(kind, RecordPlan)
-        return self.record(kind, value, depth)
+        if isinstance(other, NestedBuffer):
+            return self.value(data, field, other.root, value, depth)
+        if isinstance(other, UnionPlan):
+            if (case := other.case_of_value(value)) is not None:
+                return self.value(data, field, case.kind, value, depth)
+            return None if value is None or self.drop_unknown else {UNKNOWN_KEY: True}
+        assert not isinstance(other, (Integer, Text, Real, Enumeration))
+        assert_never(other)
 
     def text(self, value: object) -> str:
-        if not isinstance(value, str) or type(value) is not str:
-            data = as_utf8(value)
-            if isinstance(value, str) and is_non_utf8(value):
-                self.has_non_utf8 = True
-            if len(data) >= SHARED_FROM:
-                self.charge(value, len(data), 1)
-            return data.decode("utf-8", "surrogateescape")
-        if len(value) >= SHARED_FROM:
-            self.charge(value, len(value), 1)
-        if not value.isascii():
-            as_utf8(value)
-        return value
+        is_plain = type(value) is str
+        if not (is_plain and isinstance(value, str) and ((text := value).isascii() or text.isprintable())):
+            text = as_utf8(value).decode("utf-8", "surrogateescape")
+            self.has_non_utf8 |= isinstance(value, str) and is_non_utf8(value)
+        if len(text) >= SHARED_FROM:
+            self.charge(value, len(text), 1)
+        return text
 
     def vector(
         self, data: dict[str, object], field: Field, kind: Vector, value: object, depth: i64
     ) -> object:
-        element = kind.element
-        if isinstance(kind, NestedBuffer):
-            return self.value(kind.root, value, depth)
-        if isinstance(element, Number) and (kind.holds_buffer or isinstance(kind, BytesVector)):
-            content = bytes(pack_numbers(element, value, isinstance(kind, BytesVector)))
-            if len(content) >= SHARED_FROM:
-                self.charge(value, len(content), SPELLED_OUT_COST)
-            if not kind.holds_buffer:
-                return content if self.keeps_bytes else list(content)
-            shown, note = embedded.show(field, content, partial(self.record, depth=depth))
-            if note:
-                schema_notes.add(data, field.name, note)
-            return shown
-        if type(value) is not list and keys.key_field(element) is not None:
-            value = as_list(value, "a list")
-            if isinstance(value, UnsortedList):
-                schema_notes.add(data, field.name, schema_notes.KEEP_ORDER)
-        return self.elements(element, value, depth)
+        element, is_bytes = kind.element, isinstance(kind, BytesVector)
+        if not (is_bytes or kind.holds_buffer) or not isinstance(element, Number):
+            if type(value) is not list and keys.key_field(element) is not None:
+                value = as_list(value, "a list")
+                if isinstance(value, UnsortedList):
+                    schema_notes.add(data, field.name, schema_notes.KEEP_ORDER)
+            return self.elements(data, field, element, value, depth)
+        content = bytes(pack_numbers(element, value, is_bytes))
+        if len(content) >= SHARED_FROM:
+            self.charge(value, len(content), SPELLED_OUT_COST)
+        if kind.is_flexbuffer:
+            kind.check_flexbuffer(content)
+        root, shown, note = embedded.show(field, content) if kind.holds_buffer else (None, content, "")
+        if note:
+            schema_notes.add(data, field.name, note)
+        if root is not None:
+            return self.record(root, shown, depth)
+        return list(content) if shown is content and not self.is_for_text else shown
 
-    def elements(self, element: Kind, value: object, depth: i64) -> list[object]:
+    def elements(
+        self, data: dict[str, object], field: Field, element: Kind, value: object, depth: i64
+    ) -> list[object]:
         if not isinstance(value, list) and isinstance(element, Number):
             packed = pack_numbers(element, value, False)
             value = load_run(open_buffer(packed, None, False), element, 0, len(packed) // element.size)
-        if isinstance(element, Integer) and isinstance(value, list) and element.holds_all(value):
-            return value[:]
-        items = as_list(value, "a list")
-        written: list[object] = []
+        items = value if isinstance(value, list) else as_list(value, "a list")
+        shown = items if self.is_for_text else items[:]
+        if isinstance(element, Integer) and element.holds_all(items):
+            return shown
+        index: i64 = 0
         try:
             for item in items:
-                written.append(self.value(element, item, depth))
+                if (shown_item := self.value(data, field, element, item, depth)) is not item:
+                    shown = items[:] if shown is items else shown
+                    shown[index] = shown_item
+                index += 1
         except EncodeError as error:
-            raise error.inside(len(written)) from None
-        return written
+            raise error.inside(index) from None
+        return shown
 
-    def union_field(
-        self, data: dict[str, object], field: Field, tag_key: str, value: object, depth: i64
-    ) -> None:
+    def union_field(self, data: dict[str, object], field: Field, key: str, value: object, depth: i64) -> None:
         kind = field.kind
         if isinstance(kind, UnionPlan):
-            case = kind.case_of_value(value)
-            if case is not None:
-                data[tag_key] = case.name
-                data[field.name] = self.value(case.kind, value, depth)
-            elif isinstance(value, TagOnly):
-                data[tag_key] = kind.case_without_value(value, True, field.is_required).name
-            elif not self.drop_unknown or not field.omits(None):
-                data[tag_key], data[field.name] = self.member(kind, value, depth)
-            return
-        assert isinstance(kind, Vector) and isinstance(kind.element, UnionPlan)
-        tags: list[object] = []
-        members: list[object] = []
-        for item in as_list(value, "a list"):
-            try:
-                tag, member = self.member(kind.element, item, depth)
-            except EncodeError as error:
-                raise error.inside(len(tags)) from None
-            tags.append(tag)
-            members.append(member)
-        data[tag_key], data[field.name] = tags, members
+            tag = self.tag(field, kind, value)
+            if tag is NO_MEMBER and field.omits(None):
+                return
+            data[key] = tag
+        else:
+            assert isinstance(kind, Vector) and isinstance(kind.element, UnionPlan)
+            data[key] = tags = []
+            for item in as_list(value, "a list"):
+                try:
+                    tags.append(self.tag(field, kind.element, item))
+                except EncodeError as error:
+                    raise error.inside(len(tags)) from None
+        if type(value) is not TagOnly:
+            data[field.name] = self.value(data, field, kind, value, depth)
 
-    def member(self, union: UnionPlan, value: object, depth: i64) -> tuple[object, object]:
-        """The tag and the value."""
-        case = union.case_of_value(value)
-        if case is not None:
-            return case.name, self.value(case.kind, value, depth)
+    def tag(self, field: Field, union: UnionPlan, value: object) -> object:
+        if (case := union.case_of_value(value)) is not None:
+            return case.name
         if isinstance(value, TagOnly):
-            union.case_without_value(value, False, False)
+            return union.case_without_value(value, field.kind is union, field.is_required).name
         if isinstance(value, UnknownMember) and not self.drop_unknown:
             self.has_unknown = True
-            return value.tag, {UNKNOWN_KEY: True}
-        return NO_MEMBER, None
+            return value.tag
+        return NO_MEMBER
 
 
-def _plain_int(number: int) -> int:
-    """The number without the class of a bool or an enum's member."""
-    return number + 0
+def _real(kind: Real, value: object) -> object:
+    if kind.size == 4:
+        return floats.spell(floats.shortest_single(kind.check(value)))
+    return value if floats.is_plain(value, math.inf) else floats.spell(kind.check(value))

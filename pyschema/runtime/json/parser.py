@@ -1,76 +1,65 @@
-"""Text -> dicts and lists, in flatc's dialect: comments, bare words, trailing commas, a schema's literals."""
+"""Reads text in flatc's dialect: JSON with comments, bare words, trailing commas and a schema's literals."""
 
 from __future__ import annotations
 
 import math
+import re
+from contextlib import suppress
+from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING, Final, final
 
-from pyschema.runtime.binary.limits import DEFAULT_DEPTH, allowed_depth, too_deep
-from pyschema.runtime.json import syntax
+from pyschema.errors import DecodeError, printable
+from pyschema.runtime.binary.limits import too_deep
 from pyschema.runtime.json.floats import POWERS_OF_TEN
 from pyschema.runtime.json.scalars import Word
+from pyschema.runtime.plan.faults import RECURSION
+from pyschema.support import literals
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
 _EXTRA_NESTING: Final = 200
 """Beside an object and a list for each table: room for structs or a FlexBuffer in the last."""
-
 _END: Final = -1
-_LINE_END: Final = 10
-_SPACE: Final = 32
-_QUOTE: Final = 34
-_APOSTROPHE: Final = 39
-_OPEN_CALL: Final = 40
-_CLOSE_CALL: Final = 41
-_STAR: Final = 42
-_PLUS: Final = 43
-_COMMA: Final = 44
-_MINUS: Final = 45
-_POINT: Final = 46
-_SLASH: Final = 47
-_ZERO: Final = 48
-_NINE: Final = 57
-_COLON: Final = 58
-_OPEN_LIST: Final = 91
-_BACKSLASH: Final = 92
-_CLOSE_LIST: Final = 93
-_UNDERSCORE: Final = 95
-_LOWER_E: Final = 101
-_OPEN_OBJECT: Final = 123
-_CLOSE_OBJECT: Final = 125
-
-_RECENT_TEXTS: Final = 256
-_SHORT_TEXT: Final = 32
 _EXACT_DIGITS: Final = 15
 """A double holds any integer of this many digits."""
-_REGISTER_DIGITS: Final = 18
+_EXPONENT: Final = re.compile(rb"[eE][-+]?[0-9]+")
+_COMMENT: Final = re.compile(rb"//.*|/\*(?s:.*?)\*/")
+_WORD: Final = rf"(?:{literals.FLOAT}|{literals.INTEGER}|[-+]?{literals.NAME})(?![\w.])".encode()
+_TOKEN: Final = rf"(?:{literals.STRING}|{literals.NAME})[ ]*+:|{literals.STRING}|[-+\w.]++|(?s:.)"
+
+
+def as_bytes(text: object) -> bytes:
+    """Bytes that are not UTF-8 are let through, since comments may hold them. Strings are checked later."""
+    if isinstance(text, str):
+        text = text.encode("utf-8", "surrogatepass")
+    if not isinstance(text, bytes | bytearray | memoryview):
+        raise DecodeError(f"expected JSON as str or bytes, found {type(text).__name__}")
+    return bytes(text).removeprefix(b"\xef\xbb\xbf")
 
 
 @final
 class Parser:
-    def __init__(self, text: object, limits: object) -> None:
-        self.deepest: i64 = 2 * (DEFAULT_DEPTH if limits is None else allowed_depth(limits)) + _EXTRA_NESTING
-        self.data: Final[bytes] = syntax.as_bytes(text)
+    def __init__(self, data: bytes, depth: i64) -> None:
+        self.depth = depth
+        self.data: Final = data
+        self.chars: Final = data.decode("latin-1")
+        """One character for each byte, so that a string of ASCII is one slice."""
         self.size: i64 = len(self.data)
         self.position: i64 = 0
-        self.recent: Final = [""] * _RECENT_TEXTS
-        """Keys and names come again and again, so the last one with each hash is kept."""
+        self.keys: Final[dict[str, str]] = {}
 
     def is_at_end(self) -> bool:
         return self._next() == _END
 
-    def only_document(self) -> object:
-        value = self.document()
-        if not self.is_at_end():
+    def document(self, is_last: bool) -> object:
+        try:
+            value = self._value(0)
+        except RecursionError:
+            raise DecodeError(RECURSION) from None
+        if is_last and not self.is_at_end():
             raise self._unexpected("the end of the text")
         return value
-
-    def document(self) -> object:
-        return self._value(0)
-
-    def _unexpected(self, expected: str) -> Exception:
-        return syntax.unexpected(self.data, self.position, expected)
 
     def _byte(self, position: i64) -> i64:
         return self.data[position] if position < self.size else _END
@@ -80,185 +69,167 @@ class Parser:
         position = self.position
         while True:
             byte = self._byte(position)
-            if byte == _SPACE or byte == _LINE_END or byte == 9 or byte == 13:
+            if byte == ord(" ") or byte == ord("\n") or byte == ord("\t") or byte == ord("\r"):
                 position += 1
-            elif byte == _SLASH and (after := self._comment_end(position)):
-                position = after
+            elif byte == ord("/") and (comment := _COMMENT.match(self.data, position)):
+                position = comment.end()
             else:
                 self.position = position
                 return byte
 
-    def _comment_end(self, start: i64) -> i64:
-        """0 if no whole comment starts here."""
-        second = self._byte(start + 1)
-        if second == _SLASH:
-            return self.data.find(b"\n", start) + 1 or len(self.data)
-        end = self.data.find(b"*/", start + 2) if second == _STAR else -1
-        return end + 2 if end >= 0 else 0
+    def _has_item(self, closer: i64, is_first: bool) -> bool:
+        """Pass over the opening bracket or a comma, and over the closing bracket if that follows."""
+        if is_first or self._next() == ord(","):
+            self.position += 1
+            if self._next() != closer:
+                return True
+        elif self._next() != closer:
+            raise self._unexpected(f"`,` or `{chr(closer)}`")
+        self.position += 1
+        return False
 
     def _value(self, level: i64) -> object:
+        """Read a whole value, as dicts and lists, inside `level` others."""
         byte = self._next()
-        if byte == _QUOTE or byte == _APOSTROPHE:
+        if byte == ord('"') or byte == ord("'"):
             return self._string(byte, "a value")
-        if _ZERO <= byte <= _NINE or byte == _MINUS:
-            number = self._number()
-            if number is not None:
-                return number
-        if level > self.deepest:
-            raise syntax.fault(self.data, self.position, too_deep((self.deepest - _EXTRA_NESTING) // 2))
-        if byte == _OPEN_OBJECT:
-            return self._object(level + 1)
-        return self._list(level + 1) if byte == _OPEN_LIST else self._word(level + 1)
-
-    def _object(self, level: i64) -> object:
-        result: dict[str, object] = {}
-        self.position += 1
-        count: i64 = 0
-        while self._next() != _CLOSE_OBJECT:
-            start = self.position
+        if (ord("0") <= byte <= ord("9") or byte == ord("-")) and (number := self._number()) is not None:
+            return number
+        if level > 2 * self.depth + _EXTRA_NESTING:
+            raise self._fault(self.position, too_deep(self.depth))
+        if byte == ord("["):
+            items: list[object] = []
+            while self._has_item(ord("]"), not items):
+                items.append(self._value(level + 1))
+            return items
+        if byte != ord("{"):
+            return self._word(level + 1)
+        entries: dict[str, object] = {}
+        while self._has_item(ord("}"), not entries):
+            start, count = self.position, len(entries)
             key = self._key()
-            result[key] = self._value(level)
-            count += 1
-            if len(result) != count:
-                raise syntax.repeated_key(self.data, start, key)
-            self._end_item(_CLOSE_OBJECT, "`,` or `}`")
-        self.position += 1
-        return result
-
-    def _list(self, level: i64) -> object:
-        result: list[object] = []
-        self.position += 1
-        while self._next() != _CLOSE_LIST:
-            result.append(self._value(level))
-            self._end_item(_CLOSE_LIST, "`,` or `]`")
-        self.position += 1
-        return result
-
-    def _end_item(self, closer: i64, expected: str) -> None:
-        byte = self._next()
-        if byte == _COMMA:
-            self.position += 1
-        elif byte != closer:
-            raise self._unexpected(expected)
+            entries[key] = self._value(level + 1)
+            if len(entries) == count:
+                raise self._fault(start, f"the key {literals.quote(key)} is given twice")
+        return entries
 
     def _key(self) -> str:
         expected = "a key and `:`, or `}`"
         start = self.position
         byte = self._byte(start)
-        key = self._string(byte, expected) if byte == _QUOTE or byte == _APOSTROPHE else self._name()
-        if self.position == start or self._next() != _COLON:
+        key = self._string(byte, expected) if byte == ord('"') or byte == ord("'") else self._name()
+        if self.position == start or self._next() != ord(":"):
             self.position = start
             raise self._unexpected(expected)
         self.position += 1
-        return key
+        return self.keys.setdefault(key, key)
 
     def _name(self) -> str:
         """A name without quotes, or nothing."""
         start = end = self.position
-        mixed: i64 = 0
-        while _is_letter(byte := self._byte(end)) or (end > start and _ZERO <= byte <= _NINE):
-            mixed = mixed * 33 + byte & 0xFFFF
+        while _is_letter(byte := self._byte(end)) or (end > start and ord("0") <= byte <= ord("9")):
             end += 1
         self.position = end
-        return self._ascii(start, end, mixed)
+        return self.chars[start:end]
 
-    def _string(self, quote: i64, expected: str) -> str:
+    def _string(self, closer: i64, expected: str) -> str:
         start = end = self.position + 1
-        mixed: i64 = 0
         is_plain = True
-        while (byte := self._byte(end)) != quote:
-            if byte < _SPACE or byte > 126 or byte == _BACKSLASH:
-                if byte == _END or byte == _LINE_END:
+        while (byte := self._byte(end)) != closer:
+            if byte < ord(" ") or byte > 127 or byte == ord("\\"):
+                if byte == _END or byte == ord("\n"):
                     raise self._unexpected(expected)
                 is_plain = False
-                if byte == _BACKSLASH and self._byte(end + 1) != _LINE_END:
+                if byte == ord("\\") and self._byte(end + 1) != ord("\n"):
                     end += 1
-            mixed = mixed * 33 + byte & 0xFFFF
             end += 1
         self.position = end + 1
-        return self._ascii(start, end, mixed) if is_plain else syntax.string_at(self.data, start - 1, end + 1)
+        return self.chars[start:end] if is_plain else self._unescaped(start - 1, end + 1)
 
-    def _ascii(self, start: i64, end: i64, mixed: i64) -> str:
-        slot = (mixed ^ mixed >> 8) & _RECENT_TEXTS - 1
-        text = self.recent[slot]
-        index: i64 = 0
-        if len(text) == end - start:
-            while index < end - start and ord(text[index]) == self.data[start + index]:
-                index += 1
-            if index == end - start:
-                return text
-        text = self.data[start:end].decode()
-        if end - start <= _SHORT_TEXT:
-            self.recent[slot] = text
-        return text
+    def _unescaped(self, start: i64, end: i64) -> str:
+        """The text of a literal that has escapes, control characters or bytes beyond ASCII."""
+        literal = self.data[start:end].decode("utf-8", "surrogateescape")
+        if literal[0] == '"':
+            with suppress(ValueError):
+                return scanstring(literal, 1)[0]  # type: ignore[no-any-return]
+        try:
+            return literals.parse_string(literal, "surrogateescape")
+        except ValueError as error:
+            raise self._fault(start, str(error)) from None
 
     def _number(self) -> object:
         """A number as JSON itself spells it, or else None."""
         start = self.position
-        first = start + 1 if self._byte(start) == _MINUS else start
-        end, digits = self._digits(first, 0)
-        count = end - first
-        if not count or (count > 1 and self._byte(first) == _ZERO):
+        first = start + 1 if self._byte(start) == ord("-") else start
+        point, digits = self._digits(first, 0)
+        end, digits = self._digits(point + 1, digits) if self._byte(point) == ord(".") else (point, digits)
+        if point == first or (point > first + 1 and self._byte(first) == ord("0")) or end == point + 1:
             return None
-        places: i64 = 0
-        if self._byte(end) == _POINT:
-            point = end
-            end, digits = self._digits(point + 1, digits)
-            places = end - point - 1
-            if not places:
-                return None
-        has_exponent = self._byte(end) | 32 == _LOWER_E
-        if has_exponent:
-            exponent = end + 2 if self._byte(end + 1) == _PLUS or self._byte(end + 1) == _MINUS else end + 1
-            end = self._digits(exponent, 0)[0]
-            if end == exponent:
-                return None
-        if _is_letter(self._byte(end)) or self._byte(end) == _POINT:
+        is_exact = end - first <= _EXACT_DIGITS
+        if self._byte(end) | 32 == ord("e") and (exponent := _EXPONENT.match(self.data, end)):
+            end, is_exact = exponent.end(), False
+        is_minus_zero = end == point and first > start and not digits  # In a float field it keeps its sign.
+        if _is_letter(self._byte(end)) or self._byte(end) == ord(".") or is_minus_zero:
             return None
-        if not places and not has_exponent:
-            if count > 20 or (first > start and not digits):  # In a float field, -0 keeps its sign.
-                return None
-            self.position = end
-            if count > _REGISTER_DIGITS:
-                return int(self.data[start:end])
-            return -digits if first > start else digits
         self.position = end
-        if has_exponent or count + places > _EXACT_DIGITS:
-            number = float(self.data[start:end])
-            return Word(self.data[start:end].decode()) if math.isinf(number) else number
-        size = float(digits) / POWERS_OF_TEN[places]
-        return -size if first > start else size
+        if is_exact and end == point:
+            return -digits if first > start else digits
+        if is_exact:
+            return float(digits) / POWERS_OF_TEN[end - point - 1] * (-1.0 if first > start else 1.0)
+        text = self.chars[start:end]
+        if end == point:
+            return int(text) if end - first <= 20 else Word(text)
+        return Word(text) if math.isinf(number := float(text)) else number
 
     def _digits(self, position: i64, number: i64) -> tuple[i64, i64]:
-        """Where a run of digits ends, and `number` with them appended for as long as it fits a register."""
-        while _ZERO <= (byte := self._byte(position)) <= _NINE:
-            if number < 100_000_000_000_000_000:
-                number = number * 10 + byte - _ZERO
+        """Where a run of digits ends, and `number` with them appended for as long as a double holds it."""
+        while ord("0") <= (byte := self._byte(position)) <= ord("9"):
+            number = number * 10 + byte - ord("0") if number < 1_000_000_000_000_000 else number
             position += 1
         return position, number
 
     def _word(self, level: i64) -> object:
         start = self.position
         name = self._name()
-        is_whole = name != "" and self._byte(self.position) != _POINT
-        if is_whole and (name == "true" or name == "false" or name == "null"):
+        if name == "" or self._byte(self.position) == ord("."):
+            self.position = start  # It may be a number that JSON lacks, such as `0xff`, `.5` or `-inf`.
+            if not (word := re.compile(_WORD).match(self.data, start)):
+                raise self._unexpected("a value")
+            self.position = word.end()
+            return Word(word[0].decode())
+        if name == "true" or name == "false" or name == "null":
             return None if name == "null" else name == "true"
-        if is_whole and self._next() == _OPEN_CALL:
-            self.position += 1
-            argument = self._value(level)
-            if self._next() != _CLOSE_CALL:
-                raise self._unexpected("`)`")
-            self.position += 1
-            return syntax.call(self.data, start, name, argument)
-        if is_whole:
+        if self._next() != ord("("):
             return Word(name)
-        self.position = start
-        word = syntax.word_at(self.data, start)
-        if word is None:
-            raise self._unexpected("a value")
-        self.position = start + len(word)
-        return word
+        self.position += 1
+        argument = self._value(level)
+        if self._next() != ord(")"):
+            raise self._unexpected("`)`")
+        self.position += 1
+        try:
+            return literals.call(name, literals.parse_float(str(argument)))
+        except ValueError as error:
+            raise self._fault(start, str(error)) from None
+
+    def _unexpected(self, expected: str) -> DecodeError:
+        data, position = self.data, self.position
+        if data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[1:4:2] == b"\0\0":
+            return DecodeError("the text seems to be UTF-16, or binary; JSON must be UTF-8")
+        rest = data[position : position + 400].decode("utf-8", "surrogateescape")
+        token = re.match(_TOKEN, rest, re.ASCII)
+        if token is None:
+            found = "the end of the text"
+        elif (token[0] in "'\"" and len(data) - position <= 400) or re.match(r"""['"][^'"]*\n""", rest):
+            found = "a string that does not end on its line"
+        else:
+            found = "a comment that does not end" if rest.startswith("/*") else literals.quote(token[0])
+        return self._fault(position, f"expected {expected}, found {found}")
+
+    def _fault(self, position: int, reason: str) -> DecodeError:
+        before = self.data[:position]
+        line, column = before.count(b"\n"), len(before.rpartition(b"\n")[2].decode("utf-8", "replace"))
+        return DecodeError(f"line {line + 1}, column {column + 1}: {printable(reason)}")
 
 
 def _is_letter(byte: i64) -> bool:
-    return 97 <= byte | 32 <= 122 or byte == _UNDERSCORE
+    return ord("a") <= byte | 32 <= ord("z") or byte == ord("_")

@@ -10,7 +10,7 @@ from functools import reduce
 from operator import or_
 from typing import Any
 
-from pyschema.errors import DecodeError, printable
+from pyschema.errors import DataError, DecodeError, printable
 from pyschema.runtime.json import spelling
 from pyschema.runtime.mirror.markers import NonUtf8Str
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
@@ -78,7 +78,7 @@ def read_float(kind: Real, value: object) -> float:
             raise ValueError(f"{literals.quote(value)} is out of range for {kind.scalar}")
         return kind.check(number)
     except ValueError as error:
-        raise _as_fault(error) from None
+        raise as_fault(error) from None
 
 
 def read_bool(kind: Boolean, value: object) -> bool:
@@ -89,7 +89,7 @@ def read_bool(kind: Boolean, value: object) -> bool:
         if is_numpy:
             return kind.check(value)
     except ValueError as error:
-        raise _as_fault(error) from None
+        raise as_fault(error) from None
     raise unexpected("true or false", value)
 
 
@@ -104,7 +104,7 @@ def read_integer(field: Field, kind: Integer | Enumeration | UnionPlan, value: o
             kind.check(number) if isinstance(kind, Enumeration) else integer.check(number, "an integer")
         )
     except ValueError as error:
-        raise _as_fault(error) from None
+        raise as_fault(error) from None
 
 
 def _parse_integer(field: Field, kind: Integer | Enumeration | UnionPlan, integer: Integer, text: str) -> int:
@@ -120,5 +120,7 @@ def _parse_integer(field: Field, kind: Integer | Enumeration | UnionPlan, intege
     return reduce(or_, (spelling.qualified_number(field, word) for word in text.split()))
 
 
-def _as_fault(error: ValueError) -> DecodeError:
+def as_fault(error: ValueError) -> DecodeError:
+    if isinstance(error, DataError):
+        return DecodeError(error.reason, error.path, error.offset)
     return DecodeError(printable(str(error)))

@@ -13,12 +13,11 @@ TRAILING = "$trailing"
 """Stands where a field's name would, with the count of bytes after the buffer, negative if in doubt."""
 NON_UTF8 = "$non_utf8"
 """The same, in a root below which some string is not UTF-8."""
-
-_PREFIX = "pyschema:"
+PREFIX = "pyschema:"
 
 
 def add(data: dict[str, object], name: str, note: object) -> None:
-    data[KEY] = f"{data.get(KEY, _PREFIX)} {name}={note}"
+    data[KEY] = f"{data.get(KEY, PREFIX)} {name}={note}"
 
 
 def parse(data: Mapping[object, object]) -> dict[str, str]:
@@ -27,7 +26,7 @@ def parse(data: Mapping[object, object]) -> dict[str, str]:
         text = read_string(data.get(KEY, ""))
     except DecodeError as error:
         raise error.inside(KEY) from None
-    words = text.removeprefix(_PREFIX).split() if text.startswith(_PREFIX) else []
+    words = text.removeprefix(PREFIX).split() if text.startswith(PREFIX) else []
     return {name: note for name, _, note in (word.partition("=") for word in words)}
 
 

@@ -11,6 +11,7 @@ from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.columns.to_tables import Columnar
+from pyschema.runtime.flex.reader import verify_flexbuffer
 from pyschema.runtime.plan import faults
 from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy
 from pyschema.runtime.plan.numbers import Integer, Number, Real
@@ -19,10 +20,9 @@ from pyschema.support.lazy import import_lazily
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-    from pyschema.runtime import flex_verify
     from pyschema.runtime.plan import arrays
 
-import_lazily(globals(), arrays="pyschema.runtime.plan.arrays", flex_verify="pyschema.runtime.flex_verify")
+import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 _FLEXBUFFER_ALIGNMENT: Final = 8
 _LARGEST_STRUCT_ALIGNMENT: Final = 32
@@ -62,7 +62,7 @@ class Vector(Kind):
     def check_flexbuffer(self, data: bytes | memoryview) -> None:
         """Refuse to write bytes that a verifier would not take for a FlexBuffer."""
         try:
-            flex_verify.verify_flexbuffer(bytes(data))
+            verify_flexbuffer(bytes(data))
         except DecodeError as error:
             raise EncodeError(f"these bytes are no FlexBuffer: {error}") from None
 

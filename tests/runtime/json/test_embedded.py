@@ -13,7 +13,7 @@ from flatbuffers import flexbuffers
 
 import pyschema
 from pyschema.flatc import include_dir
-from pyschema.runtime.flex_verify import verify_flexbuffer
+from pyschema.runtime.flex.reader import verify_flexbuffer
 from tests.support import load_text, need_program
 from tests.support.flatc_json import flatc_decode, flatc_encode
 
@@ -170,3 +170,17 @@ def test_a_nested_buffer_kept_as_bytes_is_an_object_and_keeps_its_bytes():
         assert mirror.root.from_json(mirror.root(body).to_json()).body == body
     edited = mirror.root.from_dict(mirror.root(inner + bytes(8)).to_dict() | {"body": {"n": 6}})
     assert mirror["Inner"].from_bytes(edited.body).n == 6
+
+
+def test_a_flexbuffer_of_enum_type_reads_as_members():
+    mirror = load_text("enum E: ubyte { A, B } table T { x: [E] (flexbuffer); } root_type T;")
+    for data in ({"x": 1}, {"x": b"\1\4\1"}, {"x": 1, "$schema": "pyschema: x=AQAEAg=="}):
+        value = mirror.root.from_dict(data)
+        assert {type(item) for item in value.x} == {mirror["E"]}
+        assert mirror.root.from_json(value.to_json()) == value
+
+
+@pytest.mark.parametrize("number", ["1e400", "-9223372036854775809"])
+def test_a_number_that_a_flexbuffer_cannot_hold_is_refused(cls, number):
+    with pytest.raises(pyschema.DecodeError, match=r"T\.x\[0\]: .*(out of range|does not fit)"):
+        cls.from_json(f'{{"x": [{number}]}}')

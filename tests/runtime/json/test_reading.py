@@ -245,3 +245,14 @@ def test_damaged_text_gives_a_value_or_a_decode_error():
             assert results[0] == results[1], text
             outcomes[results[0] is None] += 1
     assert min(outcomes[True], outcomes[False]) > 50
+
+
+@pytest.mark.parametrize("gap", ["", " ", "\n"])
+@pytest.mark.parametrize("text", ["", ":", " :", '":', '\\":', "\\", '{"i": 1}'], ids=ascii)
+def test_a_repeated_key_is_found_whatever_the_strings_hold(cls, text, gap):
+    for padding in range(9):
+        start = f'{{"s":{json.dumps(text)},{" " * padding}{json.dumps(text + "?" + text)}{gap}:0,"i"{gap}:1'
+        assert cls.from_json(start + "}", skip_unknown=True).s == text
+        for repeat in (f'"i"{gap}:1', '"\\u0069":1', f"{json.dumps(text + '?' + text)}:0"):
+            with pytest.raises(pyschema.DecodeError, match="given twice"):
+                cls.from_json(f"{start},{repeat}}}", skip_unknown=True)

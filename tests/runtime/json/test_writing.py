@@ -195,3 +195,13 @@ def test_only_a_vector_that_was_stored_unsorted_keeps_its_order():
     assert stored(z.Item.from_json(kept)).ranks == ranks
     assert stored(z.Item.from_json(plain)).ranks == ranks[::-1]
     assert len(z.Item.from_bytes(*flatc_encode(SCHEMA, [kept])).ranks) == 2
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_strings_are_escaped_as_by_the_json_module(ensure_ascii):
+    rng = random.Random(0)
+    letters = 'aaaaaaaaaaaa~\x7f\x80é\u07ff\u0800日\uffff\U00010000🍵\U0010ffff"\\\n\x01'
+    for _ in range(200):
+        item = zoo().Item(names=["".join(rng.choices(letters, k=rng.randrange(20))) for _ in range(2)])
+        expected = json.dumps(item.to_dict()["names"], ensure_ascii=ensure_ascii, separators=(",", ":"))
+        assert expected in item.to_json(ensure_ascii=ensure_ascii)

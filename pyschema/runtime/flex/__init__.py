@@ -1,0 +1,1 @@
+"""FlexBuffers, the format of FlatBuffers that has no schema."""
