@@ -11,7 +11,7 @@ from dataclasses import is_dataclass
 from typing import Any
 
 from pyschema.runtime.json import schema_notes
-from pyschema.runtime.json.encode import UNKNOWN_KEY
+from pyschema.runtime.json.schema_notes import UNKNOWN_KEY
 from pyschema.runtime.plan.planner import record_plan
 
 _EVERY = "__all__"

@@ -15,8 +15,8 @@ from pyschema.runtime.binary.buffer import open_buffer
 from pyschema.runtime.binary.decode import array_at
 from pyschema.runtime.flex.reader import verify_flexbuffer
 from pyschema.runtime.json import embedded, floats, plain, scalars, schema_notes
-from pyschema.runtime.json.encode import UNKNOWN_KEY
 from pyschema.runtime.json.parser import Parser, as_bytes
+from pyschema.runtime.json.schema_notes import UNKNOWN_KEY
 from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, UnsortedList, mark
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -138,7 +138,11 @@ class _Decoder:
         if self.skip_unknown:
             return
         known = _keys_of(plan)
-        allowed = {*known, schema_notes.KEY, UNKNOWN_KEY if isinstance(plan, TablePlan) else schema_notes.KEY}
+        allowed = {
+            *known,
+            schema_notes.KEY,
+            UNKNOWN_KEY if isinstance(plan, TablePlan) else schema_notes.KEY,
+        }
         for key in data:
             if key not in allowed:
                 hint = suggestion(str(key), known)
@@ -151,34 +155,30 @@ class _Decoder:
         if isinstance(kind, Integer):
             return value if kind.holds_as_it_is(value) else scalars.read_integer(field, kind, value)
         if isinstance(kind, Text):
-            is_plain = type(value) is str
-            if is_plain and isinstance(value, str) and ((text := value).isascii() or text.isprintable()):
-                return value
-            return scalars.read_string(value, self.allow_non_utf8)
+            is_plain = plain.is_text(value, self.is_from_library)
+            return value if is_plain else scalars.read_string(value, self.allow_non_utf8)
         if isinstance(kind, Real):
             return self.real(field, kind, value)
         if isinstance(kind, Enumeration):
             number = kind.numbers.get(value) if isinstance(value, str) else None
             return kind.member(scalars.read_integer(field, kind, value) if number is None else number)
-        return self.other_value(field, cast(AnyKind, kind), value, depth)
-
-    def other_value(self, field: Field, kind: AnyKind, value: object, depth: i64) -> object:
-        if isinstance(kind, Boolean):
-            return value if isinstance(value, bool) else scalars.read_bool(kind, value)
-        if isinstance(kind, (TablePlan, StructPlan)):
-            return self.record(kind, value, depth)
-        if isinstance(kind, (ListVector, BytesVector, ArrayVector)):
-            return self.vector(field, kind, value, depth)
-        if isinstance(kind, FixedArray):
-            items = self.elements(field, kind.element, value, depth)
-            if len(items) != kind.length:
-                raise DecodeError(f"expected {kind.length} elements, found {len(items)}")
+        other = cast(AnyKind, kind)
+        if isinstance(other, Boolean):
+            return value if isinstance(value, bool) else scalars.read_bool(other, value)
+        if isinstance(other, (TablePlan, StructPlan)):
+            return self.record(other, value, depth)
+        if isinstance(other, (ListVector, BytesVector, ArrayVector)):
+            return self.vector(field, other, value, depth)
+        if isinstance(other, FixedArray):
+            items = self.elements(field, other.element, value, depth)
+            if len(items) != other.length:
+                raise DecodeError(f"expected {other.length} elements, found {len(items)}")
             return items
-        if isinstance(kind, NestedBuffer):
+        if isinstance(other, NestedBuffer):
             is_unset = isinstance(value, list) and not value and not field.is_required
-            return field.absent() if is_unset else self.value(field, kind.root, value, depth)
-        assert not isinstance(kind, (UnionPlan, Integer, Text, Real, Enumeration))
-        assert_never(kind)
+            return field.absent() if is_unset else self.value(field, other.root, value, depth)
+        assert not isinstance(other, (UnionPlan, Integer, Text, Real, Enumeration))
+        assert_never(other)
 
     def real(self, field: Field, kind: Real, value: object) -> object:
         if not floats.is_plain(value, 1e38 if kind.size == 4 else math.inf):
@@ -215,7 +215,7 @@ class _Decoder:
     def elements(self, field: Field, element: Kind, value: object, depth: i64) -> list[object]:
         given: list[object] = value if isinstance(value, list) else _as_list(element, value)
         items = given if self.is_from_library else given[:]
-        if isinstance(element, Integer) and element.holds_all(items):
+        if plain.needs_no_work(element, items, self.is_from_library):
             return items
         index: i64 = 0
         try:
@@ -338,4 +338,8 @@ def _apply_notes(plan: RecordPlan, record: object, data: dict[object, object]) -
     if data.get(UNKNOWN_KEY, True) is not True:
         raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
     if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or schema_notes.trailing_bytes(noted)):
-        mark(record, unknown_fields=UNKNOWN_KEY in data, trailing_bytes=schema_notes.trailing_bytes(noted))
+        mark(
+            record,
+            unknown_fields=UNKNOWN_KEY in data,
+            trailing_bytes=schema_notes.trailing_bytes(noted),
+        )

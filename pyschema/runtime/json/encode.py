@@ -1,56 +1,52 @@
-"""Objects -> dicts or text."""
+"""Objects -> text. Any style is printed from dicts, but the default one is written without them."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
+
+from librt.strings import BytesWriter
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.binary import collector
-from pyschema.runtime.binary import limits as defaults
-from pyschema.runtime.binary.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
-from pyschema.runtime.json import embedded, floats, plain, schema_notes
-from pyschema.runtime.json.printer import Printer
-from pyschema.runtime.json.spelling import spell_unlisted
-from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
-from pyschema.runtime.plan import faults, keys
+from pyschema.runtime.json import plain
+from pyschema.runtime.json.dicts import Encoder, show_real
+from pyschema.runtime.json.printer import SMALL, Printer, write_integer
+from pyschema.runtime.plan.faults import TooDeep
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.kinds import AnyKind
-from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
+from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
 from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
-from pyschema.runtime.plan.text import Text, as_utf8, is_non_utf8
-from pyschema.runtime.plan.unions import NO_MEMBER, UnionPlan
-from pyschema.runtime.plan.vectors import (
-    ArrayVector,
-    BytesVector,
-    FixedArray,
-    ListVector,
-    NestedBuffer,
-    Vector,
-    as_list,
-    load_run,
-    pack_numbers,
-)
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import ListVector
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-UNKNOWN_KEY: Final = "$unknown"
-"""Marks an object that lacks something from a newer schema. flatc refuses it too, as it should."""
+_LONG_LIST: Final = 16
+_LONG_TEXT: Final = 48
+"""From these lengths on, orjson may print a list or a string sooner than a loop."""
+_SCALE: Final = 10_000_000_000
 
 
 def to_dict(plan: RecordPlan, value: object, limits: object) -> dict[str, object]:
-    return collector.paused(_Encoder(limits, False, False).root, plan, value)
+    return collector.paused(Encoder(limits, False, False).root, plan, value)
 
 
 def to_json(
     plan: RecordPlan, value: object, indent: Any, separators: Any, sorts: Any, ensure_ascii: Any, limits: Any
 ) -> str:
-    data = collector.paused(_Encoder(limits, True, False).root, plan, value)
     is_compact = indent is None and (separators is None or tuple(separators) == (",", ":"))
-    text = plain.dumps(data, bool(sorts), bool(ensure_ascii)) if is_compact else None
-    return (text or Printer(indent, separators, bool(sorts), bool(ensure_ascii)).print(data)).decode()
+    uses_orjson = is_compact and plain.HAS_ORJSON
+    if uses_orjson and ensure_ascii and not sorts and (written := _Shortcut(limits).root(plan, value)):
+        return written.decode()
+    data = collector.paused(Encoder(limits, True, False).root, plan, value)
+    if uses_orjson:
+        try:
+            return plain.dumps(data, bool(sorts), bool(ensure_ascii)).decode()
+        except TypeError:
+            pass
+    return Printer(indent, separators, bool(sorts), bool(ensure_ascii)).print(data).decode()
 
 
 def stream_json(
@@ -65,194 +61,163 @@ def stream_json(
 
     Returns whether the text is marked as lacking something of a newer schema.
     """
-    encoder, printer = _Encoder(limits, True, drop_unknown), Printer(indent, None, False, True)
+    encoder, printer = Encoder(limits, True, drop_unknown), Printer(indent, None, False, True)
     printer.write = write
     write(printer.print(collector.paused(encoder.root, plan, value)) + b"\n")
     return encoder.has_unknown
 
 
 @final
-class _Encoder:
-    def __init__(self, limits: object, is_for_text: bool, drop_unknown: bool) -> None:
-        self.depth: i64 = defaults.DEFAULT_DEPTH if limits is None else defaults.allowed_depth(limits)
-        budget = -1 if limits is None else defaults.allowed(limits, 0, -1)[2]
-        self.room_grows = budget < 0
-        self.room: i64 = defaults.BASE_BYTES if self.room_grows else budget
-        self.spelled_out: i64 = 0
-        self.long_values: Final[dict[int, object]] = {}
-        """The long strings and bytes that have been met, by their `id`."""
-        self.is_for_text = is_for_text
-        """Whether the value's own lists and `bytes` may be put out as they are."""
-        self.drop_unknown = drop_unknown
-        self.has_non_utf8 = False
-        self.has_unknown = False
+class _Shortcut:
+    """Writes the values that need no converting, and leaves every other one to the encoder and orjson.
 
-    def root(self, plan: RecordPlan, value: object) -> dict[str, object]:
+    Writers and labels are passed as arguments, since compiled code pays for each use of an attribute.
+    """
+
+    def __init__(self, limits: object) -> None:
+        self.encoder: Final = Encoder(limits, True, False)
+        self.encoder.is_for_orjson = True
+        self.notes: Final[dict[str, object]] = {}
+        self.dumps: Final = plain.bare_dumps()
+
+    def root(self, plan: RecordPlan, value: object) -> bytes:
+        """The text, or nothing if the value needs a note or has a fault. Dicts then give either."""
+        out = BytesWriter()
         try:
-            data = self.record(plan, value, self.depth)
-        except (EncodeError, RecursionError) as error:
-            raise faults.final_error(error, plan.name, self.depth) from None
-        if self.has_non_utf8:
-            schema_notes.add(data, schema_notes.NON_UTF8, "true")
-        return data
+            is_written = self.wrote_record(out, plan, value, type(value), self.encoder.depth)
+        except (EncodeError, TypeError, RecursionError):
+            return b""
+        return out.getvalue() if is_written and not (self.notes or self.encoder.has_non_utf8) else b""
 
-    def charge(self, value: object, size: i64, cost: i64) -> None:
-        """A buffer stores a shared string or vector once, but JSON spells it out at each use."""
-        self.spelled_out += size * cost
-        if self.room_grows and self.spelled_out < defaults.BASE_BYTES >> 4:
-            return  # So little cannot matter, and is not worth remembering.
-        if id(value) not in self.long_values:
-            self.long_values[id(value)] = value
-            self.room += defaults.BYTES_PER_INPUT_BYTE * size if self.room_grows else 0
-            return
-        self.room -= size * cost
-        if self.room < 0:
-            raise EncodeError(
-                "shared strings or bytes expand into more JSON than the budget allows; "
-                "Limits(decoded_bytes=...) raises the budget"
-            )
-
-    def record(self, plan: RecordPlan, value: object, depth: i64) -> dict[str, object]:
-        data: dict[str, object] = {}
-        if type(value) is not plan.cls:
-            value = plan.admit(value)
-            if isinstance(value, Incomplete):
-                if value.__unknown_fields__ and not self.drop_unknown:
-                    data[UNKNOWN_KEY] = self.has_unknown = True
-                if value.__trailing_bytes__:
-                    schema_notes.add(data, schema_notes.TRAILING, value.__trailing_bytes__)
+    def wrote_record(
+        self, out: BytesWriter, plan: RecordPlan, value: object, cls: object, depth: i64
+    ) -> bool:
+        if cls is not plan.cls:
+            return False
         if isinstance(plan, TablePlan):
             plan.resolved()
             if depth < 1:
-                raise faults.TooDeep()
+                raise TooDeep()
             depth -= 1
-        # In any order but that of the ids, flatc may read a union's value by the tag of another.
+        start: i64 = len(out)
         for field in plan.fields:
-            try:
-                item = field.value_in(value)
-                if not field.has_number_default and not plan.is_inline and field.omits(item):
-                    continue
-                if field.tag is None:
-                    data[field.name] = self.value(data, field, field.kind, item, depth)
-                else:
-                    self.union_field(data, field, field.tag.name, item, depth)
-            except EncodeError as error:
-                raise faults.passing(error, field.name, value) from None
-        return data
+            item = field.value_in(value)
+            if not field.has_number_default and not plan.is_inline and field.omits(item):
+                continue
+            if field.tag is None:
+                _write(out, field.json_label)
+                self.value(out, field, field.kind, item, depth)
+            else:
+                self.union(out, field, field.tag, item, depth)
+        _enclose(out, start, ord("{"), ord("}"))
+        return True
 
-    def value(self, data: dict[str, object], field: Field, kind: Kind, value: object, depth: i64) -> object:
-        """The JSON for a field's value or an element of it. Any note about it is added to `data`."""
-        if isinstance(kind, Integer):  # Adding 0 takes the class off a bool or an enum's member.
-            return value if kind.holds_as_it_is(value) else kind.check(value, "an integer") + 0
-        if isinstance(kind, Text):
-            return self.text(value)
-        if isinstance(kind, Real):
-            return _real(kind, value)
-        if isinstance(kind, Enumeration):
-            number = kind.check(value)
-            return kind.names.get(number) or spell_unlisted(kind, number + 0)
-        other = cast(AnyKind, kind)
-        if isinstance(other, (TablePlan, StructPlan)):
-            return self.record(other, value, depth)
-        if isinstance(other, (ListVector, BytesVector, ArrayVector)):
-            return self.vector(data, field, other, value, depth)
-        if isinstance(other, Boolean):
-            return other.check(value)
-        if isinstance(other, FixedArray):
-            items = self.elements(data, field, other.element, value, depth)
-            other.check_length(len(items))
-            return items
-        if isinstance(other, NestedBuffer):
-            return self.value(data, field, other.root, value, depth)
-        if isinstance(other, UnionPlan):
-            if (case := other.case_of_value(value)) is not None:
-                return self.value(data, field, case.kind, value, depth)
-            return None if value is None or self.drop_unknown else {UNKNOWN_KEY: True}
-        assert not isinstance(other, (Integer, Text, Real, Enumeration))
-        assert_never(other)
+    def union(self, out: BytesWriter, field: Field, tag: Field, value: object, depth: i64) -> None:
+        if isinstance(field.kind, UnionPlan) and (case := field.kind.case_of_value(value)) is not None:
+            _write(out, tag.json_label)
+            _write_text(out, case.name)
+            _write(out, field.json_label)
+            return self.value(out, field, case.kind, value, depth)
+        data: dict[str, object] = {}
+        self.encoder.union_field(data, field, tag.name, value, depth)
+        if data:
+            out.write(b"," + plain.dumps(data, False, True)[1:-1])
 
-    def text(self, value: object) -> str:
-        is_plain = type(value) is str
-        if not (is_plain and isinstance(value, str) and ((text := value).isascii() or text.isprintable())):
-            text = as_utf8(value).decode("utf-8", "surrogateescape")
-            self.has_non_utf8 |= isinstance(value, str) and is_non_utf8(value)
-        if len(text) >= SHARED_FROM:
-            self.charge(value, len(text), 1)
-        return text
-
-    def vector(
-        self, data: dict[str, object], field: Field, kind: Vector, value: object, depth: i64
-    ) -> object:
-        element, is_bytes = kind.element, isinstance(kind, BytesVector)
-        if not (is_bytes or kind.holds_buffer) or not isinstance(element, Number):
-            if type(value) is not list and keys.key_field(element) is not None:
-                value = as_list(value, "a list")
-                if isinstance(value, UnsortedList):
-                    schema_notes.add(data, field.name, schema_notes.KEEP_ORDER)
-            return self.elements(data, field, element, value, depth)
-        content = bytes(pack_numbers(element, value, is_bytes))
-        if len(content) >= SHARED_FROM:
-            self.charge(value, len(content), SPELLED_OUT_COST)
-        if kind.is_flexbuffer:
-            kind.check_flexbuffer(content)
-        root, shown, note = embedded.show(field, content) if kind.holds_buffer else (None, content, "")
-        if note:
-            schema_notes.add(data, field.name, note)
-        if root is not None:
-            return self.record(root, shown, depth)
-        return list(content) if shown is content and not self.is_for_text else shown
-
-    def elements(
-        self, data: dict[str, object], field: Field, element: Kind, value: object, depth: i64
-    ) -> list[object]:
-        if not isinstance(value, list) and isinstance(element, Number):
-            packed = pack_numbers(element, value, False)
-            value = load_run(open_buffer(packed, None, False), element, 0, len(packed) // element.size)
-        items = value if isinstance(value, list) else as_list(value, "a list")
-        shown = items if self.is_for_text else items[:]
-        if isinstance(element, Integer) and element.holds_all(items):
-            return shown
-        index: i64 = 0
-        try:
-            for item in items:
-                if (shown_item := self.value(data, field, element, item, depth)) is not item:
-                    shown = items[:] if shown is items else shown
-                    shown[index] = shown_item
-                index += 1
-        except EncodeError as error:
-            raise error.inside(index) from None
-        return shown
-
-    def union_field(self, data: dict[str, object], field: Field, key: str, value: object, depth: i64) -> None:
-        kind = field.kind
-        if isinstance(kind, UnionPlan):
-            tag = self.tag(field, kind, value)
-            if tag is NO_MEMBER and field.omits(None):
+    def value(self, out: BytesWriter, field: Field, kind: Kind, value: object, depth: i64) -> None:
+        if isinstance(kind, Integer):
+            is_exact = type(value) is int
+            if (
+                is_exact
+                and isinstance(value, int)
+                and -SMALL < (number := value) < SMALL
+                and kind.holds(number)
+            ):
+                return write_integer(out, number)
+        elif isinstance(kind, Text):
+            if plain.is_text(value, True) and len(text := cast(str, value)) < _LONG_TEXT:
+                return _write_text(out, text)
+        elif isinstance(kind, (TablePlan, StructPlan)):
+            if self.wrote_record(out, kind, value, type(value), depth):
                 return
-            data[key] = tag
+        elif isinstance(kind, Real):
+            shown = show_real(kind, value)
+            if not (isinstance(shown, float) and _wrote_decimal(out, shown)):
+                out.write(self.dumps(shown))
+            return
+        elif isinstance(kind, ListVector):
+            is_exact = type(value) is list and not kind.holds_buffer
+            if is_exact and self.wrote_list(out, field, kind.element, cast("list[object]", value), depth):
+                return
+        elif isinstance(kind, Boolean):
+            return _write(out, b"true" if kind.check(value) else b"false")
+        elif isinstance(kind, Enumeration) and (name := kind.names.get(kind.check(value))) is not None:
+            return _write_text(out, name)
+        out.write(plain.dumps(self.encoder.value(self.notes, field, kind, value, depth), False, True))
+
+    def wrote_list(
+        self, out: BytesWriter, field: Field, element: Kind, items: list[object], depth: i64
+    ) -> bool:
+        if len(items) >= _LONG_LIST and _is_for_orjson(element):
+            return False
+        start: i64 = len(out)
+        for item in items:
+            out.append(ord(","))
+            self.value(out, field, element, item, depth)
+        _enclose(out, start, ord("["), ord("]"))
+        return True
+
+
+def _is_for_orjson(element: Kind) -> bool:
+    """Whether a long list is quicker through dicts. Each double that is printed by itself costs a call."""
+    if not isinstance(element, (TablePlan, StructPlan)):
+        return True
+    fields = (element.resolved() if isinstance(element, TablePlan) else element).fields
+    return sum(1 for field in fields if isinstance(field.kind, Real) and field.kind.size == 8) > 1
+
+
+def _write(out: BytesWriter, text: bytes) -> None:
+    out.write(text)
+
+
+def _enclose(out: BytesWriter, start: i64, opener: int, closer: int) -> None:
+    """Each entry or element was written after a comma. The first comma becomes the opening bracket."""
+    if len(out) == start:
+        out.append(opener)
+    out[start] = opener
+    out.append(closer)
+
+
+def _write_text(out: BytesWriter, text: str) -> None:
+    start: i64 = len(out)
+    count: i64 = len(text)
+    out.append(ord('"'))
+    for index in range(count):
+        code: i64 = ord(text[index])
+        if ord(" ") <= code < 0x7F and code != ord('"') and code != ord("\\"):
+            out.append(int(code))
+        elif 0x7F <= code < 0xD800:
+            plain.write_escape(out, code)
         else:
-            assert isinstance(kind, Vector) and isinstance(kind.element, UnionPlan)
-            data[key] = tags = []
-            for item in as_list(value, "a list"):
-                try:
-                    tags.append(self.tag(field, kind.element, item))
-                except EncodeError as error:
-                    raise error.inside(len(tags)) from None
-        if type(value) is not TagOnly:
-            data[field.name] = self.value(data, field, kind, value, depth)
-
-    def tag(self, field: Field, union: UnionPlan, value: object) -> object:
-        if (case := union.case_of_value(value)) is not None:
-            return case.name
-        if isinstance(value, TagOnly):
-            return union.case_without_value(value, field.kind is union, field.is_required).name
-        if isinstance(value, UnknownMember) and not self.drop_unknown:
-            self.has_unknown = True
-            return value.tag
-        return NO_MEMBER
+            out.truncate(start)
+            return out.write(plain.dumps(text, False, True))
+    out.append(ord('"'))
 
 
-def _real(kind: Real, value: object) -> object:
-    if kind.size == 4:
-        return floats.spell(floats.shortest_single(kind.check(value)))
-    return value if floats.is_plain(value, math.inf) else floats.spell(kind.check(value))
+def _wrote_decimal(out: BytesWriter, value: float) -> bool:
+    """Write a double that a decimal of at most 15 digits reads as. No shorter one can, but for its zeros."""
+    if not 1e-4 <= abs(value) < 1e5:
+        return False
+    scaled: i64 = int(abs(value) * _SCALE + 0.5)
+    if float(scaled) / _SCALE != abs(value):
+        return False
+    if value < 0:
+        out.append(ord("-"))
+    write_integer(out, scaled // _SCALE)
+    point: i64 = len(out)
+    write_integer(out, scaled % _SCALE + _SCALE)  # The leading 1 keeps the zeros after it.
+    out[point] = ord(".")
+    end: i64 = len(out)
+    while end > point + 2 and out[end - 1] == ord("0"):
+        end -= 1
+    out.truncate(end)
+    return True

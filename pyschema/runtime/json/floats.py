@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+import struct
 from typing import TYPE_CHECKING, Final
+
+from librt.strings import read_f64_le
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
-POWERS_OF_TEN: Final = [float(10**exponent) for exponent in range(23)]
-"""Those that a double holds exactly. One product or quotient with them is rounded as a decimal would be."""
+_EXACT_POWERS: Final = 23
+_POWERS_OF_TEN: Final = struct.pack(f"<{_EXACT_POWERS}d", *[10**power for power in range(_EXACT_POWERS)])
+_LOG10_OF_E: Final = 0.4342944819032518
 
-_STEPS: Final = [2.0 ** (max(exponent, -126) - 23) for exponent in range(-150, 129)]
-"""The distance between float32s, from each power of two on."""
-_PLACES: Final = [math.floor(-math.log10(step)) for step in _STEPS]
-"""With this many decimal places, at most one decimal reads as each of those float32s."""
-_LOG2_OF_E: Final = 1.4426950408889634
+
+def power_of_ten(exponent: i64) -> float:
+    """One that a double holds exactly. A product or quotient with it is rounded as a decimal would be."""
+    return read_f64_le(_POWERS_OF_TEN, 8 * exponent)
 
 
 def spell(value: float) -> object:
@@ -31,52 +34,54 @@ def is_plain(value: object, bound: float) -> bool:
     return is_exact and isinstance(value, float) and abs(value) < bound
 
 
-def _whole(value: float) -> float:
-    """Round as `round` does, but sooner: a double as large as this sum has no room for a fraction."""
-    return value + 1.5 * 2.0**52 - 1.5 * 2.0**52
+def _nearest(value: float, step: float) -> float:
+    """The nearest multiple of a power of two. A double as large as this sum has no room for less."""
+    return value + step * (1.5 * 2.0**52) - step * (1.5 * 2.0**52)
 
 
-def _rank(value: float) -> i64:
-    """A finite float32's index in the tables above."""
-    return int(math.log(abs(value) + 1e-45) * _LOG2_OF_E + 150.000000001)
+def _step(size: float) -> float:
+    """The distance between float32s of this size. The sum grows by twice its leading bit, or ties."""
+    leading_bit = (size * 2.0**53 + size - size * 2.0**53) / 2
+    return max(leading_bit if leading_bit > 0 else size, 2.0**-126) * 2.0**-23
 
 
 def to_single(value: float) -> float:
     """The float32 nearest to the decimal that `value` stands for. Rounding twice would miss it at a tie."""
     if not abs(value) < 2.0**128:
         return value
-    step = _STEPS[_rank(value)]
-    steps = _whole(value / step)
-    if abs(value / step - steps) == 0.5:
+    step = _step(abs(value))
+    single = _nearest(value, step)
+    if abs(value - single) == step / 2:
         from decimal import Decimal
 
         beyond = float(Decimal(repr(value)).compare(Decimal.from_float(value)))
-        steps = _whole(value / step + beyond / 4)
-    return math.copysign(steps * step, value)
+        single = _nearest(value + beyond * step / 4, step)
+    return math.copysign(single, value)
 
 
 def shortest_single(value: float) -> float:
     """The double with the fewest digits that reads as the same float32, whether rounded once or twice."""
-    if not abs(value) < 2.0**128:
+    if value == 0 or not abs(value) < 2.0**128:
         return value
-    rank = _rank(value)
-    step = _STEPS[rank]
-    steps = _whole(abs(value) / step)
-    single = steps * step
+    step = _step(abs(value))
+    single = _nearest(abs(value), step)
     # Below a power of two the steps are half as wide, so a decimal may fit above it but not the nearest one.
-    low, high = single - (step / 4 if steps == 2.0**23 else step / 2), single + step / 2
-    places: i64 = _PLACES[rank]
+    is_power = single == step * 2.0**23
+    low, high = single - (step / 4 if is_power else step / 2), single + step / 2
+    # With so many places at most one decimal fits. It misses about as often, and a branch on that is slow.
+    places: i64 = int(64 - math.log(step) * _LOG10_OF_E) - 64
+    places += int(abs(_to_places(single, places) - single) > step / 2)
     while True:
         short = _to_places(single, places)
-        if steps == 2.0**23 and short < low:
+        if is_power and short < low:
             short = _to_places((low + high) / 2, places)
-        if low < short < high or (low <= short <= high and steps % 2 == 0 and to_single(short) == single):
+        if low < short < high or _nearest(short, step) == single == to_single(short):
             return math.copysign(short, value)
         places += 1
 
 
 def _to_places(value: float, places: i64) -> float:
-    if 0 <= places < len(POWERS_OF_TEN):
-        scale = POWERS_OF_TEN[places]
-        return _whole(value * scale) / scale
+    if 0 <= places < _EXACT_POWERS:
+        scale = power_of_ten(places)
+        return _nearest(value * scale, 1.0) / scale
     return round(value, int(places))

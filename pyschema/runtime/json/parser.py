@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final, final
 
 from pyschema.errors import DecodeError, printable
 from pyschema.runtime.binary.limits import too_deep
-from pyschema.runtime.json.floats import POWERS_OF_TEN
+from pyschema.runtime.json.floats import power_of_ten
 from pyschema.runtime.json.scalars import Word
 from pyschema.runtime.plan.faults import RECURSION
 from pyschema.support import literals
@@ -175,7 +175,7 @@ class Parser:
         if is_exact and end == point:
             return -digits if first > start else digits
         if is_exact:
-            return float(digits) / POWERS_OF_TEN[end - point - 1] * (-1.0 if first > start else 1.0)
+            return float(digits) / power_of_ten(end - point - 1) * (-1.0 if first > start else 1.0)
         text = self.chars[start:end]
         if end == point:
             return int(text) if end - first <= 20 else Word(text)

@@ -1,12 +1,19 @@
-"""Plain, compact JSON through orjson. Each function gives None where the parser or the printer must do it."""
+"""Plain, compact JSON through orjson. What it cannot do is left to the parser and the printer."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, cast
 
-from librt.strings import BytesWriter, read_i16_le, read_u64_le, write_i16_le, write_u64_le
+from librt.strings import BytesWriter, read_u64_le, write_i16_le, write_i32_le, write_u64_le
 
+from pyschema.runtime.binary.buffer import SHARED_FROM
+from pyschema.runtime.json import floats
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.numbers import Integer, Real
+from pyschema.runtime.plan.text import Text
 from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
@@ -15,15 +22,29 @@ if TYPE_CHECKING:
 
 import_lazily(globals(), orjson="orjson")
 
-_HAS_ORJSON: Final = find_spec("orjson") is not None
+HAS_ORJSON: Final = find_spec("orjson") is not None
 """It has no build for free-threaded Python."""
-_HEX_PAIRS: Final = bytes(range(256)).hex().encode()
+
+
+def is_text(value: object, meets_orjson: bool) -> bool:
+    """Whether a value is exactly a str, and known to have no surrogates. orjson finds those by itself."""
+    is_exact = type(value) is str
+    return is_exact and (meets_orjson or cast(str, value).isascii() or cast(str, value).isprintable())
+
+
+def needs_no_work(element: Kind, items: list[object], meets_orjson: bool) -> bool:
+    """Whether a vector's elements are the same in JSON as in a mirror, and need no further check."""
+    if isinstance(element, Text):
+        return all(is_text(item, meets_orjson) and len(cast(str, item)) < SHARED_FROM for item in items)
+    if isinstance(element, Real):
+        return element.size == 8 and all(floats.is_plain(item, math.inf) for item in items)
+    return isinstance(element, Integer) and element.holds_all(items)
 
 
 def loads(text: bytes) -> object:
     """Unlike the parser, this takes repeated keys, reads `-0` as 0, and makes floats of huge integers."""
     try:
-        return orjson.loads(text) if _HAS_ORJSON else None
+        return orjson.loads(text) if HAS_ORJSON else None
     except ValueError:
         return None
 
@@ -47,12 +68,15 @@ def _below(eight: u64, limit: u64) -> u64:
     return tops >> 7 & 0x0101010101010101 ^ 0x0101010101010101
 
 
-def dumps(data: object, sort_keys: bool, ensure_ascii: bool) -> bytes | None:
-    try:
-        text = orjson.dumps(data, list, orjson.OPT_SORT_KEYS if sort_keys else 0) if _HAS_ORJSON else None
-    except TypeError:  # It stops at 255 levels, and at strings that are not UTF-8.
-        return None
-    return _as_ascii(text) if text and ensure_ascii and (0x7F in text or not text.isascii()) else text
+def dumps(data: object, sort_keys: bool, ensure_ascii: bool) -> bytes:
+    """Raises `TypeError` beyond 255 levels, and for strings that are not UTF-8."""
+    text = orjson.dumps(data, list, orjson.OPT_SORT_KEYS if sort_keys else 0)
+    return _as_ascii(text) if ensure_ascii and (0x7F in text or not text.isascii()) else text
+
+
+def bare_dumps() -> Callable[[object], bytes]:
+    """orjson's own function, for a caller that prints many floats one by one."""
+    return orjson.dumps
 
 
 def _as_ascii(text: bytes) -> bytes:
@@ -68,8 +92,8 @@ def _as_ascii(text: bytes) -> bytes:
             for position in range(index + 1, index + 1 + more):
                 code = code << 6 | text[position] & 0x3F
             if code > 0xFFFF:
-                _escape(out, 0xD7C0 + (code >> 10))
-            _escape(out, 0xDC00 | code & 0x3FF if code > 0xFFFF else code)
+                write_escape(out, 0xD7C0 + (code >> 10))
+            write_escape(out, 0xDC00 | code & 0x3FF if code > 0xFFFF else code)
         elif index + 8 <= size and _below(eight := read_u64_le(text, index), 0x7F) == 0x0101010101010101:
             write_u64_le(out, eight)
             more = 7
@@ -79,7 +103,8 @@ def _as_ascii(text: bytes) -> bytes:
     return out.getvalue()
 
 
-def _escape(out: BytesWriter, code: i64) -> None:
-    write_i16_le(out, ord("\\") | ord("u") << 8)
-    write_i16_le(out, read_i16_le(_HEX_PAIRS, 2 * (code >> 8)))
-    write_i16_le(out, read_i16_le(_HEX_PAIRS, 2 * (code & 0xFF)))
+def write_escape(out: BytesWriter, code: i64) -> None:
+    """Write `\\u` and four hexadecimal digits. Each gets a byte, and those from 10 on become letters."""
+    digits = code >> 12 | code & 0xF00 | (code & 0xF0) << 12 | (code & 0xF) << 24
+    write_i16_le(out, 0x755C)
+    write_i32_le(out, int(digits + 0x30303030 + (digits + 0x06060606 >> 4 & 0x01010101) * 39))

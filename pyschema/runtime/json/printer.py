@@ -6,7 +6,7 @@ from collections.abc import Callable
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, Final, final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, read_i16_le, write_i16_le
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.plan import faults
@@ -17,8 +17,21 @@ if TYPE_CHECKING:
 _ROW: Final = 100
 """The most characters of numbers on one line."""
 _PIECE: Final = 1 << 16
-_SMALL: Final = 10**18
+SMALL: Final = 1 << 61
 _MOST_LABELS: Final = 4096
+_PAIRS: Final = "".join([f"{number:02}" for number in range(100)]).encode()
+
+
+def write_integer(out: BytesWriter, number: i64) -> None:
+    if number < 0:
+        out.append(ord("-"))
+        number = -number
+    if number >= 100:
+        write_integer(out, number // 100)
+    if number >= 10:
+        write_i16_le(out, read_i16_le(_PAIRS, number % 100 * 2))
+    else:
+        out.append(ord("0") + int(number))
 
 
 @final
@@ -66,20 +79,12 @@ class Printer:
             self._list(value, level)
         elif isinstance(value, bool):
             self.out.write(b"true" if value else b"false")
-        elif isinstance(value, int) and -_SMALL < value < _SMALL:
-            self._integer(value)
+        elif isinstance(value, int) and -SMALL < value < SMALL:
+            write_integer(self.out, value)
         elif isinstance(value, str):
             self.out.write(self._quoted(value))
         else:
             self.out.write(b"null" if value is None else repr(value).encode())
-
-    def _integer(self, number: i64) -> None:
-        if number < 0:
-            self.out.append(ord("-"))
-            number = -number
-        if number >= 10:
-            self._integer(number // 10)
-        self.out.append(ord("0") + int(number % 10))
 
     def _quoted(self, text: str) -> bytes:
         quoted = self.labels.get(text)
@@ -125,7 +130,7 @@ class Printer:
             if index > first:
                 self.out.write(self.within_line)
             if isinstance(items, bytes):
-                self._integer(items[index])
+                write_integer(self.out, items[index])
             else:
                 self._value(items[index], level + 1)
             if index > first and len(self.out) > end:

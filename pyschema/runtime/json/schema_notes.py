@@ -14,6 +14,8 @@ TRAILING = "$trailing"
 NON_UTF8 = "$non_utf8"
 """The same, in a root below which some string is not UTF-8."""
 PREFIX = "pyschema:"
+UNKNOWN_KEY = "$unknown"
+"""A key of its own, in an object that lacks something from a newer schema. flatc refuses it, as it should."""
 
 
 def add(data: dict[str, object], name: str, note: object) -> None:

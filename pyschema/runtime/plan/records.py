@@ -54,6 +54,7 @@ class Field:
             default, make_absent = (None if absent_array is None else absent_array[:]), None
         self.declaration: Final = declaration
         self.name: Final = sys.intern(declaration.name)
+        self.json_label: Final = f',"{self.name}":'.encode()
         self.attr: Final = sys.intern(attr)
         self.kind: Final = kind
         self.default: Final = default

@@ -205,3 +205,17 @@ def test_strings_are_escaped_as_by_the_json_module(ensure_ascii):
         item = zoo().Item(names=["".join(rng.choices(letters, k=rng.randrange(20))) for _ in range(2)])
         expected = json.dumps(item.to_dict()["names"], ensure_ascii=ensure_ascii, separators=(",", ":"))
         assert expected in item.to_json(ensure_ascii=ensure_ascii)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_default_style_is_the_text_of_the_dict(seed):
+    rng = random.Random(seed)
+    item = stored(random_item(rng))
+    for _ in range(50):
+        number = round(rng.uniform(-1, 1) * 10 ** rng.randint(-6, 7), rng.randrange(13))
+        ints = [rng.randrange(-(10**digits), 10**digits) for digits in range(rng.randrange(10))]
+        item.children.append(zoo().Item(exact=number, ratio=number, ints=ints, big=rng.getrandbits(62)))
+    item.children.append(zoo().Item(names=["é" * length for length in range(40, 60)], floats=[0.1] * 20))
+    escaped = re.sub(r"[^\0-~]", lambda match: json.dumps(match[0])[1:-1], item.to_json(ensure_ascii=False))
+    assert item.to_json() == escaped
+    assert json.loads(escaped) == item.to_dict()
