@@ -17,6 +17,7 @@ import sys
 import tempfile
 from array import array
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -45,7 +46,8 @@ with atheris.instrument_imports(include=["pyschema"]):
         if not _module.name.startswith(
             ("pyschema.__main__", "pyschema.cli", "pyschema.checks", "pyschema.testing")
         ):
-            import_module(_module.name)
+            with suppress(ModuleNotFoundError):  # Some need an extra, and no target uses those.
+                import_module(_module.name)
 
 _scratch = tempfile.TemporaryDirectory(prefix="pyschema-fuzz-")
 SCRATCH = Path(_scratch.name)
