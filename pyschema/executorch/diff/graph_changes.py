@@ -106,8 +106,8 @@ class _ChangeDescriber:
         if change.pair.field == _PLANNED_SIZES and isinstance(old, list) and old[1:] != new[1:]:
             self.aside["planned bytes"].append(f"{old[1:]} -> {new[1:]}")
         else:
-            part = self.a.parts[change.pair.field]
-            self.aside[part.replace("-", " ")].append(f"{place}: {change.detail}")
+            texts = self.aside[self.a.parts[change.pair.field].replace("-", " ")]
+            texts.append("" if texts else f"{place}: {change.detail}")  # Only the first is shown.
 
     def summarize(self) -> None:
         for part, (first, *rest) in self.aside.items():

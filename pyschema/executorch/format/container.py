@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -37,24 +37,27 @@ class FormatError(DecodeError):
         return f"{printable(self.file)}: {super().__str__()}"
 
 
-@contextmanager
-def in_file(file: StrPath) -> Iterator[None]:
+# These two are entered for each tensor and delegate, and a class costs a third of what a generator does.
+class in_file(AbstractContextManager[object]):
     """Add the name of the file that is being read to a `DecodeError`."""
-    try:
-        yield
-    except FormatError:
-        raise
-    except DecodeError as error:
-        raise FormatError(error.reason, error.path, error.offset, file) from None
+
+    def __init__(self, file: StrPath) -> None:
+        self.file = file
+
+    def __exit__(self, _: object, error: object, __: object) -> None:
+        if isinstance(error, DecodeError) and not isinstance(error, FormatError):
+            raise FormatError(error.reason, error.path, error.offset, self.file) from None
 
 
-@contextmanager
-def at(place: str) -> Iterator[None]:
+class at(AbstractContextManager[object]):
     """Add the field or key that is being handled to the path of a `DecodeError` or `EncodeError`."""
-    try:
-        yield
-    except DataError as error:
-        raise error.inside(place) from None
+
+    def __init__(self, place: str) -> None:
+        self.place = place
+
+    def __exit__(self, _: object, error: object, __: object) -> None:
+        if isinstance(error, DataError):
+            raise error.inside(self.place) from None
 
 
 def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str, Any]:

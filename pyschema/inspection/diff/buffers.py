@@ -35,8 +35,8 @@ def compare_files(old: VerifiedFile, new: VerifiedFile, reading: Reading, tolera
     differ = _FileDiffer(max(old.data, new.data, key=len), reading, tolerance)
     found = Comparison()
     found.compare("number of buffers", len(old.buffers), len(new.buffers))
-    for pair, detail, change in differ.changes_in(differ.roots(old, new, reading, "")):
-        found.add(pair.path, detail, change, pair.field or None)
+    for difference in differ.changes_in(differ.roots(old, new, reading, "")):
+        found.add(difference.pair.path, difference.detail, difference.change, difference.pair.field or None)
     for path, reason in differ.unknown.items():
         found.cannot_compare(path or reading.root.name, f"{reason}; pass the newer schema")
     return found

@@ -46,8 +46,13 @@ class FieldChange(NamedTuple):
     """How the two values of a pair differ. `change` is there if many numbers were compared."""
 
     pair: Pair
-    detail: str
+    text: str | None = None
     change: Change | None = None
+
+    @property
+    def detail(self) -> str:
+        """Most changes in a graph are only counted, so `old -> new` is not spelled out until it is shown."""
+        return self.text or change_text(self.pair.old, self.pair.new, self.pair.kind)
 
 
 class Differ:
@@ -98,7 +103,7 @@ class Differ:
 
     def _add_if(self, differs: bool, pair: Pair) -> tuple[()]:
         if differs:
-            self._add(pair, change_text(pair.old, pair.new, pair.kind))
+            self._found.append(FieldChange(pair))
         return ()
 
     def _step(self, pair: Pair) -> Iterable[Pair]:
