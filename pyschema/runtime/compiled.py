@@ -14,10 +14,10 @@ from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, SourceFileLoader
 
 _HOT_BY_PACKAGE = {
     "mirror": ["generated", "equality", "copying"],
-    "plan": ["kind", "numbers", "text", "vectors", "records", "unions", "keys"],
+    "plan": ["kind", "kinds", "numbers", "text", "vectors", "records", "unions", "keys"],
     "binary": ["buffer", "decode", "builder", "encode", "walk"],
     "views": ["parts"],
-    "columns": ["gathering", "batching"],
+    "columns": ["gathering", "batching", "cells"],
     "streams": ["messages"],
     "json": ["floats", "dicts", "encode", "printer", "parser", "decode", "plain", "flex"],
     "flex": ["reader", "writer"],

@@ -1,4 +1,4 @@
-"""Logs into Arrow, against pyarrow's reader of JSON lines; and the memory that a long log takes."""
+"""Logs into Arrow and back, against pyarrow's own ways; and the memory that a long log takes."""
 
 from __future__ import annotations
 
@@ -73,12 +73,19 @@ def rows() -> Iterator[Row]:
             peer = partial(pyarrow.json.read_json, lines, one_thread)
             ours, theirs = timed(partial(_read, log, root), peer)
             yield Row(f"`to_arrow`, {_COUNT:,} {name.lower()} messages", "pyarrow.json", ours, theirs, 1.5)
+            table = pyschema.to_arrow(log, root).read_all()
+            ours, theirs = timed(partial(_make_values, table, root), table.to_pylist, rounds=3)
+            yield Row(f"`from_arrow`, {_COUNT:,} {name.lower()} rows", "to_pylist", ours, theirs, 0.5)
         if sys.platform == "linux":
             yield _long_log(schema, log)
 
 
 def _read(log: Path, root: Any) -> None:
     assert len(pyschema.to_arrow(log, root).read_all()) == _COUNT
+
+
+def _make_values(table: object, root: Any) -> None:
+    assert len(list(pyschema.from_arrow(table, root))) == _COUNT
 
 
 def _long_log(schema: Path, log: Path) -> Row:

@@ -39,8 +39,9 @@ def _rows_of_frame(frame: Any) -> Iterator[tuple[object, ...]]:
 def _rows_of_reader(reader: Any, kept: list[int]) -> Iterator[tuple[object, ...]]:
     for batch in reader:
         for start in range(0, len(batch), _ROWS_AT_ONCE):
-            rows = batch.select(kept).slice(start, _ROWS_AT_ONCE).to_pylist()
-            yield from (tuple(row.values()) for row in rows)
+            part = batch.slice(start, _ROWS_AT_ONCE)
+            columns = [part[index].to_pylist() for index in kept]
+            yield from zip(*columns, strict=True) if columns else [()] * len(part)
 
 
 def _with_range_index(reader: Any) -> Any:

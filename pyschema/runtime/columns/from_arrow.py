@@ -2,47 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from decimal import Decimal
-from typing import Any, TypeVar, assert_never
-
-import numpy as np
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
 
 from pyschema.errors import DataError, DecodeError
+from pyschema.runtime.columns.cells import read_record
 from pyschema.runtime.columns.gathering import Gatherer
 from pyschema.runtime.columns.picking import PLACEHOLDER, NoSuchField, pick, spelled
 from pyschema.runtime.columns.to_arrow import need_pyarrow, row_plan
-from pyschema.runtime.json import scalars
 from pyschema.runtime.mirror.base import Struct, Table
-from pyschema.runtime.plan import faults, keys
-from pyschema.runtime.plan.arrays import DTYPES
-from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.kinds import exact
-from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
-from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
-from pyschema.runtime.plan.text import Text
-from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import (
-    ArrayVector,
-    BytesVector,
-    FixedArray,
-    NestedBuffer,
-    Vector,
-    as_list,
-    pack_numbers,
-)
-from pyschema.support.wording import suggestion
+from pyschema.runtime.plan.records import RecordPlan
 
 _Row = TypeVar("_Row", bound=Table | Struct)
-
-_EXACT_BELOW = 2**53
-"""From here on, a float stands for several integers."""
-
-
-class _Paths(dict[str, Any]):
-    """The cells of the columns whose paths lead through one field, by the rest of each path."""
 
 
 def from_arrow(table: object, root: type[_Row]) -> Iterator[_Row]:
@@ -75,126 +47,7 @@ def _paths_named(plan: RecordPlan, names: list[str]) -> list[str]:
 def _values(plan: RecordPlan, paths: list[str], rows: Iterable[Iterable[object]]) -> Iterator[Any]:
     for number, row in enumerate(rows):
         try:
-            value = _record(plan, dict(zip(paths, row, strict=False)))  # A placeholder has no path.
+            value = read_record(plan, dict(zip(paths, row, strict=False)), 1)  # A placeholder has no path.
         except DataError as error:
             raise DecodeError(f"{error.reason}, in row {number}", error.inside(plan.name).path) from None
         yield value
-
-
-def _value(field: Field, held: Kind, cell: Any) -> Any:
-    kind = exact(held)
-    if isinstance(kind, Real):  # pandas does not tell NaN from null.
-        return math.nan if cell is None else kind.check(cell)
-    if isinstance(kind, UnionPlan):
-        return None if _is_null(cell) else _member(field, kind, cell)
-    if _is_null(cell):
-        raise DecodeError("this cannot be null; fill the nulls first")
-    if isinstance(kind, Integer):
-        return kind.check(_whole(cell), "an integer")
-    if isinstance(kind, Boolean):
-        return kind.check(cell)
-    if isinstance(kind, Enumeration):
-        return kind.member(scalars.read_integer(field, kind, _whole(cell)))
-    if isinstance(kind, Text):
-        text = cell.decode("utf-8", "surrogateescape") if isinstance(cell, bytes) else cell
-        return scalars.read_string(text, allow_non_utf8=True)
-    if isinstance(kind, TablePlan | StructPlan):
-        return _record(kind.resolved() if isinstance(kind, TablePlan) else kind, cell)
-    if isinstance(kind, NestedBuffer):
-        return _value(field, kind.root, cell)
-    if isinstance(kind, Vector | FixedArray):
-        return _elements(field, kind, cell)
-    assert_never(kind)
-
-
-def _record(plan: RecordPlan, cell: object) -> object:
-    parts, record = _parts(cell, [field.name for field in plan.fields]), plan.new()
-    for field in plan.fields:
-        try:
-            field.put(record, _field_value(field, parts, plan.is_inline))
-        except DataError as error:
-            raise error.inside(field.name) from None
-    return record
-
-
-def _field_value(field: Field, parts: dict[str, Any], in_struct: bool) -> object:
-    cell, value = parts.get(field.name), None
-    if field.name in parts and (in_struct or field.has_number_default):
-        return _value(field, field.kind, cell)
-    if cell is not None and (isinstance(field.kind, Real) or not _is_null(cell)):
-        value = _value(field, field.kind, cell)
-    if value is None and (in_struct or field.is_required):
-        raise DecodeError(faults.MISSING)
-    return field.absent() if value is None else value
-
-
-def _member(field: Field, union: UnionPlan, cell: object) -> object:
-    parts = _parts(cell, union.by_name)
-    cases = [case for case in union.cases if not _is_null(parts.get(case.name))]
-    if len(cases) > 1:
-        raise DecodeError(f"a union has one member, but {cases[0].name} and {cases[1].name} are both set")
-    for case in cases:
-        try:
-            value = _value(field, case.kind, parts[case.name])
-        except DataError as error:
-            raise error.inside(case.name) from None
-        return case.make_text(value) if isinstance(case.kind, Text) else value
-    return None
-
-
-def _elements(field: Field, kind: Vector | FixedArray, cell: Any) -> object:
-    element = kind.element
-    if isinstance(kind, BytesVector) and isinstance(element, Number):
-        return bytes(pack_numbers(element, cell, True))
-    if isinstance(cell, _Paths):
-        lists = [as_list(part, "a list") for part in cell.values()]
-        if len(set(map(len, lists))) > 1:
-            raise DecodeError("the columns that lead through this vector have lists of different lengths")
-        cell = [dict(zip(cell, parts, strict=True)) for parts in zip(*lists, strict=True)]
-    items: list[object] = []
-    for part in as_list(cell, "a list"):
-        try:
-            items.append(_value(field, element, part))
-        except DataError as error:
-            raise error.inside(len(items)) from None
-    if isinstance(kind, FixedArray):
-        kind.check_length(len(items))
-        return items
-    if isinstance(kind, ArrayVector) and isinstance(element, Number):
-        return np.array(items, DTYPES[element.code])
-    return keys.as_stored(element, items)
-
-
-def _parts(cell: object, known: Collection[str]) -> dict[str, Any]:
-    """Sort a struct's cells by field or member. One that has only paths, all null, is left out."""
-    if not isinstance(cell, dict):
-        raise faults.wrong_type("a struct", cell)
-    parts: dict[str, Any] = {}
-    below: dict[str, _Paths] = {}
-    for path, part in cell.items():
-        name, _, rest = str(path).partition(".")
-        if name not in (known or [PLACEHOLDER]):
-            raise DecodeError(f"the schema has no place for {name!r}; {suggestion(name, known)}")
-        if not rest:
-            parts[name] = part
-        else:
-            below.setdefault(name, _Paths())[rest] = part
-    for name, paths in below.items():
-        if name in parts:
-            raise DecodeError(f"several columns hold {name!r} or a part of it")
-        if any(part is not None for part in paths.values()):
-            parts[name] = paths
-    return parts
-
-
-def _is_null(cell: object) -> bool:
-    """pandas puts NaN in place of a null, also where no float belongs."""
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
-
-
-def _whole(cell: Any) -> object:
-    """pandas makes floats of integers that have nulls among them, and DuckDB makes decimals of sums."""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) >= _EXACT_BELOW:
-        raise DecodeError(f"the float {cell!r} may be a rounded integer; keep this column as integers")
-    is_whole = isinstance(cell, float | Decimal) and math.isfinite(cell) and cell == int(cell)
-    return int(cell) if is_whole else cell
