@@ -130,8 +130,10 @@ class ProgramFile:
         """Raise `FormatError` unless every stored tensor, payload and key has its bytes."""
         with in_file(self.path):
             for plan_index, value_index, tensor in stored_tensors(self.program):
-                with at(value_path(plan_index, value_index)):
+                try:
                     self.bytes_at_hand(tensor)
+                except DecodeError as error:
+                    raise error.inside(value_path(plan_index, value_index)) from None
             for place, delegate in self.delegates():
                 with at(place):
                     self.delegate_payload(delegate)

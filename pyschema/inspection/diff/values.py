@@ -108,17 +108,18 @@ class Differ:
 
     def _step(self, pair: Pair) -> Iterable[Pair]:
         kind, old, new = exact(pair.kind), pair.old, pair.new
+        if isinstance(kind, RecordPlan):
+            is_lone = old is None or new is None
+            return self._add_if(old is not new, pair) if is_lone else self._records(kind, pair)
         if isinstance(kind, UnionPlan):
             return self._members(kind, pair)
-        if isinstance(kind, Number | Text):
+        if isinstance(kind, (Number, Text)):
             return self._add_if(not self._same_leaf(kind, old, new), pair)
         if is_absent(old) or is_absent(new):
             return self._add_if(is_absent(old) != is_absent(new), pair)
-        if isinstance(kind, RecordPlan):
-            return self._records(kind, pair)
         if isinstance(kind, NestedBuffer):
             return self._nested(kind, pair)
-        if isinstance(kind, Vector | FixedArray):
+        if isinstance(kind, (Vector, FixedArray)):
             return self._vectors(kind.element, pair)
         assert_never(kind)
 
@@ -154,7 +155,7 @@ class Differ:
         _, old, new, path, field = pair
         ours, theirs = union.case_of_value(old), union.case_of_value(new)
         if ours is not None and ours is theirs:
-            return [Pair(ours.kind, old, new, path, field)]
+            return self._step(Pair(ours.kind, old, new, path, field))
         if ours and theirs and isinstance(old, str) and isinstance(new, str):
             self._add(pair, f"{ours.name} {value_text(old, union)} -> {theirs.name} {value_text(new, union)}")
             return ()
