@@ -1,28 +1,45 @@
-"""A new kind of field fails mypy wherever it is not handled."""
+"""A new kind of field is noticed wherever it is not handled."""
 
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-pytestmark = pytest.mark.witness
+from pyschema.runtime.plan.kind import Kind
+from pyschema.runtime.plan.kinds import AnyKind
+from pyschema.runtime.plan.records import TablePlan
+from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.unions import UnionPlan
+from pyschema.runtime.plan.vectors import Vector
 
-SOURCE = Path(__file__).parents[2] / "pyschema"
+SOURCE = Path(__file__).parents[3] / "pyschema"
 DISPATCHERS = {
     "inspection/diff/value_text.py",
     "inspection/diff/values.py",
     "runtime/binary/decode.py",
     "runtime/binary/encode.py",
     "runtime/binary/walk.py",
+    "runtime/columns/arrow_arrays.py",
+    "runtime/columns/from_arrow.py",
+    "runtime/columns/gathering.py",
+    "runtime/columns/picking.py",
     "runtime/plan/keys.py",
     "runtime/plan/reach.py",
     "runtime/views/parts.py",
 }
 
 
+@pytest.mark.parametrize("kind", get_args(AnyKind))
+def test_a_kind_lies_behind_an_offset_or_loads_and_stores_itself(kind):
+    own = {name for cls in kind.__mro__ if cls is not Kind for name in vars(cls)}
+    assert issubclass(kind, TablePlan | Text | UnionPlan | Vector) or {"load", "store"} <= own
+
+
+@pytest.mark.witness
 def test_a_toy_kind_fails_in_the_planner_and_then_in_each_dispatch(tmp_path):
     copy = tmp_path / "pyschema"
     shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns("*.so", "*.pyd", "__pycache__"))
