@@ -24,7 +24,7 @@ DISPATCHERS = {
     "runtime/binary/encode.py",
     "runtime/binary/walk.py",
     "runtime/columns/arrow_arrays.py",
-    "runtime/columns/from_arrow.py",
+    "runtime/columns/cells.py",
     "runtime/columns/gathering.py",
     "runtime/columns/picking.py",
     "runtime/plan/keys.py",
