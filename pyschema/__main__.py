@@ -11,7 +11,7 @@ import sys
 _EXIT_SIGNALLED = 128
 _EXIT_INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
-"""A command makes many objects and few cycles."""
+"""The collector runs seldom, since a command makes many objects and few cycles."""
 
 
 def run() -> None:

@@ -94,7 +94,7 @@ class Element:
     """What every named part of a schema has."""
 
     name: str
-    """Qualified for a declaration; bare for a field or member."""
+    """The name is qualified for a declaration, and bare for a field or member."""
     attributes: Mapping[str, str] = field(default_factory=dict)
     """The attributes that have no field of their own in this model. A missing value is "0"."""
     doc: str = field(default="", compare=False, repr=False)
@@ -117,15 +117,15 @@ class Field(Element):
     Everything else, and every field of a struct, has None.
     """
     offset: int = 0
-    """Bytes from the start of a struct. 0 in a table."""
+    """How many bytes from the start of its struct the field lies. It is 0 in a table."""
     required: bool = False
-    """Also true of a string key."""
+    """Whether a buffer must store the field. A string that is a key is required too."""
     deprecated: bool = False
     key: bool = False
     force_align: int | None = None
-    """On vectors only: elsewhere it has no effect, and stays in `attributes`."""
+    """The alignment of a vector's elements. On other fields it has no effect, and stays in `attributes`."""
     offset64: bool = False
-    """Also true of a vector64."""
+    """Whether the field's offset has 64 bits, as that of every vector64 has."""
     vector64: bool = False
     nested: str | None = None
     """The qualified name of a nested_flatbuffer's root."""
@@ -142,7 +142,7 @@ FIELD_ATTRIBUTES = frozenset(
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Table(Element):
     fields: tuple[Field, ...]
-    """In declaration order, where the source has one."""
+    """The fields are in the order of their declaration, where the source has one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -174,7 +174,7 @@ class Enum(Element):
 class Union(Element):
     underlying: Scalar = Scalar.UINT8
     members: tuple[Member, ...]
-    """Without the implied NONE."""
+    """The members do not include the implied NONE."""
 
 
 Declaration: TypeAlias = Table | Struct | Enum | Union
@@ -202,7 +202,7 @@ class File:
     """One .fbs file, with the root, identifier and extension that it states itself."""
 
     path: str
-    """As in the positions of its declarations."""
+    """The path is spelled as in the positions of the file's declarations."""
     includes: tuple[str, ...] = ()
     """The paths of the files that it includes."""
     declarations: tuple[str, ...] = ()
@@ -219,12 +219,12 @@ class Schema:
     """An entry file and all that it includes. The root, identifier and extension are the entry's."""
 
     declarations: Mapping[str, Declaration]
-    """By qualified name, in declaration order."""
+    """All types by their qualified names, in the order of their declaration."""
     root: str | None = None
     identifier: str | None = None
     extension: str | None = None
     files: tuple[File, ...] = field(default=(), compare=False)
-    """The entry comes last. Empty unless the schema was read by our front end."""
+    """The files, with the entry last. There are none unless the schema was read by our front end."""
     is_binary: bool = field(default=False, compare=False)
     """Whether it was read from a .bfbs, which is then its only file."""
 

@@ -1,4 +1,4 @@
-"""What the gRPC module beside a mirror imports. That module only declares a service; this one acts."""
+"""This module makes the calls and serves the methods that the gRPC module beside a mirror declares."""
 
 from __future__ import annotations
 
@@ -65,7 +65,8 @@ class Method(Generic[_Blocking, _Async]):
     def __get__(self, stub: Stub[Any] | None, owner: object) -> object:
         if stub is None:
             return self
-        make, read = getattr(stub.__channel__, self.kind), partial(_read, self.response)
+        make = getattr(stub.__channel__, self.kind)
+        read = partial(_read, self.response)
         if isinstance(stub.__channel__, aio.Channel):
             start = partial(_AsyncCall, self, make(self.path, None, read))
         else:
@@ -196,7 +197,7 @@ def unimplemented(context: Context) -> NotImplementedError:
 
 
 def _read(cls: type[Table], data: bytes) -> Table:
-    """The method fixes the type, and C++ sends no identifier after a plain `Finish()`."""
+    """Read a message without checking its identifier, which C++ leaves out after a plain `Finish()`."""
     return cls.from_bytes(data, check_identifier=False)
 
 

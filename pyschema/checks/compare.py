@@ -54,7 +54,9 @@ def spell_default(default: Default, type_: Type) -> str:
         return repr(next((short for short in spellings if ctypes.c_float(short).value == stored), stored))
     if isinstance(default, bool):
         return str(default).lower()
-    return "null" if default is None else "[]" if default == () else repr(default)
+    if default == ():
+        return "[]"
+    return "null" if default is None else repr(default)
 
 
 def _parts(

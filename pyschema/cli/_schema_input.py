@@ -167,7 +167,7 @@ def wording_faults(path: str) -> Iterator[None]:
 
 @contextmanager
 def reading(path: str) -> Iterator[bytes | memoryview]:
-    """A file's content. Errors about it are worded by `fault_text`."""
+    """Give a file's content. Errors about it are worded by `fault_text`."""
     with wording_faults(path):
         yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
 

@@ -23,7 +23,7 @@ _OTHERS = (".arrows", ".avro", ".db", ".duckdb", ".h5", ".hdf5", ".ods", ".orc",
 
 
 def names_a_table(output: str) -> bool:
-    """Whether a file's name asks for a table. One that asks for a kind which is not written is refused."""
+    """Tell whether a file's name asks for a table. A kind of table that cannot be written is refused."""
     name = output.lower()
     if name.endswith(_WRITTEN):
         return True

@@ -1,4 +1,4 @@
-"""`pyschema fmt`."""
+"""`pyschema fmt` formats schemas in one style."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`pyschema generate`."""
+"""`pyschema generate` writes mirrors and bindings."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Model -> mirror: the source of a package with one module for each .fbs file."""
+"""`emit` turns schemas into mirrors: the source of a package with one module for each .fbs file."""
 
 from __future__ import annotations
 
@@ -53,9 +53,9 @@ class Mirrored(NamedTuple):
 
 class MirrorPackage(NamedTuple):
     texts: Mapping[str, str]
-    """By module name."""
+    """The source of each module, by its name."""
     entries: Sequence[Mirrored]
-    """One for each schema, in their order."""
+    """Where each entry schema is mirrored, in the order of the schemas."""
 
 
 def emit(
@@ -110,10 +110,8 @@ def emit(
         private = free_module_name(f"_{first.module}_shared", taken)
         shared.update(dict.fromkeys(group.sources, private))
         listing = ", ".join(source.name for source in (first, *others))
-        doc = (
-            f"The types of files that need each other. Import them from each file's own module.\n\n{listing}"
-        )
-        write(private, "the .fbs files", doc, group, {})
+        doc = "The types of files that need each other. Import them from each file's own module."
+        write(private, "the .fbs files", f"{doc}\n\n{listing}", group, {})
         for source in group.sources:
             passed_on = {symbol: Origin(f".{private}", symbol.name) for symbol in group.of(source)}
             for root, origin in _foreign_root(source, types).items():
@@ -134,9 +132,8 @@ def emit(
         names = [*(shared.get(source) for source in sources), *(source.module for source in sources)]
         classes = {name: (symbol.source.module, symbol.public) for name, symbol in symbols.items()}
         imported = tuple(source.imported_from for source in sources if source.imported_from)
-        entries.append(
-            Mirrored(tuple(dict.fromkeys(filter(None, names))), classes, imported, tuple(services))
-        )
+        needed = tuple(dict.fromkeys(filter(None, names)))
+        entries.append(Mirrored(needed, classes, imported, tuple(services)))
     return MirrorPackage(texts, entries)
 
 

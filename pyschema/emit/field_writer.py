@@ -1,4 +1,4 @@
-"""How a dataclass holds each field, and the line that says so."""
+"""This module decides how a dataclass holds each field, and writes the line that says so."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class MirroredField(NamedTuple):
     field: model.Field
     attr: str
     form: Form | None
-    """It is None for a single value."""
+    """The Python form of a vector or array. It is None for a single value."""
     held: model.Scalar | model.String | TypeSymbol
     """The type of the single value, or of each element."""
     first_free_id: int
@@ -115,14 +115,14 @@ class FieldWriter:
         if form == "bytes":
             return self._word("bytes")
         if isinstance(held, TypeSymbol):
-            one = self._scope.symbol(held)
+            element = self._scope.symbol(held)
         elif isinstance(held, model.String):
-            one = self._word("str")
+            element = self._word("str")
         elif form == "array":
             return self._word(f"{width_name(held)}Array")
         else:
-            one = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
-        return f"{self._word('list')}[{or_none(one, mirrored.is_union)}]" if form else one
+            element = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
+        return f"{self._word('list')}[{or_none(element, mirrored.is_union)}]" if form else element
 
     def _facts(self, mirrored: MirroredField) -> dict[str, Expression | None]:
         """Spell the arguments of `Wire` in their order. Those that go without saying are None."""

@@ -1,4 +1,4 @@
-"""Which Python type holds each vector."""
+"""`Forms` decides which Python type holds each vector."""
 
 from __future__ import annotations
 
@@ -63,9 +63,8 @@ class Forms:
     def chosen_for(self, table: model.Declaration, field: model.Field, style: Style) -> Form | None:
         if keys := self._keys(table, field):
             return self._chosen[keys[0]]
-        return (
-            "array" if style.arrays and _can_hold("array", field) and not _can_hold("bytes", field) else None
-        )
+        is_numbers = _can_hold("array", field) and not _can_hold("bytes", field)
+        return "array" if style.arrays and is_numbers else None
 
     def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
         endings = model.name_endings(f"{table.name}.{field.name}") if _can_hold("list", field) else ()

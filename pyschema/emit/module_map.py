@@ -1,4 +1,4 @@
-"""Which module mirrors which .fbs file, and which classes are roots."""
+"""`ModuleMap` decides which module mirrors which .fbs file, and which classes are roots."""
 
 from __future__ import annotations
 
@@ -87,19 +87,20 @@ class ModuleMap:
             homes = {name: source for source in sources for name in source.file.declarations}
             for file in schema.files:
                 if file.root in homes:
-                    rank = 0 if file is schema.files[-1] else 1 if file.root in file.declarations else 2
-                    statements.append((rank, homes[file.root], file.root, file))
-        for rank, home, root, file in sorted(statements, key=lambda statement: statement[0]):
+                    is_included = file is not schema.files[-1]
+                    is_foreign = is_included and file.root not in file.declarations
+                    statements.append((is_included, is_foreign, homes[file.root], file.root, file))
+        for is_included, _, home, root, file in sorted(statements, key=lambda statement: statement[:2]):
             first = home.roots.setdefault(root, file)
             stated = file.identifier, file.extension
-            if rank == 0 and (first.identifier, first.extension) != stated:
+            if not is_included and (first.identifier, first.extension) != stated:
                 raise Error(
                     f"{first.path} and {file.path} both have the root_type {root}, but differ in "
                     "file_identifier or file_extension, and a class can carry only one; "
                     "make them agree, or generate the two into separate folders"
                 )
             carried = (home.file.identifier, home.file.extension) if home.file.root == root else (None, None)
-            if rank == 0 and home.imported_from and stated != carried:
+            if not is_included and home.imported_from and stated != carried:
                 raise OptionError(
                     f"imports: {file.path} cannot change the file_identifier or file_extension of {root}, "
                     f"whose class comes from {home.imported_from}"

@@ -126,16 +126,17 @@ class ModuleScope:
         ours: list[str] = []
         relative: list[str] = []
         for module in sorted(filter(None, self._imports), key=_natural):
-            section = (
-                relative if module[0] == "." else standard if module in sys.stdlib_module_names else ours
-            )
+            absolute = standard if module in sys.stdlib_module_names else ours
+            section = relative if module.startswith(".") else absolute
             section += _from_import(module, self._imports[module])
         return [["from __future__ import annotations"], standard, ours, relative]
 
 
 def export_order(name: str) -> tuple[object, ...]:
-    """Sorts `__all__` as ruff does: constants, classes, the rest."""
-    return 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2, _digits_by_value(name)
+    """Make a key that sorts `__all__` as ruff does: constants, classes, the rest."""
+    if len(name) > 1 and name.isupper():
+        return 0, _digits_by_value(name)
+    return 1 if name[0].isupper() else 2, _digits_by_value(name)
 
 
 def _import_order(pair: tuple[str, str]) -> tuple[object, ...]:

@@ -1,4 +1,4 @@
-"""The text of one mirror module."""
+"""`ModuleWriter` writes the text of one mirror module."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def is_generated(file_name: str, content: bytes) -> bool:
 
 
 def with_header(body: str, name: str, origin: str, command: str, waived: set[str]) -> str:
-    """A module's whole text. Its header waives the lint rules that the schema's own choices break."""
+    """Put a header above a module's body. It waives the lint rules that the schema's own choices break."""
     header = [
         comment(f"{SIGNATURE.format(f'{name}.py')} Do not edit it:"),
         comment(f"change {origin} and run `{command}`."),
@@ -90,8 +90,9 @@ class ModuleWriter:
             for symbol in self._declared
             for name in referenced_by(symbol.declaration)
         ]
-        tags = [symbol.tags for symbol in used if isinstance(symbol, UnionSymbol)]
-        tags += [cls for it in used if isinstance(it, UnionSymbol) for cls in self._members_of(it)]
+        unions = [symbol for symbol in used if isinstance(symbol, UnionSymbol)]
+        tags = [union.tags for union in unions]
+        tags += [cls for union in unions for cls in self._members_of(union)]
         attrs = [field.attr for fields in self._fields.values() for field in fields]
         foreign = {symbol: public_origin(symbol) for symbol in (*used, *tags)}
         self._scope = ModuleScope(self._own, {**passed_on, **foreign}, attrs)
@@ -178,11 +179,9 @@ class ModuleWriter:
 
     def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
         is_table = isinstance(record, model.Table)
-        fields, style, writer = (
-            self._fields[symbol],
-            self._forms.style_of(symbol.source),
-            FieldWriter(self._scope),
-        )
+        fields = self._fields[symbol]
+        style = self._forms.style_of(symbol.source)
+        writer = FieldWriter(self._scope)
         with self._scope.inside_class(field.attr for field in fields):
             body = [line for field in fields for line in writer.lines(field, style)]
         if isinstance(record, model.Struct):

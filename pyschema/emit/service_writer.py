@@ -67,16 +67,16 @@ class ServiceWriter:
                 f"{method.position}: `streaming` is one of {', '.join(_KINDS)}, not {method.streaming!r}"
             )
         word, kind = self._scope.word, _KINDS[method.streaming]
-        request, response = (
-            self._scope.symbol(self._types[name]) for name in (method.request, method.response)
-        )
+        request = self._scope.symbol(self._types[method.request])
+        response = self._scope.symbol(self._types[method.response])
         declaration = call(word(kind), quoted(f"/{service.name}/{method.name}"), request, response)
         taken = f"request: {request}"
         if kind.startswith("stream"):
             taken = f"request_iterator: {word('Requests')}[{request}]"
         given = f"{word('Replies' if kind.endswith('stream') else 'Reply')}[{response}]"
         signature = Group(f"def {attr}(", ["self", taken, f"context: {word('Context')}"], f") -> {given}:")
-        return [*assignment(attr, declaration, INDENT), *docstring(method.doc, INDENT)], [
+        in_stub = [*assignment(attr, declaration, INDENT), *docstring(method.doc, INDENT)]
+        return in_stub, [
             *statement(signature, INDENT),
             *docstring(method.doc, INDENT * 2),
             f"{INDENT * 2}raise {word('unimplemented')}(context)",

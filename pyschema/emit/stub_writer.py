@@ -50,9 +50,8 @@ class StubWriter(ModuleWriter):
             plain, viewed, _ = self._hints(mirrored, may_be_absent=not mirrored.field.required)
             value = "" if mirrored.is_needed else " = ..."
             if mirrored.is_keyword_only:
-                value = (
-                    f" = {self._word('field')}({'' if mirrored.is_needed else 'default=..., '}kw_only=True)"
-                )
+                default = "" if mirrored.is_needed else "default=..., "
+                value = f" = {self._word('field')}({default}kw_only=True)"
             body.append(f"{INDENT}{mirrored.attr}: {plain}{value}")
             if viewed != plain:
                 views.append(f"{INDENT * 2}{mirrored.attr}: {viewed}")
@@ -73,25 +72,22 @@ class StubWriter(ModuleWriter):
         """Spell a field's type in a value, in a view, and as a constructor takes it."""
         field, _, form, held, *_ = mirrored
         word, writer = self._word, FieldWriter(self._scope)
-        one = writer.hint(mirrored, None)
-        one_viewed = self._viewed(held) if isinstance(held, TypeSymbol) else one
+        item = writer.hint(mirrored, None)
+        item_viewed = self._viewed(held) if isinstance(held, TypeSymbol) else item
         if form is None:
             is_optional = field.deprecated or not (mirrored.is_needed or field.default is not None)
-            return or_none(one, is_optional), or_none(one_viewed, is_optional), or_none(one, is_optional)
+            return or_none(item, is_optional), or_none(item_viewed, is_optional), or_none(item, is_optional)
         if form == "bytes":
             taken, seen = word("Bytes"), word("Memory")
         elif isinstance(held, model.Scalar):
-            taken, seen = f"{word('Numbers')}[{one}]", f"{word('ArrayView')}[{one}]"
+            taken, seen = f"{word('Numbers')}[{item}]", f"{word('ArrayView')}[{item}]"
         else:
             sequence = word("Numbers" if isinstance(held, EnumSymbol) else "Sequence")
-            taken = f"{sequence}[{or_none(one, mirrored.is_union)}]"
-            seen = f"{word('VectorView')}[{or_none(one_viewed, mirrored.is_union)}]"
+            taken = f"{sequence}[{or_none(item, mirrored.is_union)}]"
+            seen = f"{word('VectorView')}[{or_none(item_viewed, mirrored.is_union)}]"
         plain = f"{or_none(writer.hint(mirrored, form), field.deprecated)}, {or_none(taken, may_be_absent)}"
-        return (
-            f"{word('Held')}[{plain}]",
-            f"{word('Held')}[{or_none(seen, field.deprecated)}, {taken}]",
-            taken,
-        )
+        viewed = f"{or_none(seen, field.deprecated)}, {taken}"
+        return f"{word('Held')}[{plain}]", f"{word('Held')}[{viewed}]", taken
 
     def _viewed(self, symbol: TypeSymbol) -> str:
         """Spell the type of a table, struct, enum or union where a view holds it."""

@@ -71,7 +71,8 @@ class Symbols:
         unions = [symbol for symbol in self.types if isinstance(symbol, UnionSymbol)]
         tag_classes = _tag_classes(unions)
         taken: set[str] = set()
-        ranked = sorted(self.types, key=lambda s: model.namespace_of(s.declaration.name) != self.namespace)
+        main = self.namespace
+        ranked = sorted(self.types, key=lambda symbol: model.namespace_of(symbol.declaration.name) != main)
         self._claim([*ranked, *tag_classes], taken)
         for union in unions:
             union.tags.name = f"{union.name}Tag"

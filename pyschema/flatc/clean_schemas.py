@@ -17,7 +17,7 @@ from pyschema.support.literals import STRING, parse_string
 
 
 def are_needed(words: list[str], complaint: str) -> bool:
-    """Whether a run of flatc must be made again on copies."""
+    """Tell whether a run of flatc must be made again on copies."""
     if os.name == "nt" and (re.search("unable to (load|locate)", complaint) or not "".join(words).isascii()):
         return True
     return "a documentation comment should be on a line on its own" in complaint

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from pyschema import model
 from pyschema.flatc.executable import FlatcError, run_flatc
 from pyschema.idl.binary.stated import read_tables, stated_schema
-from pyschema.support.files import StrPath
+from pyschema.support.files import StrPath, path_list
 
 
 def reflect(path: StrPath, include: Iterable[StrPath] = ()) -> model.Schema:
@@ -19,8 +18,7 @@ def reflect(path: StrPath, include: Iterable[StrPath] = ()) -> model.Schema:
     It has no comments, positions, files or string defaults. A default of -0.0, or of 2**63 and more, reads
     as 0. Fields are in the order of their ids and members in that of their values.
     """
-    folders = [include] if isinstance(include, str | os.PathLike) else include
-    includes = [word for folder in folders for word in ("-I", Path(folder).absolute())]
+    includes = [word for folder in path_list(include) for word in ("-I", Path(folder).absolute())]
     with tempfile.TemporaryDirectory() as out:
         run_flatc(
             ["-b", "--schema", "--bfbs-builtins", "--no-warnings", *includes, Path(path).absolute()], out

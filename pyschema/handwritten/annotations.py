@@ -1,4 +1,4 @@
-"""What an annotation says, whether it is a syntax tree, text, or an object of `typing`."""
+"""`shape_of` reads an annotation, whether it is a syntax tree, text, or an object of `typing`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The outline of running classes. It needs no source, so they may come from a notebook."""
+"""Running classes are outlined here. That needs no source, so they may come from a notebook."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MISSING = object()
 
 
 class LiveModules:
-    """The modules that were given to `bind`, as one."""
+    """Treats the modules that were given to `bind` as one."""
 
     def __init__(self, modules: Sequence[ModuleType]) -> None:
         self.modules = {module.__name__: module for module in modules}
@@ -41,24 +41,24 @@ class LiveModules:
     def module_of(self, cls: type) -> ModuleType | None:
         return self.modules.get(cls.__module__) or sys.modules.get(cls.__module__)
 
-    def meaning(self, owner: type | None, thing: Any) -> Shape:
+    def meaning(self, owner: type | None, annotation: Any) -> Shape:
         """Return the shape of a part of an annotation in the class `owner`."""
-        if isinstance(thing, ast.AST):
-            first, *rest = names = ast.unparse(thing).split(".")
+        if isinstance(annotation, ast.AST):
+            first, *rest = names = ast.unparse(annotation).split(".")
             value = self._lookup(first, owner)
             for name in rest:
                 value = getattr(value, name, _MISSING)
             if value is _MISSING:
                 return self._imported_for_type_checkers(names[-1], owner)
             return self._expanded(value, owner)
-        if isinstance(thing, type) and _is_users(thing):
-            return Shape((self.outline(thing),))
-        if isinstance(thing, typing.TypeVar):
+        if isinstance(annotation, type) and _is_users(annotation):
+            return Shape((self.outline(annotation),))
+        if isinstance(annotation, typing.TypeVar):
             return ANY
         # These are a `NewType`, and the alias that a `type` statement makes.
-        if hasattr(thing, "__supertype__") or hasattr(thing, "__value__"):
-            return self._expanded(getattr(thing, "__supertype__", None) or thing.__value__, owner)
-        return library_shape(getattr(thing, "__name__", type(thing).__name__))
+        if hasattr(annotation, "__supertype__") or hasattr(annotation, "__value__"):
+            return self._expanded(getattr(annotation, "__supertype__", None) or annotation.__value__, owner)
+        return library_shape(getattr(annotation, "__name__", type(annotation).__name__))
 
     def _expanded(self, value: object, owner: type | None) -> Shape:
         """Return the shape of what a name stands for. An alias that names itself ends here."""

@@ -1,4 +1,4 @@
-"""Which Python name stands for which name in a schema."""
+"""`Names` decides which Python name stands for which name in a schema."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ class Names:
         """Choose among classes of one name: that with just the declaration's parts, or in its namespace."""
         home = short_name(namespace_of(declaration.name))
         parts = part_names(declaration)
-        return max(options, key=lambda each: (part_names(each) == parts, getattr(each, "home", "") == home))
+        return max(options, key=lambda cls: (part_names(cls) == parts, getattr(cls, "home", "") == home))
 
     def attributes(
         self, declaration: Table | Struct | Enum, cls: PyClass, spare: Collection[str]

@@ -1,4 +1,4 @@
-"""Pairing hand-written classes with a schema's types, for `check` and `bind` alike.
+"""Hand-written classes are paired with a schema's types here, for `check` and `bind` alike.
 
 A class stands for a type if it has the type's name, if a field of that type is annotated with it, or if it is
 the only spare class with exactly the type's fields.
@@ -63,6 +63,10 @@ class Record(NamedTuple):
     tags: dict[str, PyField]
 
 
+def _field_shapes(cls: PyClass) -> dict[str, Shape]:
+    return {field.name: field.shape for field in cls.fields.values()}
+
+
 def holds_a_number(field: model.Field) -> bool:
     return isinstance(field.type, Scalar) or (isinstance(field.type, Named) and field.type.kind == "enum")
 
@@ -125,10 +129,9 @@ class Pairing:
         return originals[0] if len(originals) == 1 else None
 
     def own_base(self, name: str, cls: PyClass) -> PyClass:
-        """Return the base with a type's own name, if the class adds nothing to it, as that of an alias."""
+        """Return the base that has a type's name if the class adds nothing to it, or else the class."""
         own = next((base for base in cls.ancestry if bare(base.name) in self.names.of(name)), cls)
-        types = [{field.name: field.shape for field in one.fields.values()} for one in (own, cls)]
-        return own if types[0] == types[1] else cls
+        return own if _field_shapes(own) == _field_shapes(cls) else cls
 
     def _pair_by_name(self, declaration: Declaration) -> None:
         if declaration.name in self.classes:

@@ -1,4 +1,4 @@
-"""The schema language: .fbs text, or a binary schema, to the model.
+"""This package reads .fbs text, or a binary schema, into the model.
 
 `schema_files` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`.
 `name_binding` binds the uses of types to their declarations. `model_builder` builds the model, and the
@@ -18,7 +18,7 @@ from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import bind_names
 from pyschema.idl.schema_files import Loader, read_file
 from pyschema.model import Schema
-from pyschema.support.files import StrPath
+from pyschema.support.files import StrPath, path_list
 
 __all__ = ["Parsed", "parse_schema", "parse_with_syntax"]
 
@@ -44,7 +44,7 @@ def parse_with_syntax(
     path: StrPath, include: Iterable[StrPath] = (), *, read: Callable[[str], bytes] = read_file
 ) -> Parsed:
     """Read a schema as `parse_schema` does, for a caller that also asks how things are written."""
-    folders = [include] if isinstance(include, str | os.PathLike) else include
+    folders = path_list(include)
     entry = os.fspath(path)
     try:
         data = read(entry)

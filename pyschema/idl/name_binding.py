@@ -149,9 +149,8 @@ class _Binder:
     def _check_attributes(self, attributes: dict[str, Word]) -> None:
         for name, attribute in attributes.items():
             if name not in self._attributes and not self._faults.may_have_missed(name):
-                hint = (
-                    suggest(name, self._attributes) or f'; declare it first with `attribute "{name[:80]}";`'
-                )
+                advice = f'; declare it first with `attribute "{name[:80]}";`'
+                hint = suggest(name, self._attributes) or advice
                 self._faults.add(attribute.position, f"unknown attribute {quote(name)}{hint}")
 
     def _bind(self, use: TypeUse, built_in: bool = True) -> None:

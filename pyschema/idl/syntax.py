@@ -87,4 +87,5 @@ class File:
     @property
     def declarations(self) -> list[Declaration]:
         """Its tables, structs, enums and unions, but not its services."""
-        return [s for s in self.statements if isinstance(s, Declaration) and s.kind != "rpc_service"]
+        declared = (node for node in self.statements if isinstance(node, Declaration))
+        return [node for node in declared if node.kind != "rpc_service"]

@@ -40,7 +40,7 @@ class Comment(NamedTuple):
     last_line: int
     tokens_before: int
     continues: bool = False
-    """It is lined up under a comment that follows code, and so is part of that."""
+    """Whether it is lined up under a comment that follows code, and so is part of that one."""
     indent: int = 0
     """The width of the text before it on its first line, if it has several lines."""
 
@@ -137,10 +137,8 @@ class Tokens:
 
 
 def _goes_on(paragraph: _Paragraph, comment: Comment) -> bool:
-    return bool(paragraph) and (paragraph[-1].line + 1, paragraph[-1].is_doc) == (
-        comment.line,
-        comment.is_doc,
-    )
+    is_next_line = bool(paragraph) and paragraph[-1].line + 1 == comment.line
+    return is_next_line and paragraph[-1].is_doc == comment.is_doc
 
 
 def _join(paragraphs: list[_Paragraph], joint: str) -> str:

@@ -1,1 +1,1 @@
-"""The parts of `inspect` and `diff` that serve any schema: comparing, and printing what was found."""
+"""This package has the parts of `inspect`, `verify` and `diff` that serve any schema."""

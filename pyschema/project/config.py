@@ -69,7 +69,7 @@ class Config:
     default_vectors: DefaultVectors | None = None
     """What a vector is when a mirror's constructor does not mention it. None keeps what a run chose."""
     arrays: bool | None = None
-    """Whether vectors of numbers are numpy arrays, unless `forms` says otherwise. None is as above."""
+    """Whether vectors of numbers are numpy arrays, unless `forms` has them. None keeps what a run chose."""
     stubs: bool = True
     """Whether each mirror gets a .pyi file, from which type checkers learn the types of its views."""
     languages: dict[str, Language] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What `pyschema generate` does."""
+"""`generate` brings a project's mirrors and bindings up to date."""
 
 from __future__ import annotations
 
@@ -157,8 +157,8 @@ def _produce(project: Project, ledger: Ledger, entries: Sequence[EntrySchema]) -
     package = _emit(project, entries, ledger.styles)
     files = _files(project, entries, package, ledger.styles)
     return [
-        {name: text for name, text in files.items() if Path(name).stem in (*each.modules, *each.services)}
-        for each in package.entries
+        {name: text for name, text in files.items() if Path(name).stem in (*entry.modules, *entry.services)}
+        for entry in package.entries
     ]
 
 

@@ -48,7 +48,7 @@ def imports_of_all(entries: Iterable[EntrySchema]) -> dict[str, str]:
 
 
 def _imports_of(entry: EntrySchema, imports: Mapping[str, str]) -> dict[str, str]:
-    """Those of `imports` that name a file which the entry includes."""
+    """Return those of `imports` that name a file which the entry includes."""
     paths = [os.path.abspath(file.path) for file in entry.schema.files[:-1]]
     return {end: module for end, module in imports.items() if any(ends_with(path, end) for path in paths)}
 
@@ -80,7 +80,7 @@ class Ledger:
         self._listed = self._read() if self._path.exists() else {}
         """What was generated from each schema, by the schema's path from the folder."""
         self._records = {schema: record for schema, record in self._listed.items() if record.files}
-        """Those of which a file is left."""
+        """The listings of the schemas that still have a generated file."""
         self.styles: dict[str, Style] = {}
         """The options of the mirrors that are being generated, by module, for the plan to list."""
 

@@ -145,7 +145,7 @@ class _Importer:
 
     def __init__(self) -> None:
         self.packages: dict[str, tuple[dict[str, str], bytes]] = {}
-        """The texts of each, and the same compressed."""
+        """The texts of each package's modules, and the same compressed."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, module = name.partition(".")

@@ -23,6 +23,11 @@ _protected: ContextVar[dict[tuple[int, int], str]] = ContextVar("protected")
 """The role of each file that the running command must not replace, by its device and inode."""
 
 
+def path_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """Make a list of an argument that may be one path or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def refuse_overwrite(output: StrPath, others: Iterable[StrPath | None], role: str) -> None:
     """Raise if `output` is one of `others`, files that have another `role` and would be lost."""
     for other in others:
@@ -54,7 +59,7 @@ def protect(path: StrPath, role: str) -> None:
 
 
 def file_identity(path: StrPath) -> tuple[int, int] | None:
-    """The device and inode of a regular file, which all its names share. None for anything else."""
+    """Return the device and inode of a regular file, which all its names share. None for anything else."""
     if not os.path.isfile(path):
         return None
     status = os.stat(path)
@@ -86,7 +91,7 @@ class Outputs:
 
     @contextmanager
     def open(self, path: StrPath) -> Iterator[BinaryIO]:
-        """A stream for the new content. A symbolic link is followed, and the owner and permissions are kept.
+        """Open a stream for new content. A link is followed, and the owner and permissions are kept.
 
         A device, a pipe or an open descriptor such as /dev/stdout is written directly.
         """
@@ -205,7 +210,7 @@ class _ForwardOnly(io.FileIO):
 
 
 def _open_directly(path: StrPath) -> BinaryIO | None:
-    """A stream to what cannot be replaced by renaming. None for an ordinary file, or for a new one."""
+    """Return a stream to what cannot be replaced by renaming. None for an ordinary file, or for a new one."""
     descriptor = _named_descriptor(path)
     if descriptor is None:
         return open(path, "wb") if os.path.exists(path) and not os.path.isfile(path) else None

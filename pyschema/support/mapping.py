@@ -15,7 +15,7 @@ class _MappedFile(mmap.mmap):
 
 
 def map_file(path: str | os.PathLike[str]) -> memoryview:
-    """A file's bytes, read-only. The mapping lasts as long as any view or array of it does."""
+    """Return a file's bytes, read-only. The mapping lasts as long as any view or array of it does."""
     with open(path, "rb", opener=_open_replaceable) as stream:
         if os.fstat(stream.fileno()).st_size == 0:  # Empty, or a pipe: neither can be mapped.
             return memoryview(stream.read())

@@ -12,7 +12,7 @@ from pyschema.support.wording import folded
 
 
 def namesakes(ours: Mapping[str, int], theirs: Mapping[str, object]) -> dict[str, str]:
-    """Give their name for each of ours that has one: the same, or apart from case, underscores or a prefix.
+    """Map our names to those of theirs that are the same, or so apart from case, underscores or a prefix.
 
     Each name comes with its number. Theirs may have text instead, which counts as a name too.
     """
@@ -44,7 +44,7 @@ def _shared_prefix(names: Collection[str]) -> int:
 
 
 def _ending_alike(ours: Collection[str], theirs: Collection[str]) -> dict[str, list[str]]:
-    """List for each of their names the longest of ours that start or end it, or else those that it does."""
+    """Map each of their names to the longest of ours that start or end it, or else to ours that it does."""
     whole = {folded(name): name for name in ours}
     holding: dict[str, list[str]] = {}
     for name in ours:

@@ -66,7 +66,7 @@ def public_in(module: str) -> Callable[[_Named], _Named]:
 
 
 def former_names(module: str) -> Callable[[str], Any]:
-    """The `__getattr__` with which a module still gives out the names that it has in `FORMER_NAMES`."""
+    """Make the `__getattr__` with which a module still gives out its names in `FORMER_NAMES`."""
 
     def find(name: str) -> Any:
         if name not in FORMER_NAMES[module]:

@@ -1,4 +1,4 @@
-"""Parts of messages."""
+"""These functions word the parts that many messages share: counts, lists and suggestions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Two versions of one type, field, member or method, and the form of a rule that judges them."""
+"""A `Change` holds two versions of one type, field, member or method, and a `ChangeRule` judges them."""
 
 from __future__ import annotations
 

@@ -94,9 +94,8 @@ def bool_widened(old: Field, new: Field, change: Change) -> Iterator[str]:
 def enum_use_changed(old: Field, new: Field, change: Change) -> Iterator[str]:
     """An integer becomes an enum of the same type, or the reverse."""
     if element_of(old.type) is not Scalar.BOOL and _scalar_change(old, new, change):
-        yield (
-            f"goes from {old.type} to {new.type}: the bytes stay, but JSON changes between names and numbers"
-        )
+        result = "the bytes stay, but JSON changes between names and numbers"
+        yield f"goes from {old.type} to {new.type}: {result}"
 
 
 @rule("hash-changed", "json", UNDO)

@@ -1,4 +1,4 @@
-"""Files as they were at one commit of a git repository, its submodules included.
+"""A `Revision` reads files as they were at one commit of a git repository, its submodules included.
 
 Only the commit's listing says that a file was absent: a failure of git is always an error. Git is asked
 through plumbing commands alone, whose answers do not depend on anybody's settings.
@@ -217,7 +217,7 @@ def _git(repository: Path, *arguments: str, stdin: bytes = b"", may_say_no: bool
         done = subprocess.run(command, cwd=repository, input=stdin, capture_output=True, env=environment)
     except OSError as error:
         raise Error(f"cannot run git, which --against needs: {error.strerror}") from None
-    if done.returncode not in (0, 1 if may_say_no else 0):
+    if done.returncode and not (may_say_no and done.returncode == 1):
         cause = os.fsdecode(done.stderr).strip()
         raise Error(f"`git {' '.join(arguments)}` failed in {repository}: {cause}")
     return done.stdout

@@ -1,4 +1,4 @@
-"""A project's schemas as they were at a git ref, and as they are."""
+"""`History` reads a project's schemas as they were at a git ref, and as they are."""
 
 from __future__ import annotations
 
@@ -91,7 +91,8 @@ class History:
         for version in self.new:
             for path in (Path(file.path) for file in reversed(version.files)):
                 is_included = path != Path(version.files[-1].path)
-                past = path if revision.has(path) else fragments.get(path.name) if is_included else None
+                fragment = fragments.get(path.name) if is_included else None
+                past = path if revision.has(path) else fragment
                 if past and os.path.abspath(past) not in covered:
                     self.old.append(self._read_old_include(path, past, version))
                     covered |= {os.path.abspath(past), *_files_of(self.old[-1:])}
@@ -101,21 +102,20 @@ class History:
         with suppress(SchemaError):
             return self._read_old(past)
 
-        def is_it(other: str) -> bool:
+        def is_the_include(other: str) -> bool:
             return os.path.abspath(other) == os.path.abspath(path)
 
         def read(other: str) -> bytes:
-            return self._revision.read(past) if is_it(other) else read_file(other)
+            return self._revision.read(past) if is_the_include(other) else read_file(other)
 
         entry = includer.files[-1].path
         try:
             mixed = parse_schema(entry, self._include, read=read)
         except SchemaError as error:
             what = f"which as it was at {self._revision.ref} is valid neither by itself nor there"
-            raise self._invalid_then(
-                path, f"{shown(entry)} now includes {shown(path)}, {what}", error
-            ) from None
-        return replace(mixed, files=tuple(file for file in mixed.files if is_it(file.path)))
+            message = f"{shown(entry)} now includes {shown(path)}, {what}"
+            raise self._invalid_then(path, message, error) from None
+        return replace(mixed, files=tuple(file for file in mixed.files if is_the_include(file.path)))
 
     def _invalid_then(self, path: Path, what: str, error: SchemaError) -> SchemaError:
         """Place the faults at the ref, and put before them one on today's file that says what to do."""

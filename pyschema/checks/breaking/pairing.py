@@ -1,4 +1,4 @@
-"""What has become of each root, method and type, whichever files they lie in.
+"""This module finds what has become of each root, method and type, whichever files they lie in.
 
 Bytes hold no names, so types are paired by where they stand: the roots and the methods' messages, then
 whatever one slot or one union tag refers to in both versions. Names pair the rest. What is left is reported.
@@ -94,7 +94,7 @@ class _Pairing:
         """The new version of each old file whose name lives on."""
         self.namesakes = self.match_names()
         self.comparison = Comparison(old, new, {before for before, _ in self.namesakes}, renames)
-        self.findings, self.heirs = self.comparison.findings, self.comparison.heirs
+        self.findings, self.partners = self.comparison.findings, self.comparison.partners
 
     def run(self) -> list[Finding]:
         roots = self.match_roots()
@@ -141,9 +141,11 @@ class _Pairing:
 
         # A root that keeps both its file and its name has only been given another's identifier.
         unmoved = set(self.old.roots)
-        roots.by(lambda old: (old.item.identifier, self.name_now(old)), lambda n: (n.item.identifier, n.name))
+        roots.by(
+            lambda old: (old.item.identifier, self.name_now(old)), lambda new: (new.item.identifier, new.name)
+        )
         roots.by(lambda old: old.item.identifier, lambda new: new not in unmoved and new.item.identifier)
-        # Having none tells a first version, renamed where it stands, from a second one that took its name.
+        # The lack of an identifier tells a renamed first version from a second one that took its name.
         roots.by(
             lambda old: (old.item.identifier, place(old), _part_names(_table(old))),
             lambda new: (new.item.identifier, new.file, _part_names(_table(new))),
@@ -192,7 +194,7 @@ class _Pairing:
         """A name pairs two types, unless slots have shown that each stands for another."""
         comparison = self.comparison
         inner = {name for old in self.old.types for name in referenced_by(old.item)}
-        reached = set(self.heirs)
+        reached = set(self.partners)
         for old, new in sorted(self.namesakes, key=lambda pair: (pair[0].name in inner, pair[0].name)):
             has_passed_on_its_name = old in reached and new in under_new_roots
             if not (has_passed_on_its_name or comparison.have_traded_names(old, new)):
@@ -200,8 +202,8 @@ class _Pairing:
                 comparison.compare_waiting()
 
     def left_over(self) -> tuple[list[Declared], list[Declared]]:
-        taken = {new for heirs in self.heirs.values() for new in heirs}
-        olds = [old for old in self.old.types if old not in self.heirs]
+        taken = {new for partners in self.partners.values() for new in partners}
+        olds = [old for old in self.old.types if old not in self.partners]
         return olds, [new for new in self.new.types if new not in taken]
 
     def compare_renamed(self, key: Callable[[Declared], Hashable], excepted: set[Declared]) -> None:
@@ -210,7 +212,7 @@ class _Pairing:
         before, after = grouped(olds, key), grouped(news, key)
         inner = {name for old in olds for name in referenced_by(old.item)}
         for old in sorted((old for old in olds if old not in excepted), key=lambda old: old.name in inner):
-            if old not in self.heirs and len(before[key(old)]) == len(after.get(key(old), ())) == 1:
+            if old not in self.partners and len(before[key(old)]) == len(after.get(key(old), ())) == 1:
                 self.comparison.pair(old, after[key(old)][0])
                 self.comparison.compare_waiting()
 
@@ -225,8 +227,8 @@ class _Pairing:
             copies = paired.get((old.name, old.item.identifier), ())
             if old not in roots.old or any(copy.schema == old.schema for copy in copies):
                 continue
-            if heirs := self.heirs.get(_table(old)):
-                self.findings += _statement_changes(old.item, File(path=(successor or heirs[0]).file))
+            if partners := self.partners.get(_table(old)):
+                self.findings += _statement_changes(old.item, File(path=(successor or partners[0]).file))
             else:
                 gone = f"the root of {shown(old.file)}" if os.path.exists(old.file) else shown(old.file)
                 message = f"{gone} is gone, so nothing describes the buffers of {old.name}"
@@ -237,7 +239,7 @@ class _Pairing:
 
     def report_removed_types(self, lost: set[str]) -> None:
         olds, news = self.left_over()
-        paired = grouped(self.heirs, lambda old: old.name)
+        paired = grouped(self.partners, lambda old: old.name)
         # A table that nothing leads to may be stored as a root all the same.
         used = {name for old in self.old.types for name in referenced_by(old.item) if name != old.name}
         used |= {root.name for root in self.old.roots}
@@ -263,9 +265,9 @@ class _Pairing:
     def report_renamed_files(self, roots: Matching[File]) -> None:
         """A schema has been renamed if its root, or else all its types, are now in one new schema."""
         homes = {old.file: {new.file} for old, new in roots.pairs}
-        for old, heirs in self.heirs.items():
+        for old, partners in self.partners.items():
             if old.file in self.old.schemas and not self.old.files[old.file].name:
-                homes.setdefault(old.file, set()).add(heirs[0].file)
+                homes.setdefault(old.file, set()).add(partners[0].file)
         added = self.new.schemas.keys() - {new.file for new in self.successors.values()}
         for path, (home, *others) in homes.items():
             if path in self.old.schemas and path not in self.successors and home in added and not others:

@@ -1,4 +1,4 @@
-"""All the schemas of one version taken together, and the matching of two versions' contents by a key."""
+"""A `Pool` takes all schemas of one version together, and a `Matching` pairs two pools' contents."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Placed(Generic[_Item]):
     """A type, method or file. Unrelated schemas may use one name, so the file is part of its identity."""
 
     file: str
-    """An absolute path."""
+    """The absolute path of the file that declares it."""
     name: str
     """The qualified name. A file goes by that of its root, if it has one."""
     item: _Item = field(compare=False)
@@ -99,7 +99,7 @@ class Matching(Generic[_Item]):
                 self._take_nearest(olds, candidates[value])
 
     def _take_nearest(self, olds: list[Placed[_Item]], news: list[Placed[_Item]]) -> None:
-        """Among several, those whose paths end alike belong together. In a tie, each meets each."""
+        """Pair the things whose paths end most alike. In a tie, each old one is paired with each new one."""
         is_plain = len(olds) == len(news) == 1
         longest = 0 if is_plain else max(len(PurePath(old.file).parts) for old in olds)
         for length in range(longest, -1, -1):

@@ -1,4 +1,4 @@
-"""Pairing what two versions of a type hold, slot by slot, and putting each pair before the rules."""
+"""A `Comparison` pairs what two versions of a type hold, slot by slot, and has the rules judge each pair."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import assert_never
 from pyschema.checks.breaking import field_rules, type_rules
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
 from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
-from pyschema.checks.breaking.storage import by_old_name, container, grouping, layout_fault, leaves
+from pyschema.checks.breaking.storage import by_old_name, grouping, is_stored_alike, layout_fault, leaves
 from pyschema.model import (
     Declaration,
     Enum,
@@ -47,7 +47,7 @@ class Comparison:
     def __init__(self, old: Pool, new: Pool, named_alike: set[Declared], renames: Mapping[str, str]) -> None:
         """`named_alike` holds the old types whose name lives on."""
         self.findings: list[Finding] = []
-        self.heirs: dict[Declared, list[Declared]] = {}
+        self.partners: dict[Declared, list[Declared]] = {}
         """The new types with which each old one has been paired."""
         self._named_alike, self._renames = named_alike, renames
         self._displaced_old: set[Declared] = set()
@@ -63,8 +63,8 @@ class Comparison:
         return old in self._displaced_old and new in self._displaced_new
 
     def pair(self, old: Declared, new: Declared, context: str = "") -> None:
-        if new not in self.heirs.setdefault(old, []):
-            self.heirs[old].append(new)
+        if new not in self.partners.setdefault(old, []):
+            self.partners[old].append(new)
             self._waiting.append((old, new, context))
             if old.name != new.name:
                 self._displaced_old.add(old)
@@ -101,8 +101,8 @@ class Comparison:
                 if isinstance(before, Field) and isinstance(after, Field) and before.nested and after.nested:
                     self._follow(before.nested, after.nested, change, f"the root in {change.subject}")
 
-    def _lives_on(self, old: Declared, heir: Declared) -> bool:
-        return old in self._named_alike or old.name in heir.schema.declarations
+    def _lives_on(self, old: Declared, new: Declared) -> bool:
+        return old in self._named_alike or old.name in new.schema.declarations
 
     def _judge(self, change: Change) -> None:
         for rule in _CHANGE_RULES:
@@ -119,10 +119,10 @@ class Comparison:
             self._report(TYPE_REPLACED, f"goes from {old} to {new}, so code gets another type", change)
 
     def _follow_types(self, old: Type | None, new: Type | None, change: Change) -> None:
-        if old and new and container(old) == container(new):
-            a, b = element_of(old), element_of(new)
-            if isinstance(a, Named) and isinstance(b, Named) and (a.kind == b.kind or a.name == b.name):
-                self._follow(a.name, b.name, change, change.subject)
+        if old and new and is_stored_alike(old, new, change):
+            was, now = element_of(old), element_of(new)
+            if isinstance(was, Named) and isinstance(now, Named):
+                self._follow(was.name, now.name, change, change.subject)
 
     def _report_renamed(self, old: Declaration, new: Declaration) -> None:
         before, after = namespace_of(old.name), namespace_of(new.name)
@@ -164,12 +164,12 @@ def _table_fields(old: Table, new: Table) -> Iterator[tuple[_Part, _Part]]:
     by_slot = {field.id: field for field in new.fields}
     kept = set()
     for before in old.fields:
-        after, heir = by_name.get(before.name), by_slot.get(before.id)
+        after, occupant = by_name.get(before.name), by_slot.get(before.id)
         # A field may be retired under a new name, so that a different field can take its old one.
-        if heir and (heir.name not in claimed or (heir.deprecated and before.deprecated)):
+        if occupant and (occupant.name not in claimed or (occupant.deprecated and before.deprecated)):
             has_moved = after and not before.deprecated and replace(before, id=after.id) == after
-            if after is None or (heir.deprecated and not has_moved):
-                after = heir
+            if after is None or (occupant.deprecated and not has_moved):
+                after = occupant
         if after:
             kept.add(after.name)
         yield before, after or Absent(new.position)

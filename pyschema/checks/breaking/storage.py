@@ -1,4 +1,4 @@
-"""How types and fields are stored, with their names left out."""
+"""These functions compare how types and fields are stored, with their names left out."""
 
 from __future__ import annotations
 
@@ -65,11 +65,15 @@ def _stored_as(type_: Type, schema: Schema) -> Type:
 
 def container(type_: Type) -> str | int | None:
     """Return the word "vector", the length of an array, or None for a single value."""
-    return "vector" if isinstance(type_, Vector) else type_.length if isinstance(type_, Array) else None
+    if isinstance(type_, Array):
+        return type_.length
+    return "vector" if isinstance(type_, Vector) else None
 
 
 def content(field: Field) -> str:
-    return "a nested flatbuffer" if field.nested else "a flexbuffer" if field.flexbuffer else "plain bytes"
+    if field.nested:
+        return "a nested flatbuffer"
+    return "a flexbuffer" if field.flexbuffer else "plain bytes"
 
 
 def alignment(field: Field, schema: Schema) -> int:
@@ -134,6 +138,7 @@ def _leaves(struct: Struct, schema: Schema) -> Iterator[tuple[int, Type, tuple[s
             size = inline_size(type_.element, schema.declarations)[0]
             waiting += [(offset + index * size, type_.element, path) for index in range(type_.length)]
         elif isinstance(type_, Named) and isinstance(inner := schema.declarations[type_.name], Struct):
-            waiting += [(offset + f.offset, f.type, (*path, *f.name.split("_"))) for f in inner.fields]
+            for field in inner.fields:
+                waiting.append((offset + field.offset, field.type, (*path, *field.name.split("_"))))
         else:
             yield offset, type_, path

@@ -1,4 +1,4 @@
-"""Reading the two schemas of `breaking OLD NEW`, each with the includes of its own tree."""
+"""`read_both` reads the two schemas of `breaking OLD NEW`, each with the includes of its own tree."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ def read_both(old: Path, new: Path, include: Sequence[Path], current: Project) -
 
 
 def _where_paths_part(old: Path, new: Path) -> tuple[Path, Path]:
-    """The tops of two trees: `a/schema` and `b/schema` give `a` and `b`."""
+    """Find the tops of two trees: `a/schema` and `b/schema` give `a` and `b`."""
     while old != new and old.name == new.name and old.name:
         old, new = old.parent, new.parent
     return old, new
 
 
 def _own_first(folders: Sequence[Path], own_top: Path, other_top: Path) -> list[Path]:
-    """The folders to search. Those of the other tree come last, for files that this tree lacks."""
+    """List the folders to search. Those of the other tree come last, for files that this tree lacks."""
     own, borrowed = [], []
     for folder in folders:
         absolute = _absolute(folder)

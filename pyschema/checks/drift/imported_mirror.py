@@ -59,7 +59,7 @@ class ImportedMirror:
         self.part_positions = cache(_part_positions)
 
     def is_imported(self, cls: type) -> bool:
-        """Whether a class is another package's, which `imports` names."""
+        """Tell whether a class is another package's, which `imports` names."""
         return cls.__module__.partition(".")[0] in {
             name.partition(".")[0] for name in self.entry.mirror.imported
         }

@@ -19,9 +19,8 @@ def missing_namespace(linted: Linted) -> Iterator[Problem]:
     for file, _, schema in linted.own_files:
         if names := [name for name in file.declarations if not namespace_of(name)]:
             which = f"{names[0]} is" if len(names) == 1 else f"{names[0]} and {len(names) - 1} more are"
-            message = (
-                f"{which} in no namespace, where names clash with other code and Java cannot import them"
-            )
+            harm = "names clash with other code and Java cannot import them"
+            message = f"{which} in no namespace, where {harm}"
             yield Problem(os.path.basename(file.path), message, schema.declarations[names[0]].position)
 
 

@@ -14,7 +14,7 @@ from pyschema.project.config import MIRRORS
 class _Feature(NamedTuple):
     description: str
     languages: str
-    """Those for which flatc generates it. The tests ask flatc about every pair."""
+    """The languages for which flatc generates the feature. The tests ask flatc about every pair."""
     fix: str
 
 

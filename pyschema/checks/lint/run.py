@@ -35,7 +35,7 @@ class Settings:
     """Rules that are off by default."""
     ignore: list[str] = field(default_factory=list)
     languages: list[str] = field(default_factory=list)
-    """Those for which someone else runs flatc. The project's configured languages count as well."""
+    """The languages for which someone else runs flatc. The project's configured ones count as well."""
     waivers: list[Waiver] = field(default_factory=list)
 
 

@@ -53,7 +53,7 @@ class DelegateTensor(NamedTuple):
     id: int
     """The number by which operators refer to it."""
     dtype: str
-    """Such as "float32", "int8" or "int4"."""
+    """The type of an element, such as "float32", "int8" or "int4"."""
     shape: tuple[int, ...]
     """The shape in the backend's order. XNNPACK puts the channels of images and filters last."""
     layout: TensorLayout | None
@@ -80,13 +80,13 @@ class StoredTensor(NamedTuple):
 
     data: StoredBytes
     part: Literal["elements", "scales", "unused"]
-    """What they are to `tensor`. A constant to which no tensor refers is "unused"."""
+    """What the bytes are to `tensor`. A constant to which no tensor refers is "unused"."""
     layout: TensorLayout | None
-    """None if only the bytes are known."""
+    """How to read the bytes as an array, or None if that is not known."""
     tensor: DelegateTensor | None
     """The tensor with its dtype, shape and quantisation. None if they are unused."""
     user: str
-    """Their first use in words, such as "filter of operator 2 (FullyConnected)"."""
+    """The first use of the bytes in words, such as "filter of operator 2 (FullyConnected)"."""
     role: str | None = None
     """What the tensor is to its layer, such as "weight" or "bias", if the backend's operator shows that."""
 

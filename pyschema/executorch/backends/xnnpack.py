@@ -161,7 +161,7 @@ def _operator(node: xnn.XNode) -> DelegateOperator:
 
 @cache
 def _form_of(kind: type) -> tuple[str, list[str]]:
-    """The name of a kind of node, and the fields that hold the ids of its tensors."""
+    """Return the name of a kind of node, and the fields that hold the ids of its tensors."""
     # A table with fields from a newer schema is an instance of a subclass of its mirror.
     member = next(base for base in kind.__mro__ if base in _NODE_TAGS)
     names = [field.name for field in fields(member) if field.name.endswith("_id")]

@@ -83,7 +83,8 @@ def _refuse_missing_shards(files: list[Path]) -> None:
         numbers.setdefault((match[1], match[3], match[4]), set()).add(int(match[2]))
     for (stem, total, suffix), found in numbers.items():
         # Shards that are numbered from 0 may state their last number, not their count.
-        wanted = range(0 if 0 in found else 1, max(int(total) + (0 not in found), max(found) + 1))
+        first = 0 if 0 in found else 1
+        wanted = range(first, max(first + int(total), max(found) + 1))
         if missing := [number for number in wanted if number not in found]:
             raise Error(
                 f"{files[0].parent} lacks number {missing[0]} of the shards {stem}-*-of-{total}{suffix}"

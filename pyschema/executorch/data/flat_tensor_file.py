@@ -94,9 +94,8 @@ def _open_root(flatbuffer: bytes, data_size: int) -> tuple[Any, bool]:
 
 
 def _read_segments(root: Any, data: memoryview) -> tuple[Array, Array]:
-    offsets, sizes = (
-        column.values.astype(np.uint64) for column in read_columns(root.segments, "offset", "size")
-    )
+    columns = read_columns(root.segments, "offset", "size")
+    offsets, sizes = (column.values.astype(np.uint64) for column in columns)
     offsets[sizes == 0] = 0
     for index in np.flatnonzero((sizes > len(data)) | (offsets > len(data) - sizes))[:1].tolist():
         with at("FlatTensor"):

@@ -23,7 +23,7 @@ class Index(NamedTuple):
     base: int
     """Where the file's segments start."""
     header: DataHeader | None = None
-    """None for the blobs inside a program."""
+    """The header of a data file, or None for the blobs inside a program."""
     legacy: bool = False
     """Whether the file has the layout of ExecuTorch 0.6."""
     spare: memoryview | None = None

@@ -1,1 +1,1 @@
-"""Changing a program's methods, and taking its parts out, without exporting it again."""
+"""This package changes a program's methods, and takes its parts out, without exporting it again."""

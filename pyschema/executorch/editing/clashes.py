@@ -1,8 +1,7 @@
-"""Which keys a program may need, and whether the methods and keys of several programs go together."""
+"""These checks tell which keys a program may need, and whether several programs can be joined."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.metadata import is_metadata
 from pyschema.executorch.program.methods import values_of
+from pyschema.executorch.program.place import HASHED_KEY
 from pyschema.executorch.program.tensors import external_names
 from pyschema.executorch.report.delegates import readable_description
 from pyschema.executorch.report.program import external_keys
@@ -20,8 +20,6 @@ from pyschema.support.mapping import same_bytes
 from pyschema.support.wording import listed
 
 _NAMES_SHOWN = 20
-# The exporter names a weight of XNNPACK or Vulkan after the SHA-256 of its bytes.
-_CONTENT_KEY = re.compile(r"(scale_)?[0-9a-f]{64}")
 
 
 class KeyUse(NamedTuple):
@@ -79,18 +77,18 @@ def _name_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | 
             if (owner := owners.get(plan.name)) is pte:
                 yield f"{pte.path} would have two methods of one name", plan.name
             elif owner is not None:
-                yield (
-                    f"{owner.path} and {pte.path} both have these methods, so drop or rename them",
-                    plan.name,
-                )
+                both = f"{owner.path} and {pte.path}"
+                yield f"{both} both have these methods, so drop or rename them", plan.name
             owners[plan.name] = pte
 
 
 def _key_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | None]]:
+    if len(programs) < 2:
+        return
     owners: dict[str | None, tuple[ProgramFile, memoryview | None]] = {}
-    for pte in programs if len(programs) > 1 else ():
+    for pte in programs:
         held = {entry.key: pte.segment(entry.segment_index) for entry in reversed(pte.program.named_data)}
-        hashes = set(filter(_CONTENT_KEY.fullmatch, key_use(pte).known)) - {*external_names(pte.program)}
+        hashes = set(filter(HASHED_KEY.fullmatch, key_use(pte).known)) - {*external_names(pte.program)}
         for key, data in (held | dict.fromkeys(external_keys(pte))).items():
             owner, first = owners.setdefault(key, (pte, data))
             if owner is pte:
@@ -100,7 +98,5 @@ def _key_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | N
                 if not same_bytes(first, data):
                     yield f"{both} have different data under these keys", key
             elif key not in hashes:
-                yield (
-                    f"{both} both use keys whose data may differ, so run `pyschema merge` on each first",
-                    key,
-                )
+                advice = "run `pyschema merge` on each first"
+                yield f"{both} both use keys whose data may differ, so {advice}", key

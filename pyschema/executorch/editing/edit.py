@@ -1,4 +1,4 @@
-"""Dropping, renaming, adding and setting the methods of a program."""
+"""`edit` drops, renames, adds and sets the methods of a program."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from pyschema.executorch.program.metadata import (
 )
 from pyschema.executorch.weights.embedding import embedded_tensors
 from pyschema.schema import ExecutionPlan
-from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.files import StrPath, path_list, refuse_overwrite
 
 # The runtime finds what it needs to train a method in metadata methods that are named after it.
 _COMPANIONS = ("__et_training_gradients_index_", "__et_training_parameters_index_", "__et_training_fqn_")
@@ -62,23 +62,22 @@ def edit(
     """Write a program with other methods. Raises `Error` if names or keys clash.
 
     Args:
-        output: It may be `source`.
+        output: The file to write, which may be `source`.
         set: Values of metadata methods, which are added or changed last: numbers, bools, strings and lists.
         drop: Methods of `source` to leave out, with all that only they use.
         rename: New names for methods of `source`.
         add: Programs whose methods are added, with their constants, state, payloads and keys.
         strip: Leave out stack traces.
     """
-    paths = [add] if isinstance(add, str | os.PathLike) else list(add)
+    paths = path_list(add)
     metadata = [metadata_method(name, value) for name, value in (set or {}).items()]
     for name in (*(set or {}), *(rename or {}).values()):
         check_text(name, "a method's name")
     with ExitStack() as files:
         programs = [files.enter_context(open_to_rewrite(path)) for path in (source, *paths)]
         pte, *others = programs
-        refuse_overwrite(
-            output, (path for path in paths if not os.path.samefile(path, source)), "a program to add"
-        )
+        added = (path for path in paths if not os.path.samefile(path, source))
+        refuse_overwrite(output, added, "a program to add")
         names = _new_names(pte, [drop] if isinstance(drop, str) else list(drop), rename or {})
         draft = pte.draft()
         with draft.rearranging():

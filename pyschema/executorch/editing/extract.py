@@ -1,4 +1,4 @@
-"""Writing a program's payloads and named blobs as files."""
+"""`extract` writes a program's payloads and named blobs as files."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ def extract(source: StrPath, folder: StrPath) -> list[Path]:
     names = _file_names([name for name, _ in parts])
     files = {Path(folder, name): data for name, (_, data) in zip(names, parts, strict=True)}
     for path, data in files.items():
-        if path.is_symlink() or (path.exists() and not (path.is_file() and same_bytes(map_file(path), data))):
+        is_same = not path.is_symlink() and path.is_file() and same_bytes(map_file(path), data)
+        if os.path.lexists(path) and not is_same:
             raise Error(f"{path} exists, and is not this program's; remove it, or choose another folder")
     os.makedirs(folder, exist_ok=True)
     with Outputs(sync=False) as outputs:

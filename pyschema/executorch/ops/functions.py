@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
     """What each tensor of a call must be, or None for the kernel that takes any call."""
 
     def takes(self, key: str) -> bool:
-        """Whether the runtime picks this kernel for a call with this kernel key."""
+        """Tell whether the runtime picks this kernel for a call with this kernel key."""
         if self.tensors is None:
             return True
         parts = [part.partition(";") for part in key.partition("/")[2].split("|") if part]

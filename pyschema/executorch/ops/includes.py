@@ -35,7 +35,7 @@ class Includes:
         self._answers: dict[Path, bool | None] = {}
 
     def asks_header(self, path: Path, depth: int = 0) -> bool | None:
-        """Whether the switches in a file ask the header. None if no include that could be found says."""
+        """Tell whether the switches in a file ask the header. None if no include that could be found says."""
         path = path.resolve()
         if path not in self._answers and depth < _DEEPEST:
             self._answers[path] = None  # As `#pragma once` does, this ends a ring of includes.

@@ -115,7 +115,7 @@ def _unlike_selection(sources: Sources, selection: Selection) -> Iterator[str]:
 
 
 def _is_named_after(path: Path, operator: str) -> bool:
-    """Whether a file is named after an operator, as op_relu.cpp is after `aten::relu.out`."""
+    """Tell whether a file is named after an operator, as op_relu.cpp is after `aten::relu.out`."""
     is_stock_file = path.parent.parts[-2:] in (("portable", "cpu"), ("optimized", "cpu"))
     if is_primitive(operator) or (is_stock_file and not operator.startswith(STOCK_NAMESPACES)):
         return False

@@ -25,7 +25,7 @@ class Spelling(NamedTuple):
     """An operator name in a source, and the function that it is in."""
 
     name: str | None
-    """None where a switch is given a name that the source does not spell out."""
+    """The operator's name, or None where a switch is given one that the source does not spell out."""
     line: int
     function: str | None
 

@@ -1,1 +1,1 @@
-"""Programs (.pte): reading, writing, building and moving their weights."""
+"""This package reads, writes and builds programs (.pte)."""

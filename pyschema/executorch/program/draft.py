@@ -60,7 +60,7 @@ class Draft:
     segments: list[Segment] = field(default_factory=list)
     force_align: dict[str, int] = field(default_factory=dict)
     alignment: int = SEGMENT_ALIGNMENT
-    """For segments that are added."""
+    """The alignment of the segments that are added."""
 
     def add_segment(self, segment: Segment) -> int:
         self.segments.append(segment._replace(alignment=max(segment.alignment, self.alignment)))

@@ -41,9 +41,9 @@ class Clash(NamedTuple):
     victim: int
     culprit: int | None
     written: Access | None
-    """None when the application sets an input, or when the runtime loads an initial state."""
+    """The instruction that writes, or None if the application sets an input or the runtime loads state."""
     needed: Access | None
-    """None after the last instruction."""
+    """The instruction that needs the victim, or None if it is needed after the last one."""
 
     def __str__(self) -> str:
         culprit = "a delegate's scratch memory" if self.culprit is None else f"values[{self.culprit}]"
@@ -229,7 +229,7 @@ class MemoryTrace:
             self._alias(*access.alias, access)
 
     def _planned_among(self, indices: Sequence[int]) -> list[int]:
-        """The planned tensors whose memory these values have."""
+        """Return the planned tensors whose memory these values have."""
         owners = map(self._aliases.get, indices, indices) if self._aliases else indices
         return [index for index in owners if index in self._regions]
 
@@ -297,7 +297,7 @@ class MemoryTrace:
         self._memory.record(self._regions[index], _Write(self._time, index, access, harmful))
 
     def _is_harmful(self, output: int, operands: Sequence[int], access: Access) -> bool:
-        """Whether an output ends the life of what it is written over. It may clash with an input at once."""
+        """Tell whether an output ends the life of what it overwrites. It may clash with an input at once."""
         region, harmful = self._regions[output], True
         if access.operator == _JOIN and _tile([self._regions[operand] for operand in operands], region):
             return False
@@ -334,7 +334,7 @@ def _region(allocation: s.AllocationDetails, size: int) -> _Region:
 
 
 def _tile(pieces: Sequence[_Region], whole: _Region) -> bool:
-    """Whether the pieces fill a region exactly, one after another."""
+    """Tell whether the pieces fill a region exactly, one after another."""
     return [whole[0], *(end for _, end in pieces)] == [*(start for start, _ in pieces), whole[1]]
 
 

@@ -16,7 +16,7 @@ _KINDS: dict[type, Any] = {bool: s.Bool, int: s.Int, float: s.Double, str: s.Str
 
 
 def is_metadata(plan: s.ExecutionPlan) -> bool:
-    """Whether a method only returns constants. One that returns planned memory may show shared state."""
+    """Tell whether a method only returns constants. One that returns planned memory may show shared state."""
     if plan.inputs or plan.delegates or instructions_of(plan):
         return False
     return not any(isinstance(value, s.Tensor) and value.allocation_info for value in values_of(plan))

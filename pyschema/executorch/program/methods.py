@@ -57,7 +57,7 @@ def operator_name(operator: s.Operator) -> str:
 
 
 def is_primitive(operator: str) -> bool:
-    """Whether the runtime itself registers a kernel for the operator of this name."""
+    """Tell whether the runtime itself registers a kernel for the operator of this name."""
     return operator.startswith("executorch_prim::") or operator in _ATEN_PRIMITIVES
 
 

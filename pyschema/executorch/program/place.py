@@ -38,7 +38,7 @@ class Place:
     """Where it is. That does not depend on its values, nor on where the file keeps them."""
     layout: TensorLayout | None = None
     data: bytes | memoryview | Array | None = None
-    """None if it is in a data file that was not given."""
+    """The stored bytes or values, or None if they are in a data file that was not given."""
     key: str | None = None
     """The key under which it is stored, or would be after `split`."""
     name: str | None = None

@@ -52,7 +52,7 @@ def stored_tensors(program: Program) -> list[tuple[int, int, Tensor]]:
 
 
 def external_names(program: Program) -> list[str]:
-    """The keys of the tensors that lie in data files, each once."""
+    """Return the keys of the tensors that lie in data files, each once."""
     names = (name_of(tensor) for *_, tensor in stored_tensors(program) if storage_of(tensor) in EXTERNAL)
     return list(dict.fromkeys(name for name in names if name is not None))
 

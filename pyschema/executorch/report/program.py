@@ -152,7 +152,7 @@ def _test_cases(pte: ProgramFile) -> list[BundledTest]:
 
 
 def external_keys(pte: ProgramFile) -> list[str]:
-    """The keys that a program will look for in data files, for its tensors and for its delegates."""
+    """Return the keys that a program will look for in data files, for its tensors and for its delegates."""
     keys = external_names(pte.program)
     own = {entry.key for entry in pte.program.named_data}
     for _, delegate in pte.delegates():
@@ -204,7 +204,7 @@ def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) ->
         delegates=delegates,
         constants=constants,
         external_tensors=external,
-        state=list(map(value_at, sorted(block.value for each in buffers for block in state_blocks(each)))),
+        state=list(map(value_at, sorted(block.value for pool in buffers for block in state_blocks(pool)))),
         supplied_state=list(map(value_at, supplied_state(plan))),
         tensor_lists=lists,
         planned_buffers=buffers,

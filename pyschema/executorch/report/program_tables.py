@@ -29,7 +29,7 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     external = [
         _external_row(key, tensor)
         if (tensor := tensors.get(key))
-        else (key, types.get(key, "blob"), sizes.get(key), "delegate" * (key in sizes))
+        else (key, types.get(key, "blob"), sizes.get(key), "delegate" if key in sizes else "")
         for key in report.external_keys
     ]
     named = [(key, types.get(key, ""), size) for key, size in report.named_data.items()]
@@ -48,7 +48,7 @@ def program_sections(report: ProgramReport) -> Iterator[Section]:
     summary = f"program, {size_text(report.size)}, {counted(len(report.methods), 'method')}"
     if report.test_cases is not None:
         summary = f"bundled {summary}, {counted(len(report.test_cases), 'test case')}"
-    unread = dict.fromkeys(f"{each.id} ({each.unread})" for each in delegates if each.unread)
+    unread = dict.fromkeys(f"{delegate.id} ({delegate.unread})" for delegate in delegates if delegate.unread)
     notes = [f"the operators, weights and keys of {backend} are not known" for backend in unread]
     yield Section(report.file, summary, tables, report, notes)
     yield from (_method(method) for method in report.methods if not method.metadata)
@@ -81,14 +81,15 @@ def _method(method: MethodReport) -> Section:
     if method.delegates:
         summary += f"; {counted(len(method.delegates), 'delegate')}"
         if not any(delegate.unread for delegate in method.delegates):
-            summary += f" with {counted(sum(len(each.steps) for each in method.delegates), 'operator')}"
+            steps = sum(len(delegate.steps) for delegate in method.delegates)
+            summary += f" with {counted(steps, 'operator')}"
         fallen = sum(method.fallback.values())
         summary += f", and {counted(fallen, 'call') if fallen else 'nothing'} fell back to kernels"
     notes = []
     if method.instructions:
-        rows = [row for each in method.instructions for row in _instruction_rows(each, method.delegates)]
+        rows = [row for step in method.instructions for row in _instruction_rows(step, method.delegates)]
         tables.append(TextTable("Instructions", (">#", "Source", "Operator", "Results", "Arguments"), rows))
-        notes += [] if any(each.source for each in method.instructions) else [NO_SOURCE_LINES]
+        notes += [] if any(step.source for step in method.instructions) else [NO_SOURCE_LINES]
     return Section(f"Method {method.name}", summary, tables, method, notes)
 
 
@@ -128,14 +129,14 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
         (">#", "Backend", ">Calls", ">Bytes", "Stored", "Compile specs", "Operators"),
         [
             (
-                *(str(number), each.id, each.calls, each.size, each.location),
-                ", ".join(each.compile_specs),
-                "not known" if each.unread else each.operator_summary,
+                *(str(number), delegate.id, delegate.calls, delegate.size, delegate.location),
+                ", ".join(delegate.compile_specs),
+                "not known" if delegate.unread else delegate.operator_summary,
             )
-            for number, each in enumerate(delegates)
+            for number, delegate in enumerate(delegates)
         ],
     )
-    totals = Counter((each.id, step.operator) for each in delegates for step in each.steps)
+    totals = Counter((delegate.id, step.operator) for delegate in delegates for step in delegate.steps)
     yield TextTable(
         "Operators in all delegates",
         ("Backend", "Operator", ">Uses"),
@@ -151,8 +152,8 @@ def _delegate_tables(delegates: Sequence[Delegate]) -> Iterator[TextTable]:
                 weight.size,
                 _short_key(weight.key or ""),
             )
-            for number, each in enumerate(delegates)
-            for weight in each.weights
+            for number, delegate in enumerate(delegates)
+            for weight in delegate.weights
         ],
     )
 
@@ -177,8 +178,8 @@ def _tensor_tables(method: MethodReport) -> Iterator[TextTable]:
         f"Stored tensors{cut}",
         (">Value", "Type", ">Bytes", "Use", "Name"),
         [
-            (str(each.index), each.description, each.size, each.storage or "", each.name or "")
-            for each in largest
+            (str(value.index), value.description, value.size, value.storage or "", value.name or "")
+            for value in largest
         ],
     )
     lists: dict[str, list[int]] = defaultdict(list)
@@ -195,11 +196,9 @@ def _some(indices: list[int]) -> str:
 
 
 def _instruction_rows(instruction: Instruction, delegates: Sequence[Delegate]) -> Iterator[Row]:
-    """The row of an instruction, and one for each operator of the delegate that it calls."""
-    results, arguments = (
-        ", ".join(operand.text for operand in operands)
-        for operands in (instruction.results, instruction.arguments)
-    )
+    """Return the row of an instruction, and one for each operator of the delegate that it calls."""
+    results = ", ".join(operand.text for operand in instruction.results)
+    arguments = ", ".join(operand.text for operand in instruction.arguments)
     yield instruction.position, str(instruction.source or ""), instruction.operator, results, arguments
     if instruction.delegate is not None and 0 <= instruction.delegate < len(delegates):
         for step in delegates[instruction.delegate].steps:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def sections_of(report: Report) -> list[Section]:
-    """A report as sections of tables, of which the first is about the whole file."""
+    """Return a report as sections of tables, of which the first is about the whole file."""
     build: Any = {"program": program_sections, "data": _data_sections, "trace": trace_sections}[report.kind]
     return list(build(report))
 

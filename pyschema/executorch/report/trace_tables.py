@@ -77,9 +77,8 @@ def _profile(profile: MethodProfile) -> Section:
     rows = profile.instructions
     whole = sum(row.total for row in rows)
     headings = (">#", ">Calls", ">Total", ">Share", ">Mean", "Source", "Operator", "Tensors", "Logged")
-    slowest = (
-        sorted(rows, key=lambda row: -row.total)[:_SLOWEST] if whole and len(rows) > 2 * _SLOWEST else []
-    )
+    is_long = whole and len(rows) > 2 * _SLOWEST
+    slowest = sorted(rows, key=lambda row: -row.total)[:_SLOWEST] if is_long else []
     lines = [
         (str(line.source), line.instructions, line.total, share_text(line.total, whole), line.source.code)
         for line in profile.lines
@@ -97,12 +96,10 @@ def _profile(profile: MethodProfile) -> Section:
 
 
 def _timed_rows(row: TimedInstruction, whole: int) -> Iterator[Row]:
-    """The row of an instruction, and one for each event that its delegate timed."""
+    """Return the row of an instruction, and one for each event that its delegate timed."""
     instruction = row.instruction
-    arguments, results = (
-        ", ".join(operand.type for operand in operands if operand.is_tensor)
-        for operands in (instruction.arguments, instruction.results)
-    )
+    arguments = ", ".join(operand.type for operand in instruction.arguments if operand.is_tensor)
+    results = ", ".join(operand.type for operand in instruction.results if operand.is_tensor)
     times = (row.total, share_text(row.total, whole), _mean(row)) if row.calls else ("", "", "")
     yield (
         instruction.position,

@@ -77,9 +77,8 @@ def open_etdump(path: StrPath, debug_buffer: StrPath | None = None) -> Trace:
                 raise
             raise DecodeError(f"{error.reason}; {_DAMAGED}", error.path, error.offset) from None
     if elements is not None and (needed := _bytes_logged(runs)) > len(elements):
-        reason = (
-            f"has {len(elements)} bytes, but the trace logged {needed}; it is cut short or of another run"
-        )
+        cause = "it is cut short or of another run"
+        reason = f"has {len(elements)} bytes, but the trace logged {needed}; {cause}"
         raise FormatError(reason, file=debug_buffer or "")
     return Trace(os.fspath(path), size_prefixed, runs, etdump)
 

@@ -45,7 +45,7 @@ def misfit(run: Run, plan: s.ExecutionPlan) -> str | None:
 
 
 def reaches_the_end(run: Run, plan: s.ExecutionPlan) -> bool:
-    """Whether a run that fits a method executed all of it, as far as jumps let that be told."""
+    """Tell whether a run that fits a method executed all of it, as far as jumps let that be told."""
     calls = instructions_of(plan)
     return len(run.places) == len(calls) or any(isinstance(call, s.JumpFalseCall) for call in calls)
 

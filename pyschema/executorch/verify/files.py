@@ -16,7 +16,7 @@ from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, s
 from pyschema.executorch.verify.containers import data_file_problems, program_file_problems
 from pyschema.executorch.verify.problem import Problem, Problems
 from pyschema.executorch.verify.program import program_problems
-from pyschema.support.files import StrPath
+from pyschema.support.files import StrPath, path_list
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ def verify_file(path: StrPath, data: Sequence[StrPath] = ()) -> Verdict:
 
     Damage is a problem in the verdict. A file of another kind raises `Error`.
     """
-    data = [data] if isinstance(data, str | os.PathLike) else data
+    data = path_list(data)
     is_program = file_kind(path) is FileKind.PROGRAM
     data_paths = data if is_program else [path, *data]
     for data_path in data_paths:

@@ -1,1 +1,1 @@
-"""Moving and replacing the weights of programs and data files."""
+"""This package moves and replaces the weights of programs and data files."""

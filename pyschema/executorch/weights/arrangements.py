@@ -57,7 +57,7 @@ class Source(NamedTuple):
 
 
 def orders(source: Source, shape: Shape, stored: Shape) -> Iterator[Source]:
-    """Give each order in which a place of the shape `stored` may have a tensor. None moves its two ends."""
+    """Give each order in which a place may hold a tensor. All keep the first and last element in place."""
     yield source
     long_axes = tuple(axis for axis, size in enumerate(shape) if size > 1)
     if 1 < len(long_axes) <= _MOST_PERMUTED_AXES:
@@ -114,5 +114,5 @@ def extremes(array: Array) -> tuple[float, float]:
     for piece in pieces(array):
         wide = piece.astype(np.float32) if piece.itemsize < 4 and is_float(piece.dtype) else piece
         ends += np.fmin.reduce(wide, axis=None), np.fmax.reduce(wide, axis=None)
-    numbers = [end.item() for end in ends if end == end]
+    numbers = [end.item() for end in ends if end == end]  # NaN differs from itself.
     return min(numbers, default=0), max(numbers, default=0)

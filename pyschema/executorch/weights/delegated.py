@@ -1,4 +1,4 @@
-"""Putting new weights into delegates.
+"""New weights are put into the payloads and keys of delegates here.
 
 A weight that has a key is named by its hash, and the runtime caches packed weights by that name. So a new
 value gets a new key, and the payload is rewritten to ask for it.
@@ -45,7 +45,8 @@ def update_delegates(
     still_needed = {*external_names(pte.program), *(successors if pte.unchecked_backends() else ())}
     payloads: list[tuple[BackendDelegate, object, Image]] = []
     for path, delegate in pte.delegates():
-        new, constants = by_delegate[id(delegate)], pte.describe_delegate(delegate).constants
+        new = by_delegate[id(delegate)]
+        constants = pte.describe_delegate(delegate).constants
         still_needed.update(stored.key for stored in constants if stored.key and stored.number not in new)
         if new and (old := delegate.processed):
             _refuse_overlap(f"{pte.path}: {path}", constants, new)
@@ -74,7 +75,8 @@ def _payload(
     pte: ProgramFile, delegate: BackendDelegate, changes: _Changes, hashes: Mapping[int, str]
 ) -> Image:
     """Lay out a payload with new constants. Raises `EncodeError` if newer fields would be lost."""
-    backend, constants = backend_named(delegate.id or ""), pte.describe_delegate(delegate).constants
+    backend = backend_named(delegate.id or "")
+    constants = pte.describe_delegate(delegate).constants
     graph, old = backend.read(pte.delegate_payload(delegate))
     inline: dict[int, Content] = {}
     for number, content in changes.items():

@@ -1,4 +1,4 @@
-"""Putting constants into a program with the alignment that it has."""
+"""These functions list what a program embeds, so that it can be written again with the same alignment."""
 
 from __future__ import annotations
 
@@ -31,7 +31,8 @@ def constant_alignment(pte: ProgramFile) -> int:
 
 def embedded_tensors(pte: ProgramFile) -> list[Embedded]:
     """List the constants and initial state. State is copied on loading, so it needs no special alignment."""
-    alignments, found = {Storage.CONSTANT: constant_alignment(pte), Storage.STATE: TENSOR_ALIGNMENT}, []
+    alignments = {Storage.CONSTANT: constant_alignment(pte), Storage.STATE: TENSOR_ALIGNMENT}
+    found = []
     for number, index, tensor in stored_tensors(pte.program):
         if alignment := alignments.get(storage_of(tensor)):
             with at(value_path(number, index)):

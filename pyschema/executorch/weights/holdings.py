@@ -1,4 +1,4 @@
-"""Which places of an open file hold which keys, and which are left over."""
+"""`Holdings` says which places of an open file hold which keys, and which are left over."""
 
 from __future__ import annotations
 
@@ -38,11 +38,11 @@ class Holdings:
 
     places: Sequence[Place]
     sources: dict[Place, Sequence[Source]] = field(default_factory=dict)
-    """A place that has several may hold any of them."""
+    """What each place was made of. One that has several sources may hold any of them."""
     left: list[Place] = field(default_factory=list)
     """The places that nothing accounts for. They may have been computed from any key."""
     by_value: dict[Place, bool] = field(default_factory=dict)
-    """The places whose sources are known only by equal values, and whether those show that it holds one."""
+    """For each place that was matched only by its values, whether those are unusual enough to be proof."""
     forms: dict[str, Form] = field(default_factory=dict)
     """All keys that are known, whether a place holds them or not."""
     fixed: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Listing all that a program or a data file stores, and that may have been made of weights."""
+"""These functions list all that a program or a data file stores and that may have been made of weights."""
 
 from __future__ import annotations
 
@@ -43,12 +43,13 @@ def places_of(pte: ProgramFile, methods: Sequence[Mapping[int, Place]] | None = 
         _find_users(plan, tensors)
         places += tensors.values()
         for number, delegate in enumerate(plan.delegates):
-            label, description = f"{plan.name}: delegate {number}", pte.describe_delegate(delegate)
+            label = f"{plan.name}: delegate {number}"
+            description = pte.describe_delegate(delegate)
             if description.unchecked:
                 user = f"the payload of {delegate.id}, which cannot be read"
                 places.append(Place(label, data=pte.delegate_payload(delegate), user=user))
-            for at, stored in enumerate(description.stored):
-                places.append(delegate_place(pte, f"{label}: weight {at}", delegate, stored))
+            for index, stored in enumerate(description.stored):
+                places.append(delegate_place(pte, f"{label}: weight {index}", delegate, stored))
     # A delegate that cannot be read may ask for any key.
     return places + spare_places(pte, places) if pte.unchecked_backends() else places
 

@@ -1,4 +1,4 @@
-"""Keys as users name them, and as messages list them."""
+"""These functions match keys with users' patterns, and list keys in messages."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finding the keys of a checkpoint that stored tensors equal, bit for bit, in some arrangement."""
+"""`find_sources` finds the keys of a checkpoint that stored tensors equal, bit for bit, in some order."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def find_sources(stored: Mapping[_Id, Array], arrays: Mapping[str, Array]) -> di
 
 
 def _find_whole(wanted: Sequence[_Wanted], arrays: Mapping[str, Array], rounded: str = "") -> None:
-    """Only tensors that agree in their size and their two ends are read."""
+    """Match stored values with whole keys. Only those that agree in size and in both ends are read."""
     by_size: dict[int, dict[np.dtype[Any], dict[bytes, list[_Wanted]]]] = defaultdict(dict)
     for item in wanted:
         by_ends = by_size[item.values.size].setdefault(item.values.dtype, {})
@@ -113,9 +113,8 @@ def _ends(array: Array) -> Array:
 
 def _try_orders(item: _Wanted, source: Source, array: Array, shape: Shape) -> None:
     candidates = [source] if is_uniform(item.values) else orders(source, shape, item.values.shape)
-    item.sources += (
-        found._replace(repeat=item.repeat) for found in candidates if holds(item.values, found, array)
-    )
+    fitting = (found for found in candidates if holds(item.values, found, array))
+    item.sources += (found._replace(repeat=item.repeat) for found in fitting)
 
 
 def _without_repeats(values: Array) -> tuple[Array, Shape]:

@@ -1,4 +1,4 @@
-"""Putting data files into their program."""
+"""`merge` puts data files into their program."""
 
 from __future__ import annotations
 
@@ -97,13 +97,15 @@ def _dropped_twins(
 
     Both have the same `data_buffer_idx`. That counts within one data file, and 0.6 takes only one.
     """
-    if [file.legacy or bytes((file.spare or b"")[:64]) == UPGRADED for file in pte.data.files] != [True]:
+    files = pte.data.files
+    if len(files) != 1 or not (files[0].legacy or bytes((files[0].spare or b"")[:64]) == UPGRADED):
         return {}
     earlier: dict[object, Entry] = {}
     positions: dict[object, int] = {}
     twins = {}
     for tensor in external:
-        key, place = name_of(tensor) or "", (storage_of(tensor), tensor.data_buffer_idx, tensor_size(tensor))
+        key = name_of(tensor) or ""
+        place = storage_of(tensor), tensor.data_buffer_idx, tensor_size(tensor)
         if key not in entries:
             if place in earlier:
                 twins[key] = earlier[place]

@@ -1,4 +1,4 @@
-"""New weights for a program or a data file."""
+"""`replace_weights` writes a program or a data file with new weights."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from pyschema.executorch.weights.key_lists import matching_keys
 from pyschema.executorch.weights.matching import arrays_of
 from pyschema.executorch.weights.replacement_plan import Job, ReplacementPlan, plan_for_data, plan_for_program
 from pyschema.executorch.weights.weight_map import WeightMap, given_map
-from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.files import StrPath, path_list, refuse_overwrite
 
 
 class _Keys(NamedTuple):
@@ -85,7 +85,8 @@ def replace_weights(
         keep_copies: Vouch that the stored tensors which nothing accounts for do not depend on what changes.
         progress: Called with the bytes written and the bytes in all.
     """
-    data, data_output, weight_map = _paths(data), _paths(data_output), given_map(map, names)
+    data, data_output = path_list(data), path_list(data_output)
+    weight_map = given_map(map, names)
     new = read_checkpoint(weights)
     for key in (skipped := matching_keys([*new.entries, *new.unusable], skip, new.name)):
         new.entries.pop(key, None)
@@ -128,13 +129,10 @@ def replace_weights(
     unchanged = [key for key in held if key not in plan.replaced]
     result = ReplaceResult(list(plan.replaced), unchanged, plan.ignored + skipped)
     result.unverified = [key for key in old or () if key not in held and key not in plan.ignored]
-    result.kept, result.is_program = [str(place) for place in plan.left], kind is FileKind.PROGRAM
+    result.kept = [str(place) for place in plan.left]
+    result.is_program = kind is FileKind.PROGRAM
     result.written = [os.fspath(path) for path in outputs.values()]
     return result
-
-
-def _paths(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def _data_outputs(data: list[StrPath], outputs: list[StrPath], changed: list[bool]) -> dict[int, StrPath]:

@@ -1,4 +1,4 @@
-"""Moving a program's weights to data files."""
+"""`split` moves a program's weights to data files."""
 
 from __future__ import annotations
 
@@ -105,9 +105,8 @@ def split(
             holdings = account_for(places, arrays.keys() & {place.own_name for place in places}, arrays)
             if not holdings.sources and not all(uses[0].name for uses in constants):
                 raise Error(f"no constant of {pte.path} equals a tensor of {checkpoint.name}")
-        recovered, ambiguous = _name(
-            constants, holdings, {*needed, *blobs, *(place.key for place in tensors)}
-        )
+        taken = {*needed, *blobs, *(place.key for place in tensors)}
+        recovered, ambiguous = _name_constants(constants, holdings, taken)
         _keep_apart(constants, kept, [*needed, *blobs])
 
         draft, alignment = pte.draft(), constant_alignment(pte)
@@ -150,7 +149,9 @@ def _constants(tensors: Sequence[Place]) -> list[_Constant]:
     return list(by_key.values())
 
 
-def _name(constants: Sequence[_Constant], holdings: Holdings, taken: set[str | None]) -> tuple[int, int]:
+def _name_constants(
+    constants: Sequence[_Constant], holdings: Holdings, taken: set[str | None]
+) -> tuple[int, int]:
     """Rename each constant that is certain to be a key as it is, since `replace` goes by those names.
 
     Returns how many were renamed, and how many were not although they have a key's values.

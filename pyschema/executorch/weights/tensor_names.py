@@ -1,4 +1,4 @@
-"""Names for a program's embedded tensors, most of which have none in the file."""
+"""A program's embedded tensors, most of which have no name in the file, get their keys here."""
 
 from __future__ import annotations
 

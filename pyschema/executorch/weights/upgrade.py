@@ -1,4 +1,4 @@
-"""Rewriting old programs and data files in today's layout."""
+"""`upgrade` rewrites old programs and data files in today's layout."""
 
 from __future__ import annotations
 

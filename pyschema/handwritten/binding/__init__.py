@@ -1,1 +1,1 @@
-"""`bind`: the plans on which the codecs read and write hand-written dataclasses."""
+"""`bind` makes the plans on which the codecs read and write hand-written dataclasses."""

@@ -1,4 +1,4 @@
-"""`bind`, and the codec that it returns."""
+"""`bind` checks hand-written classes against a schema, and returns a `Codec` for them."""
 
 from __future__ import annotations
 
@@ -60,9 +60,9 @@ def _root_name(schema: model.Schema, wanted: str | None) -> str:
             raise Error("the schema has no root_type; name a table with root=")
         return schema.root
     tables = [name for name, type_ in schema.declarations.items() if isinstance(type_, model.Table)]
-    matches = (
-        [wanted] if wanted in tables else [name for name in tables if wanted in model.name_endings(name)]
-    )
+    if wanted in tables:
+        return wanted
+    matches = [name for name in tables if wanted in model.name_endings(name)]
     if len(matches) > 1:
         raise Error(f"root: `{wanted}` could be {' or '.join(matches)}")
     if not matches:
@@ -111,7 +111,7 @@ class Codec:
         return decode(self._plan, buffer, size_prefixed, check_identifier, allow_non_utf8, limits)
 
     def to_dict(self, value: object, *, limits: Limits | None = None) -> dict[str, Any]:
-        """The value as plain dicts, lists and scalars, shaped like its JSON. Raises `EncodeError`."""
+        """Return the value as plain dicts, lists and scalars, like its JSON. Raises `EncodeError`."""
         return json_encode.to_dict(self._plan, value, limits)
 
     def from_dict(
@@ -135,7 +135,7 @@ class Codec:
         ensure_ascii: bool = True,
         limits: Limits | None = None,
     ) -> str:
-        """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
+        """Write valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
         return json_encode.to_json(self._plan, value, indent, separators, sort_keys, ensure_ascii, limits)
 
     def from_json(

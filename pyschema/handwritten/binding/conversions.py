@@ -1,4 +1,4 @@
-"""Converting between the forms in which the codecs hold values and those that an annotation promises."""
+"""A conversion goes between the form in which the codecs hold a value and the one that is annotated."""
 
 from __future__ import annotations
 

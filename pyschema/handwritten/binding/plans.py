@@ -1,4 +1,4 @@
-"""Making the plans that the codecs run on from paired classes."""
+"""`plan_root` turns paired classes into the plans that the codecs run on."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def _running(cls: Option) -> Any:
 
 
 class _Planner:
-    """A type that needs no class, as behind a deprecated field that was left out, gets a stand-in."""
+    """Plans paired types. One that needs no class, as behind a left-out deprecated field, gets a stand-in."""
 
     def __init__(self, schema: model.Schema, pairing: Pairing) -> None:
         self.schema, self.pairing, self.declarations = schema, pairing, schema.declarations
@@ -80,7 +80,7 @@ class _Planner:
         self.unions: dict[tuple[str, Shape | None], UnionPlan] = {}
         self.by_name: dict[str, Kind] = {}
         self.nested_roots: list[TablePlan] = []
-        """Those of buffers that are held as bytes. JSON shows their tables, so they need plans too."""
+        """The roots of nested buffers that are held as bytes. JSON shows them, so they need plans too."""
 
     def refuse(self, at: Position | None, what: str) -> None:
         self.faults[printable(f"  {at}: {what}" if at else f"  {what}")] = None
@@ -93,13 +93,12 @@ class _Planner:
         """Refuse a class whose instances cannot be made by setting the fields of an empty one."""
         cls, has_fields = _running(source), bool(part_names(self.declarations[name]))
         newer = getattr(source.modules.module_of(cls), cls.__qualname__, cls)
+        has_namesake = isinstance(newer, type) and newer.__qualname__ == cls.__qualname__
         if hasattr(cls, "__pydantic_validator__") or hasattr(cls, "__pydantic_model__"):
             what = "is pydantic's, and reading would skip its validation; bind a plain dataclass"
         elif not source.is_dataclass and (has_fields or cls.__new__ is not object.__new__):
             what = "is no dataclass"
-        elif (
-            isinstance(newer, type) and newer.__qualname__ == cls.__qualname__ and not issubclass(newer, cls)
-        ):
+        elif has_namesake and not issubclass(newer, cls):
             what = "has been defined anew since an annotation named it; define the classes that use it again"
         else:
             return
@@ -207,9 +206,7 @@ class _Planner:
         if declared.nested and (root := self.nested_root(declared.nested, shape)):
             return field_of(declared, Binding(attr), root)
         is_many = isinstance(declared.type, model.Vector | model.Array)
-        container = (
-            next((option for option in shape.options if _is_container(option)), None) if is_many else None
-        )
+        container = next(filter(_is_container, shape.options), None) if is_many else None
         if declared.flexbuffer and container is None and not shape.is_any:
             self.refuse(at, f"{attr} is a FlexBuffer, which is read as bytes; annotate it so")
         element_shape = shape.element if is_many else shape
@@ -218,9 +215,8 @@ class _Planner:
         may_be_none = shape.optional and not shape.is_any
         if isinstance(declared.type, model.String) and declared.default is None and not shape.optional:
             declared = dataclasses.replace(declared, default="")  # An absent one must still be a `str`.
-        field = field_of(
-            declared, Binding(attr, _form(declared, container)), element, is_many and may_be_none
-        )
+        binding = Binding(attr, _form(declared, container))
+        field = field_of(declared, binding, element, absent_is_none=is_many and may_be_none)
         if is_many:
             conversion = conversion and conversions.each_element(conversion)
             conversion = conversions.chained(conversion, _container_conversion(field.kind, container))
@@ -338,10 +334,10 @@ def _is_container(option: Option) -> bool:
 
 
 def _form(field: model.Field, container: Option | None) -> Form:
-    if not isinstance(field.type, model.Vector | model.Array):
-        return "single"
     if isinstance(field.type, model.Array):
         return "list"
+    if not isinstance(field.type, model.Vector):
+        return "single"
     if isinstance(container, Many):
         is_array = container.name == "ndarray" and isinstance(field.type.element, Scalar)
         return "array" if is_array else "list"

@@ -1,1 +1,1 @@
-"""Binary schemas (.bfbs): their `tables`, the model that one has `stated`, a `reader` and a `writer`."""
+"""This package reads binary schemas (.bfbs) into the model, and writes the model as one."""

@@ -141,7 +141,7 @@ class _Speller:
     def _fill_enum(self, enum: model.Enum | model.Union, declaration: syntax.Declaration) -> None:
         declaration.underlying = self._use(enum.underlying)
         numbers = [member.value for member in enum.members]
-        are_bits = isinstance(enum, model.Enum) and all(n > 0 and n.bit_count() == 1 for n in numbers)
+        are_bits = isinstance(enum, model.Enum) and all(bit > 0 and bit.bit_count() == 1 for bit in numbers)
         # Without --bfbs-builtins, only a default that is no member shows that an enum has bit_flags.
         if are_bits and self._defaults.get(enum.name, set()).difference(numbers):
             declaration.attributes["bit_flags"] = syntax.Word("0", self._at)

@@ -145,9 +145,8 @@ class _Reader:
     def _default(self, field: tables.Field, type_: model.Type) -> model.Default:
         scalar = SCALARS.get(field.type.base_type)
         if scalar is None:
-            return (
-                () if isinstance(type_, Vector) and self._has_vector_defaults and not field.required else None
-            )
+            is_empty = isinstance(type_, Vector) and self._has_vector_defaults and not field.required
+            return () if is_empty else None
         if scalar is Scalar.BOOL:
             return bool(field.default_integer)
         return field.default_real if scalar.is_float else _integer(field.default_integer, scalar)

@@ -58,7 +58,7 @@ class Type(Table):
     base_type: BaseType = BaseType.NONE
     element: BaseType = BaseType.NONE
     index: Int32 = -1
-    """Into the schema's objects for a table or struct, and into its enums for an enum or union."""
+    """The index among the schema's objects for a table or struct, or among its enums for an enum or union."""
     fixed_length: UInt16 = 0
     base_size: UInt32 = 4
     element_size: UInt32 = 0
@@ -95,7 +95,7 @@ class Field(Table):
     type: Type
     id: UInt16 = 0
     offset: UInt16 = 0
-    """In the vtable of a table, or in the bytes of a struct."""
+    """Where the field lies in the vtable of a table, or in the bytes of a struct."""
     default_integer: Int64 = 0
     default_real: Float64 = 0.0
     deprecated: bool = False

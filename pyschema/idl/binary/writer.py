@@ -19,7 +19,7 @@ _OFFSET_SIZE = 4
 
 
 def binary_schema(root: type[Table]) -> bytes:
-    """The bytes of a .bfbs with this table as its root, made from the classes that the table leads to."""
+    """Make a .bfbs with this table as its root, from the classes that the table leads to."""
     if not (isinstance(root, type) and issubclass(root, Table)):
         raise TypeError(f"a binary schema needs the class of a mirror's table, not {root!r}")
     schema = schema_of([], root)
@@ -35,7 +35,7 @@ def binary_schema(root: type[Table]) -> bytes:
 
 
 def write_binary(schema: model.Schema) -> bytes:
-    """The bytes of a .bfbs."""
+    """Encode a schema as a .bfbs."""
     writer = _Writer(schema)
     objects = list(map(writer.record, writer.records))
     stored = tables.Schema(
@@ -88,7 +88,7 @@ class _Writer:
         self.indices = {record.name: index for index, record in enumerate(self.records)}
         self.indices |= {enum.name: index for index, enum in enumerate(self.enums)}
         self.features = Features(0)
-        """Those of the declarations that have been written so far."""
+        """The features that the declarations written so far use."""
 
     def enum(self, enum: model.Enum | model.Union) -> tables.Enum:
         nothing = tables.Type(base_size=1, element_size=1)

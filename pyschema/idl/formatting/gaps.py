@@ -16,9 +16,9 @@ from pyschema.idl.tokens import Comment
 
 class Gap(NamedTuple):
     trailing: Sequence[Comment] = ()
-    """On the line of the token before."""
+    """The comments on the line of the token before."""
     continued: Sequence[Comment] = ()
-    """Lined up under the last of those, one to a line."""
+    """The comments that are lined up under the last trailing one, one to a line."""
     lines: Sequence[Sequence[Comment]] = ()
     """The lines that have no code. An empty one is blank, and no two blank ones are adjacent."""
     leading: Sequence[Comment] = ()

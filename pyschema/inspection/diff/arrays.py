@@ -28,12 +28,12 @@ class Statistics:
 
 
 def as_array(numbers: Any, dtype: str) -> Array:
-    """A vector of numbers in any of its forms as an array. numpy would take `bytes` for text."""
+    """Return a vector of numbers in any of its forms as an array. numpy would take `bytes` for text."""
     return np.asarray(memoryview(numbers) if isinstance(numbers, bytes) else numbers, dtype)
 
 
 def _chunks(*arrays: Array) -> Iterator[list[Array]]:
-    """Flat pieces of arrays of one shape, element for element, even if their strides differ."""
+    """Yield flat pieces of arrays of one shape, element for element, even if their strides differ."""
     if arrays[0].size <= _CHUNK:
         yield [array.reshape(-1) for array in arrays]
         return
@@ -50,14 +50,14 @@ def _widened(array: Array) -> Array:
 
 
 def same_bits(a: Array, b: Array) -> bool:
-    """Whether two arrays of one dtype and shape agree even in the signs of zeros and the bits of NaNs."""
+    """Tell whether two arrays of one dtype and shape agree even in the bits of zeros and NaNs."""
     return all(old.tobytes() == new.tobytes() for old, new in _chunks(a, b))
 
 
 def change_between(
     a: Array, b: Array, tolerance: Tolerance, unpack: Callable[[Array], Array] | None = None
 ) -> Change | None:
-    """How `b` differs from `a`, which has its shape, or None if it does not. NaN equals NaN.
+    """Measure how `b` differs from `a`, which has its shape, or give None. NaN equals NaN.
 
     `unpack` gives the elements of a flat piece of either array, if several are packed into each item.
     """
@@ -95,7 +95,7 @@ def change_between(
 
 
 def first_change(a: Array, b: Array, tolerance: Tolerance) -> int:
-    """The index of the first element that differs between two flat arrays, which must have such a one."""
+    """Find the index of the first element that differs between two flat arrays, which must differ."""
     start, step = 0, _CHUNK
     while step:
         while not change_between(a[start : start + step], b[start : start + step], tolerance):

@@ -84,12 +84,14 @@ class Comparison:
 
     @property
     def exit_status(self) -> int:
-        """2 if something could not be compared, or else 1 if there is a difference, or else 0."""
-        return 2 if self.not_compared else 1 if self.differences else 0
+        """The status is 2 if something could not be compared, or else 1 if anything differs, or else 0."""
+        if self.not_compared:
+            return 2
+        return 1 if self.differences else 0
 
 
 def comparison_lines(found: Comparison, everything: bool = False) -> list[str]:
-    """The comparison for a terminal. Long groups are cut short unless `everything` is set."""
+    """Word a comparison for a terminal. Long groups are cut short unless `everything` is set."""
     lines = [
         *_difference_lines(found.differences, everything),
         *(f"note: {note}" for note in found.notes),

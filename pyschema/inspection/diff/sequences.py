@@ -40,7 +40,7 @@ def line_up(old: Sequence[Sequence[Hashable]], new: Sequence[Sequence[Hashable]]
 
 
 def _matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
-    """The positions of a long common subsequence. Working in windows keeps the cost linear."""
+    """Return the positions of a long common subsequence. Working in windows keeps the cost linear."""
     i = j = 0
     while i < len(old) and j < len(new):
         found = _longest_common(old[i : i + _WINDOW], new[j : j + _WINDOW])
@@ -55,7 +55,7 @@ def _matches(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple
 
 
 def _longest_common(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The longest common subsequence, by the bit-parallel method: one integer is a row of the usual table.
+    """Find the longest common subsequence, bit-parallel: one integer is a row of the usual table.
 
     difflib is not used, because it takes minutes on sequences as repetitive as the layers of a model.
     The table is built from the ends, so that the earliest of equally good matches is taken.

@@ -15,7 +15,7 @@ class Tolerance(NamedTuple):
     relative: float = 0.0
 
     def admits(self, old: float, new: float) -> bool:
-        """Whether two floats count as equal. NaN equals NaN. Without a tolerance, -0.0 differs from 0.0."""
+        """Tell whether two floats count as equal. NaN equals NaN. Without a tolerance, -0.0 is not 0.0."""
         if not (isfinite(old) and isfinite(new)):
             return old == new or (isnan(old) and isnan(new))
         if not (self.absolute or self.relative):

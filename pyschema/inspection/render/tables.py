@@ -74,14 +74,14 @@ def share_text(part: int, whole: int) -> str:
 
 
 def space_table(space: Mapping[str, int]) -> TextTable:
-    """The parts of a file, given with their sizes."""
+    """Make a table of the parts of a file, which are given with their sizes."""
     whole = sum(space.values())
     rows = [(name, size, share_text(size, whole)) for name, size in space.items()]
     return TextTable("Where the bytes go", ("Part", ">Bytes", ">Share"), rows)
 
 
 def section_lines(sections: Iterable[Section], bold: Callable[[str], str] = str) -> Iterator[str]:
-    """The sections for a terminal. Control characters are escaped."""
+    """Lay sections out for a terminal. Control characters are escaped."""
     for number, section in enumerate(sections):
         if number:
             yield ""

@@ -105,7 +105,7 @@ class Buffer:
             self.tables = self.room = _UNLIMITED
 
     def part(self, start: i64, end: i64, is_lazy: bool) -> Buffer:
-        """A buffer of some of these bytes, with the same settings and with budgets of its own."""
+        """Return a buffer of some of these bytes, with the same settings and with budgets of its own."""
         part = Buffer(self.data, None if self.is_bytes else self._memory(), start, end, self.limits, is_lazy)
         if self.is_size_prefixed and start == self.start:
             part.is_size_prefixed, part.after_stated_size = True, self.after_stated_size
@@ -116,7 +116,7 @@ class Buffer:
         return part
 
     def nested(self, start: i64, size: i64) -> Buffer:
-        """A buffer within this one, which starts with what is left of this one's budgets."""
+        """Return a buffer within this one, which starts with what is left of this one's budgets."""
         inner = self.part(start, start + size, self.is_lazy)
         inner.tables, inner.room = self.tables, self.room
         return inner
@@ -132,7 +132,7 @@ class Buffer:
     # Numbers and bytes, at positions that `need` has checked.
 
     def _live(self, form: i64, size_bits: i64, position: i64) -> Any:
-        """A number as the input has it now. Indexing a cast of the input is quicker than slicing it."""
+        """Read a number as the input has it now. Indexing a cast of it is quicker than slicing it."""
         casts = self.casts
         if casts is None:
             casts = self.casts = [None] * len(_FORMS)
@@ -145,7 +145,7 @@ class Buffer:
         return numbers[position >> size_bits]
 
     def _page(self, position: i64) -> bytes:
-        """A copy of the page that a position lies in."""
+        """Return a copy of the page that a position lies in."""
         pages = self.pages
         if pages is None:
             pages = self.pages = [_NO_PAGE] * min(_MOST_PAGES, (len(self._memory()) >> _PAGE_BITS) + 1)
@@ -215,7 +215,7 @@ class Buffer:
         return self.memory(position, size).tobytes() if mapped is None else mapped[position : position + size]
 
     def memory(self, position: i64, size: i64) -> memoryview:
-        """Some of the input, without a copy."""
+        """Return some of the input, without a copy."""
         return self._memory()[position : position + size]
 
     def _memory(self) -> memoryview:
@@ -260,7 +260,7 @@ class Buffer:
     # Offsets.
 
     def follow(self, place: i64, is_far: bool, size: i64, alignment: i64) -> i64:
-        """Where the offset at `place` leads, to at least `size` bytes. A far offset has 64 bits."""
+        """Return where the offset at `place` leads, to at least `size` bytes. A far offset has 64 bits."""
         offset = self.int64(place) if is_far else self.int32(place)
         if offset <= 0 or offset > self.end - size - place or (place + offset - self.start) & alignment - 1:
             raise self._bad_offset(place, is_far, size)
@@ -277,7 +277,7 @@ class Buffer:
         return DecodeError(f"an offset points to byte {target}, {fault}", "", place)
 
     def table(self, place: i64, depth: i64) -> tuple[i64, i64, i64]:
-        """The position of a table, that of its vtable, and the vtable's size."""
+        """Return the position of a table, that of its vtable, and the vtable's size."""
         table = self.follow(place, False, 4, 4)
         self.need(table, 4, "a table")
         vtable = table - self.int32(table)
@@ -299,7 +299,7 @@ class Buffer:
         return DecodeError(f"the table's vtable, at byte {vtable}, is {fault}", "", table)
 
     def vector(self, place: i64, is_far: bool, length_size: i64, item_size: i64) -> tuple[i64, i64]:
-        """The position of a vector's first element, and its length."""
+        """Return the position of a vector's first element, and its length."""
         position = self.follow(place, is_far, length_size, 4)
         count = self.int64(position) if length_size == 8 else self.uint32(position)
         start = position + length_size
@@ -310,7 +310,7 @@ class Buffer:
         return start, count
 
     def locate_string(self, place: i64, is_far: bool) -> tuple[i64, i64]:
-        """The position of a string's first byte, and how many it has."""
+        """Return the position of a string's first byte, and how many it has."""
         start, count = self.vector(place, is_far, 4, 1)
         if start + count == self.end or self.uint8(start + count):
             raise DecodeError("a string does not end with a NUL byte", "", start - 4)
@@ -357,7 +357,7 @@ class Buffer:
         return made
 
     def _shared(self) -> dict[int, object]:
-        """Long strings by their position, and long bytes by its negative."""
+        """Return the cache of long strings by their position, and of long bytes by its negative."""
         shared = self.shared
         if shared is None:
             shared = self.shared = {}
@@ -365,7 +365,7 @@ class Buffer:
 
 
 def open_buffer(data: object, limits: object, is_lazy: bool) -> Buffer:
-    """A buffer over anything that has Python's buffer protocol."""
+    """Return a buffer over anything that has Python's buffer protocol."""
     if isinstance(data, bytes):
         return Buffer(data, None, 0, len(data), limits, is_lazy)
     view = memoryview(data)  # type: ignore[arg-type]

@@ -34,7 +34,7 @@ class _Bulk:
         self.place = place
         self.data: Final = data
         self.kind: Final = kind
-        """It is None for a string."""
+        """The kind of the vector, or None for a string."""
         self.alignment = alignment
 
 
@@ -63,7 +63,7 @@ class Builder:
         self.drop_trailing = drop_trailing
         self.force_defaults = force_defaults
         self.alignments: Final = alignments
-        """What the caller asked for some vectors."""
+        """The alignments that the caller asked for, by vector."""
         self.widest: i64 = 4
         """The largest alignment of anything written."""
         self.vtables: Final[dict[bytes, int]] = {}
@@ -154,7 +154,7 @@ class Builder:
                 place = previous
 
     def _content_alignment(self, kind: Vector, count: i64, least: i64) -> i64:
-        """The alignment of a vector's first element."""
+        """Return the alignment of a vector's first element."""
         if not count:
             return kind.empty_alignment
         alignment = kind.content_alignment
@@ -208,7 +208,7 @@ class Builder:
         return b"".join([self.out.getvalue(), *chunks, gap.getvalue()])
 
     def _final_padding(self, size: i64, prefixed_alignment: i64) -> i64:
-        """How many zeros end a buffer of this size. The size prefix is filled in, if there is one."""
+        """Count the zeros that end a buffer of this size, and fill in its size prefix if it has one."""
         padding = -size & (max(prefixed_alignment, self.widest) if prefixed_alignment else 4) - 1
         if size + padding > limits.MAX_BUFFER_SIZE:
             raise faults.too_large()

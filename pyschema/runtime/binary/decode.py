@@ -1,4 +1,4 @@
-"""Bytes -> objects."""
+"""`decode` verifies a whole buffer and reads it into objects."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ def read_root(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object
 
 
 def count_trailing(buffer: Buffer, plan: TablePlan) -> int:
-    """How many bytes follow a buffer that was just read whole. The count is negative if that is in doubt."""
+    """Count the bytes after a buffer that was just read whole. The count is negative if that is in doubt."""
     if buffer.after_stated_size or buffer.end - buffer.reach >= 8 or not buffer.is_zero_from(buffer.reach):
         return trailing_bytes(buffer, plan)
     return 0
@@ -127,7 +127,7 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
 
 
 def find_unknown_fields(buffer: Buffer, plan: TablePlan, table: i64, vtable: i64, vtable_size: i64) -> bool:
-    """Whether a table stores fields past those that its schema lists."""
+    """Tell whether a table stores fields past those that its schema lists."""
     buffer.spend(vtable_size, vtable)
     found = False
     entry = plan.vtable_size
@@ -218,7 +218,7 @@ def read_vector(buffer: Buffer, vector: Vector, tags: i64, start: i64, count: i6
 
 
 def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
-    """A vector's numbers as a numpy array over the input."""
+    """Return a vector's numbers as a numpy array over the input."""
     assert isinstance(element, Number)
     source = buffer.data if buffer.is_bytes else buffer.memory(0, start + count * element.size)
     if isinstance(element, Boolean):
@@ -255,7 +255,7 @@ def read_union_field(buffer: Buffer, field: Field, tag_place: i64, place: i64, d
 
 
 def locate_union_vector(buffer: Buffer, kind: Vector, tag_place: i64, place: i64) -> tuple[i64, i64, i64]:
-    """The positions of the first tag and of the first value's offset, and the length."""
+    """Return the positions of the first tag and of the first value's offset, and the length."""
     if not tag_place or not place:
         raise DecodeError("a vector of unions has only its tags or only its values", "", tag_place or place)
     union = kind.element
@@ -285,7 +285,7 @@ def read_member(buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i
 
 
 def locate_struct(buffer: Buffer, kind: Kind, place: i64) -> i64:
-    """Where a struct lies that is a member of a union."""
+    """Find where a struct lies that is a member of a union."""
     position = buffer.follow(place, False, kind.size, 1)
     buffer.need(position, kind.size, "a struct")
     return position

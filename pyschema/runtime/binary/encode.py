@@ -1,4 +1,4 @@
-"""Objects -> bytes. A table is followed by its vtable, if that is new, and by what its offsets lead to."""
+"""`encode` writes a buffer. A table is followed by its vtable, if that is new, and then by its children."""
 
 from __future__ import annotations
 
@@ -124,7 +124,7 @@ def _admit(builder: Builder, plan: TablePlan, value: object) -> object:
 
 
 def _tag_or_offset(builder: Builder, field: Field, value: object) -> object:
-    """The tag of a single union for its hidden field, and its value for the other; None for one left out."""
+    """Return a single union's tag for its hidden field, or else its value. None means left out."""
     union = field.union_kind
     assert isinstance(union, UnionPlan)
     case = union.case_of_value(value)
@@ -280,7 +280,7 @@ def _write_numbers(builder: Builder, kind: Vector, value: object, place: i64) ->
 
 
 def _fits_columns(element: Kind, value: Columnar) -> bool:
-    """Whether these are columns of this table that can be written in the order that they have."""
+    """Tell whether these are columns of this table that can be written in the order that they have."""
     return isinstance(element, TablePlan) and value.cls is element.cls and element.resolved().key is None
 
 

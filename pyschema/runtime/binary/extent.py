@@ -1,4 +1,4 @@
-"""Where a FlatBuffer ends. It does not say, so that is after the furthest thing that reading it reached.
+"""A FlatBuffer does not state its end, so that is worked out from the furthest byte that was read.
 
 A field of a newer schema may lead further, to a vector whose elements' size is stored nowhere. Then the end
 is in doubt.
@@ -17,7 +17,7 @@ _PLACE_COST = 32
 
 
 def trailing_bytes(buffer: Buffer, root: TablePlan) -> int:
-    """How many bytes follow a buffer that was just read. The count is negative if they may be its own."""
+    """Count the bytes after a buffer that was just read. The count is negative if they may be its own."""
     end = _known_end(buffer, root)
     if end < buffer.end and any(_may_be_offset(buffer, place) for place in buffer.unknown_places or ()):
         if not buffer.is_size_prefixed and not _is_rest_accounted_for(buffer, root):
@@ -28,7 +28,7 @@ def trailing_bytes(buffer: Buffer, root: TablePlan) -> int:
 
 
 def _known_end(buffer: Buffer, root: TablePlan) -> int:
-    """The end of all that the schema describes, and of its padding."""
+    """Return the end of all that the schema describes, and of its padding."""
     reach = buffer.reach
     multiple = buffer.end - buffer.start
     if not buffer.is_size_prefixed:
@@ -42,7 +42,7 @@ def _known_end(buffer: Buffer, root: TablePlan) -> int:
 
 
 def _is_padding(buffer: Buffer, root: TablePlan, position: int, count: int, alignment: int = 8) -> bool:
-    """Whether these bytes are zeros that this alignment or the schema's explains."""
+    """Tell whether these bytes are zeros that this alignment or the schema's explains."""
     is_explained = count < max(8, alignment) or count < widest_alignment(root)
     return is_explained and buffer.copy(position, count) == bytes(count)
 
@@ -55,7 +55,7 @@ def _may_be_offset(buffer: Buffer, place: int) -> bool:
 
 
 def _is_rest_accounted_for(buffer: Buffer, root: TablePlan) -> bool:
-    """Whether newer fields lead to every byte that was not read, through things that state their own size."""
+    """Tell whether newer fields lead to every unread byte, through things that state their own size."""
     probe = buffer.part(buffer.start, buffer.end, False)
     places, seen, spans = list(buffer.unknown_places or ()), set(), [(buffer.end, buffer.end)]
     while places:
@@ -77,7 +77,7 @@ def _is_rest_accounted_for(buffer: Buffer, root: TablePlan) -> bool:
 def _sized_target(
     probe: Buffer, place: int, in_vector: bool = False
 ) -> tuple[list[tuple[int, int]], list[int]]:
-    """The bytes of the table, string or vector of those that a place leads to, and the places in them."""
+    """Find the bytes of the table, string or vector that a place leads to, and the places in them."""
     with suppress(DecodeError):
         table, vtable, vtable_size = probe.table(place, 1)
         size, *offsets = probe.memory(vtable + 2, vtable_size - 2).cast("H").tolist()

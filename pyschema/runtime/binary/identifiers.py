@@ -1,4 +1,4 @@
-"""File identifiers: what a file seems to be that does not start as it should."""
+"""These functions say what a file seems to be if it lacks the expected file identifier."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 def seems_size_prefixed(buffer: Buffer) -> bool:
-    """Whether the first number could be a size, and the second is the offset of a table within that size.
+    """Tell whether the first number could be a size, and the second the offset of a table within it.
 
     No writer puts such an offset there otherwise. Read as the root's offset, a size often leads to something
     that passes for a table.
@@ -31,7 +31,7 @@ def seems_size_prefixed(buffer: Buffer) -> bool:
 
 
 def wrong_identifier(buffer: Buffer, expected: list[bytes], size_prefixed: bool) -> DecodeError:
-    """The error for a buffer that has none of the `expected` identifiers."""
+    """Return the error for a buffer that has none of the `expected` identifiers."""
     size, place = buffer.end - buffer.start, 4 * size_prefixed
     head = buffer.copy(buffer.start, min(16, size))
     found = head[place + 4 : place + 8]
@@ -47,7 +47,8 @@ def wrong_identifier(buffer: Buffer, expected: list[bytes], size_prefixed: bool)
     if not seems and 0 < int.from_bytes(head[place : place + 4], "little") <= size - 4:
         is_named = all(32 <= byte < 127 for byte in found)
         seems = "a FlatBuffer of another schema" if is_named else "a FlatBuffer without an identifier"
-        seems += "; check_identifier=False reads it all the same" * (len(expected) == 1)
+        if len(expected) == 1:
+            seems += "; check_identifier=False reads it all the same"
     listed = " or ".join(repr(identifier)[1:] for identifier in expected)
     return DecodeError(
         f"expected the file identifier {listed}, found {repr(found)[1:]}; "

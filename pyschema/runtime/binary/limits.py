@@ -31,7 +31,7 @@ class Limits(NamedTuple):
 
 
 def allowed(limits: object, tables: int = 0, decoded_bytes: int = 0) -> tuple[int, int, int]:
-    """A caller's three budgets as machine integers. The arguments stand in for those that are not set."""
+    """Return a caller's three budgets as machine integers. The arguments stand in for unset ones."""
     if not isinstance(limits, Limits):
         raise TypeError(f"limits must be a pyschema.Limits, not {type(limits).__name__}")
     return (
@@ -46,7 +46,7 @@ def allowed_depth(limits: object) -> int:
 
 
 def allowed_amount(budget: Any, default: int) -> int:
-    """A budget that may be any kind of number, such as `1e6` or `math.inf`, as a machine integer."""
+    """Turn a budget that may be any number, such as `1e6` or `math.inf`, into a machine integer."""
     if budget is None:
         return default
     if not hasattr(budget, "__float__") or budget != budget:
@@ -55,7 +55,7 @@ def allowed_amount(budget: Any, default: int) -> int:
 
 
 def too_deep(depth: int) -> str:
-    """The message for tables that nest deeper than `depth`."""
+    """Return the message for tables that nest deeper than `depth`."""
     if depth >= MAX_DEPTH:
         return f"tables nest more than {MAX_DEPTH} deep, the most that the recursion can follow"
     return f"tables nest more than {depth} deep; Limits(depth=...) raises that limit"

@@ -66,7 +66,7 @@ class Walk:
         """Fields that are aligned only to 4 bytes, where the C++ verifier asks for more."""
         self.deepest: i64 = 0
         self.most_tables: i64 = 0
-        """These two are of any one buffer. Like stock verifiers, they leave out deprecated fields."""
+        """The greatest depth and count of tables in a buffer. Like verifiers, they skip deprecated fields."""
         self._tables: i64 = 0
         self._root_depth: i64 = 0
         self._deprecated: i64 = 0
@@ -117,9 +117,8 @@ class Walk:
                 self._record(tag_slot, tag.kind.size, field, UNION_PART)
             if slot:
                 self._record(slot, kind.size, field, SLOT)
-            is_misaligned = (
-                kind.alignment > 4 and slot != 0 and (slot - buffer.start) & kind.alignment - 1 != 0
-            )
+            is_wide = kind.alignment > 4 and slot != 0
+            is_misaligned = is_wide and (slot - buffer.start) & (kind.alignment - 1) != 0
             if not goes_below or not (slot or tag_slot) or (kind.is_inline and not is_misaligned):
                 continue
             self._path.append(field.name)
@@ -194,7 +193,7 @@ class Walk:
             write_i64_le(self.spans, ROLES * self.owners.setdefault(owner, len(self.owners)) + role)
 
     def _enter(self, kind: Kind, position: i64) -> bool:
-        """Whether to go below a value of this kind at this position."""
+        """Tell whether to go below a value of this kind at this position."""
         if not self.maps:
             return True
         if position not in self._entered:

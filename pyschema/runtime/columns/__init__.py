@@ -1,4 +1,4 @@
-"""Many tables as one sequence for each field."""
+"""This package turns many tables into one sequence for each field, and back."""
 
 from pyschema.support.pickling import former_names
 

@@ -1,4 +1,4 @@
-"""What gatherers hold -> Arrow's arrays. The types of the columns are those of the arrays made here."""
+"""What gatherers hold becomes Arrow's arrays here, so this module decides the types of the columns."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class ArrowArrays:
     def _array(
         self, gatherer: Gatherer, count: int, path: Sequence[Gatherer], raw: NDArray[np.uint8] | None = None
     ) -> Any:
-        """The `count` values of a gatherer, or the part of each that `path` leads to.
+        """Return the `count` values of a gatherer, or the part of each that `path` leads to.
 
         What lies in a struct is not gathered by itself, so it is handed its bytes as `raw`. A gatherer may
         also hold the start of a damaged row, which is left out.
@@ -58,14 +58,12 @@ class ArrowArrays:
             return self._array(gatherer.children[0], count, path[1:])
         if isinstance(kind, FixedArray):  # Parquet cannot hold a list of fixed size under a null.
             elements = self._array(gatherer.children[0], count * kind.length, path[1:], raw)
-            return pa.ListArray.from_arrays(
-                pa.array(np.arange(count + 1) * kind.length, pa.int32()), elements
-            )
+            starts = pa.array(np.arange(count + 1) * kind.length, pa.int32())
+            return pa.ListArray.from_arrays(starts, elements)
         if isinstance(kind, Vector):
             offsets = _offsets(gatherer, count)
-            return pa.ListArray.from_arrays(
-                offsets, self._part(gatherer.children[0], int(offsets[-1]), path[1:])
-            )
+            elements = self._part(gatherer.children[0], int(offsets[-1]), path[1:])
+            return pa.ListArray.from_arrays(offsets, elements)
         if not isinstance(kind, TablePlan | StructPlan | UnionPlan):
             assert_never(kind)
         parts = {}
@@ -87,7 +85,7 @@ class ArrowArrays:
     def _part(
         self, gatherer: Gatherer, count: int, path: Sequence[Gatherer], present: NDArray[Any] | None = None
     ) -> Any:
-        """An array with a place for each of the parent's `count` values, null where one lacks this part."""
+        """Return an element for each of the parent's `count` values, null where one lacks this part."""
         if present is None:
             present = np.frombuffer(gatherer.present.getvalue(), bool)[:count]
         if present.all():
@@ -105,7 +103,7 @@ class ArrowArrays:
 
 
 def _name_of_unlisted(kind: Enumeration, number: int) -> str:
-    """The names of the flags that make up a number, or else its digits."""
+    """Spell a number that no member has as the names of its flags, or else as digits."""
     flags = [flag for flag in sorted(kind.names) if flag & number] if kind.declaration.bit_flags else []
     return " ".join(kind.names[flag] for flag in flags) if flags and sum(flags) == number else str(number)
 

@@ -1,4 +1,4 @@
-"""Cutting the rows of a stream or of vectors into batches of bounded size."""
+"""The rows of a stream or of vectors are cut into batches of bounded size."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Batcher:
         self.messages: Final = messages
         self.size_prefixed = True
         self.index: i64 = 0
-        """Of the next row in its vector."""
+        """The index of the next row in its vector."""
         self.shift: i64 = 0
         """What turns a position in those vectors' buffer into one in the stream."""
         self.size: i64 = 0
@@ -70,8 +70,8 @@ class Batcher:
         left = int(vector.buffer.end - vector.buffer.start) * int(vector.length - self.index)
         return position - left // max(int(vector.length), 1)
 
-    def each_of(self, buffers: Iterable[object], size_prefixed: bool) -> Iterator[object]:
-        """A source for `fill` of buffers that come one by one."""
+    def read_buffers(self, buffers: Iterable[object], size_prefixed: bool) -> Iterator[object]:
+        """Read separate buffers as messages, one at each step, which makes a source for `fill`."""
         messages, self.size_prefixed = self.messages, size_prefixed
         for data in buffers:
             messages.position = 0  # An error counts bytes from the start of its own buffer.

@@ -1,4 +1,4 @@
-"""The rows of a table of Arrow, pandas, polars or DuckDB, as tuples of Python's own values."""
+"""The rows of a table of Arrow, pandas, polars or DuckDB are read as tuples of Python's own values."""
 
 from __future__ import annotations
 

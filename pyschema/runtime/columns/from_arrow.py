@@ -1,4 +1,4 @@
-"""`from_arrow`: the rows of a table of Arrow, pandas, polars or DuckDB as values."""
+"""`from_arrow` turns the rows of a table of Arrow, pandas, polars or DuckDB into a mirror's values."""
 
 from __future__ import annotations
 

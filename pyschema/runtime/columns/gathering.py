@@ -1,4 +1,4 @@
-"""The walk that gathers fields of many tables, verifying as it goes and without making the tables."""
+"""A gatherer collects one field of many tables, verifying as it goes and without making the tables."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Gatherer:
     """Gathers one part of the rows: a field, a member of a union, or the elements of a vector.
 
     What is absent takes no room, so each gatherer holds only the values that its parent's values have.
-    Gatherers that are given one `shared` writer spell each row out in it, unlike any row that differs.
+    Gatherers that share a writer put all of a row into it, so that only equal rows give equal bytes.
     """
 
     def __init__(self, name: str, kind: Kind, field: Field | None, shared: BytesWriter | None) -> None:
@@ -52,7 +52,7 @@ class Gatherer:
         """The way to those vectors, for errors."""
         self.children: Final[list[Gatherer]] = []
         self.members: Final[dict[str, Gatherer]] = {}
-        """The children by their names. That of a vector's elements or a nested buffer's root is empty."""
+        """The children by name. A vector's element and a nested buffer's root have the empty name."""
         self.width: i64 = kind.size
         """What one value takes with all below it as columns, besides the content of strings and vectors."""
         self.is_whole = False
@@ -72,7 +72,7 @@ class Gatherer:
             child.clear()
 
     def take(self, buffer: Buffer, place: i64, tag_place: i64, depth: i64) -> bool:
-        """Gather the value that lies at `place`, or that its offset leads to. Returns whether it counts."""
+        """Gather the value that lies at `place`, or that its offset leads to. Returns False for a null."""
         kind = cast(AnyKind, self.kind)
         if self.kind.is_inline:
             _copy(buffer, place, self.kind.size, self.data)
@@ -150,9 +150,8 @@ class Gatherer:
             if tag and (self if member is None else member).refuses_unknown:
                 reason = f"this union has tag {tag}, which its schema lacks; {_DROP_UNKNOWN}"
                 if case is not None:
-                    reason = (
-                        f"this union has the tag of {case.name} but no value; drop_unknown=True gives null"
-                    )
+                    advice = "drop_unknown=True gives null"
+                    reason = f"this union has the tag of {case.name} but no value; {advice}"
                 raise DecodeError(reason, "", tag_place)
             return False
         union.integer.write(self.data, tag)
@@ -194,9 +193,8 @@ class Gatherer:
                 for index in range(count):
                     if isinstance(element, UnionPlan):
                         tag_place = tags + index * element.integer.size
-                        child.present.append(
-                            1 if child.take(buffer, start + 4 * index, tag_place, depth) else 0
-                        )
+                        has_value = child.take(buffer, start + 4 * index, tag_place, depth)
+                        child.present.append(1 if has_value else 0)
                     else:
                         child.take(buffer, start + 4 * index, 0, depth)
             except DecodeError as error:

@@ -1,4 +1,4 @@
-"""Paths and whole tables -> the tree of gatherers that reads them."""
+"""These functions build the tree of gatherers that reads some paths of a table, or all of it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MOST_LEVELS = 60
 """Arrow's files nest at most 64 deep."""
 MOST_PARTS = 20_000
 
-_WAY_ON = "name the parts to take with columns=[...], or --column in the shell"
+_ADVICE = "name the parts to take with columns=[...], or --column in the shell"
 
 
 class ColumnsError(Error, TypeError):
@@ -33,7 +33,7 @@ class NoSuchField(Error, AttributeError):
 
 
 def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
-    """What a kind holds, by name. A vector's element and a nested buffer's root have the empty name."""
+    """Return what a kind holds, by name. A vector's element and a nested buffer's root are named ""."""
     kind = exact(holder)
     if isinstance(kind, TablePlan | StructPlan):
         fields = (kind.resolved() if isinstance(kind, TablePlan) else kind).fields
@@ -48,7 +48,7 @@ def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
 
 
 def pick(root: Gatherer, path: str) -> list[Gatherer]:
-    """The gatherers from `root` along a path, whose steps are spelled as in the schema or in the mirror."""
+    """Return the gatherers from `root` along a path, which is spelled as in the schema or in the mirror."""
     chain = [root]
     for step in path.split("."):
         while "" in (parts := parts_of(chain[-1].kind)):
@@ -68,10 +68,10 @@ def pick_all(chain: list[Gatherer]) -> list[Gatherer]:
         *above, last = way[len(chain) - 1 :]
         if isinstance(last.kind, TablePlan) and any(step.kind is last.kind for step in above):
             reason = f"{last.kind.name} contains itself at {spelled(way)}, and columns cannot"
-            raise ColumnsError(f"{reason}; {_WAY_ON}")
+            raise ColumnsError(f"{reason}; {_ADVICE}")
         if len(way) > MOST_LEVELS or count > MOST_PARTS:
             reason = f"columns have at most {MOST_LEVELS} levels and {MOST_PARTS:,} parts"
-            raise ColumnsError(f"{spelled(chain)} is too large: {reason}; {_WAY_ON}")
+            raise ColumnsError(f"{spelled(chain)} is too large: {reason}; {_ADVICE}")
         waiting += [[*way, _child(last, name, *part)] for name, part in parts_of(last.kind).items()]
     return [way[-1] for way in waiting]
 

@@ -1,4 +1,4 @@
-"""`to_arrow`: a log, or a vector of tables or structs, as Arrow's record batches."""
+"""`to_arrow` reads a log, or a vector of tables or structs, as Arrow's record batches."""
 
 from __future__ import annotations
 
@@ -99,13 +99,14 @@ def to_arrow(
     elif not roots and source != []:  # A view gives an absent vector as an empty list.
         raise ColumnsError(f"{plan.name} is a struct, so the source must be a view's vector of them")
     elif isinstance(source, Iterable) and not is_stream(source):
-        steps = batcher.each_of(source, bool(size_prefixed))
+        steps = batcher.read_buffers(source, bool(size_prefixed))
     elif size_prefixed is None or size_prefixed:
         steps = read_ahead(source, messages, max_size)
     else:
-        steps = batcher.each_of([read_whole(source, max_size)], False)
+        steps = batcher.read_buffers([read_whole(source, max_size)], False)
     arrays = ArrowArrays(bool(allow_non_utf8))
-    wanted, given = sys.maxsize if max_rows is None else max_rows, 0
+    wanted = sys.maxsize if max_rows is None else max_rows
+    given = 0
     fault: BaseException | None = None
 
     def next_batch() -> object:
@@ -147,7 +148,7 @@ def _row_at(top: Gatherer, path: str, vectors: list[VectorView]) -> Gatherer:
 def _pick_columns(
     row: Gatherer, columns: Sequence[str] | None, refuses_unknown: bool, refuses_trailing: bool
 ) -> dict[str, list[Gatherer]] | None:
-    """Only what is taken whole can lose anything that the caller asked for."""
+    """Add the gatherers of the columns to `row`. Only a part that is taken whole refuses unknown data."""
     if columns is not None and (isinstance(columns, str) or not len(columns)):
         raise ColumnsError(f"columns must be a list of one or more paths, not {columns!r}")
     picked = None if columns is None else {path: pick(row, path) for path in columns}
@@ -160,7 +161,7 @@ def _pick_columns(
 
 
 def _for_gathering(vector: VectorView, plan: RecordPlan, allow_non_utf8: bool) -> VectorView:
-    """The same vector over a buffer that has budgets, which a view's has not."""
+    """Return the same vector over a buffer that has budgets, which a view's buffer lacks."""
     if not isinstance(vector.element, RecordPlan) or vector.element.base is not plan.base:
         raise ColumnsError(f"expected a vector of {plan.name}; name the class of this vector's elements")
     buffer = vector.buffer.part(vector.buffer.start, vector.buffer.end, False)

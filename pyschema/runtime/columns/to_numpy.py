@@ -1,4 +1,4 @@
-"""`read_columns` and `group_rows`: fields of all tables in a view's vector, as numpy arrays."""
+"""`read_columns` and `group_rows` read fields of all tables in a view's vector into numpy arrays."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Column(NamedTuple):
     rows: NDArray[np.int64]
     """The indices of the tables that have the field. A number with a default is never missing."""
     lengths: NDArray[np.int64] | None = None
-    """Of each row's vector, if the field is one."""
+    """The length of each row's vector, if the field is a vector."""
     has_unknown_fields: bool = False
     """Whether any table that could hold the field has fields that the schema lacks."""
 
@@ -66,7 +66,7 @@ def group_rows(tables: Sequence[object], *paths: str) -> tuple[list[int], NDArra
 
 
 def _vector_of_tables(tables: Any) -> Any:
-    """None for an absent vector, which a view gives as an empty list."""
+    """Check a view's vector. Returns None for an absent one, which a view gives as an empty list."""
     if isinstance(tables, VectorView) and isinstance(tables.element, TablePlan):
         tables.element.resolved()
         return tables
@@ -106,9 +106,9 @@ def _column(chain: list[Gatherer], count: int) -> Column:
     number = _number_in(last.kind)
     data = (last if number is last.kind else last.children[0]).data
     values: object = last.strings
-    if isinstance(number, Number):
-        values = (
-            _array(data, np.uint8) != 0 if isinstance(number, Boolean) else _array(data, DTYPES[number.code])
-        )
+    if isinstance(number, Boolean):
+        values = _array(data, np.uint8) != 0
+    elif isinstance(number, Number):
+        values = _array(data, DTYPES[number.code])
     lengths = None if number is last.kind else _array(last.lengths, np.int64)
     return Column(values, rows, lengths, chain[-2].has_unknown_fields)

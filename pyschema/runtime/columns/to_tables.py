@@ -1,4 +1,4 @@
-"""A vector of tables given as one sequence for each field, to be written without making the tables."""
+"""`from_columns` lets a vector of tables be written from one sequence for each field."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pyschema.support.wording import suggestion
 
 @public_in("pyschema.pickles")
 class Columnar:
-    """It can only be written. It hands out no rows, since changes to them would be lost."""
+    """A vector of tables as columns, for writing. It hands out no rows, as changes to them would be lost."""
 
     def __init__(self, cls: type[Any], columns: dict[str, Any]) -> None:
         fields = cls.__dataclass_fields__
@@ -60,7 +60,7 @@ def _as_list(name: str, column: Any) -> list[object]:
 
 
 def from_columns(cls: type[Any], /, **columns: Any) -> Any:
-    """A value to write for a vector of `cls`, from a list, array or series for each field that is to be set.
+    """Make a vector of `cls` for writing, from a list, array or series for each field that is to be set.
 
     It saves making the tables, which takes longer than writing them.
     """

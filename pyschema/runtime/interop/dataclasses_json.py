@@ -31,7 +31,7 @@ _swapping = threading.RLock()
 
 
 def config_of(cls: type) -> dict[str, Any]:
-    """A mirror class's `dataclass_json_config`."""
+    """Return a mirror class's `dataclass_json_config`."""
     return _config(record_plan(cls))
 
 
@@ -83,7 +83,7 @@ def _config(plan: RecordPlan) -> dict[str, Any]:
 
 @cache
 def _has_twin(plan: RecordPlan) -> bool:
-    """Whether the library, which tells a union's members by their shape, could take this one for another.
+    """Tell whether the library, which knows a union's members by shape, could mistake this one.
 
     That is any class of a tag's own, and any member that shares a union with one that has the same keys.
     """

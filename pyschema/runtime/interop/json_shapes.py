@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, assert_type
 
 from pydantic_core import core_schema as shapes
 from pydantic_core.core_schema import CoreSchema
@@ -15,7 +15,7 @@ _NOT_FINITE = ["nan", "-nan", "inf", "-inf"]
 
 
 def shape_of(cls: type) -> CoreSchema:
-    """The shape of a table or struct, with a definition for each type that it reaches."""
+    """Return the shape of a table or struct, with a definition for each type that it reaches."""
     maker = _Shapes()
     root = maker.reference(cls)
     # The list grows as the definitions meet further types.
@@ -49,8 +49,8 @@ class _Shapes:
         is_union = isinstance(declaration, model.Union)
         listed: CoreSchema = shapes.literal_schema(["NONE", *names] if is_union else names)
         if isinstance(declaration, model.Enum) and declaration.bit_flags:
-            one = f"({'|'.join(names)})"
-            listed = shapes.str_schema(pattern=f"^{one}( {one})*$")
+            flag = f"({'|'.join(names)})"
+            listed = shapes.str_schema(pattern=f"^{flag}( {flag})*$")
         return shapes.union_schema([listed, _scalar(declaration.underlying)], **common)
 
     def _keys(self, field: model.Field, binding: Binding) -> dict[str, CoreSchema]:
@@ -69,13 +69,16 @@ class _Shapes:
             }
         elif isinstance(element, model.Scalar):
             keys = {field.name: _scalar(element)}
+        elif isinstance(element, model.Named):
+            keys = {field.name: self.reference(binding.target)}
         else:
-            keys = {field.name: self._value(binding.target or str)}
+            assert_type(element, model.String)
+            keys = {field.name: shapes.str_schema()}
         if binding.form == "single":
             return keys
         length = field.type.length if isinstance(field.type, model.Array) else None
         return {
-            key: shapes.list_schema(one, min_length=length, max_length=length) for key, one in keys.items()
+            key: shapes.list_schema(item, min_length=length, max_length=length) for key, item in keys.items()
         }
 
     def _value(self, cls: type) -> CoreSchema:

@@ -26,7 +26,7 @@ def serializer_of(cls: type) -> SchemaSerializer:
 
 
 def name_of(cls: type) -> str:
-    """How schemas refer to a class. pydantic leaves the number out of what it shows."""
+    """Name a class for schemas to refer to. pydantic leaves the number out of what it shows."""
     return f"{cls.__module__}.{cls.__name__}:{id(cls)}"
 
 

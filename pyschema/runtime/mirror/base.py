@@ -116,7 +116,7 @@ class Record:
         return handler(json_shapes.shape_of(cls))
 
     def to_dict(self, encode_json: bool = False, *, limits: Limits | None = None) -> dict[str, Any]:
-        """The value as plain dicts, lists, strings and numbers, shaped like its JSON. Raises `EncodeError`.
+        """Return the value as plain dicts, lists and scalars, shaped like its JSON. Raises `EncodeError`.
 
         `encode_json` is taken as dataclasses-json takes it; the result is ready for JSON either way.
         """
@@ -145,7 +145,7 @@ class Record:
         ensure_ascii: bool = True,
         limits: Limits | None = None,
     ) -> str:
-        """The value as valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
+        """Write valid JSON in flatc's dialect, styled as by `json.dumps`. Raises `EncodeError`."""
         plan: Any = self.__writing_plan__ or planner.writing_plan(type(self))
         return json_encode.to_json(plan, self, indent, separators, sort_keys, ensure_ascii, limits)
 
@@ -238,7 +238,7 @@ class Table(Record):
         writable: bool = False,
         limits: Limits | None = None,
     ) -> Self:
-        """A table that reads and verifies each field of `buffer` when it is asked for.
+        """Return a table that reads and verifies each field of `buffer` when it is asked for.
 
         If it is `writable`, assigning to a stored number, struct or element changes `buffer` in place.
         """

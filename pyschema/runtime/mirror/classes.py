@@ -1,4 +1,4 @@
-"""Mirror classes -> model: what a class says about the wire, read back from its annotations."""
+"""The model of a mirror's classes is read back from their annotations here."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Description(NamedTuple):
 
 
 def declared_class(cls: type) -> Any:
-    """The class that declares the fields which `cls` has or inherits. An enum is its own."""
+    """Return the class that declares the fields which `cls` has or inherits. An enum is its own."""
     return next((base for base in cls.__mro__ if any("__kind__" in vars(up) for up in base.__bases__)), cls)
 
 
@@ -40,7 +40,7 @@ def facts_of(cls: type) -> wire:
 
 
 def reference_to(cls: Any) -> model.Named:
-    """The kind and qualified name of the declaration that a class mirrors."""
+    """Return the kind and qualified name of the declaration that a class mirrors."""
     cls = declared_class(cls)
     facts = facts_of(cls)
     namespace = getattr(cls.__scope__.get("__mirror__"), "namespace", "")
@@ -51,7 +51,7 @@ def reference_to(cls: Any) -> model.Named:
 
 
 def describe(cls: type) -> Description:
-    """The declaration that a table, struct, enum or union tags class mirrors."""
+    """Return the declaration that a table, struct, enum or union tags class mirrors."""
     cls = declared_class(cls)
     if "__description__" not in vars(cls):
         describer = _describe_enum if issubclass(cls, enum.Enum) else _describe_record
@@ -60,7 +60,7 @@ def describe(cls: type) -> Description:
 
 
 def classes_of(modules: Iterable[ModuleType], root: type | None = None) -> dict[str, type]:
-    """By qualified name, `root`, the classes of mirrors, and all that those use. A union's is its tags."""
+    """Map qualified names to `root`, the mirrors' classes and all that they use. A union gets its tags."""
     found: dict[str, type] = {}
     queue = [value for module in modules for value in vars(module).values() if _is_mirror_class(value)]
     queue += [root] if root else []
@@ -75,7 +75,7 @@ def classes_of(modules: Iterable[ModuleType], root: type | None = None) -> dict[
 
 
 def schema_of(modules: ModuleType | Iterable[ModuleType], root: type | None = None) -> model.Schema:
-    """The model of mirror modules. The root is `root`, or else a root table that the last module defines."""
+    """Make the model of mirror modules. Its root is `root`, or else a root table of the last module."""
     listed = [modules] if isinstance(modules, ModuleType) else list(modules)
     classes = classes_of(listed, root)
     declarations = {name: describe(cls).declaration for name, cls in classes.items()}
@@ -159,7 +159,7 @@ def _take_apart(annotation: Any) -> _Annotation:
 
 
 def _element_type(parts: _Annotation) -> tuple[model.Scalar | model.String | model.Named, Any]:
-    """The schema type of a field or of its elements, and its class if it has one."""
+    """Return the schema type of a field or of its elements, and its class if it has one."""
     for extra in (*parts.extras, parts.core):
         if isinstance(extra, str):
             return model.Scalar(extra), None
@@ -199,16 +199,17 @@ def _describe_field(
         default = spec.default  # type: ignore[assignment]
     if isinstance(default, int | float):
         is_float = isinstance(element, model.Scalar) and element.is_float
-        default = (float if is_float else bool if element is model.Scalar.BOOL else int)(default)
+        number_type = float if is_float else int
+        default = bool(default) if element is model.Scalar.BOOL else number_type(default)
 
-    implied_required = (
-        in_table and parts.form == "single" and not (is_number or parts.nullable or has_default)
-    )
+    may_be_absent = is_number or parts.nullable or has_default
+    implied_required = in_table and parts.form == "single" and not may_be_absent
+    implied_id = next_id + 1 if kind == "union" else next_id  # A union's tag takes the slot before it.
     field = model.Field(
         name=stated.name or spec.name,
         attributes=stated.attributes or {},
         type=type_,
-        id=next_id + (kind == "union") if stated.id is None else stated.id,
+        id=implied_id if stated.id is None else stated.id,
         default=default if in_table else None,
         required=stated.required or implied_required,
         deprecated=stated.deprecated,

@@ -1,4 +1,4 @@
-"""`copy.deepcopy` for tables and structs."""
+"""Tables and structs are copied for `copy.deepcopy` here, field by field."""
 
 from __future__ import annotations
 

@@ -52,12 +52,12 @@ import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 
 def absent_array(dtype: str) -> Callable[[], Any]:
-    """The `default_factory` of a numpy array that is left out of the buffer unless it is set."""
+    """Return the `default_factory` of a numpy array that is left out of the buffer unless it is set."""
     return lambda: arrays.AbsentArray(0, dtype)
 
 
 def empty_array(dtype: str) -> Callable[[], Any]:
-    """The `default_factory` of a numpy array that is written even if it is not set."""
+    """Return the `default_factory` of a numpy array that is written even if it is not set."""
     return lambda: arrays.ndarray(0, dtype)
 
 
@@ -123,5 +123,5 @@ class wire(NamedTuple):
 
 
 def scope_of(cls: type) -> dict[str, Any]:
-    """The globals of the module that is defining `cls`, in which its annotations are read later."""
+    """Return the globals of the module that is defining `cls`, in which its annotations are read later."""
     return vars(sys.modules[cls.__module__])

@@ -1,4 +1,4 @@
-"""`==` for tables and structs."""
+"""Tables and structs are compared with `==` here, field by field."""
 
 from __future__ import annotations
 
@@ -73,6 +73,7 @@ def _is_sequence(value: object) -> bool:
 def _same_elements(left: object, right: object) -> bool:
     import numpy
 
-    first, second = (numpy.asarray(memoryview(it) if isinstance(it, bytes) else it) for it in (left, right))
+    first = numpy.asarray(memoryview(left) if isinstance(left, bytes) else left)
+    second = numpy.asarray(memoryview(right) if isinstance(right, bytes) else right)
     has_floats = first.dtype.kind == "f" and second.dtype.kind == "f"
     return bool(numpy.array_equal(first, second, equal_nan=has_floats))

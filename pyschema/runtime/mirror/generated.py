@@ -11,7 +11,7 @@ _fields: Final[dict[Any, list[object]]] = {}
 
 
 def generated_fields(cls: Any) -> list[object] | None:
-    """The attributes of a table or struct of a mirror. None for a marker, a view or any class of a user's."""
+    """List the attributes of a mirror's table or struct. A marker, view or user's class gives None."""
     names = _fields.get(cls)
     if names is None and _is_generated(cls):
         names = _fields[cls] = list(cls.__dataclass_fields__)

@@ -119,24 +119,24 @@ def absent() -> list[Any]: ...
 @overload
 def absent(kind: type[bytes], /) -> bytes: ...
 def absent(kind: type = list, /) -> object:
-    """An empty vector that is left out of the buffer while it stays empty. Pass `bytes` for a bytes field."""
+    """Make an empty vector that is left out of the buffer while it is empty. Pass `bytes` for bytes."""
     return AbsentBytes() if kind is bytes else AbsentList()
 
 
 def is_absent(value: object) -> bool:
-    """Whether the value of a string, vector, table or union field is one that its buffer does not store."""
+    """Tell whether the value of a string, vector, table or union field is not stored in its buffer."""
     if isinstance(value, Absent):
         return isinstance(value, str) or len(value) == 0  # type: ignore[arg-type]
     return value is None
 
 
 def keep_order(items: Iterable[_T]) -> list[_T]:
-    """A list of keyed tables or structs that is written in this order, not sorted by key."""
+    """Return a list of keyed tables or structs that is written in this order, not sorted by key."""
     return UnsortedList(items)
 
 
 def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int = 0) -> type:
-    """The subclass of a table class that has these marks, besides those that `cls` has."""
+    """Return the subclass of a table class that has these marks, besides those that `cls` has."""
     if issubclass(cls, Incomplete):
         unknown_fields = unknown_fields or cls.__unknown_fields__
         trailing_bytes = trailing_bytes or cls.__trailing_bytes__
@@ -159,10 +159,8 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
     for name in _COMPARISONS:
         own = getattr(plain, name)
         # The comparisons of `object` and of our base classes pay no heed to marks.
-        if (
-            own is not getattr(object, name)
-            and getattr(own, "__module__", "") != "pyschema.runtime.mirror.base"
-        ):
+        is_ours = getattr(own, "__module__", "") == "pyschema.runtime.mirror.base"
+        if own is not getattr(object, name) and not is_ours:
             body[name] = _ignoring_marks(getattr(operator, name))
     if not plain.__dictoffset__:
         return known.setdefault(marks, type(plain.__name__, (Incomplete, plain), body))
@@ -172,7 +170,7 @@ def marked_class(cls: type, *, unknown_fields: bool = False, trailing_bytes: int
 
 
 def _ignoring_marks(compare: Callable[[Any, Any], Any]) -> Callable[[object, object], Any]:
-    """A comparison that runs the class's own on unmarked copies, since that may ask for the exact class."""
+    """Wrap a class's comparison to run on unmarked copies, since it may ask for the exact class."""
     return lambda left, right: compare(_without_marks(left), _without_marks(right))
 
 
@@ -195,19 +193,19 @@ def mark(table: object, *, unknown_fields: bool = False, trailing_bytes: int = 0
 
 
 def unmarked(cls: type) -> Any:
-    """The mirror's own class for a marker or view class."""
+    """Return the mirror's own class for a marker or view class."""
     return vars(cls).get("__stands_for__", cls)
 
 
 @public_in("pyschema.pickles")
 def marked_blank(cls: type, unknown_fields: bool = True, trailing_bytes: int = 0) -> object:
-    """A table without values that has these marks, for pickle to fill."""
+    """Return a table without values that has these marks, for pickle to fill."""
     return object.__new__(marked_class(cls, unknown_fields=unknown_fields, trailing_bytes=trailing_bytes))
 
 
 @public_in("pyschema.pickles")
 def non_utf8_member(cls: type, text: str) -> object:
-    """A string that is not UTF-8, in a subclass of the class that a union has for its string member."""
+    """Put a string that is not UTF-8 into a subclass of the class of a union's string member."""
     known = _own_cache(cls, "__marked__")
     if not known:
         body = {"__slots__": (), "__reduce__": lambda self: (non_utf8_member, (cls, str(self)))}
@@ -217,7 +215,7 @@ def non_utf8_member(cls: type, text: str) -> object:
 
 @public_in("pyschema.pickles")
 def enum_member(cls: Any, number: int) -> object:
-    """The member of an enum that has this number. One that the schema does not list is made up."""
+    """Return the member of an enum that has this number. One that the schema does not list is made up."""
     member = cls._value2member_map_.get(number)
     known = _own_cache(cls, "__unlisted__")
     if member is not None or (member := known.get(number)) is not None:
@@ -235,7 +233,7 @@ def enum_member(cls: Any, number: int) -> object:
 
 
 def _own_cache(cls: type, name: str) -> dict[Any, Any]:
-    """A dict on a class, which its subclasses do not share."""
+    """Return a dict on a class, which its subclasses do not share."""
     if name not in vars(cls):
         setattr(cls, name, {})
     return vars(cls)[name]  # type: ignore[no-any-return]

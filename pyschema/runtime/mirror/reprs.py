@@ -17,7 +17,7 @@ _LONGEST_TEXT = 1000
 _SHOWN_OF_LONGER_TEXT = 64
 _MOST_RECORDS = 2000
 _DEEPEST = 32
-"""Past either of these, a table or struct shows only its name."""
+"""Past either of these limits, a table or struct shows only its name."""
 
 
 class _Progress(threading.local):

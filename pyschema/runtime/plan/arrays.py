@@ -1,4 +1,4 @@
-"""Vectors as numpy arrays."""
+"""These functions convert between vectors and numpy arrays, without wrapping a value."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ new_array = np.array
 
 
 def as_bools(raw: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """The same memory, unless a byte is neither 0 nor 1: then a copy, in which it is 1."""
+    """View bytes as bools. If a byte is neither 0 nor 1, the result is a copy in which it is 1."""
     if raw.max(initial=0) <= 1:
         return raw.view(np.bool_)
     copy: NDArray[np.bool_] = raw != 0
@@ -54,7 +54,7 @@ def as_array(value: Any) -> NDArray[Any]:
 
 
 def pack_array(scalar: Scalar, array: NDArray[Any], is_bytes_field: bool) -> bytes | memoryview:
-    """The bytes of an array's values as `scalar`. Values that do not fit are refused, never wrapped."""
+    """Pack an array's values as `scalar`. Values that do not fit are refused, never wrapped."""
     hint = "; for its raw bytes, pass array.tobytes()" if scalar is Scalar.UINT8 else ""
     if array.ndim != 1:
         raise EncodeError(f"expected a 1-dimensional array, found one of shape {array.shape}{hint}")

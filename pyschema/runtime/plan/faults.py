@@ -22,7 +22,7 @@ class TooDeep(EncodeError):
 
 
 def final_error(error: Exception, root: str, depth: int) -> EncodeError:
-    """What to raise for an `EncodeError` or `RecursionError` that has come all the way up to the root."""
+    """Choose what to raise for an `EncodeError` or `RecursionError` that has come up to the root."""
     if not isinstance(error, EncodeError):
         return EncodeError(f"{RECURSION}, or form a cycle", root)
     if not isinstance(error, TooDeep):

@@ -18,14 +18,14 @@ from pyschema.runtime.plan.vectors import FixedArray, Vector
 
 
 def key_field(element: Kind) -> Field | None:
-    """What a vector of these elements is ordered by."""
+    """Return the field by which a vector of these elements is ordered, if there is one."""
     if isinstance(element, TablePlan):
         return element.resolved().key
     return element.key if isinstance(element, StructPlan) else None
 
 
 def comparable(held: Kind, key: Any) -> Any:
-    """A key in a form that Python orders as flatc orders what is stored."""
+    """Return a key in a form that Python orders as flatc orders what is stored."""
     kind = cast(AnyKind, held)
     if isinstance(kind, Text):
         if not isinstance(key, str) or key.isascii():
@@ -60,7 +60,7 @@ def key_of(field: Field, item: object) -> Any:
 
 
 def sorted_indices(field: Field, items: list[object]) -> list[int] | None:
-    """The indices of valid elements in the order of their keys, or None if they are in that order."""
+    """Return the indices of valid elements in the order of their keys, or None if they are in that order."""
     keys = [key_of(field, item) for item in items]
     for index in range(1, len(keys)):
         if keys[index] < keys[index - 1]:

@@ -51,7 +51,7 @@ class Lazy:
         raise NotImplementedError
 
     def whole(self, skips_bulk: bool = False) -> object:
-        """What `from_bytes` would have given for it, within budgets of its own."""
+        """Read all of this part as `from_bytes` would have, within budgets of its own."""
         buffer = self.buffer.part(self.buffer.start, self.buffer.end, False)
         buffer.skips_bulk = skips_bulk
         try:

@@ -21,5 +21,5 @@ AnyKind: TypeAlias = TablePlan | Text | AnyVector | UnionPlan | AnyNumber | Stru
 
 
 def exact(kind: Kind) -> AnyKind:
-    """The same kind, typed as one of those that there are."""
+    """Return the same kind, typed as the union of all kinds."""
     return cast(AnyKind, kind)

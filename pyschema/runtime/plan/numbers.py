@@ -45,7 +45,7 @@ class Number(Kind):
 
     @abstractmethod
     def is_stored_as(self, value: object, default: object) -> bool:
-        """Whether a value would be stored just as this default is, so that a table can leave it out."""
+        """Tell whether a value would be stored just as this default is, so that a table can leave it out."""
 
 
 @final
@@ -79,7 +79,7 @@ class Integer(Number):
         return self.low <= number <= self.high
 
     def holds_as_it_is(self, value: object) -> bool:
-        """Whether a value is a plain int, rather than a bool or an enum's member, and fits."""
+        """Tell whether a value is a plain int, rather than a bool or an enum's member, and fits."""
         is_plain = type(value) is int
         return is_plain and isinstance(value, int) and self.holds(value)
 
@@ -90,7 +90,7 @@ class Integer(Number):
         return True
 
     def check(self, value: object, expected: str | type) -> int:
-        """The value as an integer within this type's range."""
+        """Return the value as an integer within this type's range."""
         number = value if isinstance(value, int) else _as_index(value, expected)
         if not self.holds(number):
             raise _out_of_range(number, self.scalar)
@@ -193,7 +193,7 @@ class Enumeration(Number):
         self.declaration: Final = declaration
         self.integer: Final = Integer(declaration.underlying)
         self.members: Final = members
-        """By number."""
+        """The enum's members, by their numbers."""
         self.listed: Final[list[object]] = [members.get(number) for number in range(_LISTED_MEMBERS)]
         """The members that have small numbers, where an index finds them sooner than a key."""
         self.numbers: Final[dict[str, int]] = {member.name: member.value for member in declaration.members}
@@ -210,11 +210,11 @@ class Enumeration(Number):
     def check(self, value: object) -> int:
         """Take a member, or any number of the underlying type, but no member that means something else."""
         if type(value) is not self.cls and type(value) is not int:
-            self._check_stranger(value)
+            self._check_other_class(value)
         return self.integer.check(value, self.cls)
 
-    def _check_stranger(self, value: object) -> None:
-        """Two mirrors of one schema's enum have the same name, and are taken for each other."""
+    def _check_other_class(self, value: object) -> None:
+        """Refuse another enum's member that means something else. Two mirrors of one enum may be mixed."""
         if hasattr(type(value), "__wire__") and type(value).__name__ != self.cls.__name__:
             raise faults.wrong_type(self.cls, value)
         if not isinstance(value, enum.Enum) or not isinstance(value, int):
@@ -235,7 +235,7 @@ class Enumeration(Number):
 
 
 def _as_index(value: Any, expected: str | type) -> int:
-    """The number of something that is not an int, such as one of numpy's integers or bools."""
+    """Return the number of something that is not an int, such as one of numpy's integers or bools."""
     _refuse_masked(value)
     if getattr(getattr(value, "dtype", None), "kind", "") == "b" and not value.ndim:
         return 1 if value else 0

@@ -1,11 +1,11 @@
-"""Classes and their declarations -> plans."""
+"""The planner turns a mirror's classes and their declarations into plans."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, assert_never
 
 from pyschema import model
 from pyschema.model import Scalar
@@ -33,7 +33,7 @@ _NUMBERS: dict[Scalar, AnyNumber] = {
 
 
 def plan_of(cls: type) -> Kind:
-    """The plan of a mirror's table, struct, enum or union tags, or of a subclass."""
+    """Return the plan of a mirror's table, struct, enum or union tags, or of a subclass."""
     plan: Kind | None = vars(cls).get("__plan__")
     if plan is None:
         plan = plan_of(unmarked(cls)) if unmarked(cls) is not cls else _plan_mirror_class(cls)
@@ -42,14 +42,14 @@ def plan_of(cls: type) -> Kind:
 
 
 def writing_plan(cls: type) -> Kind:
-    """The plan to write an instance of `cls` with, unless it is a subclass whose own fields would be lost."""
+    """Return the plan for writing a `cls`, unless it is a subclass whose own fields would be lost."""
     refuse_added_fields(cls, declared_class(cls), cls.__name__)
     plan = cls.__writing_plan__ = plan_of(cls)  # type: ignore[attr-defined]
     return plan
 
 
 def record_plan(cls: type) -> RecordPlan:
-    """The plan of a table or struct, with its fields."""
+    """Return the plan of a table or struct, with its fields."""
     plan = plan_of(cls)
     assert isinstance(plan, RecordPlan)
     return plan.resolved() if isinstance(plan, TablePlan) else plan
@@ -80,7 +80,7 @@ def _case_of(member: model.Member, binding: Binding) -> Case:
 
 
 def _fields_of(cls: type) -> list[Field]:
-    """The fields of a table or struct, in the order of their ids."""
+    """Return the fields of a table or struct, in the order of their ids."""
     declaration, bindings = describe(cls)
     assert isinstance(declaration, model.Table | model.Struct)
     pairs = sorted(zip(declaration.fields, bindings, strict=True), key=lambda pair: pair[0].id)
@@ -91,10 +91,11 @@ def _fields_of(cls: type) -> list[Field]:
 
 
 def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is_none: bool = False) -> Field:
-    """One field. `named` is the kind of the table, struct, enum or union that it holds, if it holds one."""
+    """Plan one field. `named` is the kind of the table, struct, enum or union that it holds, if any."""
     element = _plain_kind(field) if named is None else exact(named)
     kind = _holder_kind(field, binding, element)
-    tag, union = None, kind if isinstance(kind, UnionPlan) else None
+    union = kind if isinstance(kind, UnionPlan) else None
+    tag = None
     if isinstance(element, UnionPlan):
         # The tags of a required vector are required too, since they are written whenever the values are.
         required = field.required and union is None
@@ -111,7 +112,10 @@ def _plain_kind(field: model.Field) -> AnyKind:
     element = model.element_of(field.type)
     if isinstance(element, Scalar):
         return _NUMBERS[element]
-    return Text(field.offset64, "shared" in field.attributes)
+    if isinstance(element, model.String):
+        return Text(field.offset64, "shared" in field.attributes)
+    assert not isinstance(element, model.Named)  # The caller has the kind of a named type.
+    assert_never(element)
 
 
 def _holder_kind(field: model.Field, binding: Binding, element: AnyKind) -> AnyKind:

@@ -19,7 +19,7 @@ _LARGEST_ALIGNMENT = 1 << 24
 
 
 def kinds_within(root: TablePlan) -> list[Kind]:
-    """The root, and the kinds of all its fields, elements and union members, and so on down."""
+    """Return the root, and the kinds of all its fields, elements and union members, and so on down."""
     found: list[Kind] = [root]
     seen = set(found)
     for kind in found:
@@ -43,7 +43,7 @@ def _parts_of(kind: AnyKind) -> list[Kind]:
 
 
 def widest_alignment(root: TablePlan) -> int:
-    """The alignment that suits any buffer with this root. It is at least 8."""
+    """Return the alignment that suits any buffer with this root. It is at least 8."""
     if not root.widest_alignment:
         kinds = kinds_within(root)
         wanted = [kind.content_alignment if isinstance(kind, Vector) else kind.alignment for kind in kinds]
@@ -52,7 +52,7 @@ def widest_alignment(root: TablePlan) -> int:
 
 
 def requested_alignments(root: TablePlan, force_align: object) -> dict[Kind, int]:
-    """The alignment of each vector that the `force_align` argument of `to_bytes` covers."""
+    """Return the alignment of each vector that the `force_align` argument of `to_bytes` covers."""
     tables = [kind for kind in kinds_within(root) if isinstance(kind, TablePlan)]
     vectors = [(table, field) for table in tables for field in table.fields if isinstance(field.kind, Vector)]
     if not isinstance(force_align, Mapping):

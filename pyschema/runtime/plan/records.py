@@ -1,4 +1,4 @@
-"""Tables and structs, and their fields."""
+"""The plan of a table or struct lists its fields, and each field knows where and when it is stored."""
 
 from __future__ import annotations
 
@@ -67,9 +67,9 @@ class Field:
         self.path_name: Final = self.name.removesuffix(TAG_SUFFIX) if is_tag else self.name
         self.is_required = declaration.required and not declaration.deprecated
         self.entry: i64 = 4 + 2 * declaration.id
-        """Its place in a vtable."""
+        """Where a vtable has the field's offset."""
         self.offset: i64 = declaration.offset
-        """Its place in a struct."""
+        """Where the field lies in its struct."""
         # Four bytes is enough for wider values: some writers give no more, and a cut-off size prefix takes
         # the rest away.
         self.misaligned_bits: i64 = min(int(kind.alignment), 4) - 1
@@ -81,13 +81,8 @@ class Field:
         )
         self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
-        target = (
-            kind.root
-            if isinstance(kind, NestedBuffer)
-            else kind.element
-            if isinstance(kind, Vector)
-            else kind
-        )
+        element = kind.element if isinstance(kind, Vector) else kind
+        target = kind.root if isinstance(kind, NestedBuffer) else element
         self.is_leaf = target.is_inline or isinstance(target, Text)
         """Whether it can hold no table and no union."""
         self.getter: Callable[[object], object] | None = None
@@ -108,7 +103,7 @@ class Field:
         return self.default if make is None else make()
 
     def locate(self, buffer: Buffer, table: i64, vtable: i64, vtable_size: i64) -> i64:
-        """Where a table stores this field, or 0 if it does not."""
+        """Find where a table stores this field, or 0 if it does not."""
         offset: i64 = buffer.uint16(vtable + self.entry) if self.entry < vtable_size else 0
         if not offset:
             if self.is_required:
@@ -120,14 +115,14 @@ class Field:
         return table + offset
 
     def leaves_out(self, value: object) -> bool:
-        """Whether a buffer stores nothing for this value. Unlike JSON, it leaves out a number's default."""
+        """Tell whether a buffer leaves this value out. Unlike JSON, it does so with a number's default."""
         kind = self.kind
         if self.has_number_default and isinstance(kind, Number):
             return value is self.default or kind.is_stored_as(value, self.default)
         return self.omits(value)
 
     def omits(self, value: object) -> bool:
-        """Whether this value stands for an absent field."""
+        """Tell whether this value stands for an absent field."""
         if value is None:
             if self.is_required:
                 raise EncodeError(faults.MISSING)
@@ -165,17 +160,17 @@ class RecordPlan(Kind):
         self.schema_name: Final = schema_name
         self.new_arguments: Final[tuple[object, ...]] = (cls,)
         self.fields: Final[list[Field]] = []
-        """In the order of their ids."""
+        """The fields are in the order of their ids."""
         self.key: Field | None = None
         self.added: Final[list[Any]] = []
         """The dataclass fields that a user's subclass adds to the schema's."""
         self.bound_types: dict[str, Kind] | None = None
         """For a bound class, the plans of its schema by qualified name. A mirror's are in its module."""
         self.view_classes: Final[list[tuple[object, ...]]] = [(), ()]
-        """The class of its views, alone in a tuple once it is made; then that for one with unknown fields."""
+        """The classes of its views without and with unknown fields, each in a tuple once it is made."""
 
     def new(self) -> object:
-        """An instance without the schema's values, made without running `__init__`."""
+        """Make an instance without the schema's values, and without running `__init__`."""
         record = _NEW(*self.new_arguments)
         return self.with_added_defaults(record) if self.added else record
 
@@ -196,7 +191,7 @@ class RecordPlan(Kind):
         return materialize(value) if isinstance(value, RecordView) else value
 
     def set_fields(self, fields: list[Field]) -> i64:
-        """Returns roughly the memory that one decoded value takes, without what its offsets lead to."""
+        """Take the fields. Returns roughly the memory of one value, without what its offsets lead to."""
         cost: i64 = OBJECT_COST
         for field in fields:
             self.fields.append(field)
@@ -234,7 +229,7 @@ class StructPlan(RecordPlan):
 
 @final
 class TablePlan(RecordPlan):
-    """Its fields are worked out at first use, so that a program pays only for the tables that it meets."""
+    """A table's fields are planned at first use, so that a program pays only for the tables that it meets."""
 
     def __init__(
         self,
@@ -251,7 +246,7 @@ class TablePlan(RecordPlan):
         self.is_resolved = False
         self.table_cost: i64 = 0
         self.vtable_size: i64 = 4
-        """Of a vtable that lists every field."""
+        """The size of a vtable that lists every field."""
         self.packing_order: Final[list[Field]] = []
         """The fields and tags, widest first, which leaves no gaps."""
         self.offset_fields: Final[list[Field]] = []
@@ -260,7 +255,7 @@ class TablePlan(RecordPlan):
         self.vtable_seed: Final = id(self) >> 4 & 0xFFFF
         """Spreads different tables' vtables over a writer's cache."""
         self.widest_alignment: i64 = 0
-        """Of anything that a buffer with this root can hold; 0 until it is asked for."""
+        """The widest alignment of anything in a buffer with this root, or 0 until it is asked for."""
 
     def resolved(self) -> TablePlan:
         if not self.is_resolved:

@@ -1,4 +1,4 @@
-"""Strings."""
+"""`Text` is the kind of a string, which is stored as UTF-8 behind an offset."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Text(Kind):
 
 
 def as_utf8(value: object) -> bytes:
-    """The bytes that a string is stored as."""
+    """Return the bytes that a string is stored as."""
     if not isinstance(value, str):
         raise faults.wrong_type("a str", value)
     try:
@@ -39,5 +39,5 @@ def as_utf8(value: object) -> bytes:
 
 
 def is_non_utf8(text: str) -> bool:
-    """Whether a string with surrogates was read with `allow_non_utf8`, rather than put there by mistake."""
+    """Tell whether a string with surrogates was read with `allow_non_utf8`, and is no mistake."""
     return isinstance(text, NonUtf8Str)

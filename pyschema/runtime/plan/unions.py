@@ -1,4 +1,4 @@
-"""Unions: which tag goes with which class."""
+"""A union's plan knows which tag goes with which class."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Case:
         """Verifiers let a table or string be missing behind its tag, but not a struct."""
 
     def make_text(self, text: str) -> object:
-        """A string member in the class of its tag."""
+        """Return a string member in the class of its tag."""
         if self.cls is str:
             return text
         return non_utf8_member(self.cls, text) if is_non_utf8(text) else self.cls(text)
@@ -56,7 +56,7 @@ class UnionPlan(Kind):
         return self.listed[tag] if 0 <= tag < _LISTED_TAGS else self.by_tag.get(tag)
 
     def case_of_value(self, value: object) -> Case | None:
-        """The member that a value is stored as, or None for `None`, `TagOnly` and `UnknownMember`."""
+        """Return the member that a value is stored as, or None for `None`, `TagOnly` and `UnknownMember`."""
         cls = type(value)
         case = self.by_class.get(cls)
         if case is not None or value is None or cls is TagOnly or cls is UnknownMember:
@@ -67,7 +67,7 @@ class UnionPlan(Kind):
         raise faults.wrong_member([case.cls for case in self.cases], cls)
 
     def case_without_value(self, value: TagOnly, is_single: bool, is_required: bool) -> Case:
-        """The member of a `TagOnly` that can be written."""
+        """Return the member of a `TagOnly` that can be written."""
         case = self.by_tag.get(value.tag)
         if case is None or not case.may_lack_value or not is_single:
             raise faults.wrong_member([case.cls for case in self.cases], TagOnly)

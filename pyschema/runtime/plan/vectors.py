@@ -43,7 +43,7 @@ class Vector(Kind):
         self.is_flexbuffer = field.flexbuffer
         self.holds_buffer = field.flexbuffer or field.nested is not None
         self.empty_alignment: i64 = max(self.length_size, element.alignment)
-        """Of the first element if there were one. JavaScript's typed arrays insist on it."""
+        """The alignment of an empty vector's content, on which JavaScript's typed arrays insist."""
         self.content_alignment: i64 = max(
             int(self.empty_alignment),
             field.force_align or 1,
@@ -53,7 +53,7 @@ class Vector(Kind):
         )
 
     def locate(self, buffer: Buffer, place: i64) -> tuple[i64, i64]:
-        """The position of the first element, and the length."""
+        """Return the position of the first element, and the length."""
         start, count = buffer.vector(place, self.is_far, self.length_size, self.element.size)
         if start + count * self.element.size == buffer.reach:
             buffer.last_vector = start, buffer.reach
@@ -69,7 +69,7 @@ class Vector(Kind):
 
 @final
 class ListVector(Vector):
-    """Held as a list."""
+    """A vector that Python holds as a list."""
 
 
 @final
@@ -87,7 +87,7 @@ class ArrayVector(Vector):
         self.array_class: Final[object] = arrays.ndarray
 
     def ready_bytes(self, value: Any) -> bytes | None:
-        """The bytes of a plain array that needs no converting, and is quicker to copy than to view."""
+        """Return the bytes of a plain array that needs no converting, and is quicker to copy than to view."""
         if type(value) is not self.array_class or value.dtype is not self.dtype or value.ndim != 1:
             return None
         data: bytes | None = value.tobytes() if len(value) * self.element.size < _SHORT_ARRAY_BYTES else None
@@ -143,7 +143,7 @@ def store_run(out: BytesWriter, element: Kind, items: list[object]) -> None:
 
 
 def as_list(value: Any, expected: str) -> list[object]:
-    """The elements of a vector or fixed array. Text, sets, iterators and data frames are refused."""
+    """List the elements of a vector or fixed array. Text, sets, iterators and data frames are refused."""
     if isinstance(value, list):
         return value
     if isinstance(value, Lazy):
@@ -158,7 +158,7 @@ def as_list(value: Any, expected: str) -> list[object]:
 
 
 def pack_numbers(element: Kind, value: object, is_bytes_field: bool) -> bytes | memoryview:
-    """Any sequence or array of numbers, or of structs of them, as it is stored, converted by value."""
+    """Pack any sequence or array of numbers, or of structs of them, as it is stored, converting by value."""
     if not isinstance(value, list) and isinstance(element, Number):
         if element.code == "B" or element.code == "b":
             if isinstance(value, bytes):

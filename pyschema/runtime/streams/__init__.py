@@ -1,1 +1,1 @@
-"""Size-prefixed buffers one after another, from memory, files, sockets and asyncio."""
+"""This package reads size-prefixed buffers one after another, from memory, files, sockets and asyncio."""

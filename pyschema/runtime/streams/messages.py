@@ -1,4 +1,4 @@
-"""Size-prefixed buffers one after another, and telling their roots apart by file identifier."""
+"""A stream is cut into its size-prefixed messages here, whose roots are told apart by file identifier."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _ONLY_ONE: Final = "; one buffer with other data after it is read with from_byte
 
 
 def root_of(buffer: Buffer, roots: list[TablePlan], size_prefixed: bool) -> TablePlan:
-    """The root whose identifier the buffer has."""
+    """Return the root whose identifier the buffer has."""
     place = buffer.start + (8 if size_prefixed else 4)
     if buffer.end - place < 4:
         raise DecodeError(f"{buffer.end - buffer.start} bytes are too few for a FlatBuffer", "", buffer.start)
@@ -69,11 +69,12 @@ class Messages:
         """If this is set, it is handed each message, and no value is made."""
         self.count: i64 = 0
         self.position: i64 = 0
-        """Of the next message in the stream."""
+        """Where the next message starts in the stream."""
         self.pieces: Final[list[bytes]] = []
         self.arrived: i64 = 0
+        """How many bytes of the next message are in `pieces`."""
         self.size: i64 = 0
-        """What has arrived of the next message, and the size that it states, or 0 while that is not known."""
+        """The size that the next message states, or 0 while that is not known."""
         self.breakage: tuple[str, int] | None = None
         """Why and where a frame was broken. No later message can be found, so each further step raises."""
 
@@ -87,13 +88,13 @@ class Messages:
             raise DecodeError(self.breakage[0], "", self.breakage[1])
 
     def size_at(self, memory: Any, start: i64) -> i64:
-        """The size that a message's prefix states."""
+        """Return the size that a message's prefix states."""
         left: i64 = len(memory) - start
         if left < PREFIX_SIZE:
             raise self.fault(f"is cut off: the stream ends after {left} of the 4 bytes of its size prefix")
-        return (
-            int(read_u32_le(memory, start)) if isinstance(memory, bytes) else _UNPACK_PREFIX(memory, start)[0]
-        )
+        if isinstance(memory, bytes):
+            return int(read_u32_le(memory, start))
+        return _UNPACK_PREFIX(memory, start)[0]  # type: ignore[no-any-return]
 
     def checked(self, size: i64) -> i64:
         if size < _SMALLEST_MESSAGE:
@@ -144,7 +145,7 @@ class Messages:
         return read_buffer(buffer, root, True, self.check_identifier)
 
     def _covers_messages(self, frame: Buffer, value: object) -> bool:
-        """Whether the bytes that follow a message's value in its frame are sound messages themselves."""
+        """Tell whether the bytes that follow a message's value in its frame are sound messages themselves."""
         if not isinstance(value, Incomplete) or value.__trailing_bytes__ <= 0:
             return False
         start: i64 = frame.end - value.__trailing_bytes__
@@ -160,7 +161,7 @@ class Messages:
         return True
 
     def wanted(self) -> int:
-        """How many bytes to ask the source for. It is never more than the next message lacks."""
+        """Say how many bytes to ask the source for. It is never more than the next message lacks."""
         self.refuse_if_broken()
         return min(PREFIX_SIZE + self.size - self.arrived, PIECE_SIZE)
 
@@ -184,7 +185,7 @@ class Messages:
         return self.read(Buffer(data, None, 0, len(data), self.limits, False))
 
     def next_from(self, read: Callable[[int], bytes | None]) -> object:
-        """The next message of a file. Raises `StopIteration` at the end."""
+        """Read the next message of a file. Raises `StopIteration` at the end."""
         while (value := self.take(read(self.wanted()))) is MORE:
             pass
         if value is END:
@@ -192,7 +193,7 @@ class Messages:
         return value
 
     def next_in(self, data: Any) -> object:
-        """The next message in memory. That may change, grow or be closed later, so nothing of it is kept."""
+        """Read the next message in memory, which may change, grow or be closed later and so is not kept."""
         self.refuse_if_broken()
         cls = type(data)
         memory = data if cls is bytes or cls is bytearray or cls is mmap else _as_bytes(data)
@@ -240,7 +241,7 @@ class FromPieces:
         self.read: Final = read
         self.piece = b""
         self.start: i64 = 0
-        """Of the bytes of the piece that no message has taken yet."""
+        """Where the bytes of the piece start that no message has taken yet."""
 
     def __iter__(self) -> FromPieces:
         return self

@@ -1,4 +1,4 @@
-"""The functions that look at whole buffers: streams of them, their identifiers, and where one ends."""
+"""These functions read a stream of buffers from any source, and tell a buffer's root and its end."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _Root = TypeVar("_Root", bound=Table)
 
 DEFAULT_MAX_SIZE = 256 << 20
-"""Of a message that arrives through a file or socket, where nothing else shows that a length is absurd."""
+"""The longest message from a file or socket, where nothing else shows that a length is absurd."""
 
 
 class Readable(Protocol):
@@ -46,13 +46,14 @@ class RootsError(Error, TypeError):
 
 
 def file_identifier(root: type[Table]) -> bytes | None:
-    """The four bytes that mark the buffers of a schema's root_type, or None if it has none."""
+    """Return the four bytes that mark the buffers of a schema's root_type, or None if it has none."""
     return _plan(root).identifier or None
 
 
 def identify(buffer: Buffer, *roots: type[_Root], size_prefixed: bool = False) -> type[_Root]:
-    """The one of `roots` whose file identifier a buffer has. Raises `DecodeError` if there is none."""
-    plans, opened = _distinct_plans(roots), open_buffer(buffer, None, True)
+    """Return the one of `roots` whose file identifier a buffer has, or raise `DecodeError`."""
+    plans = _distinct_plans(roots)
+    opened = open_buffer(buffer, None, True)
     try:
         return roots[plans.index(stream.root_of(opened, plans, bool(size_prefixed)))]
     finally:
@@ -73,9 +74,8 @@ def buffer_end(
     """
     opened = open_buffer(buffer, limits, False)
     opened.skips_bulk = opened.allows_non_utf8 = True
-    count, is_in_doubt = bytes_after(
-        read_buffer(opened, _plan(root), bool(size_prefixed), bool(check_identifier))
-    )
+    value = read_buffer(opened, _plan(root), bool(size_prefixed), bool(check_identifier))
+    count, is_in_doubt = bytes_after(value)
     opened.release()
     if is_in_doubt:
         reason = (
@@ -116,12 +116,12 @@ def read_stream(
 
 
 def is_stream(source: object) -> bool:
-    """Whether something that can be iterated is one source of bytes, rather than a series of buffers."""
+    """Tell whether something that can be iterated is one source of bytes, rather than a series of buffers."""
     return isinstance(source, str | os.PathLike) or hasattr(source, "read") or _is_memory(source)
 
 
 def read_ahead(source: Any, messages: stream.Messages, max_size: int | None) -> Iterator[object]:
-    """What `messages` makes of each buffer of a source that `read_stream` takes, which is read to its end."""
+    """Hand each buffer of a source to `messages`. The source is read ahead, so its position means nothing."""
     is_memory = _is_memory(source)
     messages.max_size = allowed_amount(max_size or None, MAX_BUFFER_SIZE if is_memory else DEFAULT_MAX_SIZE)
     if not is_memory or isinstance(source, mmap):
@@ -132,16 +132,14 @@ def read_ahead(source: Any, messages: stream.Messages, max_size: int | None) -> 
 
 
 def read_whole(source: Any, max_size: int | None) -> object:
-    """All the bytes of a source that `read_stream` takes."""
+    """Return all the bytes of a source that `read_stream` takes."""
     if isinstance(source, str | os.PathLike):
         return map_file(source)
     if _is_memory(source):
         return source
-    read, longest, data = (
-        _read_function(source),
-        allowed_amount(max_size or None, DEFAULT_MAX_SIZE),
-        bytearray(),
-    )
+    read = _read_function(source)
+    longest = allowed_amount(max_size or None, DEFAULT_MAX_SIZE)
+    data = bytearray()
     while piece := read(stream.PIECE_SIZE):
         data += piece
         if len(data) > longest:
@@ -202,7 +200,7 @@ def aread_stream(
     allow_non_utf8: bool = False,
     limits: Limits | None = None,
 ) -> AsyncIterator[_Root]:
-    """`read_stream` for an `asyncio.StreamReader`."""
+    """Read size-prefixed buffers from an `asyncio.StreamReader`, as `read_stream` does from a file."""
     if isinstance(reader, io.IOBase | mmap) or not hasattr(reader, "read"):
         raise TypeError(
             f"expected an asyncio reader, found {type(reader).__name__}; use read_stream for that"

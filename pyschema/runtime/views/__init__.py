@@ -1,4 +1,4 @@
-"""Reading a buffer one field at a time, and editing it in place."""
+"""A view reads a buffer one field at a time, and can edit it in place."""
 
 from pyschema.support.pickling import former_names
 

@@ -73,7 +73,7 @@ class CheckedArray(np.ndarray[Any, Any]):
         self[...] = value
 
     def _update(self, operation: Callable[[Any, Any], Any], other: Any) -> Any:
-        """Arithmetic in place, worked out in a type that cannot wrap, and then assigned."""
+        """Do arithmetic in place, by working it out in a type that cannot wrap and then assigning it."""
         is_slice = self.refusal == _SLICE
         if (self.stands_for_list or is_slice) and operation is operator.add and isinstance(other, Sequence):
             raise EncodeError("a length cannot change in place; to add to each element, add a numpy array")
@@ -100,7 +100,7 @@ def absent_array(code: str) -> CheckedArray:
 def checked_array(
     raw: NDArray[np.uint8], loan: Any, code: str, stands_for_list: bool, refusal: str
 ) -> CheckedArray:
-    """These bytes as numbers. They are read-only if there is a refusal."""
+    """Make an array of numbers over these bytes. It is read-only if there is a refusal."""
     array = (arrays.as_bools(raw) if code == "?" else raw.view(code)).view(CheckedArray)
     array.loan, array.stands_for_list = loan, stands_for_list
     loan.parts[id(array)] = array

@@ -68,7 +68,7 @@ class Loan:
     """The memory of a struct or vector, which all views of that part read."""
 
     def __init__(self, memory: memoryview, kind: Kind, refusal: str) -> None:
-        self.key = *_key(memory), kind
+        self.key = *_address_and_size(memory), kind
         self.buffer = open_buffer(memory, None, True)
         self.refusal = refusal
         """Why the part cannot change; empty if it can."""
@@ -90,7 +90,7 @@ _raw_arrays: WeakValueDictionary[tuple[int, int], Any] = WeakValueDictionary()
 """Each lives as long as any array or memoryview that was made from it."""
 
 
-def _key(memory: memoryview) -> tuple[int, int]:
+def _address_and_size(memory: memoryview) -> tuple[int, int]:
     return ctypes.addressof(ctypes.c_char.from_buffer(memory)) if memory else 0, len(memory)
 
 
@@ -103,16 +103,17 @@ def lend(memory: memoryview, kind: Kind, holder: Loan | None, refusal: str) -> L
 
 
 def lend_numbers(memory: memoryview, kind: Vector, refusal: str) -> object:
-    """A vector of numbers as an array, or as a memoryview if it is a `bytes` field."""
+    """Hand out a vector of numbers as an array, or as a memoryview if it is a `bytes` field."""
     raw = arrays.frombuffer(memory, "B")
     if memory:
-        raw = _raw_arrays.setdefault(_key(memory), raw)
+        raw = _raw_arrays.setdefault(_address_and_size(memory), raw)
     if kind.is_flexbuffer:
         refusal = "a FlexBuffer can only be assigned whole"
     if isinstance(kind, BytesVector):
         return raw.data.toreadonly() if refusal else raw.data
     assert isinstance(kind.element, Number)
-    loan, is_list = lend(memory, kind, None, refusal), not isinstance(kind, ArrayVector)
+    loan = lend(memory, kind, None, refusal)
+    is_list = not isinstance(kind, ArrayVector)
     return checked_arrays.checked_array(raw, loan, kind.element.code, is_list, refusal)
 
 
@@ -122,7 +123,7 @@ def _replace(memory: memoryview, kind: Kind, data: bytes | memoryview, value: ob
     Raw memory cannot be left with the old value, so it stops the edit.
     """
     if not isinstance(kind, Number) and memory:
-        key, is_same = _key(memory), memory == data
+        key, is_same = _address_and_size(memory), memory == data
         loan = _loans.get((*key, kind))
         if loan is not None and not (is_same and loan is _loan_of(value)):
             loan.recall(_REPLACED)
@@ -189,7 +190,7 @@ def _check_length(stored: int, given: int) -> None:
 
 
 def reads_as(part: Any, value: Any) -> bool:
-    """Whether a part of a view is this value already, so that assigning it has nothing to change."""
+    """Tell whether a part of a view is this value already, so that assigning it has nothing to change."""
     part, value = materialize(part), materialize(value)
     if is_dataclass(part):
         return unmarked(type(part)) is unmarked(type(value)) and all(

@@ -1,4 +1,4 @@
-"""Lazy access to a buffer. Each table, string and vector is verified when it is reached."""
+"""The parts of a view read a buffer lazily. Each table, string and vector is verified when it is reached."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class RecordState(_Part):
         super().__init__(buffer, holder, step)
         self.plan: Final = plan
         self.place = place
-        """Of the offset that leads to a table; of a struct itself."""
+        """Where the offset to a table lies, or where a struct itself does."""
         self.depth = depth
         self.vtable: i64 = 0
         self.vtable_size: i64 = 0
@@ -124,7 +124,7 @@ class RecordState(_Part):
         return decode.read_table(buffer, plan, self.place, self.depth)
 
     def value_class(self) -> type:
-        """The class that `whole` would give. Only reading all of a buffer shows whether data follows it."""
+        """Return the class that `whole` would give. Only reading a root whole shows if data follows it."""
         if self.is_root():
             return type(self.whole(True))
         cls = self.plan.cls
@@ -249,7 +249,7 @@ class VectorView(_Part):
     ) -> None:
         super().__init__(buffer, holder, step)
         self.kind: Final = kind
-        """A vector; or, in a writable view of a struct, a fixed array."""
+        """This is a vector's kind, or that of a fixed array in a writable view of a struct."""
         self.element: Final = element
         self.tags: i64 = 0
         """The position of the first tag, in a vector of unions."""
@@ -335,7 +335,7 @@ Sequence.register(VectorView)
 
 
 def _open(holder: _Part, step: object, held: Kind, tag_place: i64, place: i64, depth: i64) -> object:
-    """One table, string, union or inline value. Structs are copies, unless the view is writable."""
+    """Open one table, string, union or inline value. Structs are copies, unless the view is writable."""
     buffer = holder.buffer
     if held.is_inline and not buffer.is_writable():
         return held.load(buffer, place)

@@ -26,7 +26,7 @@ NOT_STORED = (
 
 @public_in("pyschema")
 def materialize(part: _T) -> _T:
-    """Any part of a view as the dataclass, list or bytes that `from_bytes` would have given for it.
+    """Turn any part of a view into the dataclass, list or bytes that `from_bytes` would have given for it.
 
     A numpy array becomes a list, whatever the form of its field.
     """
@@ -43,7 +43,7 @@ def materialize(part: _T) -> _T:
 
 
 def is_stored(view: object, name: str) -> bool:
-    """Whether the buffer has this field of a view's table. One that it lacks reads as its default."""
+    """Tell whether the buffer has this field of a view's table. One that it lacks reads as its default."""
     if not isinstance(view, RecordView):
         raise TypeError(f"only a view knows what its buffer stores, and this {type(view).__name__} is none")
     return bool(view.__state__.is_stored(str(name)))
@@ -73,7 +73,7 @@ REPLACED_VIEW = _Replaceable.__dataclass_fields__
 
 
 class RecordView:
-    """Whatever needs the whole table works on a materialized copy."""
+    """The base of a table's or struct's view. Whatever needs all fields works on a materialized copy."""
 
     __slots__ = ()
     __state__: Any
@@ -89,7 +89,8 @@ class RecordView:
         """Makes `dataclasses.replace` give an ordinary table, with the marks that reading would give it."""
         table: Any = object.__new__(unmarked(cls) if __view__ is None else __view__.__state__.value_class())
         arrays = () if __view__ is None else __view__.__state__.array_fields()
-        table.__init__(**{name: it if name in arrays else materialize(it) for name, it in fields.items()})
+        values = {name: part if name in arrays else materialize(part) for name, part in fields.items()}
+        table.__init__(**values)
         return table
 
     def __setattr__(self, name: str, value: object) -> None:

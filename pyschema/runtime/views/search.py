@@ -1,4 +1,4 @@
-"""Finding a table or struct by its key."""
+"""`lookup` finds a table or struct in a vector by its key."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _T = TypeVar("_T")
 
 
 def lookup(items: Sequence[_T], key: object) -> _T | None:
-    """The element of a keyed vector, from a view or a dataclass, that has this key; None if there is none.
+    """Return the element of a view's or dataclass's keyed vector that has this key, or None.
 
     The search is binary. Since nothing guarantees the order, a miss is confirmed by reading every key: each
     time where they can change, and once for a sorted vector of a view of read-only memory.
@@ -41,13 +41,13 @@ def lookup(items: Sequence[_T], key: object) -> _T | None:
     if start in known_sorted:
         return None
     every_key = list(map(key_of, items))
-    if all(a <= b for a, b in pairwise(every_key)):
+    if all(earlier <= later for earlier, later in pairwise(every_key)):
         known_sorted.add(start)
     return items[every_key.index(wanted)] if wanted in every_key else None
 
 
 def _sorted_vectors(items: object) -> tuple[int, set[int]]:
-    """Where a view's vector starts, and the starts of its buffer's vectors that are known to be in order."""
+    """Return where a view's vector starts, and the starts of its buffer's vectors known to be sorted."""
     if not isinstance(items, VectorView) or not memoryview(items.buffer.memory(0, 0).obj).readonly:
         return 0, set()
     if items.buffer.sorted_vectors is None:

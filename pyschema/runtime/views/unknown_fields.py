@@ -1,4 +1,4 @@
-"""Finding what a value lacks of the newer data that it was read from."""
+"""These functions tell whether the buffer that a value was read from held more than the value does."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ _LEAVES = (int, float, str, bytes)
 
 
 def bytes_after(root: object) -> tuple[int, bool]:
-    """How many bytes followed the buffer that a table was read from, and whether that is in doubt."""
+    """Count the bytes that followed a table's buffer, and say whether that is in doubt."""
     count = root.__trailing_bytes__ if isinstance(root, Incomplete) else 0
     return abs(count), count < 0
 
 
 def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
-    """Whether a table, vector or view holds anything that had fields or members of a newer schema.
+    """Tell whether a table, vector or view holds anything that had fields or members of a newer schema.
 
     Unless `deep`, only the table's own fields count, which takes no time.
     """
@@ -32,7 +32,8 @@ def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
             continue
         seen[id(part)] = part
         if isinstance(part, RecordView | Lazy):
-            waiting.append((part if isinstance(part, Lazy) else part.__state__).whole(skips_bulk=True))
+            lazy = part if isinstance(part, Lazy) else part.__state__
+            waiting.append(lazy.whole(skips_bulk=True))
         elif isinstance(part, list | tuple):
             waiting += () if part and isinstance(part[0], int | float) else part
         else:

@@ -17,13 +17,13 @@ import flatbuffers
 from pyschema.flatc import run_flatc
 
 _MOST_IN_A_RUN = 2000
-"""Their names fit the command line of any system, and their offsets one table."""
+"""With this many samples, their names fit any system's command line, and their offsets one table."""
 _SCHEMA = "pyschema_samples.fbs"
 _ALIGNMENT = 32
 
 
 class Flatc:
-    """flatc with one schema, working in a scratch folder."""
+    """Runs flatc with one schema, in a scratch folder."""
 
     def __init__(self, entry: Path, include: Sequence[Path], folder: Path) -> None:
         self._folder = folder

@@ -132,4 +132,5 @@ def _suits_json(declaration: Declaration, declarations: Mapping[str, Declaration
     if isinstance(declaration, Union):
         return declaration.underlying is Scalar.UINT8
     fields = declaration.fields if isinstance(declaration, Table) else ()
-    return not any(f.vector64 or (f.nested and isinstance(declarations[f.nested], Struct)) for f in fields)
+    nests_a_struct = any(isinstance(declarations[field.nested], Struct) for field in fields if field.nested)
+    return not (nests_a_struct or any(field.vector64 for field in fields))

@@ -1,4 +1,4 @@
-"""Bytes to samples by way of the `flatbuffers` package, which shares no code with our codec."""
+"""A `Witness` reads bytes into samples with the `flatbuffers` package, which shares no code with ours."""
 
 from __future__ import annotations
 
@@ -58,7 +58,8 @@ class Witness:
                 return self.value(underlying, position)
             case model.Struct(fields=fields) as struct:
                 self.checked(position, struct.alignment, struct.name)
-                return Stored(struct, ((f.name, self.value(f.type, position + f.offset)) for f in fields))
+                parts = ((field.name, self.value(field.type, position + field.offset)) for field in fields)
+                return Stored(struct, parts)
             case model.Table() as table:
                 stored = flatbuffers.Table(self.buffer, self.follow(position))
                 return Stored(table, self.fields(table, stored))
