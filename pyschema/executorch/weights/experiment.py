@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from pyschema.executorch.format.contents import Entry, same_contents
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.place import Place
-from pyschema.executorch.weights.arrangements import Source, extremes
+from pyschema.executorch.weights.arrangements import Source, extremes, is_float
 from pyschema.executorch.weights.holdings import Form
 from pyschema.executorch.weights.inventory import arrays_at, places_of, require_data
 from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
@@ -39,7 +39,8 @@ def map_weights(
 ) -> WeightMap:
     """Find where a program holds some keys, and prove that nothing else in it depends on them.
 
-    Raises `Error` if one of them goes into something that the exporter computes.
+    Raises `Error` if one of them goes into something that the exporter computes. It calls `export` once, and
+    a second time if the program holds a key that is a single float.
 
     Args:
         source: The program.
@@ -57,19 +58,18 @@ def map_weights(
     with open_to_rewrite(source, data) as pte:  # Any fault in it is found before the long wait.
         require_data(pte)
         data = [file.path for file in pte.data.files]
-    with lent(state_dict, random) as weights:
-        try:
-            exported = export(weights)
-        except Exception as error:
-            raise Error(f"export failed with random values, so narrow `keys`; it raised {error!r}") from error
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        _exported(export, state_dict, random) as second,
         open_to_rewrite(source, data) as pte,
-        _opened(exported, Path(folder, "second.pte")) as second,
     ):
-        del exported, weights
         places = places_of(pte)
         found, tried = _locate(pte, places, second, real, random)
+        if not found:
+            raise Error(
+                f"{pte.path} does not change with the chosen keys; export must load the weights that it is "
+                "given, and must not overwrite that file"
+            )
         weight_map = WeightMap(
             fingerprint(pte, (place for place in places if place not in found)),
             {key: Form.of(real[key]) for key in random},
@@ -79,6 +79,10 @@ def map_weights(
             {key: value_digest(array) for key, array in real.items() if key not in random},
         )
         _prove(weight_map, pte, second, {key: real[key] for key in random}, Path(folder))
+    if mirrored := _mirrored_lone_numbers(found, random):
+        with _exported(export, state_dict, mirrored) as third, open_to_rewrite(source, data) as pte:
+            for label, ends in _locate(pte, places_of(pte), third, real, mirrored)[1].items():
+                weight_map.tried[label] = list(extremes(np.array(ends + weight_map.tried[label])))
     return weight_map
 
 
@@ -103,6 +107,23 @@ def _by_memory(arrays: Mapping[str, Array]) -> list[list[str]]:
     return list(groups.values())
 
 
+@contextmanager
+def _exported(
+    export: Callable[[dict[str, Any]], object], state_dict: Mapping[str, Any], values: Mapping[str, Array]
+) -> Iterator[ProgramFile]:
+    """Export the model with other values for some keys, and open the result."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with lent(state_dict, values) as weights:
+            try:
+                exported = export(weights)
+            except Exception as error:
+                reason = f"export failed with random values, so narrow `keys`; it raised {error!r}"
+                raise Error(reason) from error
+        with _opened(exported, Path(folder, "second.pte")) as program:
+            del exported, weights
+            yield program
+
+
 def _opened(exported: object, path: Path) -> ProgramFile:
     if isinstance(exported, ProgramFile):
         return open_to_rewrite(exported.path, [file.path for file in exported.data.files])
@@ -110,6 +131,15 @@ def _opened(exported: object, path: Path) -> ProgramFile:
         raise Error(f"export must return the program's bytes or a ProgramFile, not {type(exported).__name__}")
     path.write_bytes(exported)
     return open_to_rewrite(path)
+
+
+def _mirrored_lone_numbers(
+    found: Mapping[Place, Sequence[Source]], random: Mapping[str, Array]
+) -> dict[str, Array]:
+    """Negate the stored keys that are a single float. One value can show a clamp on only one side."""
+    stored = {source.key for sources in found.values() for source in sources}
+    lone = (key for key in stored if key in random and random[key].size == 1 and is_float(random[key].dtype))
+    return {key: np.asarray(-random[key]) for key in lone}
 
 
 def _locate(
@@ -143,11 +173,6 @@ def _locate(
             f"{listed(faults)}\nEither the exporter computes with those keys{advice}. "
             "Or this export did not make the program, or it gives another result each time"
         )
-    if not changed:
-        raise Error(
-            f"{pte.path} does not change with the chosen keys; export must load the weights that it is "
-            "given, and must not overwrite that file"
-        )
     found, tried = {}, {}
     for place, other in changed.items():
         values = place.array()
@@ -158,10 +183,9 @@ def _locate(
             key = candidates[other][0].key
             raise Error(f"{pte.path} was not exported with this state dict: it has other values for {key!r}")
         found[place] = tuple(by_key.values())
-        low, high = extremes(other.array())
-        if low < high:
-            tried[place.label] = list(extremes(np.array([low, high, *extremes(values)])))
-    _add_twins(found, places, {key: real[key] for key in random})
+        tried[place.label] = list(extremes(np.array([*extremes(other.array()), *extremes(values)])))
+    if found:
+        _add_twins(found, places, {key: real[key] for key in random})
     return found, tried
 
 

@@ -20,6 +20,7 @@ from pyschema.executorch.weights.arrangements import is_float
 _ALIGNMENT = 64
 _LARGEST = 30_000
 """Floats are drawn up to this size, which float16 holds, so that a clamp shows."""
+_LARGEST_COUNT = 1 << 30
 _SCATTERED = slice(2, None, 7)
 """These elements are of any magnitude, so that rounding and pruning show too."""
 _DRAWS = 20
@@ -46,7 +47,7 @@ def _draw(generator: np.random.Generator, real: Array, values: Array) -> None:
         largest = min(_LARGEST, float(ml_dtypes.finfo(real.dtype).max))  # type: ignore[no-untyped-call]
         for piece in pieces(values):
             sizes: Array = generator.random(piece.size, np.float32)
-            sizes = sizes / 2 + 0.5 if real.size > 1 else sizes
+            sizes = sizes / 2 + 0.5
             sizes[_SCATTERED] **= 32
             piece[...] = (sizes * (-largest if real.flat[0] > 0 else largest)).reshape(piece.shape)
         # Signs alternate along every axis, so any slice has both. A lone number gets the one that it lacked.
@@ -55,7 +56,10 @@ def _draw(generator: np.random.Generator, real: Array, values: Array) -> None:
         return
     # Integers may be indices, so they keep to their range if they have one.
     low, high = int(real.min()), int(real.max())
-    if low == high:
+    if real.size == 1 and real.dtype.kind != "b":  # A counter may grow far.
+        high = min(int(np.iinfo(real.dtype).max), _LARGEST_COUNT)
+        low = high // 2
+    elif low == high:
         low, high = 0, 1 if real.dtype.kind == "b" else np.iinfo(np.int8).max
     for piece in pieces(values):
         piece[...] = generator.integers(low, high, piece.shape, real.dtype.type, endpoint=True)

@@ -217,8 +217,9 @@ class ReplacementPlan:
                 self._refuse(key, f"is {form}, but the new value is {Form.of(array)}{hint}")
             elif fault := cast_fault(arranged, layout.dtype):
                 self._refuse(key, f"does not fit: {fault}")
-        if self.job.weight_map and (reason := self.job.weight_map.untried(place, arranged)):
-            self._refuse(key, reason)
+        weight_map = self.job.weight_map
+        if weight_map and not self.job.keep_copies and (reason := weight_map.untried(place, arranged)):
+            self._refuse(key, f"{reason} (--keep-copies vouches that they are not)")
         return in_dtype(arranged, layout.dtype)
 
     def _join_shared_storage(self) -> None:

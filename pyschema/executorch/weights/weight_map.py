@@ -45,7 +45,7 @@ class WeightMap:
     """The keys that may get new values. The program does not use those that no place holds."""
     places: dict[str, tuple[Source, ...]]
     tried: dict[str, list[float]]
-    """The least and greatest value that each place had in the two exports. A lone number has none."""
+    """The least and greatest value that each place had in the exports."""
     tied: list[list[str]]
     """Groups of keys that are one tensor in the model."""
     fixed: dict[str, str]
@@ -97,10 +97,10 @@ class WeightMap:
         if fingerprint(pte, (place for place in places if place.label not in self.places)) != self.program:
             raise Error(
                 f"{self.path or 'the weight map'} was made for another program than {pte.path}, or for one "
-                "with other values in the keys that it does not map; make a new one with map_weights"
+                "with other values in the keys that it does not map; make a new one with map_weights. "
+                "If methods were added, dropped or renamed, replace the weights before that edit"
             )
-        shared = {sources: sources for sources in self.places.values()}
-        sources = {place: shared[self.places[place.label]] for place in places if place.label in self.places}
+        sources = {place: self.places[place.label] for place in places if place.label in self.places}
         return Holdings(places, dict(sources), forms=self.keys, fixed=self.fixed)
 
     def untried(self, place: Place, values: Array) -> str | None:
@@ -112,7 +112,7 @@ class WeightMap:
             ends = np.array(extremes(values)).astype(place.layout.dtype).tolist()
         if not (ends[0] < low or ends[1] > high):
             return None
-        return f"has values beyond {low:g} to {high:g}, which the map has tried; export the model with them"
+        return f"has values beyond {low:g} to {high:g}, and the map has not tried whether those are clamped"
 
     def with_ties(self, values: Mapping[str, _Value]) -> dict[str, _Value]:
         """Add the tied keys that a checkpoint has left out, as safetensors does."""

@@ -124,9 +124,33 @@ def test_values_beyond_those_that_were_tried_are_refused():
     within, beyond = {"w": np.array([-9e5, 1e4, 0], "f")}, {"w": np.array([0, 6e4, 0], "f")}
     replace_weights("m.pte", within, "out.pte", map=mapped(export, old))
     assert_fresh(export, within)
-    refused("'w' has values beyond -1e.06 to", "m.pte", beyond, map="m.json", keep_copies=True)
+    refused("'w' has values beyond -1e.06 to", "m.pte", beyond, map="m.json")
+    assert replace_weights("m.pte", beyond, "out.pte", map="m.json", keep_copies=True).replaced == ["w"]
     save_data("beyond.ptd", beyond)
     assert diff_files("m.pte", "beyond.ptd", map="m.json").not_compared == ["w"]
+
+
+@pytest.mark.parametrize(("old", "bounds"), [(14.3, (None, 100)), (0, (-1, None)), (-2, (-50, None))])
+def test_a_clamp_of_a_single_number_shows_on_either_side(old, bounds):
+    with pytest.raises(pyschema.Error, match="go into"):
+        mapped(computing(lambda w: np.clip(w["w"], *bounds)), {"w": np.array(old, "f")})
+
+
+@pytest.mark.parametrize("new", [150, -150])
+def test_a_single_number_may_grow_or_change_its_sign(new):
+    export, weights = computing(lambda w: w["v"]), {"w": np.array(14.3, "f"), "v": random(3)}
+    replace_weights("m.pte", {"w": np.array(new, "f")}, "out.pte", map=mapped(export, weights))
+    assert_fresh(export, weights | {"w": np.array(new, "f")})
+
+
+def test_a_single_number_is_not_vouched_for_on_the_side_where_it_never_changed():
+    weight_map = mapped(computing(lambda w: np.maximum(w["w"], 0)), {"w": np.array(0, "f")})
+    refused("'w' has values beyond 0 to", "m.pte", {"w": np.array(-1.5, "f")}, map=weight_map)
+
+
+def test_a_clamp_of_a_single_integer_shows():
+    with pytest.raises(pyschema.Error, match="go into"):
+        mapped(computing(lambda w: np.minimum(w["w"], 1000)), {"w": np.array(5)})
 
 
 def test_methods_of_metadata_may_be_added_before_or_after_mapping():
