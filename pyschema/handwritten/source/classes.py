@@ -43,7 +43,7 @@ class Reader:
         if isinstance(node, ast.Call) and scope.library_name(node.func) == "NewType" and node.args[1:]:
             return self.shape(node.args[1], scope)
         # In a class, a method, or a field such as `bytes: bytes = b""`, does not hide a type.
-        first = ast.unparse(node).partition(".")[0]
+        first = node.id if isinstance(node, ast.Name) else ast.unparse(node).partition(".")[0]
         while scope.parent and not self.outline(scope).has_type(first):
             scope = scope.parent
         return self.shape_of_meaning(scope.resolve(node))
@@ -191,7 +191,7 @@ class SourceClass(PyClass):
         )
 
     def _methods(self, *names: str) -> list[ast.AST]:
-        nodes = (node for cls in self.ancestry for node in cls.statements)
+        nodes = (node for cls in self.ancestry for node in cls._definitions)
         return [node for node in nodes if isinstance(node, FUNCTIONS) and node.name in names]
 
     @cached_property

@@ -42,7 +42,8 @@ def unfollowed_lines(scope: Scope) -> Iterator[int]:
 def _imports_with_effects(scope: Scope) -> Iterator[int]:
     """An imported module can reach the classes before its import, and an unused one is there only to act."""
     first_class = min((cls.position.line for cls in scope.classes()), default=sys.maxsize)
-    used = {node.id for node in ast.walk(scope.node) if isinstance(node, ast.Name)}
+    has_imports = any(isinstance(node, ast.Import) for node in scope.node.body)
+    used = {node.id for node in ast.walk(scope.node) if isinstance(node, ast.Name)} if has_imports else set()
     for node in scope.node.body:
         for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
             name = alias.asname or alias.name.partition(".")[0]

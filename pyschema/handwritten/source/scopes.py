@@ -52,6 +52,8 @@ def running(node: ast.AST) -> Iterator[ast.AST]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
+        if isinstance(node, (ast.Name, ast.Constant)):
+            continue
         skipped: list[object] = []
         if isinstance(node, ast.comprehension | ast.Lambda):
             skipped = [node.body if isinstance(node, ast.Lambda) else node.target]
