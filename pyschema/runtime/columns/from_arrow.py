@@ -33,8 +33,9 @@ def from_arrow(table: object, root: type[_Row]) -> Iterator[_Row]:
 def _paths_named(plan: RecordPlan, names: list[str]) -> list[str]:
     """Spell the names of columns as the schema does. No two may hold the same part."""
     row = Gatherer(plan.name, plan, None, None)
+    paths = [name for name in names if plan.fields or name != PLACEHOLDER]
     try:
-        chains = [pick(row, name)[1:] for name in names if plan.fields or name != PLACEHOLDER]
+        chains = [chain[1:] for chain in pick(row, *paths)]
     except NoSuchField as error:
         raise DecodeError(str(error)) from None
     uses = Counter(step for chain in chains for step in chain)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import cache
 from typing import assert_never
 
 from pyschema.errors import Error
@@ -47,18 +49,20 @@ def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
     assert_never(kind)
 
 
-def pick(root: Gatherer, path: str) -> list[Gatherer]:
-    """Return the gatherers from `root` along a path, which is spelled as in the schema or in the mirror."""
-    chain = [root]
-    for step in path.split("."):
-        while "" in (parts := parts_of(chain[-1].kind)):
-            chain.append(_child(chain[-1], "", *parts[""]))
-        names = {field.attr: name for name, (_, field) in parts.items() if field}
-        if (name := names.get(step, step)) not in parts:
-            hint = f"; {suggestion(step, parts)}" if parts else ""
-            raise NoSuchField(f"{spelled(chain)} has no field {step!r}{hint}")
-        chain.append(_child(chain[-1], name, *parts[name]))
-    return chain
+def pick(root: Gatherer, *paths: str) -> Iterator[list[Gatherer]]:
+    """Yield the gatherers from `root` along each path, which is spelled as in the schema or in the mirror."""
+    parts_in = cache(parts_of)
+    names_in = cache(lambda kind: {field.attr: name for name, (_, field) in parts_in(kind).items() if field})
+    for path in paths:
+        chain = [root]
+        for step in path.split("."):
+            while "" in (parts := parts_in(chain[-1].kind)):
+                chain.append(_child(chain[-1], "", *parts[""]))
+            if (name := names_in(chain[-1].kind).get(step, step)) not in parts:
+                hint = f"; {suggestion(step, parts)}" if parts else ""
+                raise NoSuchField(f"{spelled(chain)} has no field {step!r}{hint}")
+            chain.append(_child(chain[-1], name, *parts[name]))
+        yield chain
 
 
 def pick_all(chain: list[Gatherer]) -> list[Gatherer]:

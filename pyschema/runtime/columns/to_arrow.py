@@ -137,7 +137,7 @@ def to_arrow(
 
 def _row_at(top: Gatherer, path: str, vectors: list[VectorView]) -> Gatherer:
     """Make `top` put the vectors at a path into `vectors`, and return a gatherer for their elements."""
-    holder = pick(top, path)[-1]
+    holder = next(pick(top, path))[-1]
     if not isinstance(holder.kind, ListVector) or not isinstance(holder.kind.element, RecordPlan):
         raise ColumnsError(f"{top.name}.{path} is not a vector of tables or structs, so it has no rows")
     holder.vectors, holder.path = vectors, f"{top.name}.{path}"
@@ -151,7 +151,7 @@ def _pick_columns(
     """Add the gatherers of the columns to `row`. Only a part that is taken whole refuses unknown data."""
     if columns is not None and (isinstance(columns, str) or not len(columns)):
         raise ColumnsError(f"columns must be a list of one or more paths, not {columns!r}")
-    picked = None if columns is None else {path: pick(row, path) for path in columns}
+    picked = None if columns is None else dict(zip(columns, pick(row, *columns), strict=True))
     for chain in [[row]] if picked is None else picked.values():
         for gatherer in pick_all(chain):
             gatherer.is_whole = True

@@ -80,7 +80,7 @@ def _array(gathered: BytesWriter, dtype: DTypeLike) -> NDArray[Any]:
 
 
 def _pick_column(row: Gatherer, path: str) -> list[Gatherer]:
-    *way, last = chain = pick(row, path)
+    *way, last = chain = next(pick(row, path))
     for step in way:
         if not isinstance(step.kind, TablePlan):
             raise TypeError(f"{step.name} in {path} is not a table")

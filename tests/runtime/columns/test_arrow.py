@@ -345,6 +345,15 @@ def test_a_frame_comes_back_with_the_floats_and_index_that_pandas_gave_it():
         list(from_arrow(table_of([Tick(), Tick(lot=2**53 + 1)]).to_pandas(), Tick))
 
 
+@pytest.mark.witness
+def test_a_cell_that_contains_itself_is_refused():
+    node = load_text("table Node { next: Node; } root_type Node;").root
+    cell = {}
+    cell["next"] = cell
+    with pytest.raises(DecodeError, match="nested more than 128 deep, in row 0"):
+        list(from_arrow(need_module("pandas").DataFrame({"next": [cell]}), node))
+
+
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     for job in (to_arrow, from_arrow):
