@@ -86,6 +86,6 @@ class File:
 
     @property
     def declarations(self) -> list[Declaration]:
-        """Its tables, structs, enums and unions, but not its services."""
+        """The file's tables, structs, enums and unions, but not its services."""
         declared = (node for node in self.statements if isinstance(node, Declaration))
         return [node for node in declared if node.kind != "rpc_service"]

@@ -85,7 +85,7 @@ class Graph:
 
 
 def delegate_graph(label: str, pte: ProgramFile, delegate: s.BackendDelegate) -> Graph:
-    """Raises `Error` unless the backend and its payload's format are known."""
+    """Make the graph of a delegate. Raises `Error` unless its backend and payload's format are known."""
     backend, root = backend_named(delegate.id or ""), pte.delegate_graph(delegate)
     description = pte.describe_delegate(delegate)
     outline = backend.outline(root, description)

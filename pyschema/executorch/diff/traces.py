@@ -27,7 +27,7 @@ def first_divergence(
 
 
 def compare_traces(a: Trace, b: Trace, tolerance: Tolerance, outputs_only: bool = False) -> Comparison:
-    """In the first pair of runs that differ: the first value that does, and each output of the method."""
+    """Report the first value and each output that differs, in the first pair of runs that has any."""
     found = Comparison()
     old, new = _logging_runs(a, outputs_only), _logging_runs(b, outputs_only)
     has_intermediates = [any(_events(run, outputs=False) for _, run in runs) for runs in (old, new)]

@@ -190,7 +190,7 @@ def _check_header(buffer: memoryview, length: int, least: int, end: int, base: i
 
 
 def segment_of(data: memoryview, offset: int, size: int, index: int) -> memoryview:
-    """Segment number `index` within a file's segment data."""
+    """Return segment number `index` within a file's segment data."""
     if min(offset, size) < 0 or (size and offset + size > len(data)):
         raise DecodeError(
             f"bytes {offset} to {offset + size} lie past the end of the segment data ({len(data)} bytes); "

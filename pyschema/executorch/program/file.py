@@ -68,7 +68,7 @@ def open_program(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> Progr
 
 
 def open_to_rewrite(path: StrPath, data: StrPath | Iterable[StrPath] = ()) -> ProgramFile:
-    """`open_program` for a job that moves every constant, and so need not load any."""
+    """Open a program for a job that moves every constant, and so need not load any."""
     pte = ProgramFile(path, data, map_constants=True)
     pte.check()
     return pte

@@ -93,7 +93,7 @@ class TensorSequence(Sequence[Array]):
         raise ValueError("the tensor is not in the sequence")
 
     def __eq__(self, other: object) -> bool:
-        """Equal in dtype, and member by member in shape and elements. NaN equals NaN."""
+        """Compare in dtype, and member by member in shape and elements. NaN equals NaN."""
         if not isinstance(other, TensorSequence):
             return NotImplemented
         return self._dtype == other._dtype and len(self) == len(other) and all(map(_same, self, other))

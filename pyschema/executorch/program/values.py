@@ -14,7 +14,7 @@ from pyschema.executorch.program.sequence import sequence_or_list
 def read_value(
     values: Sequence[schema.EValue], index: int, read: Callable[[schema.Tensor], Array | None]
 ) -> Any:
-    """Value number `index`, with the members of a list looked up. `read` gives a tensor's stored array."""
+    """Return value number `index`, with a list's members looked up. `read` gives a tensor's array."""
 
     def member(index: int, *kinds: type) -> Any:
         if not 0 <= index < len(values):

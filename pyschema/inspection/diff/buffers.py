@@ -1,4 +1,4 @@
-"""Comparing two files of one schema. Equal bytes are passed over, and the rest is compared through views."""
+"""Two files of one schema are compared here. Equal bytes are passed over, and views read the rest."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def verified_file(data: bytes | memoryview, reading: Reading) -> VerifiedFile:
 
 
 def compare_files(old: VerifiedFile, new: VerifiedFile, reading: Reading, tolerance: Tolerance) -> Comparison:
-    """Raises `DecodeError` if shared vectors expand into more than the budget allows."""
+    """Compare two verified files. Raises `DecodeError` if shared vectors expand beyond the budget."""
     differ = _FileDiffer(max(old.data, new.data, key=len), reading, tolerance)
     found = Comparison()
     found.compare("number of buffers", len(old.buffers), len(new.buffers))
@@ -51,7 +51,7 @@ class _FileDiffer(Differ):
         self._budget = open_buffer(larger, reading.limits, False)
 
     def roots(self, old: VerifiedFile, new: VerifiedFile, reading: Reading, path: str) -> Iterator[Pair]:
-        """The root tables of the buffers whose bytes differ. What follows each buffer is compared here."""
+        """Pair the root tables of the buffers whose bytes differ, and compare what follows each buffer."""
         is_stream = max(len(old.buffers), len(new.buffers)) > 1
         for number, (ours, theirs) in enumerate(zip(old.buffers, new.buffers, strict=False)):
             root = f"[{number}]" if is_stream else path
@@ -102,7 +102,7 @@ def _view(file: VerifiedFile, buffer: VerifiedBuffer, reading: Reading) -> objec
 
 
 def _stored_bytes(vector: VectorView | memoryview | Array) -> memoryview:
-    """The bytes of a vector of numbers or structs, without a copy."""
+    """Return the bytes of a vector of numbers or structs, without a copy."""
     if isinstance(vector, VectorView):
         return vector.buffer.memory(vector.start, vector.length * vector.element.size)
     return vector if isinstance(vector, memoryview) else vector.view(np.uint8).data

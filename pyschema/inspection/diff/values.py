@@ -1,4 +1,4 @@
-"""Comparing two values or views of a mirror, field by field.
+"""A `Differ` compares two values or views of a mirror, field by field.
 
 The walk follows the plan, so a field that is added to a schema is compared without a change here. It is
 stricter than `==`: it tells -0.0 from 0.0, and an absent vector from an empty one.
@@ -82,11 +82,11 @@ class Differ:
         self._fields: dict[RecordPlan, list[tuple[str, Field, str]]] = {}
 
     def changes(self, old: object, new: object) -> list[FieldChange]:
-        """The changes between two tables of one class, in the order of the schema."""
+        """Find the changes between two tables of one class, in the order of the schema."""
         return self.changes_in([] if old is new is None else [Pair(plan_of(type(old)), old, new)])
 
     def changes_in(self, pairs: Iterable[Pair]) -> list[FieldChange]:
-        """The changes in each of the pairs in turn."""
+        """Find the changes in each of the pairs in turn."""
         self._found = []
         # A stack takes the place of recursion, because tables may nest deeper than Python's calls can.
         stack = [iter(pairs)]
@@ -209,7 +209,7 @@ class Differ:
             self._add(pair, "the signs of zeros or the bits of NaNs differ")
 
     def _suspects(self, element: Kind, pair: Pair, common: int) -> Iterable[int]:
-        """The indices below `common` at which two vectors may differ."""
+        """Return the indices below `common` at which two vectors may differ."""
         return range(common)
 
     def _by_position(self, element: Kind, pair: Pair) -> Iterator[Pair]:
@@ -250,7 +250,7 @@ def _are_plainly_equal(old: Any, new: Any) -> bool:
 
 
 def _identified(key: Field, items: Sequence[object]) -> dict[tuple[object, int], object]:
-    """The elements by their key and by which use of that key they are, counted from 1."""
+    """Index the elements by their key and by which use of that key they are, counted from 1."""
     uses: Counter[object] = Counter()
     found = {}
     for item in items:

@@ -78,7 +78,7 @@ class _DeepCopy:
 
 
 class Record:
-    """What tables and structs share."""
+    """The base class of a mirror's tables and structs."""
 
     __slots__ = ()
     dataclass_json_config = _DataclassJsonConfig()
