@@ -1,4 +1,4 @@
-"""Mapping a program's weights by exporting it once more, with random values."""
+"""`map_weights` finds where a program holds its weights by exporting it once more, with random values."""
 
 from __future__ import annotations
 
@@ -192,7 +192,7 @@ def _locate(
 def _add_twins(
     found: dict[Place, tuple[Source, ...]], places: Sequence[Place], real: Mapping[str, Array]
 ) -> None:
-    """See to the keys that seem unused although the program has their real values.
+    """Add the keys that seem unused to the places that have their real values.
 
     Loading a tied key overwrites its twin, and a state dict of copies does not show the tie.
     """
@@ -219,10 +219,10 @@ def _prove(
             raise Error(f"the map of {pte.path} does not give that program back:\n{listed(differences)}")
 
 
-def _differences(a: ProgramFile, b: ProgramFile, *ignored: str) -> list[str]:
+def _differences(pte: ProgramFile, other: ProgramFile, *ignored: str) -> list[str]:
     scope = DiffScope(Tolerance(), (DEBUG_INFO, MEMORY_PLAN, TEST_CASES, *ignored))
-    compare_programs(a, b, scope)
+    compare_programs(pte, other, scope)
     unknown = (f"{subject}, which cannot be compared" for subject in scope.found.not_compared)
     # A method of metadata that no export has was added to the program afterwards.
-    added = {f"method {plan.name}: removed" for plan in a.program.execution_plan if is_inert(plan)}
+    added = {f"method {plan.name}: removed" for plan in pte.program.execution_plan if is_inert(plan)}
     return [text for text in (*map(str, scope.found.differences), *unknown) if text not in added]

@@ -1,4 +1,4 @@
-"""Deciding what each place gets, and refusing if a new value has no place or a place is not accounted for."""
+"""A plan decides what each place gets. It refuses a value without a place, and a place without a source."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Job(NamedTuple):
 
 
 def plan_for_program(pte: ProgramFile, places: Sequence[Place], job: Job) -> ReplacementPlan:
-    """Raises `Error` unless all that the program stores is accounted for, or the user vouches for it."""
+    """Plan a program's changes. All that it stores must be accounted for, or vouched for by the user."""
     require_data(pte, None if job.old is not None else job.new.entries)
     if job.weight_map:
         holdings = job.weight_map.holdings(pte, places)
@@ -117,7 +117,7 @@ class ReplacementPlan:
         self._doubts: dict[str, str] = {}
         """For a key, why a place that may hold it was left."""
         self._may_vouch = not job.keep_copies
-        """Whether --keep-copies is a way on."""
+        """Whether a refusal may suggest --keep-copies."""
         self._place_tensors()
         self._place_blobs()
         self._account_for_keys()
@@ -138,12 +138,14 @@ class ReplacementPlan:
             key = place.key or ""
             if place.data is None or key in self._settled or not (entry := self.new.entries.get(key)):
                 continue
-            is_blob, size = place.delegate or not place.layout, size_of(place.data)
-            if is_blob and entry.layout:
+            if place.layout and not place.delegate:
+                continue
+            size = size_of(place.data)
+            if entry.layout:
                 self._refuse(key, f"is a blob, but the new value is {entry.layout}")
-            elif is_blob and (place.delegate or HASHED_KEY.fullmatch(key)) and size != size_of(entry.content):
+            elif (place.delegate or HASHED_KEY.fullmatch(key)) and size != size_of(entry.content):
                 self._refuse(key, f"is a delegate's weight of {size} bytes, and must stay so")
-            elif is_blob:
+            else:
                 self._settled.add(key)
                 if not same_contents(place.data, entry.content):
                     self.by_key[key], self.replaced[key] = entry.content, None
@@ -193,9 +195,8 @@ class ReplacementPlan:
         if not is_certain:
             doubt = f"has an old value that does not tell it from other tensors, as in {place}"
         elif len(keys) > 1:
-            doubt = (
-                f"is in {place} as one of {some_of(keys)}, which were equal and must all get one new value"
-            )
+            names = some_of(keys)
+            doubt = f"is in {place} as one of {names}, which were equal and must all get one new value"
         else:
             doubt = f"fits {place} in more than one way"
         if self.job.weight_map:  # No further fact could settle it.
@@ -224,20 +225,21 @@ class ReplacementPlan:
 
     def _join_shared_storage(self) -> None:
         """Places that are one key of a data file, or one constant of a delegate, must all get one value."""
-        users: dict[object, list[Place]] = {_cell(place): [] for place in self.by_place}
+        users: dict[object, list[Place]] = {_storage_id(place): [] for place in self.by_place}
         for place in self.holdings.places:
-            users.get(_cell(place), []).append(place)
-        for cell, places in users.items():
+            users.get(_storage_id(place), []).append(place)
+        for storage, places in users.items():
             contents = [self.by_place.get(place, place.content) for place in places]
             if not all(same_contents(contents[0], other) for other in contents[1:]):
                 key = next(self.holdings.sources[place][0].key for place in places if place in self.by_place)
                 self._refuse(key, f"is stored once for {places[0]} and {places[-1]}, which would now differ")
-            elif isinstance(cell, str):
-                self.by_key[cell] = contents[0]
+            elif isinstance(storage, str):
+                self.by_key[storage] = contents[0]
 
     def _account_for_keys(self) -> None:
         """Refuse the new values that have no place, unless they are known to change nothing."""
-        old, weight_map, extra = self.job.old or {}, self.job.weight_map, []
+        old, weight_map = self.job.old or {}, self.job.weight_map
+        extra = []
         settled = self._settled if self.job.keep_copies else self._settled - self._doubts.keys()
         for key in [key for key in (*self.new.entries, *self.new.unusable) if key not in settled]:
             entry = self.new.entries.get(key)
@@ -264,26 +266,23 @@ class ReplacementPlan:
         self._refuse_extra(extra)
 
     def _refuse_extra(self, extra: list[str]) -> None:
+        names = some_of(extra)
         if len(extra) == len(self.new.entries) + len(self.new.unusable):
             own = self.holdings.forms or [place.key for place in self.left if place.tensor and place.key]
             known = f"; it has {some_of(own)}" if own else ""
-            self.faults.append(f"it has none of the {len(extra)} new keys ({some_of(extra)}){known}")
+            self.faults.append(f"it has none of the {len(extra)} new keys ({names}){known}")
         elif extra and self.left and not self.job.keep_copies:
-            self.faults.append(
-                f"it does not name {some_of(extra)}, but may hold that (--skip leaves keys out)"
-            )
+            self.faults.append(f"it does not name {names}, but may hold that (--skip leaves keys out)")
         elif extra and not self.job.ignore_extra:
-            self.faults.append(
-                f"it does not have the key {some_of(extra)} (--ignore-extra passes over such keys)"
-            )
+            self.faults.append(f"it does not have the key {names} (--ignore-extra passes over such keys)")
 
     def _refuse(self, key: str, reason: str) -> None:
         self._settled.add(key)
         self.faults.append(f"{key!r} {reason}")
 
 
-def _cell(place: Place) -> object:
-    """Places cannot be written apart if this is equal. For a tensor of a data file, it is the key."""
+def _storage_id(place: Place) -> object:
+    """Identify the storage of a place, which others may share. For a data file's tensor, it is the key."""
     if place.stored:
         return id(place.delegate), place.stored.data.number
     return id(place.tensor) if place.storage in EMBEDDED else place.key

@@ -1,4 +1,4 @@
-"""What `map_weights` has proved of a program, and its file."""
+"""A `WeightMap` holds what `map_weights` has proved of a program, and can be saved as JSON."""
 
 from __future__ import annotations
 
@@ -185,11 +185,10 @@ def _tuples(members: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _json_lines(value: object, depth: int, indent: str = "") -> str:
-    """JSON in which the members of objects down to `depth` have a line each."""
+    """Write JSON in which the members of objects down to `depth` have a line each."""
     if not (depth and value and isinstance(value, dict)):
         return json.dumps(value)
     inner = indent + "  "
-    lines = (
-        f"{inner}{json.dumps(name)}: {_json_lines(item, depth - 1, inner)}" for name, item in value.items()
-    )
+    texts = {name: _json_lines(item, depth - 1, inner) for name, item in value.items()}
+    lines = (f"{inner}{json.dumps(name)}: {text}" for name, text in texts.items())
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

@@ -1,1 +1,1 @@
-"""Reading classes from their source, and telling what only running it would settle."""
+"""This package reads classes from their source, and tells what only running it would settle."""

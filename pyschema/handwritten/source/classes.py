@@ -1,4 +1,4 @@
-"""The outline of classes and modules, from their source."""
+"""Classes and modules are outlined from their source here."""
 
 from __future__ import annotations
 
@@ -124,17 +124,14 @@ class SourceClass(PyClass):
 
     def doubts(self) -> Iterator[str]:
         """Yield the reasons for which the running class may not be the one that was read."""
-        if self.scope.has_rivals:
+        if self.scope.is_rebound:
             yield "its name is bound more than once"
         if self.node not in self.outer.unconditional:
             yield "it is defined in a branch or a loop"
         if not self.scope.unconditional.issuperset(self.annotated.values()):
             yield "it has fields in a branch or a loop"
-        if any(
-            not self.outer.library_name(keyword.value)
-            for keyword in self.node.keywords
-            if keyword.arg == "metaclass"
-        ):
+        metaclasses = (keyword.value for keyword in self.node.keywords if keyword.arg == "metaclass")
+        if not all(map(self.outer.library_name, metaclasses)):
             yield "it has a metaclass"
         if "_ignore_" in self.scope.bindings:
             yield "it has `_ignore_`"
@@ -158,9 +155,8 @@ class SourceClass(PyClass):
                 found |= decorated.fields
         for name, node in self.annotated.items():
             shape = self.reader.shape(node.annotation, self.scope)
-            found[name] = PyField(
-                name, shape, ast.unparse(node.annotation), self, self.scope.at(node), UNSETTLED
-            )
+            text = ast.unparse(node.annotation)
+            found[name] = PyField(name, shape, text, self, self.scope.at(node), UNSETTLED)
             if shape in NOT_FIELDS:
                 del found[name]
         is_plain = not any(cls.node.decorator_list for cls in self.ancestry)
@@ -186,9 +182,8 @@ class SourceClass(PyClass):
         default = _default_of(assigned.value, scope.module)
         if default is None:
             return field
-        return field._replace(
-            default=self.reader.values.of(default, scope), default_text=ast.unparse(default)
-        )
+        value = self.reader.values.of(default, scope)
+        return field._replace(default=value, default_text=ast.unparse(default))
 
     def _methods(self, *names: str) -> list[ast.AST]:
         nodes = (node for cls in self.ancestry for node in cls._definitions)
@@ -204,14 +199,14 @@ class SourceClass(PyClass):
             match node:
                 case ast.arguments() if node.defaults or any(node.kw_defaults):
                     return True
-                case ast.Attribute(ctx=ast.Store() | ast.Del()) if node.attr == name and field.default_text:
+                case _ if not field.default_text:
+                    continue
+                case ast.Attribute(ctx=ast.Store() | ast.Del()) if node.attr == name:
                     return True
-                case ast.Attribute(attr="__dict__" | "__setattr__" | "__getattribute__") if (
-                    field.default_text
-                ):
+                case ast.Attribute(attr="__dict__" | "__setattr__" | "__getattribute__"):
                     return True
                 # A call that is handed the instance, or a method of it, can set anything.
-                case ast.Call() if field.default_text:
+                case ast.Call():
                     given = [getattr(node.func, "value", None), *node.args]
                     if any(isinstance(part, ast.Name) and part.id == "self" for part in given):
                         return True

@@ -1,4 +1,4 @@
-"""Finding the code that runs on import and could change a class or a constant after its definition.
+"""This module finds code that runs on import and could change a class or constant after its definition.
 
 Code acts only through calls and through assignments into objects. Each of those is accounted for, by being a
 known way to declare something or by naming nothing that leads to the user's code, or else it is reported.
@@ -68,11 +68,7 @@ def _may_act(effect: ast.expr, scope: Scope) -> bool:
         holder = scope.resolve(effect.value)
         is_own = isinstance(holder, Assigned) and isinstance(holder.value, ast.Dict | ast.DictComp)
         return not (is_own and isinstance(effect, ast.Subscript))
-    if (
-        isinstance(effect.func, ast.Attribute)
-        and effect.func.attr in ("setter", "deleter")
-        and not effect.args
-    ):
+    if getattr(effect.func, "attr", "") in ("setter", "deleter") and not effect.args:
         return False  # It is the second half of a property.
     callee = scope.resolve(effect.func)
     if isinstance(callee, Library) and callee.name in _DECLARING.split():

@@ -1,4 +1,4 @@
-"""Finding the file of a module without importing anything."""
+"""These functions find the file of a module without importing anything."""
 
 from __future__ import annotations
 
@@ -46,7 +46,8 @@ def relative_module(dotted: str, level: int, importer: Path) -> Package:
     above = importer.absolute().parents
     folder = above[min(level, len(above)) - 1]
     file = folder / "__init__.py"
-    start = Package("." * (level - bool(dotted)), (folder,), file if file.is_file() else None)
+    dots = level - 1 if dotted else level  # `inside` adds the last one.
+    start = Package("." * dots, (folder,), file if file.is_file() else None)
     return start.inside(*filter(None, dotted.split(".")))
 
 
@@ -61,4 +62,4 @@ def find_module(dotted: str, roots: Iterable[Path]) -> Package:
     folders = tuple(map(Path, (spec and spec.submodule_search_locations) or ()))
     file = Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
     installed = Package(top, folders, file).inside(*rest)
-    return installed._replace(folders=(*(f for module in near for f in module.folders), *installed.folders))
+    return installed._replace(folders=tuple(path for module in (*near, installed) for path in module.folders))

@@ -1,4 +1,4 @@
-"""Python source as scopes of names, with imports followed from file to file.
+"""Python source is read as scopes of names, with imports followed from file to file.
 
 Every binding of a name is counted. The source settles a name only if they all give it the same meaning.
 """
@@ -92,7 +92,7 @@ class Scope:
         return Position(str(self.path), getattr(node, "lineno", 0), getattr(node, "col_offset", -1) + 1)
 
     @property
-    def has_rivals(self) -> bool:
+    def is_rebound(self) -> bool:
         """Whether this is a class whose name is bound to something else too."""
         return bool(self.parent and self.parent.meanings(self.name)[1:])
 
@@ -203,7 +203,8 @@ def _plainly_assigned(statement: ast.stmt) -> Iterator[tuple[ast.AST, ast.expr |
                 yield target, value
                 items = getattr(target, "elts", [])
                 if all(isinstance(item, ast.Name) for item in items):
-                    yield from ((item, ast.Subscript(value, ast.Constant(n))) for n, item in enumerate(items))
+                    for index, item in enumerate(items):
+                        yield item, ast.Subscript(value, ast.Constant(index))
         # The second is Python 3.12's `type X = ...`.
         case ast.AnnAssign(target=target, value=given) | ast.stmt(name=ast.Name() as target, value=given):  # type: ignore[misc]
             yield target, given
@@ -246,7 +247,7 @@ class Sources:
     def attribute(self, owner: Meaning, name: str) -> Meaning:
         if isinstance(owner, Library):
             return Library(f"{owner.dotted}.{name}")
-        if isinstance(owner, Scope) and not owner.has_rivals:
+        if isinstance(owner, Scope) and not owner.is_rebound:
             return owner.member(name)
         if isinstance(owner, Scope | Assigned):
             return Unknown(name, f"only running it would tell what {owner.name} holds")

@@ -1,4 +1,4 @@
-"""The value of an expression, as far as the source settles it."""
+"""`Values` works out the value of an expression, as far as the source settles it."""
 
 from __future__ import annotations
 
@@ -53,10 +53,9 @@ class Values:
                 numbers = [self.of(part, scope) for part in parts]
                 if not all(isinstance(number, int | float) for number in numbers):
                     return UNSETTLED
-                is_huge = (
-                    isinstance(node.op, ast.Pow | ast.LShift) and max(map(abs, numbers)) > _LARGEST_EXPONENT
-                )
-                return UNSETTLED if is_huge else _called(_OPERATORS[type(node.op)], numbers)
+                if isinstance(node.op, ast.Pow | ast.LShift) and max(map(abs, numbers)) > _LARGEST_EXPONENT:
+                    return UNSETTLED
+                return _called(_OPERATORS[type(node.op)], numbers)
             case ast.Call(keywords=[]) if convert := _CONVERSIONS.get(scope.library_name(node.func)):
                 return _called(convert, [self.of(argument, scope) for argument in node.args])
             case ast.Call(args=[inner]) if self._enum(node.func, scope):
@@ -73,7 +72,7 @@ class Values:
 
     def _enum(self, node: ast.expr, scope: Scope) -> PyClass | None:
         meaning = scope.resolve(node)
-        cls = self._outline(meaning) if isinstance(meaning, Scope) and not meaning.has_rivals else None
+        cls = self._outline(meaning) if isinstance(meaning, Scope) and not meaning.is_rebound else None
         return cls if cls and cls.is_enum else None
 
     def _named(self, node: ast.expr, scope: Scope) -> object:
@@ -85,9 +84,9 @@ class Values:
         meaning = scope.resolve(node)
         if isinstance(meaning, Library):
             return _CONSTANTS.get(meaning.name, UNSETTLED)
-        if not isinstance(meaning, Assigned) or (
-            meaning.scope.module is scope.module and _follows(meaning, node)
-        ):
+        if not isinstance(meaning, Assigned):
+            return UNSETTLED
+        if meaning.scope.module is scope.module and _follows(meaning, node):
             return UNSETTLED
         if meaning not in self.known:
             self.known[meaning] = UNSETTLED  # A ring of names ends here.
