@@ -27,6 +27,8 @@ DISPATCHERS = {
     "runtime/columns/cells.py",
     "runtime/columns/gathering.py",
     "runtime/columns/picking.py",
+    "runtime/json/decode.py",
+    "runtime/json/dicts.py",
     "runtime/plan/keys.py",
     "runtime/plan/reach.py",
     "runtime/views/parts.py",
