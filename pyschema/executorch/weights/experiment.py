@@ -18,13 +18,14 @@ from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
 from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Source, extremes, is_float
+from pyschema.executorch.weights.fingerprint import fingerprint, is_inert
 from pyschema.executorch.weights.holdings import Form
 from pyschema.executorch.weights.inventory import arrays_at, places_of, require_data
 from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
 from pyschema.executorch.weights.matching import find_sources, holds, is_telling
 from pyschema.executorch.weights.random_weights import lent, random_like
 from pyschema.executorch.weights.replace import replace_weights
-from pyschema.executorch.weights.weight_map import WeightMap, fingerprint, is_inert, value_digest
+from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.tolerance import Tolerance
 from pyschema.support.files import StrPath
 

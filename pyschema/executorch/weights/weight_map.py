@@ -5,26 +5,21 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pyschema.errors import DecodeError, Error
-from pyschema.executorch.backends.known import backend_named
-from pyschema.executorch.diff.graphs import METHOD_FIELDS
-from pyschema.executorch.diff.scope import STORAGE_FIELDS
 from pyschema.executorch.format.container import in_file
 from pyschema.executorch.format.contents import sha256_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.methods import instructions_of, values_of
 from pyschema.executorch.program.place import Place
 from pyschema.executorch.weights.arrangements import Source, extremes
 from pyschema.executorch.weights.holdings import Form, Holdings
 from pyschema.executorch.weights.inventory import require_data
-from pyschema.schema import ExecutionPlan, Tensor
 from pyschema.support.files import StrPath, replacing
 from pyschema.support.mapping import map_file
 
@@ -32,7 +27,6 @@ _Value = TypeVar("_Value")
 
 _FORMAT = 1
 _LARGEST_FILE = 100_000_000
-_LEFT_OUT = {*STORAGE_FIELDS, *METHOD_FIELDS.debug, *METHOD_FIELDS.memory_plan, "Tensor.extra_tensor_info"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +87,9 @@ class WeightMap:
 
     def holdings(self, pte: ProgramFile, places: Sequence[Place]) -> Holdings:
         """Apply the map to a program's places. Raises `Error` if it was made for another program."""
+        # Only a job that has a map should pay for importing this.
+        from pyschema.executorch.weights.fingerprint import fingerprint
+
         require_data(pte)
         if fingerprint(pte, (place for place in places if place.label not in self.places)) != self.program:
             raise Error(
@@ -137,43 +134,8 @@ def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> W
     return WeightMap.load(weight_map) if isinstance(weight_map, str | os.PathLike) else weight_map
 
 
-def fingerprint(pte: ProgramFile, constant: Iterable[Place]) -> str:
-    """Digest the graphs, without storage, memory plan and debug info, and the bytes of some places."""
-    parts = [_plain([plan for plan in pte.program.execution_plan if not is_inert(plan)], _LEFT_OUT)]
-    for _, delegate in pte.delegates():
-        if not pte.describe_delegate(delegate).unchecked:
-            roles = backend_named(delegate.id or "").fields
-            left_out = {*roles.storage, *roles.debug, *roles.memory_plan}
-            parts.append(_plain(pte.delegate_graph(delegate), left_out))
-    parts += (sha256_of(place.content) for place in constant)
-    return _digest_of(parts)
-
-
-def is_inert(plan: ExecutionPlan) -> bool:
-    """Say whether a method only returns plain values, as one of metadata does. It has no place for a key."""
-    has_tensors = any(isinstance(value, Tensor) for value in values_of(plan))
-    return not (has_tensors or plan.delegates or instructions_of(plan))
-
-
 def _digest_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _plain(value: Any, left_out: Collection[str]) -> object:
-    """Return a mirror as JSON. Defaults and empty fields are left out, so a later schema gives the same."""
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item, left_out) for item in value]
-    if not is_dataclass(value):
-        return memoryview(value).hex()
-    table, stored = type(value).__name__, {}
-    for member in fields(value):
-        if f"{table}.{member.name}" not in left_out:
-            child = _plain(getattr(value, member.name), left_out)
-            if child not in (member.default, None, [], ""):
-                stored[member.name] = child
-    return [table, stored]
 
 
 def _steps(source: Source) -> dict[str, object]:
