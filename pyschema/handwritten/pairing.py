@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from pyschema import model
@@ -115,18 +116,23 @@ class Pairing:
                 self.add(WRONG_TYPE, cls.name, what, cls.position, declaration.position)
 
     @cached_property
-    def _nameless(self) -> dict[frozenset[str], list[PyClass]]:
-        found: dict[frozenset[str], list[PyClass]] = {}
+    def _nameless(self) -> dict[frozenset[str], dict[PyClass, None]]:
+        found: dict[frozenset[str], dict[PyClass, None]] = {}
         for cls in self.names.classes:
             if bare(cls.name) not in self.names.uses and (parts := part_names(cls)):
-                found.setdefault(parts, []).append(cls)
+                found.setdefault(parts, {})[cls] = None
         return found
 
     def with_the_parts_of(self, declaration: Declaration) -> PyClass | None:
         """Return the spare class that has exactly a declaration's fields or members, if there is just one."""
-        spare = [cls for cls in self._nameless.get(part_names(declaration), ()) if cls not in self.used]
-        originals = [cls for cls in spare if not set(cls.ancestry[1:]).intersection(spare)]
-        return originals[0] if len(originals) == 1 else None
+        alike = self._nameless.get(part_names(declaration), {})
+
+        def is_spare(cls: PyClass) -> bool:
+            return cls in alike and cls not in self.used
+
+        originals = (cls for cls in alike if is_spare(cls) and not any(map(is_spare, cls.ancestry[1:])))
+        first_two = list(islice(originals, 2))
+        return first_two[0] if len(first_two) == 1 else None
 
     def own_base(self, name: str, cls: PyClass) -> PyClass:
         """Return the base that has a type's name if the class adds nothing to it, or else the class."""
