@@ -22,7 +22,7 @@ from pyschema.executorch import (
     open_program,
 )
 from pyschema.executorch.backends.payload import KEYED
-from pyschema.executorch.weights.weight_map import fingerprint
+from pyschema.executorch.weights.fingerprint import fingerprint
 from tests.support import CORPUS, corpus_files, need_module, run_cli
 from tests.support.executorch_runtime import assert_recorded_outputs, load, run
 from tests.support.payloads import delegated, xnn_payload, xnn_tensor
