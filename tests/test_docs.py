@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pyschema.cli import COMMANDS
-from tests.support import ROOT
+from tests.support import ROOT, need_module
 from tests.support.manual import examples, run_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -13,6 +13,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(page, tmp_path):
+    for extra in re.findall(r"(?m)^(?:import|from) (pyarrow|grpc|mcap)", "\n".join(examples(page))):
+        need_module(extra)
     run_examples(page, ROOT, tmp_path)
 
 

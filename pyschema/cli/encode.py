@@ -61,7 +61,9 @@ def command(
     with writing(output) as stream:
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
-        with reading(json) as text:
+        with reading(json) as mapped:
+            text = bytes(mapped)
+            del mapped  # Windows lets the output take the place of a file only once it is unmapped.
             read: Any = cls.from_dict if size_prefixed else cls.from_json
             for data in documents(text, limits) if size_prefixed else [text]:
                 table = read(data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits)

@@ -3,11 +3,13 @@
 import gc
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from pyschema import Error, executorch
+from tests.support.damage import write_unchecked
 from tests.support.weights import SAMPLES
 
 MAPS = Path("/proc/self/maps")
@@ -62,3 +64,14 @@ def test_jobs_leave_no_checkpoint_mapped(is_mapped, suffix):
     ):
         _result = job()
         assert not is_mapped()
+
+
+def test_a_diff_that_fails_half_way(is_mapped):
+    with executorch.open_program(SAMPLES / "mlp.pte") as pte:
+        tensors = (value.val for value in pte.method().values)
+        next(tensor for tensor in tensors if getattr(tensor, "data_buffer_idx", 0)).data_buffer_idx = 99
+        write_unchecked(pte, pte.program, Path("damaged.pte"))
+    with suppress(Error):
+        executorch.diff_files("mlp.pte", "damaged.pte")
+        pytest.fail("the damage went unnoticed")
+    assert not is_mapped()

@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-import grpc
 import pytest
 
 from pyschema import EncodeError
 from pyschema.flatc import include_dir, run_flatc
-from tests.support import missing, need_program, run_cli
+from tests.support import missing, need_module, need_program, run_cli
 from tests.support.mirrors import assert_linters_pass
+
+grpc = need_module("grpc")
 
 HERE = Path(__file__).parent
 REPLIES = ["fig 1", "fig 1", "fig 2", "sum 7", "pear 6", "pear 8"]

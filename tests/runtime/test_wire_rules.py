@@ -21,7 +21,7 @@ from pyschema.runtime import Int32, Wire, plan
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.compiled import why_not_compiled
 from pyschema.runtime.json.printer import Printer
-from tests.support import load_text
+from tests.support import load_text, need_module
 from tests.support.rows import (
     HERE,
     PAYLOAD,
@@ -75,6 +75,7 @@ def read_columns(data, limits):
 
 
 def read_arrow(data, limits):
+    need_module("pyarrow")
     paths = [field.name for field in dataclasses.fields(Row) if field.name != "next"]
     options = {"rows": "rows", "drop_unknown": True, "drop_trailing": True, "limits": limits}
     pyschema.to_arrow([data], Rows, [*paths, "next.next.count"], **options).read_all()

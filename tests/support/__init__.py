@@ -22,7 +22,7 @@ def missing(what):
     """Skip a test for want of a tool or of data, except where all of them must be there."""
     if os.environ.get("PYSCHEMA_REQUIRE_ALL"):
         pytest.fail(f"{what} is missing, and PYSCHEMA_REQUIRE_ALL is set")
-    pytest.skip(f"{what} is missing")
+    pytest.skip(f"{what} is missing", allow_module_level=True)
 
 
 def need_program(name):

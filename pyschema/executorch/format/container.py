@@ -57,7 +57,7 @@ class at(AbstractContextManager[object]):
 
     def __exit__(self, _: object, error: object, __: object) -> None:
         if isinstance(error, DataError):
-            raise error.inside(self.place) from None
+            error.inside(self.place)  # Raising it again would tie it to this frame, and keep files mapped.
 
 
 def by_key(pairs: Iterable[tuple[str, Any]], error: type[DataError]) -> dict[str, Any]:

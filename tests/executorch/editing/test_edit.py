@@ -266,6 +266,11 @@ def test_extract_replaces_no_other_file():
     with pytest.raises(pyschema.Error, match="exists"):
         extract("m.pte", "parts")
     assert (payload.exists(), blob.read_bytes()) == (False, b"mine")
+
+
+@pytest.mark.posix("symbolic links")
+def test_extract_follows_no_link():
+    _, blob = extract(delegated("m.pte", "Other", b"payload", {"k": b"blob"}), "parts")
     blob.unlink()
     blob.symlink_to("../outside")
     with pytest.raises(pyschema.Error, match="exists"):

@@ -9,8 +9,6 @@ import re
 import socket
 import sys
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import pyschema
@@ -19,6 +17,8 @@ from tests.support import CORPUS, load_text, need_module, run_cli
 from tests.support.invented_schemas import invent_schema
 from tests.support.invented_values import invent_texts
 from tests.support.zoo import SCHEMA, exactly, random_item, zoo
+
+pa, pq = need_module("pyarrow"), need_module("pyarrow.parquet")
 
 TICKS = """
     enum Side : byte { Buy, Sell }
@@ -383,7 +383,7 @@ def test_decode_writes_a_row_for_each_buffer_or_element(decode, tmp_path):
         assert decode(data, "out.PARQUET", *options).exit_code == 0
         assert list(from_arrow(pq.read_table(tmp_path / "out.PARQUET"), Tick)) == SOME
     assert decode(SOME[1].to_bytes(), "out.arrow", "--column", "px.bid").exit_code == 0
-    assert pa.ipc.open_file(tmp_path / "out.arrow").read_all().to_pydict() == {"px.bid": [1.5]}
+    assert pa.ipc.open_file((tmp_path / "out.arrow").read_bytes()).read_all().to_pydict() == {"px.bid": [1.5]}
     assert "need -o FILE.parquet" in decode(Book(SOME).to_bytes(), "out.json", *book).stderr
 
 
@@ -427,7 +427,7 @@ def test_an_arrow_file_has_one_dictionary_for_all_batches(decode, tmp_path):
             decode(padding + log, "out.arrow", "--size-prefixed", "--root-type", "Book", *options).exit_code
             == 0
         )
-        reader = pa.ipc.open_file(tmp_path / "out.arrow")
+        reader = pa.ipc.open_file((tmp_path / "out.arrow").read_bytes())
         assert reader.read_all()[0][-1].as_py() == last
         assert (reader.num_record_batches, reader.stats.num_dictionary_batches) == (2, 1)
 
