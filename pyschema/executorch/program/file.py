@@ -43,7 +43,7 @@ from pyschema.executorch.program.tensors import (
     value_path,
 )
 from pyschema.schema import BackendDelegate, Buffer, DataLocation, DataSegment, ExecutionPlan, Program, Tensor
-from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.files import StrPath, path_list, refuse_overwrite
 from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class ProgramFile:
             check_version(self.program.version)
             for index in range(len(self.program.segments)):
                 self.segment(index)
-        self.data = open_data(*([data] if isinstance(data, str | os.PathLike) else data))
+        self.data = open_data(*path_list(data))
         """The data files that the program was opened with."""
 
     def _unbundle(self) -> None:
