@@ -50,14 +50,12 @@ def verdict_lines(name: str, data: bytes | memoryview, reading: Reading) -> Iter
         yield f"{_REFUSED}: a multiple of {field.kind.alignment} is needed for {_places(seen)}"
 
 
-def misaligned_fields(root: type, data: memoryview) -> dict[str, Sighting]:
-    """Find the fields of a verified buffer that the C++ verifier calls misaligned, by `Table.field`."""
+def walk_through(root: type, data: memoryview) -> Walk:
+    """Gather what stock verifiers judge a buffer by, which is known to be readable as `root`."""
     walk, plan = Walk(), record_plan(root)
     assert isinstance(plan, TablePlan)
     walk.through(open_buffer(data, None, False), plan, False)
-    return {
-        f"{field.owner.name}.{field.name}": seen for field, seen in walk.misaligned.items() if field.owner
-    }
+    return walk
 
 
 def _places(seen: Sighting) -> str:

@@ -11,7 +11,8 @@ from pyschema.executorch.diff.pairing import GraphPairing
 from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.diff.weights import byte_difference
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.report.delegates import delegate_report, readable_description
+from pyschema.executorch.program.key_use import readable_description
+from pyschema.executorch.report.delegates import delegate_report
 from pyschema.inspection.diff.value_text import change_text
 from pyschema.support.mapping import same_bytes
 

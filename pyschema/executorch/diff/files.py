@@ -13,8 +13,7 @@ from pyschema.executorch.diff.programs import compare_programs
 from pyschema.executorch.diff.scope import DiffScope
 from pyschema.executorch.format.container import FileKind, file_kind
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.report.delegates import readable_description
-from pyschema.executorch.report.program import external_keys
+from pyschema.executorch.program.key_use import KeyUse
 from pyschema.inspection.diff.differences import Comparison
 from pyschema.inspection.diff.tolerance import checked_tolerance
 from pyschema.support.files import StrPath
@@ -96,12 +95,12 @@ def _kind(path: StrPath) -> FileKind:
 
 def _open_program(path: StrPath, data: Sequence[StrPath], scope: DiffScope) -> ProgramFile:
     pte = ProgramFile(path, data)
-    keys = external_keys(pte)
+    use = KeyUse(pte)
+    keys = use.external
     if data and keys and not any(key in pte.data for key in keys):
         raise Error(f"the data files given for {pte.path} have none of its keys, such as {keys[0]!r}")
     beside = Path(path).with_suffix(".PTD" if Path(path).suffix.isupper() else ".ptd")
-    may_need_data = keys or any(readable_description(pte, table).unchecked for _, table in pte.delegates())
-    if not data and may_need_data and beside.is_file() and not beside.samefile(path):
+    if not data and (keys or use.is_opaque) and beside.is_file() and not beside.samefile(path):
         scope.found.note(f"the external weights of {pte.path} were read from {beside}")
         pte.data = open_data(beside)
     return pte

@@ -13,11 +13,10 @@ from pyschema.executorch.backends.backend import FieldRoles, Node, Outline, Step
 from pyschema.executorch.backends.known import backend_named
 from pyschema.executorch.diff.scope import DEBUG_INFO, MEMORY_PLAN
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.methods import TENSOR_LISTS, describe_values, item_at
+from pyschema.executorch.program.key_use import readable_description
+from pyschema.executorch.program.methods import TENSOR_LISTS, action_of, describe_values, item_at, operands_of
 from pyschema.executorch.program.place import Place, delegate_place, tensor_places
 from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, storage_of
-from pyschema.executorch.report.delegates import readable_description
-from pyschema.executorch.report.instructions import action_of, operands_of
 
 _MISSING = Node("missing", None)
 _PLAIN = s.ExtraTensorInfo()

@@ -14,11 +14,11 @@ from pyschema.executorch.diff.scope import TEST_CASES, DiffScope
 from pyschema.executorch.diff.weights import compare_by_key
 from pyschema.executorch.program.accesses import accesses_of
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.key_use import KeyUse
 from pyschema.executorch.program.memory_trace import MemoryTrace
 from pyschema.executorch.program.place import Place, key_place
 from pyschema.executorch.program.segments import stray_segments
 from pyschema.executorch.program.tensors import external_names
-from pyschema.executorch.report.delegates import readable_description
 from pyschema.support.mapping import same_bytes
 
 
@@ -62,7 +62,7 @@ def _compare_roots(a: s.Program, b: s.Program, scope: DiffScope, is_same_program
 
 def _compare_named_data(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> None:
     """Compare by key the blobs that were not already compared as weights of a method or a delegate."""
-    old, new = _KeyUse(a), _KeyUse(b)
+    old, new = _Keys(a), _Keys(b)
     is_opaque = old.is_opaque or new.is_opaque
     compared = old.weights | new.weights
     if is_opaque:  # Such a backend may also use a key that only one of the programs has as a weight.
@@ -73,19 +73,16 @@ def _compare_named_data(a: ProgramFile, b: ProgramFile, scope: DiffScope) -> Non
         scope.found.note("a delegate that cannot be read may use data files; none was given")
 
 
-class _KeyUse:
-    """What is known of the keys that a program uses."""
+class _Keys(KeyUse):
+    """The keys of one side of a comparison, told apart by whether they are weights."""
 
     def __init__(self, pte: ProgramFile) -> None:
-        delegates = [readable_description(pte, delegate) for _, delegate in pte.delegates()]
+        super().__init__(pte)
         self.pte = pte
-        self.is_opaque = any(delegate.unchecked for delegate in delegates)
-        """Whether there is a delegate whose keys are not known."""
-        stored = (stored for delegate in delegates for stored in delegate.stored if stored.tensor)
+        stored = (stored for delegate in self.delegates for stored in delegate.stored if stored.tensor)
         self.weights = {*external_names(pte.program), *(weight.data.key for weight in stored)}
         """The keys of weights, which are compared where they are used."""
-        asked = (key for delegate in delegates for key in delegate.keys)
-        self.candidates = dict.fromkeys([*pte.own_data, *asked, *(pte.data if self.is_opaque else ())])
+        self.candidates = dict.fromkeys([*pte.own_data, *self.asked, *(pte.data if self.is_opaque else ())])
         """All keys that the program holds or that a delegate may ask for."""
 
     def blobs(self, keys: list[str]) -> dict[str, Place]:

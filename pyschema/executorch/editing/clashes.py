@@ -1,41 +1,23 @@
-"""These checks tell which keys a program may need, and whether several programs can be joined."""
+"""These checks tell whether several programs can be joined."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pyschema.errors import Error
 from pyschema.executorch.format.layout import TensorLayout
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.key_use import KeyUse
 from pyschema.executorch.program.metadata import is_metadata
 from pyschema.executorch.program.methods import values_of
 from pyschema.executorch.program.place import HASHED_KEY
 from pyschema.executorch.program.tensors import external_names
-from pyschema.executorch.report.delegates import readable_description
-from pyschema.executorch.report.program import external_keys
 from pyschema.schema import ExecutionPlan, Tensor
 from pyschema.support.mapping import same_bytes
 from pyschema.support.wording import listed
 
 _NAMES_SHOWN = 20
-
-
-class KeyUse(NamedTuple):
-    """The keys that delegates are known to ask for, and whether there is one whose keys are not known."""
-
-    known: set[str]
-    has_unknown: bool
-
-    def may_need(self, key: str | None) -> bool:
-        return self.has_unknown or key in self.known
-
-
-def key_use(pte: ProgramFile) -> KeyUse:
-    """Read the delegates of a program for their keys."""
-    found = [readable_description(pte, delegate) for _, delegate in pte.delegates()]
-    return KeyUse({key for graph in found for key in graph.keys}, any(graph.unchecked for graph in found))
 
 
 def repeated_metadata(pte: ProgramFile, others: Sequence[ProgramFile]) -> set[str | None]:
@@ -88,8 +70,9 @@ def _key_clashes(programs: Sequence[ProgramFile]) -> Iterator[tuple[str, str | N
     owners: dict[str | None, tuple[ProgramFile, memoryview | None]] = {}
     for pte in programs:
         held = {entry.key: pte.segment(entry.segment_index) for entry in reversed(pte.program.named_data)}
-        hashes = set(filter(HASHED_KEY.fullmatch, key_use(pte).known)) - {*external_names(pte.program)}
-        for key, data in (held | dict.fromkeys(external_keys(pte))).items():
+        use = KeyUse(pte)
+        hashes = set(filter(HASHED_KEY.fullmatch, use.asked)) - {*external_names(pte.program)}
+        for key, data in (held | dict.fromkeys(use.external)).items():
             owner, first = owners.setdefault(key, (pte, data))
             if owner is pte:
                 continue

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from pyschema import absent, has_unknown_fields
 from pyschema.errors import Error
-from pyschema.executorch.editing.clashes import key_use, refuse_clashes, repeated_metadata
+from pyschema.executorch.editing.clashes import refuse_clashes, repeated_metadata
 from pyschema.executorch.format.writing import Progress, save_images
 from pyschema.executorch.program.file import ProgramFile, open_to_rewrite
+from pyschema.executorch.program.key_use import KeyUse
 from pyschema.executorch.program.metadata import (
     check_text,
     is_metadata,
@@ -118,11 +119,11 @@ def _new_names(pte: ProgramFile, drop: Sequence[str], rename: Mapping[str, str])
 
 def _keep_methods(pte: ProgramFile, names: Mapping[str | None, str]) -> None:
     """Keep only some methods, under new names, with their test cases and the keys that they may need."""
-    program, before = pte.program, key_use(pte)
+    program, before = pte.program, KeyUse(pte)
     program.execution_plan = [
         replace(plan, name=names[plan.name]) for plan in program.execution_plan if plan.name in names
     ]
-    after = key_use(pte)
+    after = KeyUse(pte)
     program.named_data[:] = [
         entry for entry in program.named_data if after.may_need(entry.key) or not before.may_need(entry.key)
     ]
@@ -142,7 +143,7 @@ def _prepare_to_add(other: ProgramFile, earlier: Sequence[ProgramFile]) -> None:
     repeated = repeated_metadata(other, earlier)
     names = (plan.name for plan in other.program.execution_plan)
     _keep_methods(other, {name: name or "" for name in names if name not in repeated})
-    use = key_use(other)
+    use = KeyUse(other)
     other.program.named_data[:] = [entry for entry in other.program.named_data if use.may_need(entry.key)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -133,6 +134,10 @@ def sha256_of(content: Content) -> str:
     for chunk in chunks(content):
         digest.update(chunk)
     return digest.hexdigest()
+
+
+def json_digest(value: object) -> str:
+    return sha256_of(json.dumps(value, sort_keys=True).encode())
 
 
 def _as_bytes(value: Any) -> bytes | memoryview:

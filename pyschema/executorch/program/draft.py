@@ -24,6 +24,8 @@ from pyschema.executorch.program.segments import (
     stray_segments,
 )
 from pyschema.executorch.program.tensors import Storage, storage_of
+from pyschema.executorch.verify.flatbuffer import flatbuffer_problems
+from pyschema.executorch.verify.problem import Problem
 from pyschema.executorch.verify.program import program_problems
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
 
@@ -102,7 +104,7 @@ class Draft:
             self.force_align[name] = max(alignment, self.force_align.get(name, 1))
 
     def share_equal_blobs(self) -> None:
-        """Have equal payloads and named blobs use one segment, and leave out unused inline payloads."""
+        """Have equal payloads and named blobs use one segment, or one inline table."""
         users = [
             user for user in segment_users(self.program) if not isinstance(user.table, SubsegmentOffsets)
         ]
@@ -113,6 +115,10 @@ class Draft:
             alignment = max(self.segments[index].alignment, self.segments[user.number].alignment)
             self.segments[index] = self.segments[index]._replace(alignment=alignment)
             setattr(user.table, user.field, index)
+        self.share_inline_payloads()
+
+    def share_inline_payloads(self) -> None:
+        """Keep one table for each different inline payload that a delegate uses."""
         inline = self.program.backend_delegate_data
         references = payload_references(self.program, DataLocation.INLINE)
         tables = [inline[reference.index] for reference in references]
@@ -185,7 +191,7 @@ class Draft:
 
         alignments = [segment.alignment if segment.size else 1 for segment in self.segments]
         flatbuffer, base, offsets = lay_out(sizes, alignments, encode, header_size)
-        _refuse_problems(program)
+        _refuse([*program_problems(program), *flatbuffer_problems(memoryview(flatbuffer))])
         if not header_size:
             return Image([0], [flatbuffer], max(len(flatbuffer), SMALLEST_FILE))
         size = offsets[-1] + sizes[-1]
@@ -204,8 +210,8 @@ def _largest(count: int, numbers: Sequence[int], alignments: Sequence[int]) -> l
     return largest
 
 
-def _refuse_problems(program: Program) -> None:
-    if problems := program_problems(program):
+def _refuse(problems: Sequence[Problem]) -> None:
+    if problems:
         first, *others = problems[:_PROBLEMS_SHOWN]
         lines = [
             first.message,

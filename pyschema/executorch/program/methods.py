@@ -56,6 +56,38 @@ def operator_name(operator: s.Operator) -> str:
     return f"{operator.name or ''}.{operator.overload}" if operator.overload else operator.name or ""
 
 
+def action_of(plan: s.ExecutionPlan, call: s.InstructionArguments | None) -> tuple[str, str]:
+    """Give the kind of an instruction, and what it runs: a kernel's name, a backend's, or the kind again."""
+    match call:
+        case s.KernelCall():
+            operator = item_at(plan.operators, call.op_index)
+            return "kernel", operator_name(operator) if operator else f"missing operator {call.op_index}"
+        case s.DelegateCall():
+            delegate = item_at(plan.delegates, call.delegate_index)
+            return "delegate", (delegate.id or "") if delegate else "missing delegate"
+        case s.MoveCall():
+            return "move", "move"
+        case s.JumpFalseCall():
+            return "jump", "jump"
+        case s.FreeCall():
+            return "free", "free"
+    return "unknown", "unknown instruction"
+
+
+def operands_of(call: s.InstructionArguments | None) -> Sequence[int]:
+    """List the values that an instruction names, whether it reads or writes them."""
+    match call:
+        case s.KernelCall() | s.DelegateCall():
+            return call.args
+        case s.MoveCall():
+            return call.move_from, call.move_to
+        case s.JumpFalseCall():
+            return (call.cond_value_index,)
+        case s.FreeCall():
+            return (call.value_index,)
+    return ()
+
+
 def is_primitive(operator: str) -> bool:
     """Tell whether the runtime itself registers a kernel for the operator of this name."""
     return operator.startswith("executorch_prim::") or operator in _ATEN_PRIMITIVES
@@ -85,11 +117,8 @@ def blob_sizes(program: s.Program) -> dict[str, int | None]:
 
 def operator_calls(plan: s.ExecutionPlan) -> dict[str, int]:
     """Count how often each operator is called, most often first."""
-    counts = Counter(call.op_index for call in instructions_of(plan) if isinstance(call, s.KernelCall))
-    calls: Counter[str] = Counter()
-    for index in dict.fromkeys([*range(len(plan.operators)), *counts]):
-        operator = item_at(plan.operators, index)
-        calls[operator_name(operator) if operator else f"missing operator {index}"] += counts[index]
+    calls = Counter(dict.fromkeys(map(operator_name, plan.operators), 0))
+    calls.update(action_of(plan, call)[1] for call in instructions_of(plan) if isinstance(call, s.KernelCall))
     return dict(calls.most_common())
 
 

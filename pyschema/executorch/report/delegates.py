@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from pyschema import schema as s
 from pyschema.errors import DecodeError
-from pyschema.executorch.backends.description import DelegateDescription, DelegateTensor
+from pyschema.executorch.backends.description import DelegateTensor
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.key_use import readable_description
 from pyschema.executorch.program.methods import instructions_of
 
 
@@ -80,14 +81,6 @@ class Delegate:
     @property
     def operator_summary(self) -> str:
         return ", ".join(name if uses == 1 else f"{uses:,} {name}" for name, uses in self.operators.items())
-
-
-def readable_description(pte: ProgramFile, delegate: s.BackendDelegate) -> DelegateDescription:
-    """Describe a delegate. A damaged payload makes the description `unchecked`, and raises no error."""
-    try:
-        return pte.describe_delegate(delegate)
-    except DecodeError as error:
-        return DelegateDescription(delegate.id or "", f"damaged payload: {error.reason}")
 
 
 def delegate_reports(pte: ProgramFile, plan: s.ExecutionPlan) -> list[Delegate]:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pyschema import schema as s
 from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
+    action_of,
     describe_values,
     item_at,
-    operator_name,
+    operands_of,
     values_of,
 )
 from pyschema.executorch.report.delegates import Delegate
@@ -53,38 +54,6 @@ class Instruction:
     @property
     def position(self) -> str:
         return f"{self.chain}:{self.index}" if self.chain else str(self.index)
-
-
-def action_of(plan: s.ExecutionPlan, call: s.InstructionArguments | None) -> tuple[str, str]:
-    """Give the kind of an instruction, and what it runs: a kernel's name, a backend's, or the kind again."""
-    match call:
-        case s.KernelCall():
-            operator = item_at(plan.operators, call.op_index)
-            return "kernel", operator_name(operator) if operator else f"missing operator {call.op_index}"
-        case s.DelegateCall():
-            delegate = item_at(plan.delegates, call.delegate_index)
-            return "delegate", (delegate.id or "") if delegate else "missing delegate"
-        case s.MoveCall():
-            return "move", "move"
-        case s.JumpFalseCall():
-            return "jump", "jump"
-        case s.FreeCall():
-            return "free", "free"
-    return "unknown", "unknown instruction"
-
-
-def operands_of(call: s.InstructionArguments | None) -> Sequence[int]:
-    """List the values that an instruction names, whether it reads or writes them."""
-    match call:
-        case s.KernelCall() | s.DelegateCall():
-            return call.args
-        case s.MoveCall():
-            return call.move_from, call.move_to
-        case s.JumpFalseCall():
-            return (call.cond_value_index,)
-        case s.FreeCall():
-            return (call.value_index,)
-    return ()
 
 
 def list_instructions(plan: s.ExecutionPlan, delegates: Sequence[Delegate]) -> list[Instruction]:

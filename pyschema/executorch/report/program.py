@@ -9,6 +9,7 @@ from pyschema import schema as s
 from pyschema.executorch.format.dtypes import dtype_name
 from pyschema.executorch.program.accesses import COPY
 from pyschema.executorch.program.file import ProgramFile
+from pyschema.executorch.program.key_use import KeyUse
 from pyschema.executorch.program.metadata import is_metadata, metadata_text
 from pyschema.executorch.program.methods import (
     TENSOR_LISTS,
@@ -25,15 +26,10 @@ from pyschema.executorch.program.methods import (
 from pyschema.executorch.program.tensors import (
     EMBEDDED,
     EXTERNAL,
-    external_names,
     name_of,
     storage_of,
 )
-from pyschema.executorch.report.delegates import (
-    Delegate,
-    delegate_reports,
-    readable_description,
-)
+from pyschema.executorch.report.delegates import Delegate, delegate_reports
 from pyschema.executorch.report.instructions import Instruction, list_instructions
 from pyschema.executorch.report.memory import PlannedBuffer, planned_buffers, state_blocks
 from pyschema.executorch.report.space import program_space
@@ -135,7 +131,7 @@ def program_report(path: StrPath, instructions: bool, method: str | None) -> Pro
             space=program_space(pte),
             methods=[_method(pte, plan, instructions) for plan in plans],
             named_data=blob_sizes(pte.program),
-            external_keys=external_keys(pte),
+            external_keys=KeyUse(pte).external,
             test_cases=None if pte.bundle is None else _test_cases(pte),
         )
 
@@ -149,15 +145,6 @@ def _test_cases(pte: ProgramFile) -> list[BundledTest]:
         for method, cases in pte.test_cases().items()
         for case in cases
     ]
-
-
-def external_keys(pte: ProgramFile) -> list[str]:
-    """Return the keys that a program will look for in data files, for its tensors and for its delegates."""
-    keys = external_names(pte.program)
-    own = {entry.key for entry in pte.program.named_data}
-    for _, delegate in pte.delegates():
-        keys += (key for key in readable_description(pte, delegate).keys if key not in own)
-    return list(dict.fromkeys(keys))
 
 
 def _method(pte: ProgramFile, plan: s.ExecutionPlan, with_instructions: bool) -> MethodReport:

@@ -8,7 +8,7 @@ from pyschema.executorch.format.container import SMALLEST_FILE
 from pyschema.executorch.format.dtypes import ITEM_SIZES
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.segments import segments_loaded_later
-from pyschema.executorch.verify.flatbuffer import misaligned_numbers
+from pyschema.executorch.verify.flatbuffer import flatbuffer_problems
 from pyschema.executorch.verify.problem import UPGRADE, Problem, Problems, aligned, known, under, whole_name
 from pyschema.flat_tensor_schema import FlatTensor
 from pyschema.scalar_type import ScalarType
@@ -16,7 +16,7 @@ from pyschema.scalar_type import ScalarType
 
 def program_file_problems(pte: ProgramFile) -> Problems:
     yield from _too_short(pte.buffer)
-    yield from misaligned_numbers(pte.buffer[: pte.program_size])
+    yield from flatbuffer_problems(pte.buffer[: pte.program_size])
     segments, loaded = pte.program.segments, segments_loaded_later(pte.program)
     if not (pte.header and pte.header.segment_base_offset):
         if loaded:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pyschema import is_absent
 from pyschema import schema as s
 from pyschema.executorch.format.container import VERSION
-from pyschema.executorch.verify.flatbuffer import too_many_tables
 from pyschema.executorch.verify.method import method_problems
 from pyschema.executorch.verify.problem import (
     UPGRADE,
@@ -23,7 +22,7 @@ def program_problems(program: s.Program) -> list[Problem]:
 
     Sizes of segments are taken from `program.segments`. `verify_file` adds what needs the files themselves.
     """
-    problems = [*_root(program), *_constants(program), *_named_data(program), *too_many_tables(program)]
+    problems = [*_root(program), *_constants(program), *_named_data(program)]
     for number, plan in enumerate(program.execution_plan):
         problems += under(f"execution_plan[{number}]", method_problems(program, plan))
     return problems

@@ -55,8 +55,7 @@ def update_delegates(
             marks = [(number, hashes.get(id(content), id(content))) for number, content in new.items()]
             payloads.append((delegate, (old.location, old.index, *marks), image))
     _rename(stores, successors, successors.keys() - still_needed)
-    if payloads:
-        _store_payloads(pte, draft, payloads)
+    _store_payloads(draft, payloads)
 
 
 def _refuse_overlap(owner: str, constants: Sequence[StoredBytes], changes: _Changes) -> None:
@@ -117,9 +116,7 @@ def _rename(
                     raise Error(f"the key {new_key!r} is in use, and holds other bytes than its name says")
 
 
-def _store_payloads(
-    pte: ProgramFile, draft: Draft, payloads: Sequence[tuple[BackendDelegate, object, Image]]
-) -> None:
+def _store_payloads(draft: Draft, payloads: Sequence[tuple[BackendDelegate, object, Image]]) -> None:
     """Point delegates at their new payloads. Those of the same identity share one, as they did before."""
     indices: dict[object, int] = {}
     inline = draft.program.backend_delegate_data
@@ -133,9 +130,5 @@ def _store_payloads(
             indices[identity] = len(inline)
             inline.append(BackendDelegateInlineData(image.to_bytes()))
         delegate.processed = replace(old, index=indices[identity])
-    # The inline payloads that were replaced are left out.
-    positions: dict[int, int] = {}
-    for _, delegate in pte.delegates():
-        if (old := delegate.processed) and old.location == DataLocation.INLINE:
-            delegate.processed = replace(old, index=positions.setdefault(old.index, len(positions)))
-    inline[:] = [inline[index] for index in positions]
+    if payloads:
+        draft.share_inline_payloads()

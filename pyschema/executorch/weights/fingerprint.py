@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Collection, Iterable
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -11,7 +9,7 @@ from typing import Any
 from pyschema.executorch.backends.known import backend_named
 from pyschema.executorch.diff.graphs import METHOD_FIELDS
 from pyschema.executorch.diff.scope import STORAGE_FIELDS
-from pyschema.executorch.format.contents import sha256_of
+from pyschema.executorch.format.contents import json_digest, sha256_of
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import instructions_of, values_of
 from pyschema.executorch.program.place import Place
@@ -29,7 +27,7 @@ def fingerprint(pte: ProgramFile, constant: Iterable[Place]) -> str:
             left_out = {*roles.storage, *roles.debug, *roles.memory_plan}
             parts.append(_plain(pte.delegate_graph(delegate), left_out))
     parts += (sha256_of(place.content) for place in constant)
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return json_digest(parts)
 
 
 def is_inert(plan: ExecutionPlan) -> bool:

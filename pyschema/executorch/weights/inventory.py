@@ -11,9 +11,14 @@ from pyschema.errors import Error
 from pyschema.executorch.data.map import NamedDataMap
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
-from pyschema.executorch.program.methods import TENSOR_LISTS, instructions_of, values_of
+from pyschema.executorch.program.methods import (
+    TENSOR_LISTS,
+    action_of,
+    instructions_of,
+    operands_of,
+    values_of,
+)
 from pyschema.executorch.program.place import Place, delegate_place, key_place
-from pyschema.executorch.report.instructions import action_of, operands_of
 from pyschema.executorch.weights.tensor_names import named_tensors
 from pyschema.schema import ExecutionPlan
 

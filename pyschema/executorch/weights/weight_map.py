@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 
 from pyschema.errors import DecodeError, Error
 from pyschema.executorch.format.container import in_file
-from pyschema.executorch.format.contents import sha256_of
+from pyschema.executorch.format.contents import json_digest, sha256_of
 from pyschema.executorch.format.dtypes import Array
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.place import Place
@@ -57,7 +56,7 @@ class WeightMap:
             "tied": self.tied,
             "fixed": self.fixed,
         }
-        content["checksum"] = _digest_of(content)
+        content["checksum"] = json_digest(content)
         with replacing(path) as stream:
             stream.write(f"{_json_lines(content, depth=2)}\n".encode())
 
@@ -69,7 +68,7 @@ class WeightMap:
                 content = json.loads(bytes(map_file(path)[:_LARGEST_FILE]))
                 if content["format"] != _FORMAT:
                     raise DecodeError(f"a weight map of format {content['format']!r}; upgrade pyschema")
-                if content.pop("checksum") != _digest_of(content):
+                if content.pop("checksum") != json_digest(content):
                     raise DecodeError("this weight map is damaged or was edited; make it again")
                 keys = {key: Form(**_tuples(form)) for key, form in content["keys"].items()}
                 places = {
@@ -132,10 +131,6 @@ def given_map(weight_map: WeightMap | StrPath | None, names: object = None) -> W
     if weight_map is not None and names is not None:
         raise Error("give --map or --names, not both; a map needs no old weights")
     return WeightMap.load(weight_map) if isinstance(weight_map, str | os.PathLike) else weight_map
-
-
-def _digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _steps(source: Source) -> dict[str, object]:

@@ -15,7 +15,7 @@ from pyschema.executorch import (
     split,
     verify_file,
 )
-from pyschema.executorch.verify.flatbuffer import STOCK_TABLES, count_tables
+from pyschema.inspection.verdict import STOCK_TABLES, walk_through
 from tests.support import run_cli
 from tests.support.damage import edited, set_field, write_unchecked
 from tests.support.executorch_runtime import load, run
@@ -158,24 +158,16 @@ def test_a_delegate_in_an_empty_segment_keeps_the_header(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    "sample", ["cond.pte", "multi_method.pte", "xnnpack_inline.pte", "mutable_state.pte"]
-)
-def test_tables_are_counted_as_a_verifier_counts_them(sample):
-    pte = ProgramFile(SAMPLES / sample)
-    flatbuffer, count = pte.buffer[: pte.program_size], count_tables(pte.program)
-    assert s.Program.from_bytes(flatbuffer, limits=pyschema.Limits(tables=count)) == pte.program
-    with pytest.raises(pyschema.DecodeError):
-        s.Program.from_bytes(flatbuffer, limits=pyschema.Limits(tables=count - 1))
-
-
-def test_the_limit_on_tables():
-    program = ProgramFile(SAMPLES / "mlp.pte").program
-    frames = s.FrameList([s.Frame()] * (STOCK_TABLES - count_tables(program) - 1))
-    program.execution_plan[0].chains[0].stacktrace = [frames]
-    assert program_problems(program) == []
+def test_the_limit_on_tables(tmp_path):
+    pte = ProgramFile(SAMPLES / "mlp.pte")
+    frames = s.FrameList([])
+    pte.program.execution_plan[0].chains[0].stacktrace = [frames]
+    others = walk_through(s.Program, memoryview(pte.program.to_bytes())).most_tables
+    frames.items += [s.Frame()] * (STOCK_TABLES - others)
+    pte.save(tmp_path / "full.pte")
     frames.items.append(s.Frame())
-    assert "1000001 tables" in str(*program_problems(program))
+    with pytest.raises(pyschema.EncodeError, match="1000001 tables"):
+        pte.save(tmp_path / "over.pte")
 
 
 def shifted_by_four(path):
