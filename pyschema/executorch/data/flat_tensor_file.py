@@ -22,8 +22,8 @@ from pyschema.executorch.format.container import (
     kind_of,
     segment_of,
 )
-from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.layout import TensorLayout, checked_size
 from pyschema.support.files import StrPath
 from pyschema.support.mapping import map_file
 
@@ -143,7 +143,7 @@ def _read_layouts(entries: Any, sizes: Array) -> tuple[Array, list[TensorLayout 
         table = materialize(entries[row]).tensor_layout
         with at(f"FlatTensor.named_data[{row}].tensor_layout"):
             layouts.append(table and _layout_of(table))
-    needed = [layout.nbytes if layout and layout.scalar_type in ITEM_SIZES else 0 for layout in layouts]
+    needed = [checked_size(layout) if layout else 0 for layout in layouts]
     if (short := np.array(needed, np.int64).take(numbers) > sizes).any():
         row = int(short.argmax())
         reason = f"{entries[row].key!r} is {layouts[numbers[row]]}, which takes {needed[numbers[row]]} bytes"
@@ -157,7 +157,7 @@ def _layout_of(table: Any) -> TensorLayout:
         if is_absent(getattr(table, field)):
             raise DecodeError(_ABSENT, field)
     layout = TensorLayout.of(table)
-    layout.check()
+    checked_size(layout)
     return layout
 
 

@@ -7,15 +7,14 @@ import json
 import sys
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pyschema.errors import EncodeError
 from pyschema.executorch.format.alignment import check_alignment
-from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.dtypes import Array
+from pyschema.executorch.format.layout import TensorLayout, checked_size
 from pyschema.support.mapping import same_bytes
 from pyschema.support.pickling import public_in
 
@@ -60,7 +59,7 @@ class Entry(NamedTuple):
             layout = layout and TensorLayout.of(layout)
             check_alignment(alignment)
             content = content if isinstance(content, np.ndarray | Converted) else _as_bytes(content)
-            if layout is not None and _checked_size(layout) > size_of(content):
+            if layout is not None and checked_size(layout) > size_of(content):
                 raise EncodeError(f"{layout} does not fit in {size_of(content)} bytes")
             if layout is not None and isinstance(content, np.ndarray):
                 found = f"{content.dtype.name}{list(content.shape)}"
@@ -146,12 +145,6 @@ def _as_bytes(value: Any) -> bytes | memoryview:
     except TypeError:
         raise EncodeError(f"expected a numpy array or bytes, got {type(value).__name__}") from None
     return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
-
-
-@lru_cache(maxsize=1024)
-def _checked_size(layout: TensorLayout) -> int:
-    layout.check()
-    return layout.nbytes if layout.scalar_type in ITEM_SIZES else 0
 
 
 def size_of(content: Content) -> int:

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pyschema.errors import DecodeError, EncodeError
-from pyschema.executorch.format.dtypes import Array, dtype_name, item_size, numpy_dtype, scalar_type_of
+from pyschema.executorch.format.dtypes import (
+    ITEM_SIZES,
+    Array,
+    dtype_name,
+    item_size,
+    numpy_dtype,
+    scalar_type_of,
+)
 from pyschema.scalar_type import ScalarType
 from pyschema.support.pickling import public_in
 
@@ -105,3 +113,10 @@ class TensorLayout(NamedTuple):
         row_major = self.dim_order == tuple(range(len(self.sizes)))
         order = "" if row_major else f" in dim_order {list(self.dim_order)}"
         return f"{dtype_name(self.scalar_type)}{list(self.sizes)}{order}"
+
+
+@lru_cache(maxsize=1024)
+def checked_size(layout: TensorLayout) -> int:
+    """Check a layout, and give its size in bytes, or 0 if its dtype is unknown. A model has few layouts."""
+    layout.check()
+    return layout.nbytes if layout.scalar_type in ITEM_SIZES else 0

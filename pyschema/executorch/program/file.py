@@ -30,7 +30,7 @@ from pyschema.executorch.format.container import (
     segment_of,
 )
 from pyschema.executorch.format.dtypes import ITEM_SIZES, Array
-from pyschema.executorch.format.layout import TensorLayout
+from pyschema.executorch.format.layout import TensorLayout, checked_size
 from pyschema.executorch.program.tensors import (
     EMBEDDED,
     EXTERNAL,
@@ -183,7 +183,7 @@ class ProgramFile:
         if storage not in EMBEDDED + EXTERNAL:
             return None
         with in_file(self.path):
-            layout.check()
+            size = checked_size(layout) or layout.nbytes  # The second raises for an unknown dtype.
             if storage in EXTERNAL:
                 return self._external(name_of(tensor), layout)
             segment, offset = locate(self.program, tensor)
@@ -191,7 +191,7 @@ class ProgramFile:
                 data = memoryview(self.program.constant_buffer[tensor.data_buffer_idx].storage)
             else:
                 data = self.segment(segment)[offset:]
-            if (size := layout.nbytes) > len(data):
+            if size > len(data):
                 raise DecodeError(f"{layout} takes {size} bytes, but only {len(data)} are stored")
         return data[:size]
 

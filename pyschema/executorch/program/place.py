@@ -45,6 +45,7 @@ class Place:
     user: str = ""
     """What reads it first. Among a method's values it is empty only if nothing does."""
     tensor: Tensor | None = None
+    storage: Storage | None = None
     delegate: BackendDelegate | None = None
     stored: StoredTensor | None = None
 
@@ -52,10 +53,6 @@ class Place:
     def own_name(self) -> str | None:
         """Its name in the model, if the file has that."""
         return None if MADE_UP_NAME.fullmatch(self.name or "") else self.name
-
-    @property
-    def storage(self) -> Storage | None:
-        return storage_of(self.tensor) if self.tensor else None
 
     @property
     def origin(self) -> Hashable:
@@ -105,8 +102,9 @@ def tensor_places(pte: ProgramFile) -> list[dict[int, Place]]:
         with at(value_path(number, index)):
             data = pte.bytes_at_hand(tensor)
         label, name = f"{plans[number].name}: constant {index}", name_of(tensor)
-        key = name if storage_of(tensor) in EXTERNAL else None
-        methods[number][index] = Place(label, TensorLayout.of(tensor), data, key, name, tensor=tensor)
+        layout, storage = TensorLayout.of(tensor), storage_of(tensor)
+        key = name if storage in EXTERNAL else None
+        methods[number][index] = Place(label, layout, data, key, name, tensor=tensor, storage=storage)
     return methods
 
 

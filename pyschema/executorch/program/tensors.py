@@ -47,7 +47,7 @@ def stored_tensors(program: Program) -> list[tuple[int, int, Tensor]]:
         for plan_index, plan in enumerate(program.execution_plan)
         for value_index, value in enumerate(plan.values)
         if isinstance(tensor := value.val, Tensor)
-        if (tensor.data_buffer_idx or tensor.extra_tensor_info) and storage_of(tensor) in EMBEDDED + EXTERNAL
+        if tensor.data_buffer_idx or (tensor.extra_tensor_info and storage_of(tensor) in EXTERNAL)
     ]
 
 

@@ -48,10 +48,14 @@ class FieldChange(NamedTuple):
     pair: Pair
     text: str | None = None
     change: Change | None = None
+    verb: str = ""
+    """Says "added" or "removed" of an element that only one vector has, which is then the pair's `old`."""
 
     @property
     def detail(self) -> str:
-        """Most changes in a graph are only counted, so `old -> new` is not spelled out until it is shown."""
+        """Most changes in a graph are only counted, so values are not spelled out until they are shown."""
+        if self.verb:
+            return f"{self.verb} {value_text(self.pair.old, self.pair.kind)}"
         return self.text or change_text(self.pair.old, self.pair.new, self.pair.kind)
 
 
@@ -219,8 +223,8 @@ class Differ:
             yield Pair(element, old[index], new[index], f"{path}[{index}]", field)
         for verb, longer in (("removed", old), ("added", new)):
             for index in range(common, len(longer)):
-                detail = f"{verb} {value_text(longer[index], element)}"
-                self._add(pair._replace(path=f"{path}[{index}]"), detail)
+                lone = Pair(element, longer[index], None, f"{path}[{index}]", field)
+                self._found.append(FieldChange(lone, verb=verb))
 
     def _by_key(self, element: Kind, key: Field, pair: Pair) -> Iterator[Pair]:
         old, new = _identified(key, pair.old), _identified(key, pair.new)
