@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, assert_never
 
 from pyschema.errors import Position
 
@@ -161,6 +161,8 @@ class Member(Element):
     """The number on the wire: a mask for bit_flags, the tag in a union."""
     type: String | Named | None = None
     """What a union member holds."""
+    is_numbered: bool = field(default=True, compare=False, repr=False)
+    """Whether the schema states the number, and does not leave it to the member's place in the list."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -175,6 +177,7 @@ class Union(Element):
     underlying: Scalar = Scalar.UINT8
     members: tuple[Member, ...]
     """The members do not include the implied NONE."""
+    states_underlying: bool = field(default=False, compare=False, repr=False)
 
 
 Declaration: TypeAlias = Table | Struct | Enum | Union
@@ -197,17 +200,27 @@ class Service(Element):
     methods: tuple[Method, ...]
 
 
+class Include(NamedTuple):
+    """The name that an include statement gives, and where it stands."""
+
+    name: str
+    position: Position
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class File:
     """One .fbs file, with the root, identifier and extension that it states itself."""
 
     path: str
     """The path is spelled as in the positions of the file's declarations."""
-    includes: tuple[str, ...] = ()
-    """The paths of the files that it includes."""
+    includes: Mapping[str, Include] = field(default_factory=dict)
+    """Its include statements, by the paths of the files that they lead to."""
+    needs: frozenset[str] = frozenset()
+    """The paths of the files whose types and attributes it uses."""
     declarations: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
     root: str | None = None
+    root_position: Position | None = field(default=None, compare=False)
     identifier: str | None = None
     extension: str | None = None
     doc: str = ""
@@ -255,6 +268,11 @@ def element_of(type_: Type) -> Scalar | String | Named:
     return type_.element if isinstance(type_, Vector | Array) else type_
 
 
+def is_union(type_: Type | None) -> bool:
+    """Say whether a field of this type has a hidden field for its tag or tags."""
+    return type_ is not None and isinstance(element := element_of(type_), Named) and element.kind == "union"
+
+
 def referenced_by(declaration: Declaration, *, deprecated: bool = True) -> Iterator[str]:
     """Yield the declarations that this one names, with or without those in its deprecated fields."""
     for part in parts_of(declaration):
@@ -286,16 +304,18 @@ def spelled_attributes(element: Element) -> dict[str, str]:
 
 def inline_size(type_: Type, declarations: Mapping[str, Declaration]) -> tuple[int, int]:
     """Give the size and alignment of a scalar, enum, struct or array."""
-    if isinstance(type_, Array):
-        size, alignment = inline_size(type_.element, declarations)
-        return size * type_.length, alignment
-    declaration = declarations[type_.name] if isinstance(type_, Named) else None
-    if isinstance(declaration, Struct):
-        return declaration.size, declaration.alignment
-    scalar = declaration.underlying if isinstance(declaration, Enum) else type_
-    if not isinstance(scalar, Scalar):
-        raise TypeError(f"{type_} is not stored inline")
-    return scalar.size, scalar.size
+    match declarations[type_.name] if isinstance(type_, Named) else type_:
+        case (Scalar() as scalar) | Enum(underlying=scalar):
+            return scalar.size, scalar.size
+        case Struct(size=size, alignment=alignment):
+            return size, alignment
+        case Array(element, length):
+            size, alignment = inline_size(element, declarations)
+            return size * length, alignment
+        case String() | Vector() | Table() | Union():
+            raise TypeError(f"{type_} is not stored inline")
+        case other:
+            assert_never(other)
 
 
 def lay_out_struct(parts: Iterable[tuple[int, int]], force_align: int | None) -> tuple[list[int], int, int]:

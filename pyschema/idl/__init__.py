@@ -1,6 +1,6 @@
 """This package reads .fbs text, or a binary schema, into the model.
 
-`schema_files` follows includes. `tokens`, `parser` and `syntax_reader` make each file's `syntax`.
+`schema_files` follows includes. `tokens`, `doc_comments` and `parser` make each file's `syntax`.
 `name_binding` binds the uses of types to their declarations. `model_builder` builds the model, and the
 `*_rules` modules check it on the way. `binary` makes the same syntax of a .bfbs.
 """
@@ -9,24 +9,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from pyschema.errors import Diagnostic, Position, SchemaError
-from pyschema.idl import syntax
 from pyschema.idl.faults import Faults
 from pyschema.idl.model_builder import build_schema
 from pyschema.idl.name_binding import bind_names
 from pyschema.idl.schema_files import Loader, read_file
 from pyschema.model import Schema
 from pyschema.support.files import StrPath, path_list
-
-__all__ = ["Parsed", "parse_schema", "parse_with_syntax"]
-
-
-class Parsed(NamedTuple):
-    schema: Schema
-    files: list[syntax.File]
-    """Each of `schema.files` as it is written."""
 
 
 def parse_schema(
@@ -37,14 +27,6 @@ def parse_schema(
     An include is looked for beside the file that names it, in each folder of `include`, and beside `path`.
     `read` stands in for the disk: it returns a path's bytes, or raises FileNotFoundError.
     """
-    return parse_with_syntax(path, include, read=read).schema
-
-
-def parse_with_syntax(
-    path: StrPath, include: Iterable[StrPath] = (), *, read: Callable[[str], bytes] = read_file
-) -> Parsed:
-    """Read a schema as `parse_schema` does, for a caller that also asks how things are written."""
-    folders = path_list(include)
     entry = os.fspath(path)
     try:
         data = read(entry)
@@ -54,12 +36,12 @@ def parse_with_syntax(
     if entry.lower().endswith(".bfbs") or (b"BFBS" in (data[4:8], data[8:12]) and b"\0" in data):
         from pyschema.idl.binary.reader import read_binary
 
-        return Parsed(*read_binary(entry, data))
+        return read_binary(entry, data)
     faults = Faults()
-    loader = Loader([*(os.fspath(folder) for folder in folders), os.path.dirname(entry)], read, faults)
+    folders = [os.fspath(folder) for folder in path_list(include)]
+    loader = Loader([*folders, os.path.dirname(entry)], read, faults)
     loader.load(entry, entry, data)
-    files = loader.files
-    bind_names(files, faults)
-    schema = build_schema(files, faults)
+    bind_names(loader.files, faults)
+    schema = build_schema(loader.files, faults)
     faults.raise_if_any()
-    return Parsed(schema, files)
+    return schema

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import assert_never
+
 from pyschema import model
 from pyschema.idl.faults import suggest
 from pyschema.idl.name_binding import candidates
 from pyschema.idl.rule_context import Context
-from pyschema.idl.syntax import Item, Value
-from pyschema.model import Array, Default, Scalar, String, Vector
+from pyschema.idl.syntax import Item, Word
+from pyschema.model import Array, Default, Named, Scalar, String, Vector
 from pyschema.support import literals
 from pyschema.support.literals import quote
 
@@ -27,42 +29,38 @@ def field_default(item: Item, type_: model.Type, namespace: str, context: Contex
     return default
 
 
-def _evaluate(value: Value, type_: model.Type, namespace: str, context: Context) -> Default:
+def _evaluate(value: Word, type_: model.Type, namespace: str, context: Context) -> Default:
     scalar = context.scalar_of(type_)
-    if value.calls:
-        if value.calls[-1] not in literals.FUNCTIONS and (value.kind, len(value.calls)) == ("word", 1):
-            raise ValueError(f"{quote(value.calls[0])} is not a function; put a space before the attributes")
-        if not (scalar and scalar.is_float):
-            raise ValueError("a function can give the default of a float or double only")
-        number = literals.parse_float(value.text)
-        for function in value.calls:
-            number = literals.call(function, number)
-        return literals.parse_scalar(repr(number), scalar)
+    if value.kind == "call" and not (scalar and scalar.is_float):
+        raise ValueError("a function can give the default of a float or double only")
     if scalar:
         if value.text == "null":
             return None
         if scalar.is_integer and (value.text[:1].isalpha() or value.text[:1] == "_"):
             return _named_value(value.text, type_, scalar, namespace, context)
         return literals.parse_scalar(value.text, scalar)
-    if value.kind == "word" and value.text == "null":
+    if value.kind == "name" and value.text == "null":
         raise ValueError("only a scalar or enum takes `= null`; other fields are optional without it")
-    if isinstance(type_, String):
-        if value.kind != "string":
+    match type_:
+        case String() if value.kind == "string":
+            return value.text
+        case String():
             raise ValueError("the default of a string goes in quotes")
-        return value.text
-    if isinstance(type_, Vector):
-        if value.kind != "list":
+        case Vector() if value.kind == "list":
+            return ()
+        case Vector():
             raise ValueError("the only default that a vector can have is `[]`")
-        return ()
-    kind = type_.kind if isinstance(type_, model.Named) else "array"
-    raise ValueError(f"a field of {kind} type cannot have a default")
+        case Scalar() | Named() | Array():
+            raise ValueError(f"a field of the type {quote(str(type_))} cannot have a default")
+        case _:
+            assert_never(type_)
 
 
 def _named_value(text: str, type_: model.Type, scalar: Scalar, namespace: str, context: Context) -> int:
     """Combine the bits of the members that `text` lists. A plain integer takes them as `Enum.Member`."""
     number = 0
     for word in text.split(" "):
-        if isinstance(type_, model.Named):
+        if isinstance(type_, Named):
             enum, member = type_.name, word
         else:
             prefix, _, member = word.partition(".")

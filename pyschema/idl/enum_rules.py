@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from pyschema import model
 from pyschema.idl import syntax
-from pyschema.idl.rule_context import Context, element_facts, reference_to
+from pyschema.idl.rule_context import Context, element_facts
 from pyschema.model import Member, Scalar, String
 from pyschema.support.literals import parse_integer, quote
 
@@ -20,7 +22,8 @@ def build_enum(declaration: syntax.Declaration, context: Context) -> model.Enum 
     members = _members(declaration, underlying, bit_flags, context)
     element = element_facts(declaration, {"bit_flags"})
     if is_union:
-        return model.Union(**element, underlying=underlying, members=members)
+        is_stated = declaration.underlying is not None
+        return model.Union(**element, underlying=underlying, members=members, states_underlying=is_stated)
     members = members or (Member(name="NONE", value=1 if bit_flags else 0, position=declaration.position),)
     return model.Enum(**element, underlying=underlying, members=members, bit_flags=bit_flags)
 
@@ -33,8 +36,7 @@ def _underlying(declaration: syntax.Declaration, context: Context) -> Scalar:
         example = quote(f"enum {model.short_name(declaration.name)} : short")
         context.fault(declaration, f"an enum needs an underlying type, as in {example}")
     elif use.target is not None:
-        target = use.target
-        scalar = context.scalar_of(reference_to(target) if isinstance(target, syntax.Declaration) else target)
+        scalar = context.scalar_of(use.target)
         if scalar and scalar.is_integer:
             return scalar
         context.fault(use, f"the underlying type must be an integer type, not {quote(use.name)}")
@@ -64,24 +66,20 @@ def _members(
             if bit_flags and not 0 <= number < bits:
                 message = f"a bit_flags value is a bit position, from 0 to {bits - 1} in {underlying}"
                 context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
-        element = element_facts(item)
-        element["name"] = name
         members[name] = Member(
-            **element,
+            **element_facts(replace(item, name=name)),
             value=1 << number if bit_flags and 0 <= number < bits else number,
             type=_held_type(item.type, context) if is_union and item.type else None,
+            is_numbered=item.value is not None,
         )
     _check_distinct(list(members.values()), is_union, context)
     return tuple(members.values())
 
 
 def _held_type(use: syntax.TypeUse, context: Context) -> String | model.Named | None:
-    target = use.target
-    if not use.brackets:
-        if target is None or isinstance(target, String):
-            return target
-        if isinstance(target, syntax.Declaration) and target.kind in ("table", "struct"):
-            return reference_to(target)
+    match use.target:
+        case None | String() | model.Named(kind="table" | "struct") if not use.brackets:
+            return use.target
     context.fault(use, "a union can hold only tables, structs and strings")
     return None
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pyschema import model
 from pyschema.idl import limits
 from pyschema.idl.default_rules import field_default
-from pyschema.idl.rule_context import Context, alignment, element_facts, reference_to
+from pyschema.idl.rule_context import Context, alignment, element_facts
 from pyschema.idl.syntax import Declaration, Item, TypeUse
 from pyschema.model import FIELD_ATTRIBUTES, Array, Field, Named, Scalar, String, Vector
 from pyschema.support.literals import parse_integer, quote
@@ -16,14 +16,9 @@ from pyschema.support.literals import parse_integer, quote
 
 def field_type(use: TypeUse, parent: Declaration, context: Context) -> model.Type | None:
     """Give the type of a field, or None after a fault."""
-    target = use.target
-    if target is None:
+    element = use.target
+    if element is None:
         return None
-    element = reference_to(target) if isinstance(target, Declaration) else target
-    if isinstance(target, Declaration) and not use.early and target is not parent:
-        built = context.declarations.get(target.name)
-        if built is None or model.kind_of(built) != target.kind:
-            return None  # Its name is taken by another declaration, which has been reported.
     if reason := _why_it_cannot_hold(parent, element, use):
         context.fault(use, reason)
         return None
@@ -45,7 +40,7 @@ def _why_it_cannot_hold(parent: Declaration, element: model.Type, use: TypeUse) 
         return f"a struct cannot hold a vector; give it a length, as in `[{use.name}:4]`"
     if isinstance(element, String) or _kind(element) in ("table", "union"):
         return f"a struct can hold only scalars, enums, structs and arrays, not {quote(use.name)}"
-    if use.target is parent:
+    if element == Named("struct", parent.name):
         return "a struct cannot hold itself"
     if use.early:
         return f"the struct {quote(use.name)} must be declared before a struct that holds it"
@@ -82,7 +77,7 @@ def build_field(
         force_align=force_align,
         offset64="offset64" in attributes or "vector64" in attributes,
         vector64="vector64" in attributes,
-        nested=nested.name if isinstance(nested, Declaration) else None,
+        nested=nested.name if isinstance(nested, Named) else None,
         flexbuffer="flexbuffer" in attributes,
         hash=attributes["hash"].text if "hash" in attributes else None,
     )
@@ -138,10 +133,5 @@ def _misapplied(
                 yield name, "does not apply to a vector64"
 
 
-def is_union(type_: model.Type | None) -> bool:
-    """Say whether a field of this type has a hidden field for its tag or tags."""
-    return _kind(type_.element if isinstance(type_, Vector) else type_) == "union"
-
-
-def _kind(type_: model.Type | None) -> str | None:
+def _kind(type_: model.Type) -> str | None:
     return type_.kind if isinstance(type_, Named) else None

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from pyschema import model
 from pyschema.idl import syntax
 from pyschema.idl.enum_rules import build_enum
 from pyschema.idl.faults import Faults
 from pyschema.idl.record_rules import build_struct, build_table
-from pyschema.idl.rule_context import Context
+from pyschema.idl.rule_context import Context, element_facts
 from pyschema.support.literals import quote
 
 _BUILDERS: dict[str, Callable[[syntax.Declaration, Context], model.Declaration]] = {
@@ -55,10 +54,12 @@ def _build_file(file: syntax.File, context: Context) -> model.File:
     roots = [_table_name(use, "the root type", context) for use in file.roots]
     return model.File(
         path=file.path,
-        includes=tuple(file.includes),
+        includes=file.includes,
+        needs=frozenset(file.needs),
         declarations=tuple(names),
         services=tuple(services),
         root=roots[-1] if roots else None,
+        root_position=file.roots[-1].position if roots else None,
         identifier=identifier,
         extension=extension,
         doc=file.doc,
@@ -70,20 +71,15 @@ def _build_service(service: syntax.Declaration, context: Context) -> model.Servi
     for item in service.items:
         if item.name in methods:
             context.fault(item, f"{quote(service.name)} already has a method {quote(item.name)}")
-        request = item.inner and _table_name(item.inner, "a request", context)
-        response = item.type and _table_name(item.type, "a response", context)
-        methods[item.name] = model.Method(**_element(item), request=request or "", response=response or "")
-    return model.Service(**_element(service), methods=tuple(methods.values()))
+        request = _table_name(item.inner, "a request", context)
+        response = _table_name(item.type, "a response", context)
+        methods[item.name] = model.Method(**element_facts(item), request=request, response=response)
+    return model.Service(**element_facts(service), methods=tuple(methods.values()))
 
 
-def _element(part: syntax.Declaration | syntax.Item) -> dict[str, Any]:
-    attributes = {name: attribute.text for name, attribute in part.attributes.items()}
-    return {"name": part.name, "attributes": attributes, "doc": part.doc, "position": part.position}
-
-
-def _table_name(use: syntax.TypeUse, role: str, context: Context) -> str | None:
-    if not isinstance(use.target, syntax.Declaration):
-        return None
+def _table_name(use: syntax.TypeUse | None, role: str, context: Context) -> str:
+    if not (use and isinstance(use.target, model.Named)):
+        return ""
     if use.target.kind != "table":
         context.fault(use, f"{role} must be a table, not the {use.target.kind} {quote(use.name)}")
     return use.target.name

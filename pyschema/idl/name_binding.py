@@ -7,12 +7,12 @@ Only a table or struct can be used earlier: the use waits for the next one decla
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pyschema.idl import limits
 from pyschema.idl.faults import Faults, suggest
 from pyschema.idl.syntax import Declaration, File, Item, TypeUse, Word
-from pyschema.model import Scalar, String, short_name
+from pyschema.model import Named, Scalar, String, short_name
 from pyschema.support.literals import quote
 from pyschema.support.wording import nearest
 
@@ -41,8 +41,8 @@ _MOST_SEARCHES = 20
 
 
 def bind_names(files: list[File], faults: Faults) -> None:
-    """Qualify the name of every declaration, and set the target of every use of a type."""
-    binder = _Binder(faults)
+    """Qualify each declaration's name, set the target of every use of a type, and fill in `File.needs`."""
+    binder = _Binder(files, faults)
     for file in files:
         binder.bind_file(file)
     binder.report_unbound()
@@ -65,10 +65,12 @@ class _Waiting(NamedTuple):
 
 
 class _Binder:
-    def __init__(self, faults: Faults) -> None:
+    def __init__(self, files: list[File], faults: Faults) -> None:
+        self._needs = {file.path: file.needs for file in files}
         self._faults = faults
         self._namespace = ""
-        self._attributes = set(_BUILT_IN_ATTRIBUTES.split())
+        self._attributes = {name: set[str]() for name in _BUILT_IN_ATTRIBUTES.split()}
+        """The paths of the files that declare each attribute."""
         self._enums: dict[str, Declaration] = {}
         self._records: dict[str, Declaration] = {}
         self._services: dict[str, Declaration] = {}
@@ -83,9 +85,9 @@ class _Binder:
             elif statement.keyword == "namespace":
                 self._enter(statement.argument)
             elif statement.keyword == "attribute":
-                self._attributes.add(statement.argument.text)
+                self._attributes.setdefault(statement.argument.text, set()).add(file.path)
             elif statement.keyword == "root_type":
-                file.roots.append(TypeUse(*statement.argument))
+                file.roots.append(TypeUse(statement.argument.text, statement.argument.position))
                 self._bind_root(file.roots[-1])
 
     def report_unbound(self) -> None:
@@ -122,9 +124,10 @@ class _Binder:
             self._faults.add(declaration.position, f"{quote(name)} is already declared at {earlier.position}")
         else:
             table[name] = declaration
-        if is_record:
+        if is_record and not earlier:
             for use, _ in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
-                use.target, use.early = declaration, True
+                self._link(use, declaration)
+                use.early = True
         self._check_attributes(declaration.attributes)
         if declaration.underlying:
             self._bind(declaration.underlying)
@@ -145,10 +148,18 @@ class _Binder:
             self._bind(item.inner, built_in=False)
         elif item.inner:
             self._bind_record(item.inner)
+        for word in item.value.text.split() if item.value and item.value.kind == "string" else ():
+            prefix, dot, _ = word.partition(".")  # An integer may default to "Color.Red".
+            if dot and (enum := self._find(prefix, self._enums)):
+                self._needs[item.position.file].add(enum.position.file)
 
     def _check_attributes(self, attributes: dict[str, Word]) -> None:
         for name, attribute in attributes.items():
-            if name not in self._attributes and not self._faults.may_have_missed(name):
+            path = attribute.position.file
+            if name in self._attributes:
+                if path not in self._attributes[name]:
+                    self._needs[path] |= self._attributes[name]
+            elif not self._faults.may_have_missed(name):
                 advice = f'; declare it first with `attribute "{name[:80]}";`'
                 hint = suggest(name, self._attributes) or advice
                 self._faults.add(attribute.position, f"unknown attribute {quote(name)}{hint}")
@@ -156,16 +167,22 @@ class _Binder:
     def _bind(self, use: TypeUse, built_in: bool = True) -> None:
         if built_in and use.name in _BUILT_IN_TYPES:
             use.target = _BUILT_IN_TYPES[use.name]
-            return
-        use.target = self._find(use.name, self._enums)
-        if use.target is None:
+        elif enum := self._find(use.name, self._enums):
+            self._link(use, enum)
+        else:
             self._bind_record(use, len(self._enums) if built_in else None)
 
     def _bind_record(self, use: TypeUse, enums_before: int | None = None) -> None:
         waits_as = self._waits_as(use.name)
-        use.target = None if waits_as else self._find(use.name, self._records)
-        if use.target is None:
+        if not waits_as and (record := self._find(use.name, self._records)):
+            self._link(use, record)
+        else:
             self._waiting.setdefault(waits_as or use.name, []).append(_Waiting(use, enums_before))
+
+    def _link(self, use: TypeUse, declaration: Declaration) -> None:
+        kind: Any = declaration.kind
+        use.target = Named(kind, declaration.name)
+        self._needs[use.position.file].add(declaration.position.file)
 
     def _waits_as(self, name: str) -> str | None:
         """Find the name under which an earlier use is waiting for the same table or struct."""
@@ -189,7 +206,7 @@ class _Binder:
         elif name in self._waiting:
             self._waiting[name].append(_Waiting(use))
         else:
-            use.target = self._records[name]
+            self._link(use, self._records[name])
 
 
 def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str:

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 from pyschema import model
 from pyschema.idl import limits
-from pyschema.idl.field_rules import build_field, field_type, is_union
+from pyschema.idl.field_rules import build_field, field_type
 from pyschema.idl.rule_context import Context, alignment, element_facts
 from pyschema.idl.syntax import Declaration, Item
-from pyschema.model import Named, Scalar, String, Vector
+from pyschema.model import Named, Scalar, String, Vector, is_union
 from pyschema.support.literals import parse_integer, quote
 
 _Typed: TypeAlias = list[tuple[Item, model.Type | None]]
@@ -88,20 +88,16 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
     widths = [2 if is_union(type_) else 1 for _, type_ in typed]
     if sum(widths) > limits.TABLE_SLOTS:
         context.fault(table, f"a table has at most {limits.TABLE_SLOTS} fields, counting a union as two")
-    implied = [end - 1 for end in accumulate(widths)]
-    stated = [item.attributes["id"].text if "id" in item.attributes else None for item in table.items]
-    if set(stated) <= {None} or stated == list(map(str, implied)):
-        return implied
+    if not any("id" in item.attributes for item in table.items):
+        return [end - 1 for end in accumulate(widths)]
     slots = [_stated_id(item, width, context) for item, width in zip(table.items, widths, strict=True)]
     owners: dict[int, str] = {}
     for item, slot, width in zip(table.items, slots, widths, strict=True):
         claims = {slot: quote(item.name), slot - 1: f"the tag of the union {quote(item.name)}"}
         for claimed, claimant in list(claims.items())[:width] if slot >= 0 else ():
-            if claimed in owners:
-                context.fault(
-                    item.attributes["id"], f"{claimant} has id {claimed}, as {owners[claimed]} does"
-                )
-            owners.setdefault(claimed, claimant)
+            if owners.setdefault(claimed, claimant) is not claimant:
+                message = f"{claimant} has id {claimed}, as {owners[claimed]} does"
+                context.fault(item.attributes["id"], message)
     whole = not table.partial and all(type_ for _, type_ in typed) and len(owners) == sum(widths)
     gap = next((slot for slot in range(len(owners)) if slot not in owners), None)
     if whole and gap is not None:
@@ -113,15 +109,12 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
 def _stated_id(item: Item, width: int, context: Context) -> int:
     """Read a field's id, or give -1 after a fault."""
     attribute = item.attributes.get("id")
-    if attribute is None:
-        context.fault(item, f"{quote(item.name)} needs an id, because other fields of this table have one")
-        return -1
     try:
-        slot = parse_integer(attribute.text, Scalar.UINT16)
+        if attribute is None:
+            raise ValueError("it needs one, because other fields of this table have one")
+        if (slot := parse_integer(attribute.text, Scalar.UINT16)) < width - 1:
+            raise ValueError("a union's is at least 1, because its tag takes the id below")
     except ValueError as error:
-        context.fault(attribute, f"id: {error}")
-        return -1
-    if slot < width - 1:
-        context.fault(attribute, "a union's id is at least 1, because its tag takes the id below")
+        context.fault(attribute or item, f"the id of {quote(item.name)}: {error}")
         return -1
     return slot

@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 from pyschema import model
 from pyschema.errors import Position
 from pyschema.idl.faults import Faults
-from pyschema.idl.syntax import Declaration, Item, TypeUse, Value, Word
+from pyschema.idl.syntax import Declaration, Item, TypeUse, Word
 from pyschema.support.literals import parse_integer
 
-_Placed: TypeAlias = Word | TypeUse | Value | Item | Declaration | model.Member
+_Placed: TypeAlias = Word | TypeUse | Item | Declaration | model.Member
 
 
 class Context:
@@ -38,21 +38,15 @@ class Context:
     def fault(self, at: _Placed, message: str) -> None:
         self.faults.add(at.position or Position(""), message)
 
-    def enum_of(self, type_: model.Type | None) -> model.Enum | None:
+    def enum_of(self, type_: model.Type) -> model.Enum | None:
         found = self.declarations.get(type_.name) if isinstance(type_, model.Named) else None
         return found if isinstance(found, model.Enum) else None
 
     def scalar_of(self, type_: model.Type) -> model.Scalar | None:
         """Say how a number, bool or enum is stored. Other types give None."""
-        if isinstance(type_, model.Scalar):
-            return type_
-        enum = self.enum_of(type_)
-        return enum.underlying if enum else None
-
-
-def reference_to(declaration: Declaration) -> model.Named:
-    kind: Any = declaration.kind
-    return model.Named(kind, declaration.name)
+        if enum := self.enum_of(type_):
+            return enum.underlying
+        return type_ if isinstance(type_, model.Scalar) else None
 
 
 def element_facts(part: Declaration | Item, modelled: Collection[str] = ()) -> dict[str, Any]:

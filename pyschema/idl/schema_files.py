@@ -9,8 +9,10 @@ from collections.abc import Callable, Sequence
 from pyschema.errors import Position
 from pyschema.idl import limits
 from pyschema.idl.faults import PROTOBUF, Faults
+from pyschema.idl.parser import Parser
 from pyschema.idl.syntax import Directive, File, Word
-from pyschema.idl.syntax_reader import read_syntax
+from pyschema.idl.tokens import tokenize
+from pyschema.model import Include
 from pyschema.support.files import protect
 from pyschema.support.literals import quote
 
@@ -42,20 +44,21 @@ class Loader:
         if known:
             return shown
         self._faults.lines[shown] = text.split("\n")
-        file = read_syntax(shown, text, self._faults)
+        tokens = tokenize(shown, text, self._faults)
+        if tokens[0].kind == "end":
+            self._faults.add(tokens[0].position, "the file is empty, or holds only comments")
+        file = Parser(tokens, self._faults).file()
         declared = False
         for statement in file.statements:
             if not isinstance(statement, Directive) or not statement.keyword.endswith("include"):
                 declared = True
                 continue
+            keyword, name = statement
             if declared:
-                self._faults.add(
-                    statement.argument.position, "includes must come before all other statements"
-                )
-            if statement.keyword == "include":
-                included = self._include(statement.argument, os.path.dirname(path), depth + 1)
-                if included is not None and included != shown:
-                    file.includes.setdefault(included, statement.argument)
+                self._faults.add(name.position, "includes must come before all other statements")
+            included = self._include(name, os.path.dirname(path), depth + 1) if keyword == "include" else None
+            if included and included != shown:
+                file.includes.setdefault(included, Include(name.text, name.position))
         self.files.append(file)
         return shown
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from pyschema.errors import Position
-from pyschema.model import Scalar, String
+from pyschema.model import Include, Named, Scalar, String
 
 
 class Word(NamedTuple):
@@ -14,6 +14,8 @@ class Word(NamedTuple):
 
     text: str
     position: Position
+    kind: str = "name"
+    """The kind of its token, "list" for `[]`, or "call" for the number that a function gave."""
 
 
 @dataclass(slots=True)
@@ -22,19 +24,10 @@ class TypeUse:
     position: Position
     brackets: int = 0
     length: Word | None = None
-    target: Scalar | String | Declaration | None = None
+    target: Scalar | String | Named | None = None
     """The type that the name refers to, or None if it is unknown."""
     early: bool = False
     """Whether the target is declared after this use."""
-
-
-@dataclass(slots=True)
-class Value:
-    kind: Literal["number", "word", "string", "list"]
-    text: str
-    position: Position
-    calls: list[str] = field(default_factory=list)
-    """The functions applied to it, innermost first."""
 
 
 @dataclass(slots=True)
@@ -46,7 +39,7 @@ class Item:
     doc: str
     attributes: dict[str, Word]
     type: TypeUse | None = None
-    value: Value | None = None
+    value: Word | None = None
     inner: TypeUse | None = None
     """The root of a field's nested_flatbuffer, or the request of a method."""
 
@@ -72,20 +65,11 @@ class Directive(NamedTuple):
     argument: Word
 
 
-Statement: TypeAlias = Declaration | Directive
-
-
 @dataclass(slots=True)
 class File:
     path: str
     doc: str
-    statements: list[Statement]
-    includes: dict[str, Word] = field(default_factory=dict)
-    """The name that it writes for each file that it includes, by that file's path."""
+    statements: list[Declaration | Directive]
+    includes: dict[str, Include] = field(default_factory=dict)
     roots: list[TypeUse] = field(default_factory=list)
-
-    @property
-    def declarations(self) -> list[Declaration]:
-        """The file's tables, structs, enums and unions, but not its services."""
-        declared = (node for node in self.statements if isinstance(node, Declaration))
-        return [node for node in declared if node.kind != "rpc_service"]
+    needs: set[str] = field(default_factory=set)

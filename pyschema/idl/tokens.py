@@ -1,13 +1,11 @@
-"""Splitting a schema into tokens, and giving each comment to the declaration or item that it describes."""
+"""`tokenize` splits a schema into tokens, and sorts the comments before each by where they stand."""
 
 from __future__ import annotations
 
 import re
-import textwrap
-from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
-
-from lark import Token
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from pyschema.errors import Position
 from pyschema.idl.faults import Faults
@@ -15,21 +13,19 @@ from pyschema.support import literals
 
 _TOKEN = re.compile(
     rf"""[ \t]*+(?:
-      (?P<NAME>{literals.NAME}+(?![\w(]))
-    | (?P<CALLED>{literals.NAME}+(?=\())
-    | (?P<newline>\n|\Z)
-    | (?P<comment>//.*)
-    | (?P<block>/\*(?s:.*?)\*/)
-    | (?P<FLOAT>{literals.FLOAT}(?![\w.]))
-    | (?P<INTEGER>{literals.INTEGER}(?![\w.]))
-    | (?P<SIGNED_NAME>[-+]{literals.NAME})
-    | (?P<STRING>{literals.STRING})
+      (?P<name>{literals.NAME}+(?!\w))
+    | (?P<newline>\n)
+    | (?P<end>\Z)
+    | (?P<comment>//.*|/\*(?s:.*?)\*/)
+    | (?P<float>{literals.FLOAT}(?![\w.]))
+    | (?P<integer>{literals.INTEGER}(?![\w.]))
+    | (?P<signed>[-+]{literals.NAME})
+    | (?P<string>{literals.STRING})
     | (?P<mark>[{{}}()\[\],:;=]|\.(?![0-9]))
-    | (?P<BAD>/\*(?s:.*)|["'\#].*|[-+]?[\w.]++|.)
+    | (?P<bad>/\*(?s:.*)|["'\#].*|[-+]?[\w.]++|.)
     )""",
     re.VERBOSE,
 )
-DECLARING = ("table", "struct", "enum", "union", "rpc_service")
 
 
 class Comment(NamedTuple):
@@ -38,127 +34,127 @@ class Comment(NamedTuple):
     text: str
     line: int
     last_line: int
-    tokens_before: int
-    continues: bool = False
-    """Whether it is lined up under a comment that follows code, and so is part of that one."""
-    indent: int = 0
+    column: int
+    indent: int
     """The width of the text before it on its first line, if it has several lines."""
+
+    @property
+    def is_block(self) -> bool:
+        return self.text.startswith("/*")
 
     @property
     def is_doc(self) -> bool:
         return self.text.startswith("///")
 
-
-_Paragraph: TypeAlias = list[Comment]
-"""Line comments of one sort, on consecutive lines."""
-
-
-class Tokens:
-    """The tokens of one file. A punctuation mark's type is the mark itself."""
-
-    def __init__(self, path: str, text: str, faults: Faults) -> None:
-        self._path, self._text, self._faults = path, text, faults
-        self._paragraphs: dict[int | None, list[_Paragraph]] = {}
-        self.file_doc = ""
-        self.comments: list[Comment] = []
-        """The comments that have been read so far, in order."""
-
-    def doc(self, first: Token) -> str:
-        """Give the comments of the declaration or item that starts with this token, and has been read."""
-        return _join(self._paragraphs.get(first.start_pos, []), "\n")
-
-    def __iter__(self) -> Iterator[Token]:
-        line, line_start, count = 1, 0, 0
-        above: list[_Paragraph] = []
-        trailing: _Paragraph = []
-        trailing_column = 0
-        previous = item = declaration = None
-        in_parentheses, starts_item = False, True
-        for match in _TOKEN.finditer(self._text):
-            kind = match.lastgroup or ""
-            if kind == "newline":
-                line, line_start = line + 1, match.end()
-                continue
-            text, start = match[kind], match.start(kind)
-            column = start - line_start + 1
-            if kind == "block":
-                indent = len(self._text[line_start:start].expandtabs()) if "\n" in text else 0
-                self.comments.append(Comment(text, line, line + text.count("\n"), count, indent=indent))
-                trailing = []
-                if "\n" in text:
-                    line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1
-            elif kind == "comment":
-                comment = Comment(text, line, line, count)
-                if previous is not None and previous.line == line:
-                    if comment.is_doc:
-                        message = "a `///` comment needs a line of its own; use `//` after code"
-                        self._faults.add(Position(self._path, line, column), message)
-                    trailing, trailing_column = [comment], column
-                    owner = declaration if previous == "}" else item
-                    if owner is not None and (previous != "}" or owner.line == line):
-                        self._paragraphs.setdefault(owner.start_pos, []).append(trailing)
-                elif not above and column == trailing_column and _goes_on(trailing, comment):
-                    trailing.append(comment := comment._replace(continues=True))
-                elif above and _goes_on(above[-1], comment):
-                    above[-1].append(comment)
-                else:
-                    above.append([comment])
-                self.comments.append(comment)
-            else:
-                token = Token(text if kind == "mark" else kind, text, start, line, column)
-                if above:
-                    self._attach(above, token, opens_file=previous is None)
-                    above = []
-                if kind != "mark":
-                    if starts_item:
-                        item, starts_item = token, False
-                elif text in "()":
-                    in_parentheses = text == "("
-                elif text in ";{}" or (text == "," and not in_parentheses):
-                    starts_item = True
-                    if text == "{":
-                        declaration = item
-                trailing, previous, count = [], token, count + 1
-                yield token
-
-    def _attach(self, above: list[_Paragraph], token: Token, opens_file: bool) -> None:
-        """Give a token the `///` comments before it, and the plain ones that touch it or them."""
-        own: list[_Paragraph] = []
-        line = token.line or 0
-        if not opens_file or token in DECLARING:
-            for paragraph in reversed(above):
-                if paragraph[-1].line == line - 1 or (paragraph[0].is_doc and not (opens_file and own)):
-                    own.append(paragraph)
-                    line = paragraph[0].line
-        self._paragraphs[token.start_pos] = own[::-1]
-        if opens_file:
-            taken = set(map(id, own))
-            self.file_doc = _join([paragraph for paragraph in above if id(paragraph) not in taken], "\n\n")
+    def continues(self, above: Comment) -> bool:
+        """Say whether this and another are line comments of one sort, on consecutive lines."""
+        are_alike = not (self.is_block or above.is_block) and self.is_doc == above.is_doc
+        return are_alike and self.line == above.line + 1
 
 
-def _goes_on(paragraph: _Paragraph, comment: Comment) -> bool:
-    is_next_line = bool(paragraph) and paragraph[-1].line + 1 == comment.line
-    return is_next_line and paragraph[-1].is_doc == comment.is_doc
+class Gap(NamedTuple):
+    """The comments and blank lines between two tokens. Where a comment stands says what it describes."""
+
+    trailing: Sequence[Comment] = ()
+    """The comments on the line of the token before."""
+    continued: Sequence[Comment] = ()
+    """The comments that are lined up under the last trailing one, one to a line."""
+    lines: Sequence[Sequence[Comment]] = ()
+    """The lines that have no code. An empty one is blank, and no two blank ones are adjacent."""
+    leading: Sequence[Comment] = ()
+    """Block comments on the line of the token after."""
+
+    @property
+    def breaks_line(self) -> bool:
+        """Whether its comments keep the two tokens from sharing a line."""
+        return bool(self.trailing) or any(self.lines)
+
+    @property
+    def trails_over_lines(self) -> bool:
+        """Whether a block comment starts after the token before, and ends on a later line."""
+        return any(comment.last_line > comment.line for comment in self.trailing)
 
 
-def _join(paragraphs: list[_Paragraph], joint: str) -> str:
-    lines = ([comment.text.lstrip("/").rstrip() for comment in paragraph] for paragraph in paragraphs)
-    text = joint.join(filter(None, (textwrap.dedent("\n".join(texts)).strip("\n") for texts in lines)))
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+NO_GAP = Gap()
 
 
-def describe_bad(token: Token) -> str:
-    """Say what is wrong with a token of type BAD."""
-    if token.startswith("/*"):
+@dataclass(slots=True)
+class Token:
+    kind: str
+    """A group's name in `_TOKEN`, or the mark itself. The parser makes a function or method "called"."""
+    text: str
+    position: Position
+    gap: Gap
+    """What stands before the token."""
+
+    @property
+    def end(self) -> Position:
+        return self.position._replace(column=self.position.column + len(self.text))
+
+
+def tokenize(path: str, source: str, faults: Faults) -> list[Token]:
+    """List the tokens of a file. The last has the kind "end", and carries the comments that close it."""
+    tokens: list[Token] = []
+    comments: list[Comment] = []
+    line, line_start, code_line = 1, 0, 0
+    for match in _TOKEN.finditer(source):
+        kind = match.lastgroup or ""
+        if kind == "newline":
+            line, line_start = line + 1, match.end()
+            continue
+        if kind == "end":
+            break
+        text, start = match[kind], match.start(kind)
+        position = Position(path, line, start - line_start + 1)
+        if kind != "comment":
+            gap = _gap(comments, code_line, line) if comments or line > code_line + 1 else NO_GAP
+            tokens.append(Token(text if kind == "mark" else kind, text, position, gap))
+            comments, code_line = [], line
+            continue
+        if text.startswith("///") and line == code_line:
+            faults.add(position, "a `///` comment needs a line of its own; use `//` after code")
+        indent = 0
+        if "\n" in text:
+            indent = len(source[line_start:start].expandtabs())
+            line, line_start = line + text.count("\n"), start + text.rindex("\n") + 1
+        comments.append(Comment(text, position.line, line, position.column, indent))
+    end = tokens[-1].end if tokens else Position(path, 1, 1)
+    return [*tokens, Token("end", "", end, _gap(comments, code_line, line + 1))]
+
+
+def _gap(comments: Sequence[Comment], previous_line: int, next_line: int) -> Gap:
+    """Sort the comments that stand between a token on `previous_line` and one on `next_line`."""
+    rows: list[list[Comment]] = [[]]
+    continued: list[Comment] = []
+    line = previous_line
+    for comment in comments:
+        beside_code = continued or rows[0]
+        is_lined_up = len(rows) == 1 and beside_code and comment.column == beside_code[-1].column
+        if is_lined_up and rows[0][-1].line == previous_line and comment.continues(beside_code[-1]):
+            continued.append(comment)
+        else:
+            rows += [[] for _ in range(min(comment.line - line, 2))]
+            rows[-1].append(comment)
+        line = comment.last_line
+    rows += [[] for _ in range(min(next_line - line, 2))]
+    if len(rows) == 1:
+        return Gap(leading=rows[0])
+    return Gap(rows[0], continued, rows[1:-1], rows[-1])
+
+
+def describe_bad(text: str) -> str:
+    """Say what is wrong with a token of the kind "bad"."""
+    first = text[0]
+    if text.startswith("/*"):
         return "this comment is never closed"
-    if token[0] in "\"'":
+    if first in "\"'":
         return "this string is not closed on its line"
-    if token[0] == "#":
+    if first == "#":
         return "a comment starts with `//`, not `#`"
-    if token[0] in "+-.0123456789":
-        return f"{literals.quote(token)} is not a number, and a name starts with a letter or `_`"
-    if token[0].isalnum() or token[0] == "_":
-        return f"{literals.quote(token)} is not a valid name: use ASCII letters, digits and `_`"
-    if "\udc80" <= token[0] <= "\udcff":
-        return f"unexpected byte {ord(token[0]) & 0xFF:#x}; save the file as UTF-8"
-    return f"unexpected character `{token}`" + ("" if token.isascii() else f" (U+{ord(token[0]):04X})")
+    if first in "+-.0123456789":
+        return f"{literals.quote(text)} is not a number, and a name starts with a letter or `_`"
+    if first.isalnum() or first == "_":
+        return f"{literals.quote(text)} is not a valid name: use ASCII letters, digits and `_`"
+    if "\udc80" <= first <= "\udcff":
+        return f"unexpected byte {ord(first) & 0xFF:#x}; save the file as UTF-8"
+    return f"unexpected character `{text}`" + ("" if text.isascii() else f" (U+{ord(first):04X})")

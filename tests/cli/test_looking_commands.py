@@ -98,7 +98,7 @@ def test_inspecting_a_small_program_imports_nothing_heavy():
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.split()[-1] for line in lines}
     assert "pyschema.schema" in imported
-    assert not imported & {"numpy", "dataclasses_json", "jinja2", "rich", "yaml", "lark"}
+    assert not imported & {"numpy", "dataclasses_json", "jinja2", "rich", "yaml", "pyschema.idl"}
 
 
 def test_verify(tmp_path):

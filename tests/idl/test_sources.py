@@ -5,7 +5,6 @@ import pytest
 
 from pyschema import SchemaError
 from pyschema.idl import parse_schema
-from pyschema.model import File
 from tests.support import run_cli
 from tests.support.mirrors import write_files
 from tests.support.schemas import disagreement, faults, parse, parse_files
@@ -49,10 +48,13 @@ def test_each_file_says_what_it_states_itself():
     }
     schema = parse_files(files, include=["inc"])
     included = os.path.join("inc", "b.fbs")
-    assert schema.files == (
-        File(path=included, includes=("a.fbs",), declarations=("n.B",), root="n.B", identifier="BBBB"),
-        File(path="a.fbs", includes=(included,), declarations=("A",), extension="a"),
-    )
+    stated = [
+        (f.path, [*f.includes], f.declarations, f.root, f.identifier, f.extension) for f in schema.files
+    ]
+    assert stated == [
+        (included, ["a.fbs"], ("n.B",), "n.B", "BBBB", None),
+        ("a.fbs", [included], ("A",), None, None, "a"),
+    ]
     assert (schema.root, schema.identifier, schema.extension) == (None, None, "a")
 
 

@@ -17,4 +17,4 @@ def test_they_are_what_regen_writes():
 def test_importing_them_loads_no_heavy_library():
     script = "import sys, pyschema.schema, pyschema.flat_tensor_schema; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"numpy", "lark", "click", "flatbuffers", "dataclasses_json"}.isdisjoint(loaded)
+    assert {"numpy", "pyschema.idl", "click", "flatbuffers", "dataclasses_json"}.isdisjoint(loaded)

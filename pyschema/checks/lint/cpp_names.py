@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from pyschema import model
 from pyschema.checks.declarations import is_inline
@@ -84,19 +84,23 @@ def class_scope(record: model.Table | model.Struct, schema: Schema) -> Iterator[
 def _names_beside(declaration: Declaration, schema: Schema) -> Iterator[Name]:
     """Yield what a declaration puts into its namespace. A table's builder is checked for every language."""
     name = _escaped(short_name(declaration.name))
-    others, functions = [name], []
-    if isinstance(declaration, model.Table):
-        is_root = any(file.root == declaration.name for file in schema.files)
-        functions = [f"Create{name}", *(_ABOUT_A_ROOT.replace("{}", name).split() if is_root else ())]
-    elif isinstance(declaration, model.Enum | model.Union):
-        functions = [f"EnumName{name}", f"EnumValues{name}"]
-        has_flags = isinstance(declaration, model.Enum) and declaration.bit_flags
-        others += [f"{name}_NONE", f"{name}_ANY"] if has_flags else [f"{name}_MIN", f"{name}_MAX"]
-    if isinstance(declaration, model.Union):
-        functions += [f"Verify{name}", f"Verify{name}Vector"]
-        others.append(f"{name}_NONE")
-        if len({member.type for member in declaration.members}) == len(declaration.members):
-            others.append(f"{name}Traits")
+    others, functions = [name], [f"EnumName{name}", f"EnumValues{name}"]
+    match declaration:
+        case model.Table():
+            is_root = any(file.root == declaration.name for file in schema.files)
+            functions = [f"Create{name}", *(_ABOUT_A_ROOT.replace("{}", name).split() if is_root else ())]
+        case model.Struct():
+            functions = []
+        case model.Enum():
+            ends = ("NONE", "ANY") if declaration.bit_flags else ("MIN", "MAX")
+            others += [f"{name}_{end}" for end in ends]
+        case model.Union():
+            functions += [f"Verify{name}", f"Verify{name}Vector"]
+            others += [f"{name}_MIN", f"{name}_MAX", f"{name}_NONE"]
+            if len({member.type for member in declaration.members}) == len(declaration.members):
+                others.append(f"{name}Traits")
+        case _:
+            assert_never(declaration)
     yield from (Name(text, declaration.name, declaration.position) for text in others)
     yield from (Name(text, declaration.name, declaration.position, may_recur=True) for text in functions)
     for member in declaration.members if isinstance(declaration, model.Enum | model.Union) else ():

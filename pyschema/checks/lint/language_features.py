@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
+from pyschema import model
 from pyschema.checks.lint.rule import Linted, Problem, rule
-from pyschema.idl import syntax
-from pyschema.model import Array, Declaration, Element, Field, Named, String, Struct, Table, Union, Vector
 from pyschema.project.config import MIRRORS
 
 
@@ -48,38 +47,45 @@ _WIDE_OFFSET = _Feature("has a 64-bit offset", "cpp", "Remove offset64 or vector
 def unsupported_feature(linted: Linted) -> Iterator[Problem]:
     """A schema uses a feature that flatc lacks for one of the project's languages."""
     wanted = [name for name in linted.languages if name != MIRRORS]
-    for _, file, schema in linted.files:  # flatc generates code for every included file, whoever keeps it.
-        for written in file.declarations:
-            type_ = schema.declarations[written.name]
-            for feature, element in _features(type_, written):
+    for file, schema in linted.files:  # flatc generates code for every included file, whoever keeps it.
+        for type_ in map(schema.declarations.__getitem__, file.declarations):
+            for feature, element in _features(type_):
                 if lacking := ", ".join(name for name in wanted if name not in feature.languages.split()):
                     subject = type_.name if element is type_ else f"{type_.name}.{element.name}"
                     message = f"{subject} {feature.description}, which flatc cannot generate for {lacking}"
                     yield Problem(subject, message, element.position, feature.fix)
 
 
-def _features(declaration: Declaration, written: syntax.Declaration) -> Iterator[tuple[_Feature, Element]]:
-    if isinstance(declaration, Union):
-        if written.underlying:
-            yield _UNION_TYPE, declaration
-        for member in declaration.members:
-            if not (isinstance(member.type, Named) and member.type.kind == "table"):
-                yield _UNION_OF_OTHERS, member
-    elif isinstance(declaration, Struct):
-        yield from ((_ARRAY, field) for field in declaration.fields if isinstance(field.type, Array))
-    elif isinstance(declaration, Table):
-        for field in declaration.fields:
-            yield from ((feature, field) for feature in _field_features(field))
-
-
-def _field_features(field: Field) -> Iterator[_Feature]:
-    match field.type:
-        case Vector(element=Named(kind="union")):
-            yield _UNION_VECTOR
-        case Vector() | String() | Named(kind="table" | "struct" | "union"):
+def _features(declaration: model.Declaration) -> Iterator[tuple[_Feature, model.Element]]:
+    match declaration:
+        case model.Union():
+            if declaration.states_underlying:
+                yield _UNION_TYPE, declaration
+            for member in declaration.members:
+                if not (isinstance(member.type, model.Named) and member.type.kind == "table"):
+                    yield _UNION_OF_OTHERS, member
+        case model.Table() | model.Struct():
+            in_table = isinstance(declaration, model.Table)
+            for field in declaration.fields:
+                yield from ((feature, field) for feature in _field_features(field, in_table))
+        case model.Enum():
             pass
-        case _ if field.default is None:
+        case _:
+            assert_never(declaration)
+
+
+def _field_features(field: model.Field, in_table: bool) -> Iterator[_Feature]:
+    match field.type:
+        case model.Array():
+            yield _ARRAY
+        case model.Vector() if model.is_union(field.type):
+            yield _UNION_VECTOR
+        case model.Scalar() | model.Named(kind="enum") if in_table and field.default is None:
             yield _OPTIONAL
+        case model.Scalar() | model.String() | model.Named() | model.Vector():
+            pass
+        case _:
+            assert_never(field.type)
     # flatc takes the string "0" for no default.
     if isinstance(field.default, str | tuple) and field.default != "0":
         yield _TEXT_OR_VECTOR_DEFAULT

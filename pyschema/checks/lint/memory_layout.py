@@ -11,7 +11,7 @@ from pyschema.model import Struct, Table, inline_size, lay_out_struct
 @rule("struct-padding")
 def struct_padding(linted: Linted) -> Iterator[Problem]:
     """Another order of its fields would make a struct smaller."""
-    for struct, _, schema in linted.own_types():
+    for struct, schema in linted.own_types():
         if not isinstance(struct, Struct):
             continue
         sizes = {field.name: inline_size(field.type, schema.declarations) for field in struct.fields}
@@ -27,7 +27,7 @@ def struct_padding(linted: Linted) -> Iterator[Problem]:
 @rule("ignored-alignment", "Put force_align on a struct's declaration or on a vector, or remove it.")
 def ignored_alignment(linted: Linted) -> Iterator[Problem]:
     """The attribute force_align stands where flatc makes no use of it."""
-    for record, _, _ in linted.own_types():
+    for record, _ in linted.own_types():
         for element in (record, *record.fields) if isinstance(record, Table | Struct) else ():
             if "force_align" in element.attributes:  # The model takes out those that have an effect.
                 subject = record.name if element is record else f"{record.name}.{element.name}"

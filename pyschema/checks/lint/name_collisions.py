@@ -56,14 +56,14 @@ def name_collision(linted: Linted) -> Iterable[Problem]:
 
 def _scopes(linted: Linted) -> Iterator[tuple[str, Iterable[Name]]]:
     """Yield each group of names that must differ in generated code, after the words that say where."""
-    for schema, _ in linted.entries:
+    for schema in linted.schemas:
         types = [Name(name, name, type_.position) for name, type_ in schema.declarations.items()]
         yield from _respelled(types, _TYPES)
         tables = (name for name in types if isinstance(schema.declarations[name.text], Table))
         yield "in C++", [*(table._replace(text=f"{table.text}Builder") for table in tables), *types]
         if "cpp" in linted.languages:
             yield from (("in C++", names) for names in namespace_scopes(schema))
-    for type_, _, schema in linted.own_types():
+    for type_, schema in linted.own_types():
         kept = (part for part in parts_of(type_) if not getattr(part, "deprecated", False))
         parts = [Name(part.name, f"{type_.name}.{part.name}", part.position) for part in kept]
         yield from _respelled(parts, _FIELDS if isinstance(type_, Table | Struct) else _MEMBERS)

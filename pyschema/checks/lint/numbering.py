@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from pyschema.checks.lint.rule import Linted, Problem, rule
-from pyschema.idl import syntax
-from pyschema.model import Enum, Member, Union
+from pyschema.model import Enum, Member, Union, namespace_of
 
 _FEWEST_SORTED = 5
 """Five names are in alphabetical order by chance once in 120 times."""
@@ -19,7 +18,7 @@ _END_MARKER = re.compile(r"(?:\w+_)?(?:COUNT|SENTINEL)|NUM_\w+|MAX_VALUE|_*LAST_
 @rule("duplicate-value", "Give it a number of its own, or delete it.")
 def duplicate_value(linted: Linted) -> Iterator[Problem]:
     """Two members have one number."""
-    for type_, _, _ in linted.own_types():
+    for type_, _ in linted.own_types():
         first: dict[int, Member] = {}
         for member in type_.members if isinstance(type_, Enum | Union) else ():
             if (earlier := first.setdefault(member.value, member)) is not member:
@@ -42,35 +41,41 @@ def fragile_numbers(linted: Linted) -> Iterator[Problem]:
 
 
 def _by_position(
-    linted: Linted, risk: Callable[[Sequence[syntax.Item], Sequence[int]], str | None]
+    linted: Linted, risk: Callable[[Sequence[Member], Sequence[int]], str | None]
 ) -> Iterator[Problem]:
-    for type_, written, _ in linted.own_types():
-        if not isinstance(type_, Enum | Union) or all(item.value for item in written.items):
+    for type_, _ in linted.own_types():
+        if not isinstance(type_, Enum | Union) or all(member.is_numbered for member in type_.members):
             continue
         is_flags = isinstance(type_, Enum) and type_.bit_flags
         numbers = [member.value.bit_length() - 1 if is_flags else member.value for member in type_.members]
-        if reason := risk(written.items, numbers):
-            index, item = next((index, item) for index, item in enumerate(written.items) if not item.value)
-            held = f": {item.type.name}" if item.type and item.type.position != item.position else ""
-            example = f"{item.name}{held} = {numbers[index]}"
+        if reason := risk(type_.members, numbers):
+            index = [member.is_numbered for member in type_.members].index(False)
+            example = f"{_spelled(type_.members[index], namespace_of(type_.name))} = {numbers[index]}"
             fix = f"State each member's number, as in `{example}`. That changes no stored byte."
-            yield Problem(
-                type_.name, f"{type_.name} is numbered by position, and {reason}", type_.position, fix
-            )
+            message = f"{type_.name} is numbered by position, and {reason}"
+            yield Problem(type_.name, message, type_.position, fix)
 
 
-def _invitation(items: Sequence[syntax.Item], numbers: Sequence[int]) -> str | None:
+def _spelled(member: Member, namespace: str) -> str:
+    """Write a member as a schema does. That of a union is the name of a type, or an alias for one."""
+    held = str(member.type or member.name)
+    if f"_{held}".replace(".", "_").endswith(f"_{member.name}"):
+        return held[-len(member.name) :]
+    return f"{member.name}: {held.removeprefix(f'{namespace}.')}"
+
+
+def _invitation(members: Sequence[Member], numbers: Sequence[int]) -> str | None:
     """Say what, if anything, makes it likely that someone adds a member in the middle."""
-    names = [item.name.lower() for item in items]
-    if len(items) > 1 and not items[-1].value and _END_MARKER.fullmatch(items[-1].name):
-        return f"a new member before the closing {items[-1].name} renumbers that"
+    names, last = [member.name.lower() for member in members], members[-1]
+    if len(members) > 1 and not last.is_numbered and _END_MARKER.fullmatch(last.name):
+        return f"a new member before the closing {last.name} renumbers that"
     # Names such as V1, V2, V3 are in order because each was added at the end.
     is_series = len({name.rstrip("0123456789") for name in names}) == 1
-    if len(items) >= _FEWEST_SORTED and names == sorted(names) and not is_series:
+    if len(members) >= _FEWEST_SORTED and names == sorted(names) and not is_series:
         return "a new member that keeps the alphabetical order renumbers those after it"
-    for (item, number), (following, its_number) in pairwise(zip(items, numbers, strict=True)):
-        if not item.value and following.value and its_number == number + 1:
-            return f"a new member before {item.name} gives it the number of {following.name}"
-    if sum(not item.value for item in items) > _MOST_COUNTED:
-        return f"among {len(items)} members a reviewer cannot see which numbers a change moves"
+    for (member, number), (following, its_number) in pairwise(zip(members, numbers, strict=True)):
+        if not member.is_numbered and following.is_numbered and its_number == number + 1:
+            return f"a new member before {member.name} gives it the number of {following.name}"
+    if sum(not member.is_numbered for member in members) > _MOST_COUNTED:
+        return f"among {len(members)} members a reviewer cannot see which numbers a change moves"
     return None

@@ -10,35 +10,34 @@ from typing import NamedTuple
 
 from pyschema.checks.own_files import OwnFiles
 from pyschema.errors import Position
-from pyschema.idl import Parsed, syntax
 from pyschema.model import Declaration, File, Schema
 from pyschema.support.rules import Rule
 
 
 @dataclass(frozen=True)
 class Linted:
-    entries: Sequence[Parsed]
+    schemas: Sequence[Schema]
     own: OwnFiles
     languages: Sequence[str]
     enabled: set[str]
     """The ids of the rules that are in force."""
 
     @cached_property
-    def files(self) -> list[tuple[File, syntax.File, Schema]]:
-        """Each file once: in the model, as it is written, and with a schema that has it."""
-        found: dict[str, tuple[File, syntax.File, Schema]] = {}
-        for schema, files in self.entries:
-            for file, written in zip(schema.files, files, strict=True):
-                found.setdefault(os.path.abspath(file.path), (file, written, schema))
+    def files(self) -> list[tuple[File, Schema]]:
+        """Each file once, with a schema that has it."""
+        found: dict[str, tuple[File, Schema]] = {}
+        for schema in self.schemas:
+            for file in schema.files:
+                found.setdefault(os.path.abspath(file.path), (file, schema))
         return list(found.values())
 
     @cached_property
-    def own_files(self) -> list[tuple[File, syntax.File, Schema]]:
-        return [(file, written, schema) for file, written, schema in self.files if file.path in self.own]
+    def own_files(self) -> list[tuple[File, Schema]]:
+        return [(file, schema) for file, schema in self.files if file.path in self.own]
 
-    def own_types(self) -> Iterator[tuple[Declaration, syntax.Declaration, Schema]]:
-        for _, file, schema in self.own_files:
-            yield from ((schema.declarations[written.name], written, schema) for written in file.declarations)
+    def own_types(self) -> Iterator[tuple[Declaration, Schema]]:
+        for file, schema in self.own_files:
+            yield from ((schema.declarations[name], schema) for name in file.declarations)
 
 
 class Problem(NamedTuple):

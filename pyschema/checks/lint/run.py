@@ -18,7 +18,8 @@ from pyschema.checks.lint.rule import Linted, LintRule
 from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
 from pyschema.checks.report import Report, Waiver, check_rule, check_waivers
 from pyschema.errors import Error, SchemaError
-from pyschema.idl import Parsed, parse_with_syntax
+from pyschema.idl import parse_schema
+from pyschema.model import Schema
 from pyschema.project.config import Config, Project, find_project, language_name, require_project
 from pyschema.project.toml_tables import read_table
 from pyschema.support.rules import rules_in
@@ -74,22 +75,21 @@ def lint(schemas: Sequence[Path] = (), include: Sequence[Path] = (), languages: 
         if rule.id in rules
         for subject, message, position, fix in rule.check(linted)
     ]
-    report = Report(
-        counted(len(linted.own_files), "file") + (f" for {', '.join(targets)}" if targets else "")
-    )
+    scope = counted(len(linted.own_files), "file")
+    report = Report(f"{scope} for {', '.join(targets)}" if targets else scope)
     report.add(sorted(found, key=lambda finding: finding.position[:2]), settings.waivers)
     if project.file:
         waivers = [waiver for waiver in settings.waivers if waiver.rule in rules]
-        report.add_stale(waivers, project.file, [entry.schema for entry in entries] if schemas else ())
+        report.add_stale(waivers, project.file, entries if schemas else ())
     return report
 
 
-def _parse(paths: Sequence[Path], include: Sequence[Path]) -> list[Parsed]:
+def _parse(paths: Sequence[Path], include: Sequence[Path]) -> list[Schema]:
     """A file that is valid only where another of `paths` includes it is linted as part of that one."""
     entries, failures = [], {}
     for path in paths:
         try:
-            entries.append(parse_with_syntax(path, include))
+            entries.append(parse_schema(path, include))
         except SchemaError as error:
             failures[os.path.abspath(path)] = error.diagnostics
     read = {os.path.abspath(file.path) for entry in entries for file in entry.files}

@@ -7,10 +7,9 @@ rules as from text, so no schema that breaks them can come in this way.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, assert_never
 
 from pyschema import model
 from pyschema.errors import Diagnostic, Position, SchemaError
@@ -22,16 +21,15 @@ from pyschema.idl.model_builder import build_schema
 from pyschema.support.literals import quote
 
 
-def read_binary(path: str, data: bytes) -> tuple[model.Schema, list[syntax.File]]:
-    """Give the model and the syntax of a .bfbs, or raise a SchemaError."""
+def read_binary(path: str, data: bytes) -> model.Schema:
+    """Give the model of a .bfbs, or raise a SchemaError."""
     try:
         if len(data) > limits.FILE_BYTES:
             raise ValueError(f"it is larger than {limits.FILE_BYTES >> 20} MiB, the limit for a schema")
         stored = read_tables(data)
         _check_tables(stored)
-        stated, faults = stated_schema(stored), Faults()
-        files = [_Speller(Position(path), stated).file(stored.services)]
-        schema = build_schema(files, faults)
+        stated, faults = _with_implied_flags(stated_schema(stored)), Faults()
+        schema = build_schema([_Speller(Position(path), stated).file(stored.services)], faults)
         faults.raise_if_any()
         for name, declaration in schema.declarations.items():
             if _layout(declaration) != _layout(stated.declarations[name]):
@@ -39,7 +37,7 @@ def read_binary(path: str, data: bytes) -> tuple[model.Schema, list[syntax.File]
     except (SchemaError, ValueError) as error:
         reason = error.diagnostics[0].message if isinstance(error, SchemaError) else error
         raise SchemaError([Diagnostic(Position(path), f"not a usable binary schema: {reason}")]) from None
-    return replace(schema, is_binary=True), files
+    return replace(schema, is_binary=True)
 
 
 def _check_tables(stored: tables.Schema) -> None:
@@ -57,6 +55,26 @@ def _check_tables(stored: tables.Schema) -> None:
             raise _wrong_layout(record.name)
 
 
+def _with_implied_flags(stated: model.Schema) -> model.Schema:
+    """Without --bfbs-builtins, only a default that is no member shows that an enum has bit_flags."""
+    declarations = dict(stated.declarations)
+    defaults: dict[str, set[model.Default]] = {}
+    for record in declarations.values():
+        for field in record.fields if isinstance(record, model.Table | model.Struct) else ():
+            if isinstance(field.default, int) or isinstance(record, model.Struct):
+                defaults.setdefault(str(model.element_of(field.type)), set()).add(field.default or 0)
+    for name, numbers in defaults.items():
+        if isinstance(enum := declarations.get(name), model.Enum):
+            values = {member.value for member in enum.members}
+            if numbers - values and all(map(_is_one_bit, values)):
+                declarations[name] = replace(enum, bit_flags=True)
+    return replace(stated, declarations=declarations)
+
+
+def _is_one_bit(number: int) -> bool:
+    return number > 0 and number.bit_count() == 1
+
+
 def _layout(struct: model.Declaration) -> object:
     if isinstance(struct, model.Struct):
         return struct.size, struct.alignment, [(field.id, field.offset) for field in struct.fields]
@@ -70,104 +88,87 @@ def _wrong_layout(name: str) -> ValueError:
 class _Speller:
     def __init__(self, at: Position, stated: model.Schema) -> None:
         self._at, self._stated = at, stated
-        self._declared = {
-            name: self._declaration(model.kind_of(declaration), declaration)
-            for name, declaration in stated.declarations.items()
-        }
-        self._defaults: dict[str, set[model.Default]] = {}
-        """For each enum, the numbers that its fields default to."""
 
     def file(self, services: list[tables.Service]) -> syntax.File:
         stated = self._stated
-        # Enums come first in the model, and last here, since `_fill_enum` needs the fields' defaults.
-        for name, declaration in reversed(list(stated.declarations.items())):
-            if isinstance(declaration, model.Table | model.Struct):
-                in_table = isinstance(declaration, model.Table)
-                self._declared[name].items = [self._field(field, in_table) for field in declaration.fields]
-            else:
-                self._fill_enum(declaration, self._declared[name])
-        statements: list[syntax.Statement] = [*self._in_order(), *map(self._service, services)]
+        file = syntax.File(self._at.file, "", [*map(self._declaration, _in_order(stated))])
+        for service in services:
+            calls = [self._item(model.Element(**stated_element(call))) for call in service.calls]
+            for item, call in zip(calls, service.calls, strict=True):
+                item.inner, item.type = self._table(call.request.name), self._table(call.response.name)
+            element = model.Element(**stated_element(service, is_qualified=True))
+            file.statements.append(self._with_items("rpc_service", element, calls))
         for keyword, text in (("file_identifier", stated.identifier), ("file_extension", stated.extension)):
             if text:
-                statements.append(syntax.Directive(keyword, syntax.Word(text, self._at)))
-        roots = [] if stated.root is None else [self._table(stated.root)]
-        return syntax.File(self._at.file, "", statements, roots=roots)
+                file.statements.append(syntax.Directive(keyword, syntax.Word(text, self._at)))
+        file.roots = [] if stated.root is None else [self._table(stated.root)]
+        return file
 
-    def _declaration(self, kind: Any, element: model.Element) -> syntax.Declaration:
-        attributes = self._words(model.spelled_attributes(element))
-        return syntax.Declaration(kind, element.name, self._at, element.doc, attributes, [])
+    def _declaration(self, stated: model.Declaration) -> syntax.Declaration:
+        spelled = self._with_items(model.kind_of(stated), stated, [])
+        match stated:
+            case model.Table() | model.Struct():
+                spelled.items = [self._field(field, spelled.kind == "table") for field in stated.fields]
+            case model.Enum() | model.Union():
+                spelled.items = [self._member(member, stated) for member in stated.members]
+                if spelled.kind == "enum" or stated.underlying is not model.Scalar.UINT8:
+                    spelled.underlying = self._use(stated.underlying)
+            case _:
+                assert_never(stated)
+        return spelled
 
-    def _item(self, element: model.Element, type_: model.Type | None) -> syntax.Item:
-        attributes = self._words(model.spelled_attributes(element))
+    def _with_items(self, kind: Any, element: model.Element, items: list[syntax.Item]) -> syntax.Declaration:
+        return syntax.Declaration(kind, element.name, self._at, element.doc, self._attributes(element), items)
+
+    def _item(self, element: model.Element, type_: model.Type | None = None) -> syntax.Item:
         use = self._use(type_) if type_ else None
-        return syntax.Item(element.name, self._at, element.doc, attributes, use)
+        return syntax.Item(element.name, self._at, element.doc, self._attributes(element), use)
 
-    def _words(self, texts: Mapping[str, str]) -> dict[str, syntax.Word]:
-        return {name: syntax.Word(text, self._at) for name, text in texts.items()}
+    def _attributes(self, element: model.Element) -> dict[str, syntax.Word]:
+        return {name: syntax.Word(text, self._at) for name, text in model.spelled_attributes(element).items()}
 
     def _use(self, type_: model.Type) -> syntax.TypeUse:
         element = model.element_of(type_)
-        use = syntax.TypeUse(str(element), self._at, brackets=0 if element is type_ else 1)
-        if isinstance(element, model.Named):
-            use.target, use.early = self._declared[element.name], element.kind == "table"
-        else:
-            use.target = element
-        if isinstance(type_, model.Array):
-            use.length = syntax.Word(str(type_.length), self._at)
-        return use
+        length = syntax.Word(str(type_.length), self._at) if isinstance(type_, model.Array) else None
+        return syntax.TypeUse(str(element), self._at, 0 if element is type_ else 1, length, element)
 
     def _table(self, name: str) -> syntax.TypeUse:
-        if name not in self._declared:
+        if name not in self._stated.declarations:
             raise ValueError(f"it names the table {quote(name)}, but does not declare it")
-        return syntax.TypeUse(name, self._at, target=self._declared[name])
+        kind: Any = model.kind_of(self._stated.declarations[name])
+        return self._use(model.Named(kind, name))
 
     def _field(self, field: model.Field, in_table: bool) -> syntax.Item:
-        item, default, element = self._item(field, field.type), field.default, model.element_of(field.type)
-        is_enum = isinstance(element, model.Named) and element.kind == "enum"
+        item, default, type_ = self._item(field, field.type), field.default, field.type
         if in_table:
             item.attributes["id"] = syntax.Word(str(field.id), self._at)
         if text := item.attributes.pop(tables.STRING_DEFAULT, None):
-            item.value = syntax.Value("string", *text)
+            item.value = text._replace(kind="string")
         elif default is not None:
-            if (spelled := str(default).lower()) not in ("0", "0.0", "false"):  # Zero goes without saying.
-                item.value = syntax.Value("list" if default == () else "number", spelled, self._at)
-        elif in_table and element is field.type and (is_enum or isinstance(element, model.Scalar)):
-            item.value = syntax.Value("word", "null", self._at)
-        if is_enum and (isinstance(default, int) or not in_table):
-            self._defaults.setdefault(str(element), set()).add(default or 0)
+            item.value = syntax.Word(str(default).lower(), self._at, "list" if default == () else "name")
+        elif in_table and (isinstance(type_, model.Scalar) or type_ == model.Named("enum", str(type_))):
+            item.value = syntax.Word("null", self._at)
         item.inner = self._table(field.nested) if field.nested else None
         return item
 
-    def _fill_enum(self, enum: model.Enum | model.Union, declaration: syntax.Declaration) -> None:
-        declaration.underlying = self._use(enum.underlying)
-        numbers = [member.value for member in enum.members]
-        are_bits = isinstance(enum, model.Enum) and all(bit > 0 and bit.bit_count() == 1 for bit in numbers)
-        # Without --bfbs-builtins, only a default that is no member shows that an enum has bit_flags.
-        if are_bits and self._defaults.get(enum.name, set()).difference(numbers):
-            declaration.attributes["bit_flags"] = syntax.Word("0", self._at)
-        if "bit_flags" in declaration.attributes:
-            if not are_bits:
+    def _member(self, member: model.Member, enum: model.Enum | model.Union) -> syntax.Item:
+        item, number = self._item(member, member.type), member.value
+        if isinstance(enum, model.Enum) and enum.bit_flags:
+            if not _is_one_bit(number):
                 raise ValueError(f"{quote(enum.name)} has bit_flags, but its values are not single bits")
-            numbers = [number.bit_length() - 1 for number in numbers]
-        for member, number in zip(enum.members, numbers, strict=True):
-            declaration.items.append(item := self._item(member, member.type))
-            item.value = syntax.Value("number", str(number), self._at)
+            number = number.bit_length() - 1
+        item.value = syntax.Word(str(number), self._at)
+        return item
 
-    def _in_order(self) -> list[syntax.Declaration]:
-        """Order the declarations as the rules need: enums, structs after those they hold, unions, tables."""
-        declarations = self._stated.declarations
-        structs = {name: struct for name, struct in declarations.items() if isinstance(struct, model.Struct)}
-        held = {name: filter(structs.__contains__, model.referenced_by(structs[name])) for name in structs}
-        try:
-            names = dict.fromkeys([*TopologicalSorter(held).static_order(), *declarations])
-        except CycleError as error:
-            raise ValueError(f"the struct {quote(error.args[1][0])} holds itself") from None
-        kinds = ("enum", "struct", "union", "table")
-        return sorted(map(self._declared.__getitem__, names), key=lambda declared: kinds.index(declared.kind))
 
-    def _service(self, service: tables.Service) -> syntax.Declaration:
-        declaration = self._declaration("rpc_service", model.Element(**stated_element(service, True)))
-        for call in service.calls:
-            declaration.items.append(item := self._item(model.Element(**stated_element(call)), None))
-            item.inner, item.type = self._table(call.request.name), self._table(call.response.name)
-        return declaration
+def _in_order(stated: model.Schema) -> list[model.Declaration]:
+    """Order the declarations as the rules need: enums, structs after those they hold, unions, tables."""
+    declarations = stated.declarations
+    structs = {name: struct for name, struct in declarations.items() if isinstance(struct, model.Struct)}
+    held = {name: filter(structs.__contains__, model.referenced_by(structs[name])) for name in structs}
+    try:
+        names = dict.fromkeys([*TopologicalSorter(held).static_order(), *declarations])
+    except CycleError as error:
+        raise ValueError(f"the struct {quote(error.args[1][0])} holds itself") from None
+    kinds = ("enum", "struct", "union", "table")
+    return sorted((declarations[name] for name in names), key=lambda found: kinds.index(model.kind_of(found)))

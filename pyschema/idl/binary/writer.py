@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import assert_type
+from typing import assert_never
 
 import flatbuffers
 
 from pyschema import model
 from pyschema.idl.binary import tables
 from pyschema.idl.binary.tables import BaseType, Features
-from pyschema.idl.field_rules import is_union
 from pyschema.runtime.mirror.base import Table
 from pyschema.runtime.mirror.classes import schema_of
 
@@ -22,31 +21,20 @@ def binary_schema(root: type[Table]) -> bytes:
     """Make a .bfbs with this table as its root, from the classes that the table leads to."""
     if not (isinstance(root, type) and issubclass(root, Table)):
         raise TypeError(f"a binary schema needs the class of a mirror's table, not {root!r}")
-    schema = schema_of([], root)
-    declarations = dict(schema.declarations)
-    for name, table in declarations.items():
-        if isinstance(table, model.Table):  # A nested buffer that is held as bytes leads to no class.
-            fields = (
-                field if field.nested in declarations else replace(field, nested=None)
-                for field in table.fields
-            )
-            declarations[name] = replace(table, fields=tuple(fields))
-    return write_binary(replace(schema, declarations=declarations))
+    return write_binary(schema_of([], root))
 
 
 def write_binary(schema: model.Schema) -> bytes:
     """Encode a schema as a .bfbs."""
     writer = _Writer(schema)
-    objects = list(map(writer.record, writer.records))
+    objects = {record.name: writer.record(record) for record in writer.records}
     stored = tables.Schema(
-        objects=objects,
+        objects=list(objects.values()),
         enums=list(map(writer.enum, writer.enums)),
         file_ident=schema.identifier or "",
         file_ext=schema.extension or "",
         root_table=tables.Object(schema.root, []) if schema.root else None,
-        services=[
-            _service(service, objects, writer.indices) for file in schema.files for service in file.services
-        ],
+        services=[_service(service, objects) for file in schema.files for service in file.services],
         advanced_features=writer.features,
     )
     data = bytearray(stored.to_bytes())
@@ -64,16 +52,9 @@ def _point_at_root(data: bytearray, index: int) -> None:
     data[place : place + _OFFSET_SIZE] = (target - place).to_bytes(_OFFSET_SIZE, "little")
 
 
-def _service(
-    service: model.Service, objects: list[tables.Object], indices: Mapping[str, int]
-) -> tables.Service:
+def _service(service: model.Service, objects: Mapping[str, tables.Object]) -> tables.Service:
     calls = [
-        tables.Call(
-            call.name,
-            objects[indices[call.request]],
-            objects[indices[call.response]],
-            _pairs(call.attributes),
-        )
+        tables.Call(call.name, objects[call.request], objects[call.response], _pairs(call.attributes))
         for call in service.methods
     ]
     return tables.Service(service.name, calls, _pairs(service.attributes), _lines(service.doc))
@@ -121,7 +102,9 @@ class _Writer:
 
     def _table_fields(self, field: model.Field, table: model.Table) -> Iterator[tables.Field]:
         """Write a field, and the hidden one for its tags if it is a union."""
-        if field.nested:  # flatc puts the table's namespace in front of this name.
+        if field.nested not in self._declarations:  # A nested buffer that is held as bytes leads to no class.
+            field = replace(field, nested=None)
+        elif field.nested:  # flatc puts the table's namespace in front of this name.
             field = replace(field, nested=field.nested.removeprefix(f"{model.namespace_of(table.name)}."))
         stored, default = self._field(field), field.default
         stored.optional = default is None and not field.required
@@ -134,7 +117,7 @@ class _Writer:
         elif stored.type.base_type in tables.SCALARS:
             self.features |= Features.OPTIONAL_SCALARS
         yield stored
-        if is_union(field.type):
+        if model.is_union(field.type):
             tag = tables.Field(f"{field.name}_type", self._type(field.type), field.id - 1, stored.offset - 2)
             tag.deprecated = field.deprecated
             if isinstance(field.type, model.Vector):
@@ -164,26 +147,28 @@ class _Writer:
         )
 
     def _type(self, type_: model.Type) -> tables.Type:
-        if isinstance(type_, model.Vector | model.Array):
-            element = self._type(type_.element)
-            stored = tables.Type(BaseType.VECTOR, element.base_type, element.index, 0, 4, element.base_size)
-            if isinstance(type_, model.Array):
+        index = self.indices[type_.name] if isinstance(type_, model.Named) else -1
+        size = _OFFSET_SIZE
+        match self._declarations[type_.name] if isinstance(type_, model.Named) else type_:
+            case (model.Scalar() as scalar) | model.Enum(underlying=scalar):
+                base, size = BaseType[scalar.name], scalar.size
+            case model.String():
+                base = BaseType.STRING
+            case model.Table() | model.Struct():
+                base = BaseType.OBJECT
+            case model.Union():
+                base = BaseType.UNION
+            case model.Array(element, length):
                 self.features |= Features.ARRAYS
-                stored.base_type, stored.fixed_length = BaseType.ARRAY, type_.length
-            elif isinstance(type_.element, model.Named) and type_.element.kind == "struct":
-                stored.element_size = model.inline_size(type_.element, self._declarations)[0]
-            return stored
-        index, size = -1, _OFFSET_SIZE
-        if isinstance(type_, model.Named):
-            index, declaration = self.indices[type_.name], self._declarations[type_.name]
-            base = BaseType.UNION if type_.kind == "union" else BaseType.OBJECT
-            if isinstance(declaration, model.Enum):
-                base, size = BaseType[declaration.underlying.name], declaration.underlying.size
-        elif isinstance(type_, model.Scalar):
-            base, size = BaseType[type_.name], type_.size
-        else:
-            assert_type(type_, model.String)
-            base = BaseType.STRING
+                held = self._type(element)
+                return tables.Type(BaseType.ARRAY, held.base_type, held.index, length, size, held.base_size)
+            case model.Vector(element):
+                held = self._type(element)
+                if isinstance(element, model.Named) and element.kind == "struct":
+                    held.base_size = model.inline_size(element, self._declarations)[0]
+                return tables.Type(BaseType.VECTOR, held.base_type, held.index, 0, size, held.base_size)
+            case other:
+                assert_never(other)
         return tables.Type(base, BaseType.NONE, index, 0, size, 1)
 
 

@@ -1,5 +1,5 @@
 """The one style of `pyschema fmt`.
 
-It works on the tokens of one file, so it needs no includes. `gaps` sorts the comments between two tokens by
-where they stand, `style` lays everything out, and `document` turns the lines into bytes or a diff.
+It works on the tokens of one file, so it needs no includes. `style` lays them out with their comments,
+and `document` turns the lines into bytes or a diff.
 """

@@ -7,21 +7,18 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from lark import Token
-
 from pyschema.idl.faults import Faults
 from pyschema.idl.formatting.document import Document, Line
-from pyschema.idl.formatting.gaps import EMPTY, Gap, find_gaps
 from pyschema.idl.parser import Parser
 from pyschema.idl.schema_files import source_text
-from pyschema.idl.tokens import Comment, Tokens
+from pyschema.idl.tokens import NO_GAP, Comment, Gap, Token, tokenize
 
 _INDENT = "  "
 _BEFORE_TRAILING_COMMENT = "  "
 _SEPARATORS = (",", ";", "{")
 _NESTING = {"(": 1, ")": -1}
 _NO_SPACE_BEFORE = frozenset(",;:.)]")
-_NO_SPACE_AFTER = frozenset("([.")
+_NO_SPACE_AFTER = frozenset(["(", "[", ".", "called"])
 
 
 def format_schema(path: str, content: bytes) -> Document:
@@ -29,88 +26,54 @@ def format_schema(path: str, content: bytes) -> Document:
     faults = Faults()
     text = source_text(path, content, faults) or ""
     faults.lines[path] = text.split("\n")
-    scanner = Tokens(path, text, faults)
-    tokens = list(scanner)
-    if tokens:
-        Parser(path, tokens, faults).parse()  # This also tells keywords and calls from plain names.
+    tokens = tokenize(path, text, faults)
+    Parser(tokens, faults).file()  # This also tells the names that are called from the others.
     faults.raise_if_any()
 
-    *gaps, last_gap = find_gaps(tokens, scanner.comments)
-    lines = _Printer().print_file(list(_statements(tokens, gaps)), last_gap)
+    lines = _Printer().print_file(list(_statements(tokens)), tokens[-1].gap)
     # flatc refuses a `///` straight after a byte order mark, so a line break between them stays.
     if content.startswith(codecs.BOM_UTF8) and lines and lines[0].origin > 1 and "///" in lines[0].text:
         lines.insert(0, Line("", 1))
     return Document(content, lines)
 
 
-class _Word(NamedTuple):
-    """A token, and what stands before it."""
-
-    gap: Gap
-    token: Token
-
-
 class _Statement(NamedTuple):
-    """The words of one statement. A directive has only a head, and a declaration's head ends with `{`."""
+    """The tokens of one statement. A directive has only a head, and a declaration's head ends with `{`."""
 
-    head: list[_Word]
-    items: list[list[_Word]]
+    head: list[Token]
+    items: list[list[Token]]
     """Each field, member or method, with its `;` or `,`."""
-    close: _Word | None
+    close: Token | None
 
 
-def _statements(tokens: Sequence[Token], gaps: Sequence[Gap]) -> Iterator[_Statement]:
-    head: list[_Word] = []
-    items: list[list[_Word]] = []
-    words: list[_Word] = []
+def _statements(tokens: Sequence[Token]) -> Iterator[_Statement]:
+    parts: list[list[Token]] = [[]]
     parentheses = 0
-    for word in map(_Word, gaps, tokens):
-        token = word.token
-        if token == "}":
-            yield _Statement(head, [*items, words] if words else items, word)
-            head, items, words = [], [], []
+    for token in tokens:
+        if token.kind == "}":
+            yield _Statement(parts[0], list(filter(None, parts[1:])), token)
+            parts = [[]]
             continue
-        words.append(word)
-        parentheses += _NESTING.get(token, 0)
-        if token in _SEPARATORS and not parentheses:
-            if token == "{":
-                head = words
-            elif head:
-                items.append(words)
-            else:
-                yield _Statement(words, [], None)
-            words = []
+        parts[-1].append(token)
+        parentheses += _NESTING.get(token.kind, 0)
+        if token.kind == ";" and len(parts) == 1:
+            yield _Statement(parts[0], [], None)
+            parts = [[]]
+        elif token.kind in _SEPARATORS and not parentheses:
+            parts.append([])
 
 
-def _spaces(words: Sequence[_Word]) -> Iterator[str]:
-    """Yield what goes before each word of a head or an item, if it shares a line with the one before."""
+def _spaces(tokens: Sequence[Token]) -> Iterator[str]:
+    """Yield what goes before each token of a head or an item, if it shares a line with the one before."""
     yield ""
-    is_head, depth, in_brackets = words[-1].token == "{", 0, False
-    # Of all items, only a method has a `:` straight after its first parentheses.
-    is_method = len(words) > 1 and words[1].token == "(" and _after_parentheses(words) == ":"
-    for index, ((_, previous), (_, token)) in enumerate(pairwise(words)):
+    is_head, depth, in_brackets = tokens[-1].kind == "{", 0, False
+    for previous, kind in pairwise(token.kind for token in tokens):
         depth += _NESTING.get(previous, 0)
         in_brackets = previous == "[" or (in_brackets and previous != "]")
-        if token == ":" and is_head and not depth:
+        if kind == ":" and is_head and not depth:
             yield " "
-        elif token == "(" and (previous.type == "CALLED" or (is_method and not index)):
-            yield ""
         else:
-            yield "" if token in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER or in_brackets else " "
-
-
-def _after_parentheses(words: Sequence[_Word]) -> str:
-    return next((following.token for word, following in pairwise(words) if word.token == ")"), "")
-
-
-def _trailing_before_separator(words: list[_Word], following: Gap) -> tuple[list[_Word], Gap]:
-    """Bring a `,`, `;` or `{` up from the next line, in front of a comment that ends this one."""
-    gap, separator = words[-1]
-    is_plain = not (any(gap.lines) or gap.leading or gap.trails_over_lines or following.trailing)
-    if gap.trailing and is_plain and separator in _SEPARATORS:
-        moved = following._replace(trailing=gap.trailing, continued=gap.continued)
-        return [*words[:-1], _Word(EMPTY, separator)], moved
-    return words, following
+            yield "" if kind in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER or in_brackets else " "
 
 
 class _Printer:
@@ -128,68 +91,72 @@ class _Printer:
             if (is_block or follows_block) and all(gap.lines) and not gap.trails_over_lines:
                 gap = gap._replace(lines=[[], *gap.lines])
             self._break_line(gap, "")
-            if is_block:
-                self._print_block(statement)
-            elif statement.close:
-                self._print_on_one_line(statement, statement.close)
-            else:
+            if statement.close is None:
                 following = self._print_item(statement.head, "", following)
+            elif is_block:
+                self._print_block(statement, statement.close)
+            else:
+                self._print_on_one_line(statement, statement.close)
             gap, follows_block = following, is_block
         self._break_line(gap, "")
         self._drop_blank_line()
         return self._lines
 
-    def _print_block(self, statement: _Statement) -> None:
-        assert statement.close is not None
-        last_gap, brace = statement.close
-        # Block comments that share a line with the last item and the `}` describe that item.
-        last_line = (statement.items or [statement.head])[-1][-1].token.line
-        if last_gap.leading and last_gap.leading[0].line == last_line:
-            last_gap = Gap(trailing=last_gap.leading)
-        gaps = [*(item[0].gap for item in statement.items), last_gap.closing()]
+    def _print_block(self, statement: _Statement, brace: Token) -> None:
+        # No comment describes a brace. Those on its line describe the last item, if that is there too.
+        last, last_line = brace.gap, (statement.items or [statement.head])[-1][-1].position.line
+        if last.leading and last.leading[0].line == last_line:
+            last = Gap(trailing=last.leading)
+        elif last.leading:
+            last = last._replace(lines=[*last.lines, last.leading], leading=())
+        gaps = [*(item[0].gap for item in statement.items), last]
         gap = self._print_item(statement.head, "", gaps[0])
         if gap.lines and not gap.lines[0] and not gap.trails_over_lines:
             gap = gap._replace(lines=gap.lines[1:])
         for item, following in zip(statement.items, gaps[1:], strict=True):
             self._break_line(gap, _INDENT)
             gap = self._print_item(item, _INDENT, following)
-            if item[-1].token not in _SEPARATORS:
+            if item[-1].kind not in _SEPARATORS:
                 self._parts.append(",")
         self._break_line(gap, _INDENT)
         self._drop_blank_line()
         self._parts.clear()
-        self._write(brace, brace.line)
+        self._write(brace.text, brace.position.line)
 
-    def _print_on_one_line(self, statement: _Statement, close: _Word) -> None:
-        self._print_words(statement.head, "")
+    def _print_on_one_line(self, statement: _Statement, brace: Token) -> None:
+        self._print_tokens(statement.head, "")
         for item in statement.items:
             self._parts.append(" ")
             self._write_leading(item[0].gap.leading)
-            self._print_words(item, "")
-        self._parts.append(" " if statement.items or close.gap.leading else "")
-        self._write_leading(close.gap.leading)
-        self._write(close.token, close.token.line)
+            self._print_tokens(item, "")
+        self._parts.append(" " if statement.items or brace.gap.leading else "")
+        self._write_leading(brace.gap.leading)
+        self._write(brace.text, brace.position.line)
 
-    def _print_item(self, words: list[_Word], indent: str, following: Gap) -> Gap:
-        """Print a head or an item. Returns the gap after it, into which a comment may have moved."""
-        if len(words) > 1:
-            words, following = _trailing_before_separator(words, following)
-        self._print_words(words, indent)
+    def _print_item(self, tokens: list[Token], indent: str, following: Gap) -> Gap:
+        """Print a head or an item, and return the gap after it.
+
+        A `,`, `;` or `{` comes up from the next line, in front of a comment that ends this one.
+        """
+        last, gap = tokens[-1], tokens[-1].gap
+        is_plain = not (any(gap.lines) or gap.leading or gap.trails_over_lines or following.trailing)
+        if gap.trailing and is_plain and last.kind in _SEPARATORS:
+            last.gap, following = NO_GAP, following._replace(trailing=gap.trailing, continued=gap.continued)
+        self._print_tokens(tokens, indent)
         return following
 
-    def _print_words(self, words: Sequence[_Word], indent: str) -> None:
-        """Print words whose first gap has been printed. Only a comment among them breaks the line."""
-        for index, ((gap, token), space) in enumerate(zip(words, _spaces(words), strict=True)):
-            if not index or gap is EMPTY:
-                self._parts.append(space)
-            elif gap.breaks_line:
-                self._break_line(gap, indent if token == "{" else indent + _INDENT)
+    def _print_tokens(self, tokens: Sequence[Token], indent: str) -> None:
+        """Print tokens whose first gap has been printed. Only a comment among them breaks the line."""
+        for token, space in zip(tokens, _spaces(tokens), strict=True):
+            gap = NO_GAP if token is tokens[0] else token.gap
+            if gap.breaks_line:
+                self._break_line(gap, indent if token.kind == "{" else indent + _INDENT)
             else:
                 for comment in gap.leading:
                     self._parts.append(" ")
                     self._write_comment(comment)
-                self._parts.append(" " if gap.leading and token not in _NO_SPACE_BEFORE else space)
-            self._write(token, token.line)
+                self._parts.append(" " if gap.leading and token.kind not in _NO_SPACE_BEFORE else space)
+            self._write(token.text, token.position.line)
 
     def _break_line(self, gap: Gap, indent: str) -> None:
         """End the line, print the comments of a gap, and start the line of the token after it."""
@@ -230,9 +197,9 @@ class _Printer:
             self._end_line()
             self._write(text, number)
 
-    def _write(self, text: str, origin: int | None) -> None:
+    def _write(self, text: str, origin: int) -> None:
         self._parts.append(text)
-        self._origin = origin or 0
+        self._origin = origin
 
     def _end_line(self) -> None:
         self._lines.append(Line("".join(self._parts), self._origin))
@@ -247,10 +214,10 @@ def _is_block(statement: _Statement, following: Gap) -> bool:
     """Say whether a statement gets lines of its own for its items and its `}`."""
     if statement.close is None:
         return False
-    gap, brace = statement.close
+    gap = statement.close.gap
     if following.trailing:
         # A comment after the `}` describes the declaration just when the whole of that is on its line.
-        return statement.head[0].token.line != brace.line
+        return statement.head[0].position.line != statement.close.position.line
     has_comments = gap.breaks_line or gap.leading or statement.head[-1].gap.breaks_line
     return bool(statement.items or has_comments)
 
