@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import click
 
-from pyschema.emit import DefaultVectors
+from pyschema.emit.forms import DefaultVectors
 from pyschema.errors import printable
 from pyschema.project.config import GRPC, MIRRORS, Config, Language, Project, language_name, require_project
 from pyschema.project.generating import generate

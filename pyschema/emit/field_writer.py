@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple, assert_never
 
 from pyschema import model
-from pyschema.emit.forms import Form, Forms, Style
+from pyschema.emit.forms import Form, Forms
 from pyschema.emit.module_scope import ModuleScope
 from pyschema.emit.python_names import field_names
 from pyschema.emit.python_text import (
@@ -23,7 +23,7 @@ from pyschema.emit.python_text import (
     quoted,
     statement,
 )
-from pyschema.emit.symbols import EnumSymbol, TypeSymbol, UnionSymbol
+from pyschema.emit.symbols import EnumSymbol, RecordSymbol, TypeSymbol, UnionSymbol
 
 
 def width_name(scalar: model.Scalar) -> str:
@@ -44,35 +44,45 @@ class MirroredField(NamedTuple):
     """The Python form of a vector or array. It is None for a single value."""
     held: model.Scalar | model.String | TypeSymbol
     """The type of the single value, or of each element."""
-    first_free_id: int
+    implied_id: int
+    """The id that follows from the field before."""
     shows_default: bool
     is_needed: bool
     """Whether a constructor must be given the field."""
     is_keyword_only: bool
+    starts_absent: bool
+    """Whether a vector that a constructor does not mention is left out of the buffer."""
+
+    @property
+    def is_optional(self) -> bool:
+        return self.field.deprecated or not (self.form or self.shows_default or self.is_needed)
 
     @property
     def is_union(self) -> bool:
         return isinstance(self.held, UnionSymbol)
 
 
-def mirrored_fields(
-    record: model.Table | model.Struct, forms: Forms, style: Style, find: Callable[[str], TypeSymbol]
-) -> Iterator[MirroredField]:
-    """Decide how each field of a record is held. `find` gives the symbol of a qualified name."""
-    first_free_id, follows_default = 0, False
+def mirrored_fields(symbol: RecordSymbol, forms: Forms) -> Iterator[MirroredField]:
+    """Decide how each field of a table or struct is held."""
+    record, find, style = symbol.declaration, symbol.source.find, forms.style_of(symbol.source.module)
+    free_id, follows_default = 0, False
     for field, attr in zip(record.fields, field_names(record), strict=True):
         form, element = forms.chosen_for(record, field, style), model.element_of(field.type)
         held = find(element.name) if isinstance(element, model.Named) else element
         if form is None and field.nested and isinstance(find(field.nested).declaration, model.Table):
             held = find(field.nested)
-        elif form is None and isinstance(field.type, model.Vector | model.Array):
+        elif form is None and element is not field.type:
             form = "bytes" if field.type == model.Vector(model.Scalar.UINT8) else "list"
+        implied_id = free_id + 1 if isinstance(held, UnionSymbol) else free_id
         is_single = form is None and not field.deprecated
         shows_default = is_single and field.default not in (None, ())
         is_needed = isinstance(record, model.Struct) or (is_single and field.required and not shows_default)
         is_keyword_only = field.deprecated or (is_needed and follows_default)
-        yield MirroredField(field, attr, form, held, first_free_id, shows_default, is_needed, is_keyword_only)
-        first_free_id = field.id + 1
+        starts_absent = style.default_vectors == "absent" and not field.required
+        yield MirroredField(
+            field, attr, form, held, implied_id, shows_default, is_needed, is_keyword_only, starts_absent
+        )
+        free_id = field.id + 1
         follows_default |= not (is_needed or field.deprecated)
 
 
@@ -84,10 +94,9 @@ class FieldWriter:
     def __init__(self, scope: ModuleScope) -> None:
         self._scope, self._word = scope, scope.word
 
-    def lines(self, mirrored: MirroredField, style: Style) -> list[str]:
-        field, attr, form, held, _, shows_default, is_needed, is_keyword_only = mirrored
-        is_optional = field.deprecated or not (form or shows_default or is_needed)
-        hint, facts = or_none(self.hint(mirrored, form), is_optional), self._facts(mirrored)
+    def lines(self, mirrored: MirroredField) -> list[str]:
+        field, attr, form, held, _, shows_default, is_needed, is_keyword_only, starts_absent = mirrored
+        hint, facts = or_none(self.hint(mirrored, form), mirrored.is_optional), self._facts(mirrored)
         extras: list[Expression] = [self._scope.symbol(held.tags)] if isinstance(held, UnionSymbol) else []
         if any(facts.values()):
             extras.append(call(self._word("Wire"), **facts))
@@ -100,7 +109,7 @@ class FieldWriter:
         elif is_needed:
             return statement(target, INDENT) + docstring(field.doc, INDENT)
         elif form:
-            value = self._empty(form, held, style.default_vectors == "absent" and not field.required)
+            value = self._empty(form, held, starts_absent)
         elif isinstance(held, EnumSymbol) and isinstance(field.default, int):
             value = self._member(held, field.default)
         else:
@@ -111,26 +120,27 @@ class FieldWriter:
 
     def hint(self, mirrored: MirroredField, form: Form | None) -> str:
         """Spell the type of a field in one form. Without a form, that is the type of one element."""
-        held = mirrored.held
         if form == "bytes":
             return self._word("bytes")
-        if isinstance(held, TypeSymbol):
-            element = self._scope.symbol(held)
-        elif isinstance(held, model.String):
-            element = self._word("str")
-        elif form == "array":
-            return self._word(f"{width_name(held)}Array")
-        else:
-            element = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
+        match held := mirrored.held:
+            case model.Scalar() if form == "array":
+                return self._word(f"{width_name(held)}Array")
+            case model.Scalar():
+                element = self._word("bool" if held is model.Scalar.BOOL else width_name(held))
+            case model.String():
+                element = self._word("str")
+            case RecordSymbol() | EnumSymbol() | UnionSymbol():
+                element = self._scope.symbol(held)
+            case _:
+                assert_never(held)
         return f"{self._word('list')}[{or_none(element, mirrored.is_union)}]" if form else element
 
     def _facts(self, mirrored: MirroredField) -> dict[str, Expression | None]:
         """Spell the arguments of `Wire` in their order. Those that go without saying are None."""
         field = mirrored.field
-        implied_id = mirrored.first_free_id + 1 if mirrored.is_union else mirrored.first_free_id
         facts: dict[str, model.Default] = {
             "name": field.name if mirrored.attr != field.name else None,
-            "id": field.id if field.id != implied_id else None,
+            "id": field.id if field.id != mirrored.implied_id else None,
             "required": (field.required and not mirrored.is_needed) or None,
             "deprecated": field.deprecated or None,
             "default": None if mirrored.shows_default else field.default,

@@ -1,19 +1,24 @@
-"""`Forms` decides which Python type holds each vector."""
+"""The options of a mirror. `Forms` decides which Python type holds each vector."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pyschema import model
-from pyschema.emit.module_map import OptionError, Source
+from pyschema.errors import Error
 
 Form: TypeAlias = Literal["list", "bytes", "array"]
 DefaultVectors: TypeAlias = Literal["absent", "empty"]
 """What a vector is when a constructor does not mention it."""
 
+DEFAULT_COMMAND = "pyschema generate"
 _NEEDS = {"list": "a vector", "bytes": "a vector of ubyte", "array": "a vector of numbers or bools"}
+
+
+class OptionError(Error):
+    """An option, such as `modules`, does not fit the schemas. The message starts with its name."""
 
 
 @dataclass(frozen=True)
@@ -23,52 +28,45 @@ class Style:
     arrays: bool = False
     default_vectors: DefaultVectors = "absent"
 
+    def __post_init__(self) -> None:
+        if self.default_vectors not in ("absent", "empty"):
+            found = self.default_vectors
+            raise OptionError(f"default_vectors: expected `absent` or `empty`, found `{found}`")
 
+
+@dataclass(frozen=True)
 class Forms:
-    """The user's choices of form. Each holds for the fields whose qualified names end with its key.
+    """The user's choices of form."""
 
-    Where several keys fit, the longest wins.
-    """
+    chosen: Mapping[str, Form]
+    """Each holds for the fields whose qualified names end with its key. The longest key that fits wins."""
+    style_of: Callable[[str], Style]
+    """Gives the style of a module from its name."""
 
-    def __init__(
-        self,
-        chosen: Mapping[str, Form],
-        declarations: Iterable[model.Declaration],
-        usual: Style,
-        styles: Mapping[str, Style],
-    ) -> None:
-        if usual.default_vectors not in ("absent", "empty"):
-            raise OptionError(
-                f"default_vectors: expected `absent` or `empty`, found `{usual.default_vectors}`"
-            )
-        self._chosen, self._usual, self._styles = chosen, usual, styles
+    def check(self, declarations: Iterable[model.Declaration]) -> None:
+        """Refuse a choice that names no vector of these declarations, or that does not suit its vector."""
         matched = set()
         for table in declarations:
-            for field in table.fields if chosen and isinstance(table, model.Table) else ():
-                keys = self._keys(table, field)
-                matched.update(keys)
-                if keys and not _can_hold(chosen[keys[0]], field):
-                    form = chosen[keys[0]]
+            for field in table.fields if self.chosen and isinstance(table, model.Table) else ():
+                matched.update(keys := self._keys(table, field))
+                if keys and not _can_hold(form := self.chosen[keys[0]], field):
                     subject = f"{table.name}.{field.name} is {field.type}"
                     raise OptionError(f'forms: {subject}, but "{form}" needs {_NEEDS[form]}')
-        for key, form in chosen.items():
+        for key, form in self.chosen.items():
             if form not in _NEEDS:
                 raise OptionError(f"forms: `{key}` cannot be `{form}`; the choices are {', '.join(_NEEDS)}")
             if key not in matched:
                 raise OptionError(f"forms: no table has a vector field that `{key}` names")
 
-    def style_of(self, source: Source) -> Style:
-        return self._styles.get(source.module, self._usual)
-
     def chosen_for(self, table: model.Declaration, field: model.Field, style: Style) -> Form | None:
         if keys := self._keys(table, field):
-            return self._chosen[keys[0]]
+            return self.chosen[keys[0]]
         is_numbers = _can_hold("array", field) and not _can_hold("bytes", field)
         return "array" if style.arrays and is_numbers else None
 
     def _keys(self, table: model.Declaration, field: model.Field) -> list[str]:
         endings = model.name_endings(f"{table.name}.{field.name}") if _can_hold("list", field) else ()
-        return [ending for ending in endings if ending in self._chosen]
+        return [ending for ending in endings if ending in self.chosen]
 
 
 def _can_hold(form: Form, field: model.Field) -> bool:

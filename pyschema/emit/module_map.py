@@ -4,42 +4,28 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import PurePath
+from typing import NamedTuple
 
 from pyschema import model
+from pyschema.emit.forms import OptionError
 from pyschema.emit.python_names import module_name
+from pyschema.emit.symbols import Source, Symbol, TypeSymbol, main_namespace, symbols_of
 from pyschema.errors import Error
 
 
-class OptionError(Error):
-    """An option, such as `modules`, does not fit the schemas. The message starts with its name."""
+class Module(NamedTuple):
+    """One mirror module. It is that of a file, or the private one of files that need each other."""
 
-
-@dataclass(eq=False)
-class Source:
-    """One .fbs file, however many entries reach it. As for flatc, equal copies are one file."""
-
-    file: model.File
-    schema: model.Schema
-    """The first entry that reaches it."""
-    homes: Mapping[str, Source]
-    """Where each of that entry's declarations is."""
-    paths: set[PurePath] = field(default_factory=set)
-    module: str = ""
-    imported_from: str = ""
-    """The full name of a module of another package that has its classes. Then it has no `module`."""
-    roots: dict[str, model.File] = field(default_factory=dict)
-    """For each of its tables that is a root, the file whose statement counts."""
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.file.path)
-
-    @property
-    def declarations(self) -> list[model.Declaration]:
-        return [self.schema.declarations[name] for name in self.file.declarations]
+    name: str
+    source: Source | None
+    doc: str
+    defined: Sequence[Symbol] = ()
+    namespace: str = ""
+    passed_on: Sequence[Symbol] = ()
+    """The symbols that it imports only so that it can export them."""
 
 
 class ModuleMap:
@@ -49,7 +35,7 @@ class ModuleMap:
         self, schemas: Sequence[model.Schema], modules: Mapping[str, str], imports: Mapping[str, str]
     ) -> None:
         self.sources: list[Source] = []
-        self.groups: list[list[Source]] = []
+        self._groups: list[list[Source]] = []
         """The sources, with those that need each other together."""
         self._by_meaning: dict[object, Source] = {}
         self.entries = [self._add(schema) for schema in schemas]
@@ -57,7 +43,32 @@ class ModuleMap:
         self._refuse_ambiguity()
         self._take_imports(imports)
         self._settle_roots(schemas)
+        # Names are compared without case, as some file systems do.
+        self._taken: set[str] = set()
         self._name_modules(modules)
+        defined = [symbols_of(group) for group in self._groups]
+        for symbol in chain.from_iterable(defined):
+            if isinstance(symbol, TypeSymbol):
+                symbol.source.types[symbol.declaration.name] = symbol
+        self.modules = list(chain.from_iterable(map(self._modules_of, self._groups, defined)))
+
+    def _modules_of(self, group: Sequence[Source], symbols: Sequence[Symbol]) -> Iterator[Module]:
+        first, *others = sorted(group, key=lambda source: source.module)
+        if first.imported_from:
+            return
+        if not others:
+            yield Module(
+                first.module, first, first.file.doc, symbols, main_namespace(group), _foreign_root(first)
+            )
+            return
+        private = self._free_name(f"_{first.module}_shared")
+        listing = ", ".join(source.name for source in (first, *others))
+        doc = "The types of files that need each other. Import them from each file's own module."
+        yield Module(private, None, f"{doc}\n\n{listing}", symbols, main_namespace(group))
+        for source in group:
+            source.shared_module = private
+            own = [symbol for symbol in symbols if symbol.source is source]
+            yield Module(source.module, source, source.file.doc, passed_on=own + _foreign_root(source))
 
     def _add(self, schema: model.Schema) -> list[Source]:
         files = schema.files
@@ -77,7 +88,7 @@ class ModuleMap:
             sources.append(self._by_meaning[meaning])
             sources[-1].paths.add(PurePath(os.path.abspath(file.path)))
             homes.update(dict.fromkeys(file.declarations, sources[-1]))
-        self.groups += groups.values()
+        self._groups += groups.values()
         return sources
 
     def _settle_roots(self, schemas: Sequence[model.Schema]) -> None:
@@ -145,18 +156,16 @@ class ModuleMap:
                     )
 
     def _name_modules(self, chosen: Mapping[str, str]) -> None:
-        # Names are compared without case, as some file systems do.
-        taken: set[str] = set()
         for ending, name in chosen.items():
             source = self._named(ending, "modules")
             if module_name(name) != name:
                 raise OptionError(
                     f"modules: `{name}` cannot be the name of a module; try `{module_name(name)}`"
                 )
-            if name.lower() in taken:
+            if name.lower() in self._taken:
                 raise OptionError(f"modules: `{name}` is given to two files")
             source.module = name
-            taken.add(name.lower())
+            self._taken.add(name.lower())
 
         namesakes = defaultdict(list)
         for source in self.sources:
@@ -169,7 +178,14 @@ class ModuleMap:
             for source, path in zip(sources, paths, strict=True):
                 wanted.append(("_".join([*path.parent.parts[common:], path.stem]), source))
         for stem, source in sorted(wanted, key=lambda pair: (module_name(pair[0]) != pair[0], pair[0])):
-            source.module = free_module_name(stem, taken)
+            source.module = self._free_name(stem)
+
+    def _free_name(self, stem: str) -> str:
+        name = module_name(stem)
+        while name.lower() in self._taken:
+            name += "_"
+        self._taken.add(name.lower())
+        return name
 
 
 def ends_with(path: str | PurePath, ending: str) -> bool:
@@ -177,12 +193,10 @@ def ends_with(path: str | PurePath, ending: str) -> bool:
     return PurePath(path).parts[-len(parts) :] == parts
 
 
-def free_module_name(stem: str, taken: set[str]) -> str:
-    name = module_name(stem)
-    while name.lower() in taken:
-        name += "_"
-    taken.add(name.lower())
-    return name
+def _foreign_root(source: Source) -> list[Symbol]:
+    """List a file's root if another file declares it, so that this file's module can export it too."""
+    root = source.file.root or ""
+    return [source.find(root)] if source.homes.get(root, source) is not source else []
 
 
 def _reach(schema: model.Schema) -> list[set[int]]:

@@ -10,9 +10,8 @@ import builtins
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from pyschema import runtime
 from pyschema.emit.python_names import escaped, reserved_in_module
@@ -49,27 +48,19 @@ _VOCABULARY = {
 }
 
 
-class Origin(NamedTuple):
-    """Where a symbol is imported from. A module of the same package starts with a dot."""
-
-    module: str
-    name: str
-
-
-def public_origin(symbol: Symbol) -> Origin:
-    return Origin(symbol.source.imported_from or f".{symbol.source.module}", symbol.public)
-
-
 class ModuleScope:
     def __init__(
-        self, own: Sequence[Symbol], foreign: Mapping[Symbol, Origin], fields: Iterable[str]
+        self, own: Sequence[Symbol], used: Iterable[Symbol], fields: Iterable[str], shared_module: str = ""
     ) -> None:
-        """`foreign` is what the module may use from others, and `fields` every field name in it."""
+        """`used` is all that the module may refer to, and `fields` every field name in it.
+
+        What `shared_module` defines is imported from there, and all else from the module of its file.
+        """
+        self._own, self._shared_module = set(own), shared_module
+        self._types = {symbol.name for symbol in own}
         self._names = {symbol: symbol.name for symbol in own}
-        self._types = set(self._names.values())
-        self._foreign = {symbol: origin for symbol, origin in foreign.items() if symbol not in self._names}
-        names = claim_symbols(((symbol, symbol.public) for symbol in self._foreign), self._types)
-        self._names.update(zip(self._foreign, names, strict=True))
+        foreign = {symbol: symbol.public for symbol in used if symbol not in self._own}
+        self._names.update(claim_symbols(foreign, self._types))
         self._taken = {*self._types, *fields, *_VOCABULARY}
         self._hidden: set[str] = set()
         self._module_names: dict[str, str] = {}
@@ -109,10 +100,14 @@ class ModuleScope:
             if symbol not in self.aliases:
                 self.aliases[symbol] = self._fresh(name)
             name = self.aliases[symbol]
-        if origin := self._foreign.get(symbol):
-            self._imports[origin.module].add((origin.name, name))
-            if symbol.source.imported_from:
-                self.waived.add("I001")  # Its section depends on whose package it is.
+        source = symbol.source
+        if source.imported_from:
+            self._imports[source.imported_from].add((symbol.public, name))
+            self.waived.add("I001")  # Its section depends on whose package it is.
+        elif self._shared_module and source.shared_module == self._shared_module:
+            self._imports[f".{source.shared_module}"].add((symbol.name, name))
+        elif symbol not in self._own:
+            self._imports[f".{source.module}"].add((symbol.public, name))
         return name
 
     def _fresh(self, wanted: str) -> str:

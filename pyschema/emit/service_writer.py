@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from pyschema import model
-from pyschema.emit.module_map import Source
-from pyschema.emit.module_scope import ModuleScope, public_origin
+from pyschema.emit.module_scope import ModuleScope
 from pyschema.emit.module_writer import Block, joined, with_header
 from pyschema.emit.python_names import claim
 from pyschema.emit.python_text import INDENT, Group, assignment, call, docstring, quoted, statement
-from pyschema.emit.symbols import Symbol
+from pyschema.emit.symbols import Source, Symbol
 from pyschema.errors import Error
 
 _KINDS = {"none": "unary_unary", "server": "unary_stream", "client": "stream_unary", "bidi": "stream_stream"}
@@ -22,7 +21,8 @@ class ServiceWriter:
         self, source: Source, services: Sequence[model.Service], types: Mapping[str, Symbol]
     ) -> None:
         """`types` has the tables that the services may use, by qualified name."""
-        self._source, self._services, self._types = source, services, types
+        self.source, self.name = source, f"{source.module}_grpc"
+        self._services, self._types = services, types
         stems = [model.short_name(service.name) for service in services]
         if len(set(stems)) < len(stems):
             stems = [service.name.replace(".", "_") for service in services]
@@ -32,20 +32,17 @@ class ServiceWriter:
         ]
         methods = [method for service in services for method in service.methods]
         used = [types[name] for method in methods for name in (method.request, method.response)]
-        self._scope = ModuleScope(
-            [Symbol(source, name) for names in self._names for name in names],
-            {symbol: public_origin(symbol) for symbol in used},
-            (attr for service in services for attr in _attrs(service)),
-        )
+        own = [Symbol(source, name) for names in self._names for name in names]
+        self._scope = ModuleScope(own, used, (attr for service in services for attr in _attrs(service)))
 
-    def text(self, name: str, command: str) -> str:
+    def text(self, command: str) -> str:
         definitions = [
             "\n".join(block)
             for service, names in zip(self._services, self._names, strict=True)
             for block in self._definitions(service, *names)
         ]
         body = "\n\n\n".join([joined(self._scope.imports()), *definitions])
-        return with_header(body, name, self._source.name, command, {"N802", "N815", *self._scope.waived})
+        return with_header(body, self.name, self.source, command, {"N802", "N815", *self._scope.waived})
 
     def _definitions(self, service: model.Service, stub: str, servicer: str, add: str) -> Iterator[Block]:
         word, doc, attrs = self._scope.word, docstring(service.doc, INDENT), _attrs(service)

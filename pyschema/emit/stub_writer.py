@@ -10,14 +10,14 @@ from pyschema.emit.field_writer import FieldWriter, MirroredField, or_none
 from pyschema.emit.module_writer import SIGNATURE, Block, ModuleWriter
 from pyschema.emit.python_names import escaped, field_names
 from pyschema.emit.python_text import INDENT, comment
-from pyschema.emit.symbols import EnumSymbol, Symbol, TagClass, TypeSymbol, UnionSymbol
+from pyschema.emit.symbols import EnumSymbol, RecordSymbol, Symbol, TagClass, TypeSymbol, UnionSymbol
 
 
 class StubWriter(ModuleWriter):
     """Declares the same names as the mirror. Each table has the class of its views inside it."""
 
-    def stub(self, name: str) -> str:
-        body = self._body("", [])
+    def stub(self) -> str:
+        name, body = self._module.name, self._body("", [])
         header = [
             comment(f"{SIGNATURE.format(f'{name}.pyi')} Do not edit it."),
             comment(f"It is for type checkers; people read {name}.py."),
@@ -34,18 +34,16 @@ class StubWriter(ModuleWriter):
     def _members(self, enum: model.Enum | model.Union, cls: str, as_bits: bool) -> tuple[None, Block]:
         return None, super()._members(enum, cls, as_bits)[1]
 
-    def _record(self, symbol: TypeSymbol, record: model.Table | model.Struct) -> Block:
-        fields = self._fields[symbol]
+    def _record(self, symbol: RecordSymbol) -> Block:
+        record, fields = symbol.declaration, self._fields[symbol]
         with self._scope.inside_class([*(field.attr for field in fields), *_added_names(record)]):
-            if isinstance(record, model.Table):
-                base, body = "Table", self._table_body(symbol, record)
-            else:
-                base, body = "Struct", self._struct_body(fields)
-        base = self._word(base)
+            is_table = isinstance(record, model.Table)
+            body = self._table_body(symbol) if is_table else self._struct_body(fields)
+        base = self._word(type(record).__name__)
         return [f"@{self._word('dataclass')}(slots=True)", *self._class(symbol.name, base, record.doc, body)]
 
-    def _table_body(self, symbol: TypeSymbol, table: model.Table) -> Block:
-        body, views = [], []
+    def _table_body(self, symbol: RecordSymbol) -> Block:
+        table, body, views = symbol.declaration, [], []
         for mirrored in self._fields[symbol]:
             plain, viewed, _ = self._hints(mirrored, may_be_absent=not mirrored.field.required)
             value = "" if mirrored.is_needed else " = ..."
@@ -75,8 +73,8 @@ class StubWriter(ModuleWriter):
         item = writer.hint(mirrored, None)
         item_viewed = self._viewed(held) if isinstance(held, TypeSymbol) else item
         if form is None:
-            is_optional = field.deprecated or not (mirrored.is_needed or field.default is not None)
-            return or_none(item, is_optional), or_none(item_viewed, is_optional), or_none(item, is_optional)
+            plain = or_none(item, mirrored.is_optional)
+            return plain, or_none(item_viewed, mirrored.is_optional), plain
         if form == "bytes":
             taken, seen = word("Bytes"), word("Memory")
         elif isinstance(held, model.Scalar):
@@ -95,27 +93,24 @@ class StubWriter(ModuleWriter):
             return self._scope.symbol(symbol) + _view_suffix(symbol.declaration)
         classes = []
         for member in symbol.declaration.members:
-            held = self._member_symbol(symbol, member)
+            held = symbol.source.held_by(member)
             cls = symbol.tag_classes.get(member.name) or held
             assert cls is not None
             classes.append(self._scope.symbol(cls) + (_view_suffix(held.declaration) if held else ""))
         return f"{self._word('Union')}[{', '.join(classes)}]" if classes else self._word("Never")
 
     def _members_of(self, union: UnionSymbol) -> list[Symbol]:
-        held = (self._member_symbol(union, member) for member in union.declaration.members)
+        held = map(union.source.held_by, union.declaration.members)
         return [*filter(None, held), *union.tag_classes.values()]
 
-    def _member_symbol(self, union: UnionSymbol | TagClass, member: model.Member) -> TypeSymbol | None:
-        return self._find(union.source, member.type.name) if isinstance(member.type, model.Named) else None
-
     def _tag_class(self, cls: TagClass) -> Block:
-        block, held = super()._tag_class(cls), self._member_symbol(cls, cls.member)
+        block, held = super()._tag_class(cls), cls.source.held_by(cls.member)
         if held is None or not isinstance(held.declaration, model.Table):
             return block
         with self._scope.inside_class(_added_names(held.declaration)):
             return block + self._view(held.declaration, self._scope.symbol(cls), self._scope.symbol(held))
 
-    def _view(self, table: model.Table, cls: str, fields_owner: str) -> Block:
+    def _view(self, table: model.Table | model.Struct, cls: str, fields_owner: str) -> Block:
         """Write the class of a table's views, and the method that gives one.
 
         The fields are a class apart. If the view of a union's further tag derived from the view of its table,

@@ -1,15 +1,54 @@
-"""The classes and aliases that a module defines, and their Python names."""
+"""The classes and aliases that stand for each .fbs file, and their Python names."""
 
 from __future__ import annotations
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
+from typing import TypeAlias, assert_never
 
 from pyschema import model
-from pyschema.emit.module_map import Source
 from pyschema.emit.python_names import claim, member_names, reserved_in_module
+
+
+@dataclass(eq=False)
+class Source:
+    """One .fbs file, however many entries reach it. As for flatc, equal copies are one file."""
+
+    file: model.File
+    schema: model.Schema
+    """The first entry that reaches it."""
+    homes: Mapping[str, Source]
+    """Where each of that entry's declarations is."""
+    paths: set[PurePath] = field(default_factory=set)
+    module: str = ""
+    shared_module: str = ""
+    """The private module that defines its classes, if it and other files need each other."""
+    imported_from: str = ""
+    """The full name of a module of another package that has its classes. Then it has no `module`."""
+    roots: dict[str, model.File] = field(default_factory=dict)
+    """For each of its tables that is a root, the file whose statement counts."""
+    types: dict[str, TypeSymbol] = field(default_factory=dict)
+    """The symbols of its own declarations, by qualified name."""
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.file.path)
+
+    @property
+    def declarations(self) -> list[model.Declaration]:
+        return [self.schema.declarations[name] for name in self.file.declarations]
+
+    def find(self, name: str) -> TypeSymbol:
+        """Find the symbol that a qualified name stands for in this file."""
+        return self.homes[name].types[name]
+
+    def held_by(self, member: model.Member) -> TypeSymbol | None:
+        """Find the table or struct that a member of a union holds. One that holds a string gives None."""
+        return self.find(member.type.name) if isinstance(member.type, model.Named) else None
 
 
 @dataclass(eq=False)
@@ -24,14 +63,12 @@ class Symbol:
 
 
 @dataclass(eq=False)
-class TypeSymbol(Symbol):
-    """The class of a declaration, or a union's alias."""
-
-    declaration: model.Declaration
+class RecordSymbol(Symbol):
+    declaration: model.Table | model.Struct
 
 
 @dataclass(eq=False)
-class EnumSymbol(TypeSymbol):
+class EnumSymbol(Symbol):
     declaration: model.Enum
 
     @cached_property
@@ -42,11 +79,14 @@ class EnumSymbol(TypeSymbol):
 
 
 @dataclass(eq=False)
-class UnionSymbol(TypeSymbol):
+class UnionSymbol(Symbol):
     declaration: model.Union
     tags: Symbol
     tag_classes: dict[str, TagClass] = field(default_factory=dict)
     """A class for each member that cannot be told by the type that it holds, by the member's name."""
+
+
+TypeSymbol: TypeAlias = RecordSymbol | EnumSymbol | UnionSymbol
 
 
 @dataclass(eq=False)
@@ -56,64 +96,51 @@ class TagClass(Symbol):
     member: model.Member
 
 
-class Symbols:
-    """All that one module defines for its sources."""
-
-    def __init__(self, sources: Sequence[Source]) -> None:
-        self.sources = sources
-        homes = sources[0].homes
-        self.types = [
-            _type_symbol(homes[name], declaration)
-            for name, declaration in sources[0].schema.declarations.items()
-            if homes[name] in sources
-        ]
-        self.namespace = _main_namespace(sources)
-        unions = [symbol for symbol in self.types if isinstance(symbol, UnionSymbol)]
-        tag_classes = _tag_classes(unions)
-        taken: set[str] = set()
-        main = self.namespace
-        ranked = sorted(self.types, key=lambda symbol: model.namespace_of(symbol.declaration.name) != main)
-        self._claim([*ranked, *tag_classes], taken)
-        for union in unions:
-            union.tags.name = f"{union.name}Tag"
-        self._claim([union.tags for union in unions], taken)
-        self.all: list[Symbol] = [*self.types, *tag_classes, *(union.tags for union in unions)]
-        for source in sources:
-            alone = self.all if len(sources) == 1 else Symbols([source]).all
-            for symbol, twin in zip(self.of(source), alone, strict=True):
-                symbol.public = twin.name
-
-    def of(self, source: Source) -> list[Symbol]:
-        return [symbol for symbol in self.all if symbol.source is source]
-
-    def _claim(self, symbols: Sequence[Symbol], taken: set[str]) -> None:
-        names = claim_symbols(((symbol, symbol.name) for symbol in symbols), taken)
-        for symbol, name in zip(symbols, names, strict=True):
-            symbol.name = name
+def symbols_of(sources: Sequence[Source]) -> list[Symbol]:
+    """Make and name all that one module defines for its sources: types first, in the schema's order."""
+    types = [_type_symbol(source, declaration) for source in sources for declaration in source.declarations]
+    unions = [symbol for symbol in types if isinstance(symbol, UnionSymbol)]
+    tag_classes, main = _tag_classes(unions), main_namespace(sources)
+    ranked = sorted(types, key=lambda symbol: model.namespace_of(symbol.declaration.name) != main)
+    taken: set[str] = set()
+    for symbol, name in claim_symbols({symbol: symbol.name for symbol in (*ranked, *tag_classes)}, taken):
+        symbol.name = name
+    for symbol, name in claim_symbols({union.tags: f"{union.name}Tag" for union in unions}, taken):
+        symbol.name = name
+    symbols = [*types, *tag_classes, *(union.tags for union in unions)]
+    for source in sources:
+        own = [symbol for symbol in symbols if symbol.source is source]
+        for symbol, alone in zip(own, own if len(sources) == 1 else symbols_of([source]), strict=True):
+            symbol.public = alone.name
+    return symbols
 
 
-def claim_symbols(wishes: Iterable[tuple[Symbol, str]], taken: set[str]) -> list[str]:
+def claim_symbols(wishes: Mapping[Symbol, str], taken: set[str]) -> Iterable[tuple[Symbol, str]]:
     """Choose the names in one module. A type whose name is taken is spelled with its namespace."""
     seen = set(taken)
     names = []
-    for symbol, name in wishes:
+    for symbol, name in wishes.items():
         if name in seen and isinstance(symbol, TypeSymbol):
             name = symbol.declaration.name.replace(".", "_")
         seen.add(name)
         names.append(name)
-    return claim(names, reserved_in_module, taken)
+    return zip(wishes, claim(names, reserved_in_module, taken), strict=True)
 
 
 def _type_symbol(source: Source, declaration: model.Declaration) -> TypeSymbol:
     name = model.short_name(declaration.name)
-    if isinstance(declaration, model.Union):
-        return UnionSymbol(source, name, declaration, Symbol(source, ""))
-    if isinstance(declaration, model.Enum):
-        return EnumSymbol(source, name, declaration)
-    return TypeSymbol(source, name, declaration)
+    match declaration:
+        case model.Table() | model.Struct():
+            return RecordSymbol(source, name, declaration)
+        case model.Enum():
+            return EnumSymbol(source, name, declaration)
+        case model.Union():
+            return UnionSymbol(source, name, declaration, Symbol(source, ""))
+        case _:
+            assert_never(declaration)
 
 
-def _main_namespace(sources: Sequence[Source]) -> str:
+def main_namespace(sources: Sequence[Source]) -> str:
     """Find the root's namespace, or else the commonest. Its types keep their short names in a clash."""
     names = [name for source in sources for name in source.file.declarations]
     roots = [source.file.root for source in sources if source.file.root in names]

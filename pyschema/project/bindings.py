@@ -7,14 +7,15 @@ import re
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from pyschema.errors import Error
 from pyschema.flatc import FlatcError, find_flatc, run_flatc
 from pyschema.idl.binary.writer import write_binary
-from pyschema.project.config import BINARY_SCHEMA, Language, Project
-from pyschema.project.ledger import EntrySchema, Files, Ledger, read_entry
+from pyschema.project.config import BINARY_SCHEMA, Project
+from pyschema.project.ledger import Entry, Files, Ledger, read_entries
 from pyschema.project.output import Plan
 
 _EXPORT = re.compile(rb"^export .* from .*;\n", re.MULTILINE)
@@ -25,25 +26,18 @@ _ALL_AT_ONCE = ("jsonschema", "kotlin-kmp")
 
 def plan_bindings(project: Project, committed_only: bool = False) -> list[Plan]:
     """Say what `generate` would write for each language of a project."""
-    languages = {
-        name: language
-        for name, language in project.config.languages.items()
-        if language.committed or not committed_only
-    }
-    entries = [read_entry(path, project.include) for path in project.schemas] if languages else []
-    return [plan_language(project, name, language, entries) for name, language in languages.items()]
+    names = [name for name, kept in project.config.languages.items() if kept.committed or not committed_only]
+    entries = read_entries(project) if names else []
+    return [plan_language(project, name, entries) for name in names]
 
 
-def plan_language(project: Project, name: str, language: Language, entries: Sequence[EntrySchema]) -> Plan:
+def plan_language(project: Project, name: str, entries: Sequence[Entry]) -> Plan:
+    language = project.config.languages[name]
     ledger = Ledger(project.folder / language.output, name)
-    produce = partial(_produce, name, language.flags)
-    if project.file is None:
-        return ledger.plan_entries(entries, produce)[0]
-    files = {name: text for needed in produce(entries) for name, text in needed.items()}
-    return ledger.plan_configured(project, files)
+    return ledger.plan(project, entries, partial(_produce, name, language.flags))[0]
 
 
-def _produce(language: str, flags: Sequence[str], entries: Sequence[EntrySchema]) -> list[Files]:
+def _produce(language: str, flags: Sequence[str], entries: Sequence[Entry]) -> list[Entry]:
     """Generate each entry's files. An entry whose files clash with an earlier one's gets a subfolder."""
     if language != BINARY_SCHEMA:
         find_flatc()  # So that its absence is not blamed on a schema.
@@ -65,11 +59,11 @@ def _produce(language: str, flags: Sequence[str], entries: Sequence[EntrySchema]
         subfolder = ""
         while not _merge(everything, {subfolder + name: content for name, content in files.items()}):
             subfolder = f"{subfolder[:-1]}_/" if subfolder else f"{entry.path.stem}/"
-        needs.append([subfolder + name for name in files])
-    return [{name: everything[name] for name in names} for names in needs]
+        needs.append((entry, [subfolder + name for name in files]))
+    return [replace(entry, files={name: everything[name] for name in names}) for entry, names in needs]
 
 
-def _entry_files(run: Callable[..., Files], entry: EntrySchema, all_at_once: bool) -> Files:
+def _entry_files(run: Callable[..., Files], entry: Entry, all_at_once: bool) -> Files:
     """flatc writes code only for the file that it is given, so each included file gets a run of its own.
 
     That fails for one that uses types which it does not include, or that has the name of another. Then

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pyschema.emit import DEFAULT_COMMAND, DefaultVectors, Form
+from pyschema.emit.forms import DEFAULT_COMMAND, DefaultVectors, Form
 from pyschema.errors import Error
 from pyschema.project.toml_tables import read_table
 from pyschema.support.files import StrPath

@@ -8,14 +8,16 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias, TypeVar
 
 from pyschema import model
-from pyschema.emit import Style, ends_with, module_name
+from pyschema.emit.forms import Style
+from pyschema.emit.module_map import ends_with
+from pyschema.emit.python_names import module_name
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.project.config import Project, find_project
@@ -28,35 +30,45 @@ CONFIGURED = "[tool.pyschema]"
 A project that writes to a folder outside its own is told from others by its path, which follows.
 """
 
+Files: TypeAlias = dict[str, bytes]
+"""The content of each file, by its path within the output folder, with forward slashes."""
 
-class EntrySchema(NamedTuple):
-    """A schema that the user named, as opposed to one that is only included."""
+
+@dataclass
+class Entry:
+    """A schema that the user named, as opposed to one that is only included, and what it is turned into."""
 
     path: Path
     include: Sequence[Path]
     schema: model.Schema
-    imports: Mapping[str, str] = {}
+    imports: Mapping[str, str] = field(default_factory=dict)
     grpc: bool = False
+    files: Files = field(default_factory=dict)
+    """The files that it needs, once they have been generated."""
+    styles: Mapping[str, Style] = field(default_factory=dict)
+    """The options that each of its modules was generated with."""
 
 
-def read_entry(path: Path, include: Sequence[Path]) -> EntrySchema:
-    return EntrySchema(path, include, parse_schema(path, include))
+_Made = TypeVar("_Made", bound=Entry)
+Producer: TypeAlias = Callable[[Sequence[Entry]], list[_Made]]
+"""Generates entries together, and gives a copy of each that has its files."""
 
 
-def imports_of_all(entries: Iterable[EntrySchema]) -> dict[str, str]:
+def read_entries(project: Project) -> list[Entry]:
+    include, imports = project.include, project.config.imports
+    return [
+        Entry(path, include, parse_schema(path, include), imports, project.grpc) for path in project.schemas
+    ]
+
+
+def imports_of_all(entries: Iterable[Entry | Listing]) -> dict[str, str]:
     return {ending: module for entry in entries for ending, module in entry.imports.items()}
 
 
-def _imports_of(entry: EntrySchema, imports: Mapping[str, str]) -> dict[str, str]:
+def _imports_of(entry: Entry, imports: Mapping[str, str]) -> dict[str, str]:
     """Return those of `imports` that name a file which the entry includes."""
     paths = [os.path.abspath(file.path) for file in entry.schema.files[:-1]]
     return {end: module for end, module in imports.items() if any(ends_with(path, end) for path in paths)}
-
-
-Files: TypeAlias = dict[str, bytes]
-"""The content of each file, by its path within the output folder, with forward slashes."""
-Producer: TypeAlias = Callable[[Sequence[EntrySchema]], list[Files]]
-"""Generates entries together, and gives the files that each of them needs."""
 
 
 @dataclass
@@ -75,26 +87,27 @@ class Listing:
 class Ledger:
     def __init__(self, folder: Path, language: str) -> None:
         self._folder = folder
-        self._path = folder / f".pyschema-{language}.json"
-        self._made_with: dict[str, Style] = {}
-        self._listed = self._read() if self._path.exists() else {}
+        self.path = folder / f".pyschema-{language}.json"
+        self.styles: dict[str, Style] = {}
+        """The options that each listed mirror was made with, by module, even if its file is missing now."""
+        self._listed = self._read() if self.path.exists() else {}
         """What was generated from each schema, by the schema's path from the folder."""
         self._records = {schema: record for schema, record in self._listed.items() if record.files}
         """The listings of the schemas that still have a generated file."""
-        self.styles: dict[str, Style] = {}
-        """The options of the mirrors that are being generated, by module, for the plan to list."""
+        self.paths = frozenset(folder / name for record in self._records.values() for name in record.files)
+        """The files that are listed and still there."""
 
     def _read(self) -> dict[str, Listing]:
         try:
-            listed = json.loads(self._path.read_bytes()).items()
+            listed = json.loads(self.path.read_bytes()).items()
             records = {schema: read_table(Listing, record, schema) for schema, record in listed}
         except (ValueError, AttributeError, Error):
             raise Error(
-                f"{self._path} is damaged; restore it, or delete it and the files that it lists"
+                f"{self.path} is damaged; restore it, or delete it and the files that it lists"
             ) from None
         for record in records.values():
             modules = (name.removesuffix(".py") for name in record.files)
-            self._made_with |= {module: record.styles.get(module, Style()) for module in modules}
+            self.styles |= {module: record.styles.get(module, Style()) for module in modules}
             record.files = {name: line for name, line in record.files.items() if self._still_has(name, line)}
         return records
 
@@ -105,24 +118,6 @@ class Ledger:
         content = path.read_bytes()
         return line == _mark(content) or (_is_header(line) and line in _lines(content))
 
-    @property
-    def paths(self) -> frozenset[Path]:
-        """The files that are listed and still there."""
-        return frozenset(self._folder / name for record in self._records.values() for name in record.files)
-
-    def style_of(self, module: str) -> Style | None:
-        """Give the options that a listed mirror was made with, even if its file is missing now."""
-        return self._made_with.get(module)
-
-    def as_before(self, entry: EntrySchema) -> EntrySchema:
-        """Add to an entry the options of earlier runs that apply to it."""
-        record = self._listed.get(self._relative(entry.path), Listing([], {}))
-        known = {
-            end: name for listing in (*self._listed.values(), record) for end, name in listing.imports.items()
-        }
-        imports = {**_imports_of(entry, known), **entry.imports}
-        return entry._replace(imports=imports, grpc=entry.grpc or record.grpc)
-
     def named_runs(self) -> Iterator[tuple[Path, list[Path], list[Path]]]:
         """Yield each schema that was named on a command line, with its include folders and its files."""
         for schema, record in self._records.items():
@@ -130,12 +125,33 @@ class Ledger:
                 include = [self._located(folder) for folder in record.include]
                 yield self._located(schema), include, [self._folder / name for name in record.files]
 
-    def plan_configured(self, project: Project, files: Files) -> Plan:
-        return self._plan({self._key(project): (Listing([], {}), files)}, self.claim(project, files))
+    def plan(
+        self, project: Project, entries: Sequence[Entry], produce: Producer[_Made]
+    ) -> tuple[Plan, list[_Made]]:
+        """Plan the files of a project's `entries`. Return the plan, and all the entries that it covers."""
+        if project.file is None:
+            made, fresh, dropped = self._produce_named(entries, produce)
+        else:
+            made = produce(entries)
+            key = (
+                CONFIGURED
+                if project.holds(self._folder)
+                else f"{CONFIGURED} {self._relative(project.folder)}"
+            )
+            fresh = {
+                key: Listing([], _marks({name: text for entry in made for name, text in entry.files.items()}))
+            }
+            dropped = self._former_keys(project, key, fresh[key].files.keys())
+        records = {key: record for key, record in self._records.items() if key not in dropped} | fresh
+        listed = {self._folder / name for record in records.values() for name in record.files}
+        text = json.dumps({key: _as_json(record) for key, record in records.items()}, indent=2)
+        contents = {self._folder / name: content for entry in made for name, content in entry.files.items()}
+        contents[self.path] = f"{text}\n".encode()
+        return Plan(self._folder, contents, sorted(self.paths - listed), self.paths | {self.path}), made
 
-    def claim(self, project: Project, names: Iterable[str]) -> list[str]:
+    def _former_keys(self, project: Project, own: str, wanted: Set[str]) -> list[str]:
         """Refuse files that another project generates. Return this project's keys from before it moved."""
-        own, wanted, former = self._key(project), set(names), []
+        former = []
         for key, record in self._records.items():
             if key.startswith(CONFIGURED) and key != own and (shared := wanted & record.files.keys()):
                 place = key.removeprefix(CONFIGURED).strip()
@@ -149,70 +165,60 @@ class Ledger:
                 former.append(key)
         return former
 
-    def _key(self, project: Project) -> str:
-        return CONFIGURED if project.holds(self._folder) else f"{CONFIGURED} {self._relative(project.folder)}"
-
-    def plan_entries(
-        self, entries: Sequence[EntrySchema], produce: Producer
-    ) -> tuple[Plan, list[EntrySchema]]:
-        """Plan the files of `entries`. Return the plan, and all the entries that it covers.
+    def _produce_named(
+        self, entries: Sequence[Entry], produce: Producer[_Made]
+    ) -> tuple[list[_Made], dict[str, Listing], list[str]]:
+        """Generate named entries. Return what was made, its listings, and the schemas that are gone.
 
         Earlier entries that share files with these are generated again with them, so that they still fit.
         """
-        asked = {self._relative(entry.path): self.as_before(entry) for entry in entries}
-        outputs = produce(list(asked.values()))
-        wanted = {name for files in outputs for name in files}
+        asked = {self._relative(entry.path): self._as_before(entry) for entry in entries}
+        made = produce(list(asked.values()))
+        wanted = {name for entry in made for name in entry.files}
         stems = {module_name(Path(file.path).stem) for entry in entries for file in entry.schema.files}
 
-        together: dict[str, EntrySchema] = {}
+        together: dict[str, Entry] = {}
         dropped = []
-        for schema, record in self._records.items():
-            path = self._located(schema)
-            if schema.startswith(CONFIGURED):
+        for key, record in self._records.items():
+            path = self._located(key)
+            if key.startswith(CONFIGURED):
                 continue
-            if schema in asked:
-                together[schema] = asked[schema]
+            if key in asked:
+                together[key] = asked[key]
             elif not path.is_file():
                 # Gone from beside these, it was deleted or renamed. Elsewhere it may just be out of reach.
-                if any(os.path.dirname(schema) == os.path.dirname(other) for other in asked):
-                    dropped.append(schema)
+                if any(os.path.dirname(key) == os.path.dirname(other) for other in asked):
+                    dropped.append(key)
             elif any(name in wanted or any(stem in name for stem in stems) for name in record.files):
                 include = [self._located(folder) for folder in record.include]
-                together[schema] = self.as_before(read_entry(path, include))
+                together[key] = self._as_before(Entry(path, include, parse_schema(path, include)))
         together |= asked
         # A file has one set of classes in a folder, so the latest word on where they are holds for all.
         imports = imports_of_all([*together.values(), *entries])
-        together = {schema: entry._replace(imports=imports) for schema, entry in together.items()}
         if list(together) != list(asked):
-            outputs = produce(list(together.values()))
+            made = produce([replace(entry, imports=imports) for entry in together.values()])
 
         fresh = {}
-        for (schema, entry), files in zip(together.items(), outputs, strict=True):
-            if schema not in asked and (lost := wanted & self._records[schema].files.keys() - files.keys()):
+        for key, entry in zip(together, made, strict=True):
+            if key not in asked and (lost := wanted & self._records[key].files.keys() - entry.files.keys()):
                 raise Error(
                     f"{self._folder / min(lost)} was generated for {entry.path}, from another file of "
                     "the same name; name both schemas in one command, or use another folder"
                 )
             folders = [self._relative(folder) for folder in entry.include]
-            fresh[schema] = Listing(folders, {}, {}, _imports_of(entry, imports), entry.grpc), files
-        return self._plan(fresh, dropped), list(together.values())
+            styles = {module: style for module, style in sorted(entry.styles.items()) if style != Style()}
+            fresh[key] = Listing(
+                folders, _marks(entry.files), styles, _imports_of(entry, imports), entry.grpc
+            )
+        return made, fresh, dropped
 
-    def _plan(self, fresh: Mapping[str, tuple[Listing, Files]], dropped: Sequence[str]) -> Plan:
-        records = {schema: record for schema, record in self._records.items() if schema not in dropped}
-        contents: dict[Path, bytes] = {}
-        for schema, (listing, files) in fresh.items():
-            styles = {
-                module: style
-                for module, style in sorted(self.styles.items())
-                if f"{module}.py" in files and style != Style()
-            }
-            marks = {name: _mark(files[name]) for name in sorted(files)}
-            records[schema] = replace(listing, files=marks, styles=styles)
-            contents.update((self._folder / name, content) for name, content in files.items())
-        listed = {self._folder / name for record in records.values() for name in record.files}
-        text = json.dumps({schema: _as_json(record) for schema, record in records.items()}, indent=2)
-        contents[self._path] = f"{text}\n".encode()
-        return Plan(self._folder, contents, sorted(self.paths - listed), self.paths | {self._path})
+    def _as_before(self, entry: Entry) -> Entry:
+        """Add to an entry the options of earlier runs that apply to it."""
+        own = self._listed.get(self._relative(entry.path), Listing([], {}))
+        known = imports_of_all([*self._listed.values(), own])
+        return replace(
+            entry, imports={**_imports_of(entry, known), **entry.imports}, grpc=entry.grpc or own.grpc
+        )
 
     def _relative(self, path: Path) -> str:
         path = path.resolve()
@@ -226,6 +232,10 @@ class Ledger:
 
 def _as_json(record: Listing) -> dict[str, object]:
     return {key: value for key, value in asdict(record).items() if value or key in ("include", "files")}
+
+
+def _marks(files: Files) -> dict[str, str]:
+    return {name: _mark(files[name]) for name in sorted(files)}
 
 
 def _mark(content: bytes) -> str:

@@ -15,12 +15,15 @@ from types import ModuleType
 from typing import Any
 
 from pyschema import model
-from pyschema.emit import DefaultVectors, Form, emit
+from pyschema.emit.forms import DEFAULT_COMMAND, DefaultVectors, Form, Forms, Style
+from pyschema.emit.package import Package
 from pyschema.errors import Error
 from pyschema.idl import parse_schema
 from pyschema.support.files import StrPath
 from pyschema.support.pickling import former_names, public_in
 from pyschema.support.wording import suggestion
+
+_USUAL_FORMS = Forms({}, lambda _: Style())
 
 
 class UnknownTypeError(Error, KeyError):
@@ -94,13 +97,13 @@ def load(
         schema = parse_schema("schema.bfbs", read=lambda _: bytes(path))
     else:
         schema = parse_schema(path, include)
-    return mirror_of(schema, forms=forms, arrays=arrays, default_vectors=default_vectors)
+    return mirror_of(schema, Forms(forms or {}, lambda _: Style(arrays, default_vectors)))
 
 
-def mirror_of(schema: model.Schema, **options: Any) -> LoadedMirror:
-    """Make the classes of a model. The options are those of `load`."""
-    texts, (entry,) = emit([schema], **options)
-    modules = import_sources(texts)
+def mirror_of(schema: model.Schema, forms: Forms = _USUAL_FORMS) -> LoadedMirror:
+    """Make the classes of a model."""
+    package = Package([schema])
+    modules, (entry,) = import_sources(package.mirrors(forms, DEFAULT_COMMAND)), package.entries
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
     return LoadedMirror(schema, types, [modules[name] for name in entry.modules])
 

@@ -5,9 +5,8 @@ from typing import get_args
 import pytest
 
 import pyschema
-from pyschema.emit import emit
 from pyschema.idl import parse_schema
-from tests.support.mirrors import lost_in_mirror, write_files
+from tests.support.mirrors import emit, lost_in_mirror, write_files
 
 TYPES = """
 attribute note;

@@ -3,10 +3,9 @@
 import pytest
 
 from pyschema import Error
-from pyschema.emit import emit
 from pyschema.idl import parse_schema
 from pyschema.project.loading import import_sources
-from tests.support.mirrors import assert_linters_pass, lost_in_mirror, write_files, write_package
+from tests.support.mirrors import assert_linters_pass, emit, lost_in_mirror, write_files, write_package
 
 PROJECTS = {
     "cycle": {

@@ -7,10 +7,9 @@ import random
 import pytest
 
 from pyschema import model
-from pyschema.emit import emit
 from pyschema.emit.python_text import docstring
 from pyschema.idl import parse_schema
-from tests.support.mirrors import assert_linters_pass, lost_in_mirror, write_files, write_package
+from tests.support.mirrors import assert_linters_pass, emit, lost_in_mirror, write_files, write_package
 
 PIECES = [
     *('"', '"""', "'", "'''", "\\", "\\n", "\\N{", "{x}", "#", " ", "    ", "\t", "\n", "\n\n", "\n  - "),

@@ -2,14 +2,18 @@
 
 import subprocess
 import sys
+from collections import namedtuple
 
 import pytest
 
 from pyschema.checks.compare import differences
-from pyschema.emit import emit
+from pyschema.emit.forms import DEFAULT_COMMAND, Forms, Style
+from pyschema.emit.package import Package
 from pyschema.project.loading import import_sources
 from pyschema.runtime.mirror.classes import schema_of
 from tests.support import ROOT
+
+Emitted = namedtuple("Emitted", "texts entries")
 
 
 def write_files(folder, files):
@@ -24,6 +28,12 @@ def tree(folder):
     """The bytes of every file in a folder, by relative path."""
     paths = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def emit(schemas, modules=(), forms=(), command=DEFAULT_COMMAND, stubs=False, **style):
+    """The texts of the schemas' mirrors or stubs, by module, and where each schema's types are."""
+    package, chosen = Package(schemas, dict(modules)), Forms(dict(forms), lambda _: Style(**style))
+    return Emitted(package.stubs(chosen) if stubs else package.mirrors(chosen, command), package.entries)
 
 
 def write_package(folder, schema, **options):

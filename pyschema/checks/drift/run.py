@@ -11,7 +11,7 @@ from pyschema.checks.drift import handwritten_mirror
 from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
 from pyschema.checks.report import Report, check_waivers
 from pyschema.checks.settings import check_settings
-from pyschema.emit import is_generated
+from pyschema.emit.module_writer import is_generated
 from pyschema.errors import Error, Position
 from pyschema.handwritten import pairing
 from pyschema.handwritten.source.classes import Reader, SourceModule

@@ -68,11 +68,10 @@ def test_only_the_first_check_sees_an_edited_comment(shop):
 
 
 def test_only_the_second_check_sees_a_generator_that_garbles_an_attribute(shop, monkeypatch):
-    def faulty(*arguments, emit=generating.emit, **options):
-        package = emit(*arguments, **options)
-        return package._replace(texts={k: text.replace("each", "all") for k, text in package.texts.items()})
+    def faulty(*arguments, mirrors=generating.Package.mirrors):
+        return {name: text.replace("each", "all") for name, text in mirrors(*arguments).items()}
 
-    monkeypatch.setattr(generating, "emit", faulty)
+    monkeypatch.setattr(generating.Package, "mirrors", faulty)
     run_cli("generate")
     (finding,) = check()
     assert (finding["rule"], finding["subject"]) == ("classes-differ", "shop.Item.qty")
