@@ -32,12 +32,11 @@ if TYPE_CHECKING:
         is_absent as is_absent,
         keep_order as keep_order,
     )
-    from pyschema.runtime.streams.reading import (
-        aread_stream as aread_stream,
+    from pyschema.runtime.streams.reading import aread_stream as aread_stream, read_stream as read_stream
+    from pyschema.runtime.streams.roots import (
         buffer_end as buffer_end,
         file_identifier as file_identifier,
         identify as identify,
-        read_stream as read_stream,
     )
     from pyschema.runtime.views.records import is_stored as is_stored
     from pyschema.runtime.views.search import lookup as lookup
@@ -56,13 +55,8 @@ _HOMES = {
     "pyschema.runtime.columns.to_tables": ["from_columns"],
     "pyschema.runtime.mirror.base": ["Struct", "Table"],
     "pyschema.runtime.mirror.markers": ["TagOnly", "UnknownMember", "absent", "is_absent", "keep_order"],
-    "pyschema.runtime.streams.reading": [
-        "aread_stream",
-        "buffer_end",
-        "file_identifier",
-        "identify",
-        "read_stream",
-    ],
+    "pyschema.runtime.streams.reading": ["aread_stream", "read_stream"],
+    "pyschema.runtime.streams.roots": ["buffer_end", "file_identifier", "identify"],
     "pyschema.runtime.views.records": ["is_stored", "materialize"],
     "pyschema.runtime.views.search": ["lookup"],
     "pyschema.runtime.views.unknown_fields": ["has_unknown_fields"],

@@ -20,7 +20,6 @@ from pyschema.cli._tables import names_a_table, write_table
 from pyschema.cli._writing import report
 from pyschema.inspection.verified import roots_in
 from pyschema.runtime.json.encode import stream_json
-from pyschema.runtime.views.unknown_fields import bytes_after
 from pyschema.support.files import refuse_overwrite
 
 
@@ -57,18 +56,17 @@ def command(schema: str, file: str, output: str, compact: bool, drop_unknown: bo
     if output.lower().endswith((".jsonl", ".ndjson")):
         indent = None
     with reading(file) as data, writing(output) as stream:
-        for table, _ in roots_in(data, by_schema):
+        for table in roots_in(data, by_schema):
             is_newer |= stream_json(
                 by_schema.root, table, stream.write, indent, drop_unknown, by_schema.limits
             )
-            count, is_in_doubt = bytes_after(table)
-            if count:
+            if count := getattr(table, "__trailing_bytes__", 0):
                 if STANDARD_STREAM not in (file, output):
                     refuse_overwrite(output, [file], "the input, whose bytes after the buffer would be lost")
-                place = "may be newer data or follow" if is_in_doubt else "follow"
+                place = "may be newer data or follow" if count < 0 else "follow"
                 report(
-                    f"note: {input_name(file)}: {count} bytes {place} the buffer, and are not in the JSON; "
-                    "`encode` will refuse it without --drop-trailing"
+                    f"note: {input_name(file)}: {abs(count)} bytes {place} the buffer, and are not in the "
+                    "JSON; `encode` will refuse it without --drop-trailing"
                 )
     if is_newer:
         report(

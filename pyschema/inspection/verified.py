@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from pyschema import Limits
-from pyschema.runtime.binary.buffer import open_buffer
-from pyschema.runtime.binary.decode import read_buffer
+from pyschema.runtime.binary.buffer import Buffer, open_buffer
+from pyschema.runtime.binary.decode import decode
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
 from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.plan.records import TablePlan
 from pyschema.runtime.streams.messages import Messages
-from pyschema.runtime.views.unknown_fields import bytes_after
 
 
 class Reading(NamedTuple):
@@ -37,33 +36,41 @@ class VerifiedBuffer(NamedTuple):
     """How many of the last bytes of its content may instead follow it."""
 
 
-def roots_in(
-    data: bytes | memoryview, reading: Reading, skips_bulk: bool = False
-) -> Iterator[tuple[object, VerifiedBuffer]]:
-    """Yield each root table of a file, and where its buffer lies. Raises `DecodeError` at the first fault."""
+def roots_in(data: bytes | memoryview, reading: Reading) -> Iterator[object]:
+    """Yield each root table of a file. Raises `DecodeError` at the first fault."""
     root, size_prefixed, check_identifier, allow_non_utf8, limits, first = reading
-    if first or not size_prefixed or not len(data):
-        file = open_buffer(data, limits, False)
-        file.skips_bulk, file.allows_non_utf8 = skips_bulk, allow_non_utf8
-        yield _placed(read_buffer(file, root, size_prefixed and first, check_identifier), 0, len(data))
-        return
-    messages, start = Messages([root], MAX_BUFFER_SIZE, check_identifier, allow_non_utf8, limits), 0
-    messages.skips_bulk = skips_bulk
-    for value in map(messages.next_in, repeat(data)):
-        yield _placed(value, start, messages.position)
-        start = messages.position
-
-
-def _placed(root: object, start: int, end: int) -> tuple[object, VerifiedBuffer]:
-    count, is_in_doubt = bytes_after(root)
-    if is_in_doubt:
-        return root, VerifiedBuffer(start, end, end, count)
-    return root, VerifiedBuffer(start, end - count, end)
+    if messages := _messages_in(data, reading):
+        yield from map(messages.next_in, repeat(data))
+    else:
+        yield decode(root, data, size_prefixed and first, check_identifier, allow_non_utf8, limits)
 
 
 def walked(data: bytes | memoryview, reading: Reading, walk: Walk) -> Iterator[VerifiedBuffer]:
-    """Verify each buffer of a file, and take a walk through it."""
-    file = open_buffer(data, reading.limits, False)
-    for _, buffer in roots_in(data, reading, skips_bulk=True):
-        walk.through(file.part(buffer.start, buffer.end, False), reading.root, reading.size_prefixed)
-        yield buffer
+    """Verify each buffer of a file by a walk through it. Raises `DecodeError` at the first fault."""
+    root, size_prefixed, check_identifier, allow_non_utf8, limits, first = reading
+    messages = _messages_in(data, reading)
+    if messages is None:
+        file = open_buffer(data, limits, False)
+        file.allows_non_utf8 = allow_non_utf8
+        yield _placed(walk.through(file, root, size_prefixed and first, check_identifier), 0, len(data))
+        return
+
+    def walk_message(frame: Buffer) -> VerifiedBuffer:
+        walk.shift = messages.position - frame.start
+        trailing = walk.through(frame, root, True, check_identifier)
+        messages.refuse_if_covering(frame)
+        return _placed(trailing, messages.position, frame.end + walk.shift)
+
+    messages.reader = walk_message
+    yield from cast("Iterator[VerifiedBuffer]", map(messages.next_in, repeat(data)))
+
+
+def _messages_in(data: bytes | memoryview, reading: Reading) -> Messages | None:
+    """Return what cuts a file into its buffers, or None if it is read as one."""
+    root, size_prefixed, check_identifier, allow_non_utf8, limits, first = reading
+    is_stream = size_prefixed and not first and len(data)
+    return Messages([root], MAX_BUFFER_SIZE, check_identifier, allow_non_utf8, limits) if is_stream else None
+
+
+def _placed(trailing: int, start: int, end: int) -> VerifiedBuffer:
+    return VerifiedBuffer(start, end - max(trailing, 0), end, max(-trailing, 0))

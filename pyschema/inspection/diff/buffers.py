@@ -11,8 +11,9 @@ from pyschema.inspection.diff.arrays import Array, change_between
 from pyschema.inspection.diff.differences import Comparison
 from pyschema.inspection.diff.tolerance import EXACT, Tolerance
 from pyschema.inspection.diff.values import Differ, Pair
-from pyschema.inspection.verified import Reading, VerifiedBuffer, roots_in
+from pyschema.inspection.verified import Reading, VerifiedBuffer, walked
 from pyschema.runtime.binary.buffer import open_buffer
+from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.records import TablePlan
 from pyschema.runtime.plan.vectors import NestedBuffer
@@ -27,7 +28,7 @@ class VerifiedFile(NamedTuple):
 
 
 def verified_file(data: bytes | memoryview, reading: Reading) -> VerifiedFile:
-    return VerifiedFile(memoryview(data), [buffer for _, buffer in roots_in(data, reading, skips_bulk=True)])
+    return VerifiedFile(memoryview(data), list(walked(data, reading, Walk())))
 
 
 def compare_files(old: VerifiedFile, new: VerifiedFile, reading: Reading, tolerance: Tolerance) -> Comparison:

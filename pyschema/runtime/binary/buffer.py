@@ -85,8 +85,6 @@ class Buffer:
         self.after_stated_size: i64 = 0
         """How many bytes of the input lie past the end that a size prefix states."""
         self.allows_non_utf8 = False
-        self.skips_bulk = False
-        """Set by a caller that wants only the buffer's extent or marks. Tables then lack their leaves."""
         self.depth: i64 = defaults.DEFAULT_DEPTH
         self.tables: i64 = defaults.BASE_TABLES + ((end - start) >> 2)
         self.room: i64 = defaults.BASE_BYTES + defaults.BYTES_PER_INPUT_BYTE * (end - start)
@@ -99,6 +97,8 @@ class Buffer:
         """Where fields and union members of a newer schema are stored."""
         self.sorted_vectors: set[int] | None = None
         """The starts of the keyed vectors that a search has found to be in order."""
+        self.shared_parts: set[int] | None = None
+        """The positions that several offsets lead to. The first edit through a view looks for them."""
         if limits is not None:
             self.depth, self.tables, self.room = defaults.allowed(limits, self.tables, self.room)
         if is_lazy:
@@ -110,10 +110,14 @@ class Buffer:
         if self.is_size_prefixed and start == self.start:
             part.is_size_prefixed, part.after_stated_size = True, self.after_stated_size
         part.allows_non_utf8, part.copies_arrays = self.allows_non_utf8, self.copies_arrays
-        part.skips_bulk, part.mapped = self.skips_bulk, self.mapped
+        part.mapped = self.mapped
         if not is_lazy:
             part.pages = self.pages
         return part
+
+    def again(self) -> Buffer:
+        """Return a buffer with which to go through all of this one, within budgets of its own."""
+        return self.part(self.start, self.end, False)
 
     def nested(self, start: i64, size: i64) -> Buffer:
         """Return a buffer within this one, which starts with what is left of this one's budgets."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
-from librt.strings import BytesWriter, write_i64_le, write_u32_le
+from librt.strings import BytesWriter, write_u32_le
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.binary import limits
 from pyschema.runtime.plan import faults
-from pyschema.runtime.plan.kind import Kind, pad
+from pyschema.runtime.plan.kind import Kind, pad, write_length
 from pyschema.runtime.plan.text import as_utf8
 from pyschema.runtime.plan.vectors import Vector
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 BULK_FROM: Final = 2048
 """Vectors and strings of this many bytes go at the end of the buffer, which saves copying them once."""
-_TINY: Final = 16
 _LONG: Final = 64
 """Shorter strings are shared only where the schema says so, since repeats of them cannot add up to much."""
 _SAMPLE_EVERY: Final = 4096
@@ -70,9 +69,8 @@ class Builder:
         self.recent_vtables: list[PlacedVtable] | None = None
         """Once the buffer is large, these spare most tables the search in `vtables`."""
         self.bulk: list[_Bulk] | None = None
-        self.shared: dict[str, int] | None = None
-        """Offsets lead only forwards, so shared strings wait for the end too. Each has the last place that
-        refers to it, which holds the place before that, and so on back to 0."""
+        self.shared: dict[str, list[int]] | None = None
+        """The places that refer to each shared string. Offsets lead only forwards, so these wait too."""
         self.waiting_size: i64 = 0
         self.until_sample: i64 = _SAMPLE_EVERY
         self.samples: set[str] | None = None
@@ -94,7 +92,11 @@ class Builder:
 
     def put(self, place: i64, number: i64) -> None:
         """Overwrite 32 bits. The upper half of a 64-bit offset stays 0."""
-        _overwrite(self.out, place, number)
+        out = self.out
+        out[place] = int(number & 255)
+        out[place + 1] = int(number >> 8 & 255)
+        out[place + 2] = int(number >> 16 & 255)
+        out[place + 3] = int(number >> 24 & 255)
 
     def string(self, place: i64, text: object, is_shared: bool) -> None:
         if not isinstance(text, str):
@@ -109,8 +111,16 @@ class Builder:
         elif size >= BULK_FROM:
             self._defer(_Bulk(place, as_utf8(text), None, 4))
         else:
-            self.put(place, self.align(4, 0) - place)
-            _write_string(self.out, text, size)
+            self.put(place, self._write_string(text) - place)
+
+    def _write_string(self, text: str) -> i64:
+        out, position, data = self.out, self.align(4, 0), as_utf8(text)
+        size: i64 = len(data)
+        write_u32_le(out, int(size))
+        out.write(data)
+        write_u32_le(out, 0)
+        out.truncate(position + 8 + (size & ~3))  # This leaves the NUL, and padding to a multiple of 4.
+        return position
 
     def _sample(self, text: str) -> None:
         """Two strings that only begin and end alike pass for a repeat, which costs no more than time."""
@@ -135,23 +145,12 @@ class Builder:
             shared = self.shared = {}
         if type(text) is not str and type(text).__eq__ is not str.__eq__:
             text = str.__str__(text)  # This subclass has another idea of which strings are equal.
-        previous: i64 = shared.get(text, 0)
-        if not previous:
+        places = shared.get(text)
+        if places is None:
             self.reserve(size)
             self.waiting_size += size if text.isascii() else len(as_utf8(text))
-        shared[text] = place
-        self.put(place, previous)
-
-    def _write_shared(self, shared: dict[str, int]) -> None:
-        self.reserve(0)
-        for text, last in shared.items():
-            position = self.align(4, 0)
-            _write_string(self.out, text, len(text))
-            place: i64 = last
-            while place:
-                previous = _read_back(self.out, place)
-                self.put(place, position - place)
-                place = previous
+            places = shared[text] = []
+        places.append(place)
 
     def _content_alignment(self, kind: Vector, count: i64, least: i64) -> i64:
         """Return the alignment of a vector's first element."""
@@ -169,7 +168,7 @@ class Builder:
         self.reserve(count * kind.element.size)
         position = self.align(self._content_alignment(kind, count, least_alignment), kind.length_size)
         self.put(place, position - place)
-        _write_length(self.out, count, kind.length_size)
+        write_length(self.out, count, kind.length_size)
         if not kind.element.is_inline:
             pad(self.out, 4 * count)
         return position + kind.length_size
@@ -185,7 +184,10 @@ class Builder:
     def finish(self, prefixed_alignment: i64) -> bytes:
         """Unless `prefixed_alignment` is 0, the buffer has a size prefix and is a multiple of that long."""
         if self.shared is not None:
-            self._write_shared(self.shared)
+            for text, places in self.shared.items():
+                position = self._write_string(text)
+                for place in places:
+                    self.put(place, position - place)
         if self.bulk is None:
             pad(self.out, self._final_padding(len(self.out), prefixed_alignment))
             return self.out.getvalue()
@@ -197,7 +199,7 @@ class Builder:
             length_size: i64 = 4 if kind is None else kind.length_size
             pad(gap, -(size + len(gap) + length_size) & bulk.alignment - 1)
             self.put(bulk.place, size + len(gap) - bulk.place)
-            _write_length(gap, len(bulk.data) // (1 if kind is None else kind.element.size), length_size)
+            write_length(gap, len(bulk.data) // (1 if kind is None else kind.element.size), length_size)
             chunks.append(gap.getvalue())
             chunks.append(bulk.data)
             size += len(gap) + len(bulk.data)
@@ -215,37 +217,3 @@ class Builder:
         if prefixed_alignment:
             self.put(0, size + padding - 4)
         return padding
-
-
-def _write_string(out: BytesWriter, text: str, size: i64) -> None:
-    if size <= _TINY and text.isascii():  # Quicker than making a `bytes` of it.
-        write_u32_le(out, int(size))
-        for index in range(size):
-            out.append(ord(text[index]))
-    else:
-        data = as_utf8(text)
-        size = len(data)
-        write_u32_le(out, int(size))
-        out.write(data)
-    pad(out, 4 - (size & 3))
-
-
-def _write_length(out: BytesWriter, count: i64, length_size: i64) -> None:
-    if length_size == 8:
-        write_i64_le(out, count)
-    else:
-        write_u32_le(out, int(count))
-
-
-def _read_back(out: BytesWriter, place: i64) -> i64:
-    number: i64 = 0
-    for index in range(place + 3, place - 1, -1):
-        number = number << 8 | int(out[index])
-    return number
-
-
-def _overwrite(out: BytesWriter, place: i64, number: i64) -> None:
-    out[place] = int(number & 255)
-    out[place + 1] = int(number >> 8 & 255)
-    out[place + 2] = int(number >> 16 & 255)
-    out[place + 3] = int(number >> 24 & 255)

@@ -38,8 +38,6 @@ import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 _SMALLEST_BUFFER: Final = 12
 _PAUSE_COLLECTOR_FROM: Final = 1 << 15
-_CHEAP_TABLE: Final = 256
-"""Up to this cost, the budget of tables bounds their memory too."""
 _FLEXBUFFER_COST: Final = 32
 """Charged for each byte, for the time that verifying takes."""
 
@@ -63,13 +61,16 @@ def read_buffer(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_iden
         if buffer.end - buffer.start >= _PAUSE_COLLECTOR_FROM:
             return collector.paused(read_root, buffer, plan, place, buffer.depth)
         return read_root(buffer, plan, place, buffer.depth)
-    except DecodeError as error:
-        fault = error.with_traceback(None)
-    except RecursionError:
-        fault = DecodeError(faults.RECURSION, "", 0)
+    except (DecodeError, RecursionError) as error:
+        raise final_error(error, buffer, plan) from None
+
+
+def final_error(error: Exception, buffer: Buffer, root: TablePlan) -> DecodeError:
+    """Choose what to raise for an error that has come up to the root. It must not keep the input open."""
     buffer.release()
-    fault.__context__ = None
-    raise fault.inside(plan.name)
+    error.__traceback__ = error.__context__ = None
+    fault = error if isinstance(error, DecodeError) else DecodeError(faults.RECURSION, "", 0)
+    return fault.inside(root.name)
 
 
 def root_place(buffer: Buffer, plan: TablePlan, size_prefixed: bool, check_identifier: bool) -> i64:
@@ -110,7 +111,7 @@ def count_trailing(buffer: Buffer, plan: TablePlan) -> int:
 
 def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> object:
     table, vtable, vtable_size = buffer.table(place, depth)
-    if plan.resolved().table_cost > _CHEAP_TABLE:
+    if plan.resolved().table_cost:
         buffer.spend(plan.table_cost, table)
     if vtable_size > plan.vtable_size and find_unknown_fields(buffer, plan, table, vtable, vtable_size):
         value = plan.with_added_defaults(object.__new__(marked_class(plan.cls, unknown_fields=True)))
@@ -118,11 +119,17 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
         value = plan.new()
     for field in plan.fields:
         try:
-            item = read_field(buffer, field, table, vtable, vtable_size, depth - 1)
+            place, tag = field.locate(buffer, table, vtable, vtable_size), field.tag
+            tag_place: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+            if not place and not tag_place:
+                item = field.absent()
+            elif field.kind.is_inline:
+                item = field.kind.load(buffer, place)
+            else:
+                item = _read_target(buffer, field, tag_place, place, depth - 1)
         except DecodeError as error:
             raise error.inside(field.name) from None
-        if not (buffer.skips_bulk and field.is_leaf):
-            field.put(value, item)
+        field.put(value, item)
     return value
 
 
@@ -142,34 +149,42 @@ def find_unknown_fields(buffer: Buffer, plan: TablePlan, table: i64, vtable: i64
     return found
 
 
-def read_field(buffer: Buffer, field: Field, table: i64, vtable: i64, vtable_size: i64, depth: i64) -> object:
-    place = field.locate(buffer, table, vtable, vtable_size)
-    tag = field.tag
-    if tag is not None:
-        return read_union_field(buffer, field, tag.locate(buffer, table, vtable, vtable_size), place, depth)
-    if not place:
-        return field.absent()
-    if field.kind.is_inline:
-        return field.kind.load(buffer, place)
+def _read_target(buffer: Buffer, field: Field, tag_place: i64, place: i64, depth: i64) -> object:
+    """Read what a field's offset leads to. A union, or a vector of them, has a `tag_place` too."""
     kind = cast(AnyKind, field.kind)
     if isinstance(kind, Text):
         return buffer.string(place, kind.is_far)
     if isinstance(kind, TablePlan):
         return read_table(buffer, kind, place, depth)
     if isinstance(kind, Vector):
-        vector: Vector = kind
-        start, count = vector.locate(buffer, place)
-        if vector.holds_buffer and is_unset_buffer(buffer, field, vector, start, count):
-            return field.absent()
-        return read_vector(buffer, vector, 0, start, count, depth)
-    assert not isinstance(kind, (Number, StructPlan, FixedArray, UnionPlan))  # These were read above.
+        tags, start, count = locate_vector(buffer, kind, field.is_required, tag_place, place)
+        return read_vector(buffer, kind, tags, start, count, depth) if start else field.absent()
+    if isinstance(kind, UnionPlan):
+        return read_union(buffer, kind, tag_place, place, depth)
+    assert not isinstance(kind, (Number, StructPlan, FixedArray))  # These are inline.
     assert_never(kind)
 
 
-def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, count: i64) -> bool:
-    """Verify a FlexBuffer. TypeScript writes an empty one, or an empty nested buffer, for an unset field."""
-    if not count and not field.is_required:
-        return True
+def locate_vector(
+    buffer: Buffer, kind: Vector, is_required: bool, tag_place: i64, place: i64
+) -> tuple[i64, i64, i64]:
+    """Return the positions of any first tag and of the first element, and the length. Verifies a FlexBuffer.
+
+    TypeScript writes an empty FlexBuffer or nested buffer for an unset field. That gives three zeros.
+    """
+    union = kind.element
+    if isinstance(union, UnionPlan):
+        if not tag_place or not place:
+            reason = "a vector of unions has only its tags or only its values"
+            raise DecodeError(reason, "", tag_place or place)
+        tags, tag_count = buffer.vector(tag_place, False, 4, union.integer.size)
+        start, count = kind.locate(buffer, place)
+        if count != tag_count:
+            raise DecodeError(f"a vector of unions has {tag_count} tags for {count} values", "", start - 4)
+        return tags, start, count
+    start, count = kind.locate(buffer, place)
+    if kind.holds_buffer and not count and not is_required:
+        return 0, 0, 0
     if kind.is_flexbuffer:
         buffer.spend(count * _FLEXBUFFER_COST, start)
         try:
@@ -177,7 +192,7 @@ def is_unset_buffer(buffer: Buffer, field: Field, kind: Vector, start: i64, coun
         except DecodeError as error:
             error.offset = start + (error.offset or 0)
             raise
-    return False
+    return 0, start, count
 
 
 def read_vector(buffer: Buffer, vector: Vector, tags: i64, start: i64, count: i64, depth: i64) -> object:
@@ -185,8 +200,6 @@ def read_vector(buffer: Buffer, vector: Vector, tags: i64, start: i64, count: i6
     kind, element = cast(AnyVector, vector), vector.element
     if isinstance(kind, NestedBuffer):
         return _read_nested(buffer, kind, start, count, depth)
-    if buffer.skips_bulk and element.is_inline:
-        return None
     if isinstance(kind, BytesVector):
         return buffer.blob(start, count)
     if isinstance(kind, ArrayVector):
@@ -206,15 +219,15 @@ def read_vector(buffer: Buffer, vector: Vector, tags: i64, start: i64, count: i6
                 items.append(read_table(buffer, element, start + 4 * index, depth))
         elif isinstance(element, UnionPlan):
             for index in range(count):
-                tag = element.integer.read(buffer, tags + index * element.integer.size)
-                items.append(read_member(buffer, element, tag, start + 4 * index, depth) if tag else None)
+                tag_place, place = locate_member(buffer, element, tags, start, index)
+                items.append(read_union(buffer, element, tag_place, place, depth))
         else:
             assert isinstance(element, Text)
             for index in range(count):
                 items.append(buffer.string(start + 4 * index, False))
     except DecodeError as error:
         raise error.inside(len(items)) from None
-    return keys.as_stored(element, items) if count > 1 and not buffer.skips_bulk else items
+    return keys.as_stored(element, items) if count > 1 else items
 
 
 def array_at(buffer: Buffer, element: Kind, start: i64, count: i64) -> Any:
@@ -235,44 +248,25 @@ def _read_nested(buffer: Buffer, kind: NestedBuffer, start: i64, count: i64, dep
     return value
 
 
-def read_union_field(buffer: Buffer, field: Field, tag_place: i64, place: i64, depth: i64) -> object:
-    kind = field.kind
-    if isinstance(kind, UnionPlan):
-        tag = kind.integer.read(buffer, tag_place) if tag_place else 0
+def locate_member(buffer: Buffer, union: UnionPlan, tags: i64, start: i64, index: i64) -> tuple[i64, i64]:
+    """Return where a vector of unions has one element's tag and its offset. A NONE element has neither."""
+    tag_place = tags + index * union.integer.size
+    return (tag_place, start + 4 * index) if union.integer.read(buffer, tag_place) else (0, 0)
+
+
+def read_union(buffer: Buffer, union: UnionPlan, tag_place: i64, place: i64, depth: i64) -> object:
+    """Read a union. Either place is 0 if the buffer lacks that part."""
+    tag = union.integer.read(buffer, tag_place) if tag_place else 0
+    case = union.case_of_tag(tag)
+    if case is None:
         if place:
-            return read_member(buffer, kind, tag, place, depth)
-        case = kind.case_of_tag(tag)
-        if case is None:
-            return UnknownMember(tag) if tag else None
+            buffer.follow(place, False, 1, 1)
+            buffer.note_unknown(place)
+        return UnknownMember(tag) if tag else None
+    if not place:
         if not case.may_lack_value:
             raise DecodeError(LACKS_STRUCT, "", tag_place)
         return TagOnly(tag)
-    if not tag_place and not place:
-        return field.absent()
-    assert isinstance(kind, Vector)
-    tags, start, count = locate_union_vector(buffer, kind, tag_place, place)
-    return read_vector(buffer, kind, tags, start, count, depth)
-
-
-def locate_union_vector(buffer: Buffer, kind: Vector, tag_place: i64, place: i64) -> tuple[i64, i64, i64]:
-    """Return the positions of the first tag and of the first value's offset, and the length."""
-    if not tag_place or not place:
-        raise DecodeError("a vector of unions has only its tags or only its values", "", tag_place or place)
-    union = kind.element
-    assert isinstance(union, UnionPlan)
-    tags, tag_count = buffer.vector(tag_place, False, 4, union.integer.size)
-    start, count = kind.locate(buffer, place)
-    if count != tag_count:
-        raise DecodeError(f"a vector of unions has {tag_count} tags for {count} values", "", start - 4)
-    return tags, start, count
-
-
-def read_member(buffer: Buffer, union: UnionPlan, tag: int, place: i64, depth: i64) -> object:
-    case = union.case_of_tag(tag)
-    if case is None:
-        buffer.follow(place, False, 1, 1)
-        buffer.note_unknown(place)
-        return UnknownMember(tag) if tag else None
     kind = case.kind
     if isinstance(kind, TablePlan):
         return read_table(buffer, kind, place, depth)

@@ -88,12 +88,7 @@ def _write_table(builder: Builder, plan: TablePlan, value: object, place: i64, d
                 continue
             if not table:  # The first field is the widest, so it decides where the table starts.
                 table = _start_table(builder, kind.alignment)
-            if kind.is_inline:
-                kind.store(out, item)
-            else:
-                write_u32_le(out, 0)
-                if kind.size == 8:
-                    write_u32_le(out, 0)
+            kind.store(out, item)
         except EncodeError as error:
             raise faults.passing(error, field.path_name, value) from None
         present |= field.bit
@@ -258,6 +253,8 @@ def _write_vector(builder: Builder, kind: Vector, value: object, place: i64, dep
                 index = order[rank]
             if isinstance(element, TablePlan):
                 _write_table(builder, element, items[index], start + 4 * rank, depth)
+            elif isinstance(element, Text):
+                builder.string(start + 4 * rank, items[index], element.is_shared)
             elif element.is_inline:
                 element.store(builder.out, items[index])
             else:

@@ -1,4 +1,4 @@
-"""The walk over a buffer's positions. It tells where things lie, which values and views hide."""
+"""The walk verifies a buffer without making values, and tells where things lie and where the buffer ends."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from librt.strings import BytesWriter, write_i64_le
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer
-from pyschema.runtime.plan.faults import RECURSION
+from pyschema.runtime.mirror.markers import UnknownMember
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Number
@@ -46,14 +46,16 @@ class Sighting:
 
 @final
 class Walk:
-    """Gathers facts about one buffer after another. It checks offsets and keeps budgets, but reads no values.
+    """Verifies one buffer after another as `from_bytes` would, and gathers facts in place of values.
 
-    If it `maps` a buffer, it goes below each position only once, and finds what is shared.
+    If it `maps` a buffer, it finds what is shared. It records what lies below that only once.
     """
 
     def __init__(self, records_spans: bool = False, maps: bool = False) -> None:
         self.records_spans = records_spans
         self.maps = maps or records_spans
+        self.shift: i64 = 0
+        """What turns a position in the present buffer into one in its stream."""
         self.shared: Final[dict[int, set[Kind]]] = {}
         """Where the tables, strings, vectors and structs start that several offsets lead to, and as what."""
         self.spans: Final = BytesWriter()
@@ -69,79 +71,85 @@ class Walk:
         """The greatest depth and count of tables in a buffer. Like verifiers, they skip deprecated fields."""
         self._tables: i64 = 0
         self._root_depth: i64 = 0
-        self._deprecated: i64 = 0
-        """How many of the fields on the path are deprecated."""
+        self._is_deprecated = False
+        """Whether any field on the path is deprecated."""
         self._path: list[str | int] = []
         self._entered: Final[dict[int, Kind]] = {}
 
-    def through(self, buffer: Buffer, root: TablePlan, size_prefixed: bool) -> None:
+    def through(
+        self, buffer: Buffer, root: TablePlan, size_prefixed: bool, check_identifier: bool = False
+    ) -> int:
+        """Verify a buffer, and count the bytes after it. The count is negative if that is in doubt."""
         self._path = [root.name]
         self._entered.clear()
         try:
-            self._root(buffer, root, size_prefixed, buffer.depth)
-        except RecursionError:
-            raise DecodeError(RECURSION) from None
+            place = decode.root_place(buffer, root, size_prefixed, check_identifier)
+            return self.root(buffer, root, place, buffer.depth)
+        except (DecodeError, RecursionError) as error:
+            raise decode.final_error(error, buffer, root) from None
 
-    def _root(self, buffer: Buffer, root: TablePlan, size_prefixed: bool, depth: i64) -> None:
-        buffer.unknown_places = self.unknown_places
-        place = decode.root_place(buffer, root, size_prefixed, False)
+    def root(self, buffer: Buffer, root: TablePlan, place: i64, depth: i64) -> int:
         if self.records_spans:
             name = buffer.copy(place + 4, 4)  # A file may have an identifier that its schema does not state.
             is_named = name == root.identifier or (name.isascii() and name.decode().isprintable())
             self._record(buffer.start, place + (8 if is_named else 4) - buffer.start, root, HEADER)
         outer = self._tables, self._root_depth
         self._tables, self._root_depth = 0, depth
-        self._table(buffer, root, place, depth)
+        self.table(buffer, root, place, depth)
         self._tables, self._root_depth = outer
+        self.unknown_places.extend([unknown + self.shift for unknown in buffer.unknown_places or ()])
+        return decode.count_trailing(buffer, root)
 
-    def _table(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> None:
-        """What several offsets lead to is recorded for each of them, but what lies below it only once."""
+    def table(self, buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> None:
         table, vtable, vtable_size = buffer.table(place, depth)
-        if not self._deprecated:
+        buffer.spend(plan.resolved().table_cost, table)
+        is_deprecated = self._is_deprecated
+        if not is_deprecated:
             self._tables += 1
             self.most_tables = max(self.most_tables, self._tables)
             self.deepest = max(self.deepest, self._root_depth - depth + 1)
-        is_longer = vtable_size > plan.resolved().vtable_size
+        is_longer = vtable_size > plan.vtable_size
         if is_longer and decode.find_unknown_fields(buffer, plan, table, vtable, vtable_size):
             self._note(self.newer, f"fields of {plan.schema_name}", table)
         self._record(vtable, vtable_size, plan, VTABLE)
         self._record(table, 4, plan, TABLE_START)
-        goes_below = self._enter(plan, table)
+        maps, maps_below = self.maps, self._enter(plan, table)
         for field in plan.fields:
             kind, tag = field.kind, field.tag
-            if field.is_leaf and kind.alignment <= 4 and not self.maps:
-                continue
-            slot = field.locate(buffer, table, vtable, vtable_size)
-            tag_slot: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
-            if tag is not None and tag_slot:
-                self._record(tag_slot, tag.kind.size, field, UNION_PART)
-            if slot:
-                self._record(slot, kind.size, field, SLOT)
-            is_wide = kind.alignment > 4 and slot != 0
-            is_misaligned = is_wide and (slot - buffer.start) & (kind.alignment - 1) != 0
-            if not goes_below or not (slot or tag_slot) or (kind.is_inline and not is_misaligned):
-                continue
-            self._path.append(field.name)
-            deprecated: i64 = 1 if field.declaration.deprecated else 0
-            self._deprecated += deprecated
-            if is_misaligned and not self._deprecated:
-                self._note(self.misaligned, field, slot)
-            if not kind.is_inline:
-                self._follow(buffer, field, kind, tag_slot, slot, depth - 1)
-            self._deprecated -= deprecated
-            self._path.pop()
+            try:
+                slot = field.locate(buffer, table, vtable, vtable_size)
+                tag_slot: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+                if tag is not None and tag_slot:
+                    self._record(tag_slot, tag.kind.size, field, UNION_PART)
+                if slot:
+                    self._record(slot, kind.size, field, SLOT)
+                is_misaligned = slot != 0 and (slot - buffer.start) & (kind.alignment - 1) != 0
+                if not (slot or tag_slot) or (kind.is_inline and not is_misaligned):
+                    continue
+                self._path.append(field.name)
+                self.maps, self._is_deprecated = maps_below, is_deprecated or field.is_deprecated
+                if is_misaligned and not self._is_deprecated:
+                    self._note(self.misaligned, field, slot)
+                if not kind.is_inline:
+                    self._follow(buffer, field, kind, tag_slot, slot, depth - 1)
+                self.maps, self._is_deprecated = maps, is_deprecated
+                self._path.pop()
+            except DecodeError as error:
+                raise error.inside(field.name) from None
 
     def _follow(
-        self, buffer: Buffer, field: Field, held: Kind, tag_place: i64, place: i64, depth: i64
+        self, buffer: Buffer, field: Field | None, held: Kind, tag_place: i64, place: i64, depth: i64
     ) -> None:
         """Go to what the offset at `place` leads to. A union, or a vector of them, has a `tag_place` too."""
         kind = cast(AnyKind, held)
         if isinstance(kind, TablePlan):
-            self._table(buffer, kind, place, depth)
+            self.table(buffer, kind, place, depth)
         elif isinstance(kind, Text):
-            start, count = buffer.vector(place, kind.is_far, 4, 1)
-            self._record(start - 4, 4 + count + 1, field, STRING)
-            self._enter(kind, start)
+            buffer.string(place, kind.is_far)
+            if self.maps:
+                start, count = buffer.locate_string(place, kind.is_far)
+                self._record(start - 4, 4 + count + 1, field, STRING)
+                self._enter(kind, start)
         elif isinstance(kind, Vector):
             self._vector(buffer, field, kind, tag_place, place, depth)
         elif isinstance(kind, UnionPlan):
@@ -149,8 +157,8 @@ class Walk:
             case = kind.case_of_tag(tag)
             if case is not None and place:
                 self._follow(buffer, field, case.kind, 0, place, depth)
-            elif case is None and tag:
-                self.unknown_places.append(place or tag_place)
+            elif isinstance(decode.read_union(buffer, kind, tag_place, place, depth), UnknownMember):
+                self.unknown_places.append((place or tag_place) + self.shift)
                 self._note(self.newer, f"member {tag} of {kind.declaration.name}", tag_place)
         elif isinstance(kind, (StructPlan, Number, FixedArray)):
             start = decode.locate_struct(buffer, kind, place)
@@ -160,42 +168,52 @@ class Walk:
             assert_never(kind)
 
     def _vector(
-        self, buffer: Buffer, field: Field, kind: Vector, tag_place: i64, place: i64, depth: i64
+        self, buffer: Buffer, field: Field | None, kind: Vector, tag_place: i64, place: i64, depth: i64
     ) -> None:
-        element = kind.element
-        tags: i64 = 0
-        tag_size: i64 = element.integer.size if isinstance(element, UnionPlan) else 0
-        if tag_size:
-            tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
-            self._record(tags - 4, 4 + count * tag_size, field, VECTOR)
-        else:
-            start, count = kind.locate(buffer, place)
+        element, is_required = kind.element, field is not None and field.is_required
+        tags, start, count = decode.locate_vector(buffer, kind, is_required, tag_place, place)
+        if isinstance(element, UnionPlan):
+            self._record(tags - 4, 4 + count * element.integer.size, field, VECTOR)
         size: i64 = 0 if isinstance(kind, NestedBuffer) else count * element.size
-        self._record(start - kind.length_size, kind.length_size + size, field, VECTOR)
-        if not count or not self._enter(kind, start):
-            return
-        if isinstance(kind, NestedBuffer):
+        first = start or kind.locate(buffer, place)[0]
+        self._record(first - kind.length_size, kind.length_size + size, field, VECTOR)
+        if count:
+            self.maps = self._enter(kind, start)  # The table that holds the vector sets this back.
+        if isinstance(kind, NestedBuffer) and start:
             assert isinstance(kind.root, TablePlan)
             inner = buffer.nested(start, count)
-            self._root(inner, kind.root, False, depth)
+            self.root(inner, kind.root, decode.root_place(inner, kind.root, False, False), depth)
             buffer.tables, buffer.room = inner.tables, inner.room
         elif not element.is_inline:
-            buffer.spend(count * element.cost, start)
-            for index in range(count):
-                self._path.append(index)
-                self._follow(buffer, field, element, tags + index * tag_size, start + 4 * index, depth)
-                self._path.pop()
+            self.elements(buffer, field, element, tags, start, count, depth)
 
-    def _record(self, start: i64, size: i64, owner: TablePlan | Field, role: i64) -> None:
-        if self.records_spans:
-            write_i64_le(self.spans, start)
+    def elements(
+        self, buffer: Buffer, field: Field | None, kind: Kind, tags: i64, start: i64, count: i64, depth: i64
+    ) -> None:
+        """Go to what the offsets of a vector lead to. Its spans are recorded only for a `field`."""
+        buffer.spend(count * kind.cost, start)
+        for index in range(count):
+            tag_place: i64 = 0
+            place = start + 4 * index
+            if isinstance(kind, UnionPlan):
+                tag_place, place = decode.locate_member(buffer, kind, tags, start, index)
+            self._path.append(index)
+            try:
+                self._follow(buffer, field, kind, tag_place, place, depth)
+            except DecodeError as error:
+                raise error.inside(index) from None
+            self._path.pop()
+
+    def _record(self, start: i64, size: i64, owner: TablePlan | Field | None, role: i64) -> None:
+        if self.records_spans and self.maps and owner is not None:
+            write_i64_le(self.spans, start + self.shift)
             write_i64_le(self.spans, size)
             write_i64_le(self.spans, ROLES * self.owners.setdefault(owner, len(self.owners)) + role)
 
     def _enter(self, kind: Kind, position: i64) -> bool:
-        """Tell whether to go below a value of this kind at this position."""
+        """Tell whether to map what lies below a value of this kind at this position."""
         if not self.maps:
-            return True
+            return False
         if position not in self._entered:
             self._entered[position] = kind
             return True
@@ -207,5 +225,5 @@ class Walk:
     def _note(self, sightings: dict[Any, Sighting], what: object, position: i64) -> None:
         if what not in sightings:
             steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in self._path]
-            sightings[what] = Sighting("".join(steps)[1:], position)
+            sightings[what] = Sighting("".join(steps)[1:], position + self.shift)
         sightings[what].count += 1

@@ -10,12 +10,13 @@ from pyschema.runtime.binary.buffer import Buffer, open_buffer
 from pyschema.runtime.binary.decode import root_place
 from pyschema.runtime.columns.gathering import Gatherer
 from pyschema.runtime.columns.picking import ColumnsError
-from pyschema.runtime.streams.messages import END, Messages
+from pyschema.runtime.streams.messages import Messages
 from pyschema.runtime.views.parts import VectorView
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
+_END: Final = object()
 MOST_BYTES: Final = 32 << 20
 """A batch ends with the row that takes it past this size, as the buffers' budgets count it."""
 
@@ -48,7 +49,7 @@ class Batcher:
         try:
             while self.count < most_rows and self.size + self.count * row.width < MOST_BYTES:
                 if not vectors:
-                    if next(source, END) is END:
+                    if next(source, _END) is _END:
                         break
                     if self.root is row:
                         self.count += 1

@@ -143,10 +143,7 @@ class Gatherer:
         member = None if case is None else self.members.get(case.name)
         if case is None or not place:
             # The reader verifies these, though they give no value.
-            if self.field is not None:
-                decode.read_union_field(buffer, self.field, tag_place, place, depth)
-            elif tag:
-                decode.read_member(buffer, union, tag, place, depth)
+            decode.read_union(buffer, union, tag_place, place if tag or self.field else 0, depth)
             if tag and (self if member is None else member).refuses_unknown:
                 reason = f"this union has tag {tag}, which its schema lacks; {_DROP_UNKNOWN}"
                 if case is not None:
@@ -164,12 +161,8 @@ class Gatherer:
     def _take_vector(self, buffer: Buffer, kind: Vector, place: i64, tag_place: i64, depth: i64) -> bool:
         element, field = kind.element, self.field
         assert field is not None
-        tags: i64 = 0
-        if isinstance(element, UnionPlan):
-            tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
-        else:
-            start, count = kind.locate(buffer, place)
-        if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
+        tags, start, count = decode.locate_vector(buffer, kind, field.is_required, tag_place, place)
+        if not start:
             return False
         if self.vectors is not None:
             buffer.spend_on_bulk(count * element.size, start)

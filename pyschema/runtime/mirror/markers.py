@@ -61,27 +61,31 @@ class UnsortedList(list[Any]):
     def __add__(self, other: list[Any]) -> list[Any]:
         return UnsortedList(super().__add__(other))
 
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        return UnsortedList(part) if isinstance(index, slice) else part
+
+
+@dataclass(frozen=True, slots=True)
+class _Tag:
+    tag: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tag", operator.index(self.tag))
+
 
 @public_in("pyschema")
-@dataclass(frozen=True, slots=True)
-class UnknownMember:
+class UnknownMember(_Tag):
     """The value of a union whose tag this schema does not list. It cannot be written."""
 
-    tag: int
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "tag", operator.index(self.tag))
+    __slots__ = ()
 
 
 @public_in("pyschema")
-@dataclass(frozen=True, slots=True)
-class TagOnly:
+class TagOnly(_Tag):
     """The value of a union that has a tag but no content, which the format allows."""
 
-    tag: int
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "tag", operator.index(self.tag))
+    __slots__ = ()
 
 
 class Incomplete:

@@ -6,6 +6,7 @@ import enum
 import math
 import numbers
 import operator
+import struct
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, Final, final
 
@@ -36,12 +37,6 @@ class Number(Kind):
         super().__init__(scalar.size, scalar.size, min(8 * scalar.size, 40), True)
         self.scalar: Final = scalar
         self.code: Final[str] = scalar.code
-
-    @abstractmethod
-    def load(self, buffer: Buffer, position: i64) -> object: ...
-
-    @abstractmethod
-    def store(self, out: BytesWriter, value: object) -> None: ...
 
     @abstractmethod
     def is_stored_as(self, value: object, default: object) -> bool:
@@ -176,13 +171,8 @@ class Real(Number):
         number = self.check(value)
         if number == default:
             return math.copysign(1.0, number) == math.copysign(1.0, default)
-        if abs(number - default) > 1e-6 * abs(default) + 1e-40:
-            return False
-        out = BytesWriter()
-        self.write(out, number)
-        self.write(out, default)
-        both = out.getvalue()
-        return both[: self.size] == both[self.size :]
+        is_far_off = abs(number - default) > 1e-6 * abs(default) + 1e-40
+        return not is_far_off and struct.pack(self.code, number) == struct.pack(self.code, default)
 
 
 @final

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, assert_never
+from typing import Any, assert_never
 
 from pyschema import model
 from pyschema.model import Scalar
@@ -19,12 +18,6 @@ from pyschema.runtime.plan.records import TAG_SUFFIX, Field, RecordPlan, StructP
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import Case, UnionPlan
 from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, ListVector, NestedBuffer
-from pyschema.support.lazy import import_lazily
-
-if TYPE_CHECKING:
-    from pyschema.runtime.plan import arrays
-
-import_lazily(globals(), arrays="pyschema.runtime.plan.arrays")
 
 _NUMBERS: dict[Scalar, AnyNumber] = {
     scalar: Real(scalar) if scalar.is_float else Integer(scalar) if scalar.is_integer else Boolean(scalar)
@@ -102,10 +95,11 @@ def field_of(field: model.Field, binding: Binding, named: Kind | None, absent_is
         hidden = dataclasses.replace(field, name=field.name + TAG_SUFFIX, id=field.id - 1, required=required)
         tag_kind = element.integer if kind is element else ListVector(element.integer, hidden)
         tag = Field(hidden, binding.attr, tag_kind, None, None, None, union, is_tag=True)
-    if absent_is_none:
+    if absent_is_none or field.deprecated:
         return Field(field, binding.attr, kind, None, None, tag, union)
-    default, make_absent = _default(field, kind), _absent_maker(field, binding, kind)
-    return Field(field, binding.attr, kind, default, make_absent, tag, union)
+    # Lists can be changed, so tables cannot share an absent one.
+    make_absent = AbsentList if isinstance(kind, ListVector | FixedArray) else None
+    return Field(field, binding.attr, kind, _default(field, kind), make_absent, tag, union)
 
 
 def _plain_kind(field: model.Field) -> AnyKind:
@@ -131,8 +125,8 @@ def _holder_kind(field: model.Field, binding: Binding, element: AnyKind) -> AnyK
 
 
 def _default(field: model.Field, kind: Kind) -> object:
-    if field.deprecated:
-        return None
+    if isinstance(kind, ArrayVector):
+        return kind.absent
     if isinstance(kind, BytesVector):
         return AbsentBytes()
     if isinstance(field.default, str):
@@ -140,12 +134,3 @@ def _default(field: model.Field, kind: Kind) -> object:
     if isinstance(kind, Enumeration) and isinstance(field.default, int):
         return kind.member(field.default)
     return field.default if isinstance(kind, Number) else None
-
-
-def _absent_maker(field: model.Field, binding: Binding, kind: Kind) -> Callable[[], object] | None:
-    """Lists and arrays can be changed, so tables cannot share an absent one."""
-    if field.deprecated or binding.form in ("single", "bytes"):
-        return None
-    if isinstance(kind, ArrayVector) and isinstance(kind.element, Number):
-        return partial(arrays.AbsentArray, 0, kind.element.scalar.value)
-    return AbsentList

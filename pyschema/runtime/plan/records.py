@@ -8,28 +8,28 @@ from collections.abc import Callable, Sized
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Final, final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, write_u32_le
 
 from pyschema import model
 from pyschema.errors import DecodeError, EncodeError
 from pyschema.runtime.binary.buffer import Buffer
-from pyschema.runtime.mirror.markers import Absent, AbsentList, AbsentStr, is_absent
+from pyschema.runtime.mirror.markers import Absent, AbsentStr
 from pyschema.runtime.plan import faults
-from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, pad
+from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy, pad
 from pyschema.runtime.plan.numbers import Number
 from pyschema.runtime.plan.text import Text
-from pyschema.runtime.plan.vectors import ArrayVector, NestedBuffer, Vector
-from pyschema.runtime.views.records import RecordView, materialize
+from pyschema.runtime.plan.vectors import NestedBuffer, Vector
 
 if TYPE_CHECKING:
     from mypy_extensions import i64
 
 TAG_SUFFIX: Final = "_type"
+VIEW_STATE: Final = "__state__"
 
+_CHEAP_TABLE: Final = 256
 _FIELDS: Final = "__dataclass_fields__"
 _NEW: Final[Callable[..., object]] = object.__new__
 _ABSENT: Final[type] = Absent
-_ABSENT_LIST: Final[type] = AbsentList
 _resolving: Final = RLock()
 
 
@@ -48,10 +48,6 @@ class Field:
         union_kind: Kind | None,
         is_tag: bool = False,
     ) -> None:
-        if isinstance(kind, ArrayVector) and make_absent is not None:
-            # An empty array that does not own its memory cannot change, so tables can share it.
-            absent_array: Any = make_absent()
-            default, make_absent = (None if absent_array is None else absent_array[:]), None
         self.declaration: Final = declaration
         self.name: Final = sys.intern(declaration.name)
         self.json_label: Final = f',"{self.name}":'.encode()
@@ -65,6 +61,7 @@ class Field:
         self.union_kind: Final = union_kind
         """Set on both fields of a single union: the value's and the tag's."""
         self.path_name: Final = self.name.removesuffix(TAG_SUFFIX) if is_tag else self.name
+        self.is_deprecated = declaration.deprecated
         self.is_required = declaration.required and not declaration.deprecated
         self.entry: i64 = 4 + 2 * declaration.id
         """Where a vtable has the field's offset."""
@@ -79,12 +76,7 @@ class Field:
         self.has_absent_marker = isinstance(default, AbsentStr) or (
             isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
         )
-        self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
-        element = kind.element if isinstance(kind, Vector) else kind
-        target = kind.root if isinstance(kind, NestedBuffer) else element
-        self.is_leaf = target.is_inline or isinstance(target, Text)
-        """Whether it can hold no table and no union."""
         self.getter: Callable[[object], object] | None = None
         self.setter: Callable[[object, object], None] | None = None
         """These two stand in for the attribute, where a bound class holds the value in another form."""
@@ -129,22 +121,16 @@ class Field:
             return not self.has_number_default
         if not self.has_absent_marker:
             return False
-        if value is self.absent_marker:
-            return True
         if self.holds_bytes_of_buffer:  # Verifiers refuse an empty FlexBuffer or nested buffer.
             is_empty = isinstance(value, Sized) and not isinstance(value, str) and len(value) == 0
             return is_empty and self.omits(None)
         cls = type(value)
-        if cls is list or cls is bytes or cls is str or self.is_required:
-            return False
-        if cls is _ABSENT_LIST and isinstance(value, list):
-            return len(value) == 0 and not isinstance(self.kind, Text)
-        if not isinstance(value, _ABSENT):
+        if cls is list or cls is bytes or cls is str or self.is_required or not isinstance(value, _ABSENT):
             return False
         # An absent string stands for its own field's default only.
         if isinstance(value, str) or isinstance(self.kind, Text):
-            return is_absent(value) and value == self.default
-        return is_absent(value)
+            return isinstance(value, str) and value == self.default
+        return len(value) == 0  # type: ignore[arg-type]
 
 
 class RecordPlan(Kind):
@@ -188,7 +174,8 @@ class RecordPlan(Kind):
             raise faults.wrong_type(self.base, value)
         if getattr(value, _FIELDS, None) is not getattr(self.cls, _FIELDS, None):
             faults.refuse_added_fields(type(value), self.cls)
-        return materialize(value) if isinstance(value, RecordView) else value
+        state = getattr(value, VIEW_STATE, None)
+        return state.whole() if isinstance(state, Lazy) else value
 
     def set_fields(self, fields: list[Field]) -> i64:
         """Take the fields. Returns roughly the memory of one value, without what its offsets lead to."""
@@ -245,6 +232,7 @@ class TablePlan(RecordPlan):
         self.make_fields: Final = make_fields
         self.is_resolved = False
         self.table_cost: i64 = 0
+        """The memory of one table, or 0 if it is so small that the budget of tables bounds that too."""
         self.vtable_size: i64 = 4
         """The size of a vtable that lists every field."""
         self.packing_order: Final[list[Field]] = []
@@ -257,6 +245,12 @@ class TablePlan(RecordPlan):
         self.widest_alignment: i64 = 0
         """The widest alignment of anything in a buffer with this root, or 0 until it is asked for."""
 
+    def load(self, buffer: Buffer, position: i64) -> object:
+        raise TypeError("a table is not inline")
+
+    def store(self, out: BytesWriter, value: object) -> None:
+        write_u32_le(out, 0)
+
     def resolved(self) -> TablePlan:
         if not self.is_resolved:
             self._resolve()
@@ -266,7 +260,8 @@ class TablePlan(RecordPlan):
         with _resolving:
             if self.is_resolved:
                 return
-            self.table_cost = self.set_fields(self.make_fields())
+            cost = self.set_fields(self.make_fields())
+            self.table_cost = cost if cost > _CHEAP_TABLE else 0
             slots = [slot for field in self.fields for slot in (field, field.tag) if slot is not None]
             self.vtable_size = self.fields[-1].entry + 2 if self.fields else 4
             self.packing_order.extend(sorted(slots, key=lambda slot: -slot.kind.alignment))

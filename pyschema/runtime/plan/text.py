@@ -8,18 +8,17 @@ from typing import Final, final
 from pyschema.errors import EncodeError
 from pyschema.runtime.mirror.markers import NonUtf8Str
 from pyschema.runtime.plan import faults
-from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
+from pyschema.runtime.plan.kind import Indirect
 
-_NO_BYTE: Final = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
+_NO_BYTE: Final = r"[\ud800-\udc7f\udd00-\udfff]"
 """The surrogates that stand for no stray byte."""
 _HINT: Final = "; if you edited a string that was read with allow_non_utf8, write type(original)(edited)"
 
 
 @final
-class Text(Kind):
+class Text(Indirect):
     def __init__(self, is_far: bool, is_shared: bool = False) -> None:
-        super().__init__(8 if is_far else 4, 8 if is_far else 4, POINTER_COST + OBJECT_COST, False)
-        self.is_far = is_far
+        super().__init__(is_far)
         self.is_shared = is_shared
         """Whether the schema asks for equal strings to be stored once."""
 
@@ -31,7 +30,7 @@ def as_utf8(value: object) -> bytes:
     try:
         return value.encode()
     except UnicodeEncodeError as error:
-        if is_non_utf8(value) and not _NO_BYTE.search(value):
+        if is_non_utf8(value) and not re.search(_NO_BYTE, value):
             return value.encode("utf-8", "surrogateescape")
         raise EncodeError(
             f"character {error.start} is a lone surrogate, which UTF-8 cannot hold{_HINT}"

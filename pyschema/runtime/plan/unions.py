@@ -8,7 +8,7 @@ from pyschema import model
 from pyschema.errors import EncodeError
 from pyschema.runtime.mirror.markers import TagOnly, UnknownMember, non_utf8_member
 from pyschema.runtime.plan import faults
-from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind
+from pyschema.runtime.plan.kind import Indirect, Kind
 from pyschema.runtime.plan.numbers import Integer
 from pyschema.runtime.plan.records import StructPlan
 from pyschema.runtime.plan.text import is_non_utf8
@@ -39,9 +39,9 @@ class Case:
 
 
 @final
-class UnionPlan(Kind):
+class UnionPlan(Indirect):
     def __init__(self, declaration: model.Union, cases: list[Case]) -> None:
-        super().__init__(4, 4, POINTER_COST + OBJECT_COST, False)
+        super().__init__(False)
         self.declaration: Final = declaration
         self.integer: Final = Integer(declaration.underlying)
         self.cases: Final = cases

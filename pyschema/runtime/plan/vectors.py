@@ -13,7 +13,7 @@ from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.columns.to_tables import Columnar
 from pyschema.runtime.flex.reader import verify_flexbuffer
 from pyschema.runtime.plan import faults
-from pyschema.runtime.plan.kind import OBJECT_COST, POINTER_COST, Kind, Lazy
+from pyschema.runtime.plan.kind import Indirect, Kind, Lazy
 from pyschema.runtime.plan.numbers import Integer, Number, Real
 from pyschema.support.lazy import import_lazily
 
@@ -31,14 +31,12 @@ _LONG_RUN: Final = 64
 """From this many numbers on, `memoryview.tolist` is quicker than a loop."""
 
 
-class Vector(Kind):
+class Vector(Indirect):
     """A length and then the elements, behind an offset."""
 
     def __init__(self, element: Kind, field: model.Field, is_typed: bool = False) -> None:
-        size = 8 if field.offset64 else 4
-        super().__init__(size, size, POINTER_COST + OBJECT_COST, False)
+        super().__init__(field.offset64)
         self.element: Final = element
-        self.is_far = field.offset64
         self.length_size: i64 = 8 if field.vector64 else 4
         self.is_flexbuffer = field.flexbuffer
         self.holds_buffer = field.flexbuffer or field.nested is not None
@@ -85,6 +83,8 @@ class ArrayVector(Vector):
         super().__init__(element, field)
         self.dtype: Final[object] = arrays.DTYPES[element.code]
         self.array_class: Final[object] = arrays.ndarray
+        self.absent: Final[object] = arrays.AbsentArray(0, element.code)[:]
+        """An empty array that does not own its memory cannot change, so tables can share it."""
 
     def ready_bytes(self, value: Any) -> bytes | None:
         """Return the bytes of a plain array that needs no converting, and is quicker to copy than to view."""

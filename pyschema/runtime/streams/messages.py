@@ -14,7 +14,7 @@ from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.binary.decode import read_buffer
 from pyschema.runtime.binary.identifiers import wrong_identifier
 from pyschema.runtime.binary.limits import MAX_BUFFER_SIZE
-from pyschema.runtime.mirror.markers import Incomplete
+from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.plan.records import TablePlan
 
 if TYPE_CHECKING:
@@ -26,9 +26,6 @@ PIECE_SIZE: Final = 1 << 20
 
 _EMPTY: Final[Any] = b""
 """Adding memory to this is the quickest way to make bytes of it."""
-
-MORE: Final = object()
-END: Final = object()
 
 _SMALLEST_MESSAGE: Final = 12
 _UNPACK_PREFIX: Final[Any] = struct.Struct("<I").unpack_from
@@ -64,17 +61,19 @@ class Messages:
         self.check_identifier = check_identifier
         self.allow_non_utf8 = allow_non_utf8
         self.limits: Final = limits
-        self.skips_bulk = False
         self.reader: Callable[[Buffer], object] | None = None
         """If this is set, it is handed each message, and no value is made."""
         self.count: i64 = 0
         self.position: i64 = 0
         """Where the next message starts in the stream."""
+        self.reads_ahead = False
+        """Large reads are quicker, for a caller that wants all that the source has."""
+        self.data = b""
+        self.start: i64 = 0
+        """What has arrived from the source, and where in that the next message starts."""
         self.pieces: Final[list[bytes]] = []
-        self.arrived: i64 = 0
-        """How many bytes of the next message are in `pieces`."""
-        self.size: i64 = 0
-        """The size that the next message states, or 0 while that is not known."""
+        self.lacking: i64 = 0
+        """What has arrived since, and how many more bytes complete the next prefix or message."""
         self.breakage: tuple[str, int] | None = None
         """Why and where a frame was broken. No later message can be found, so each further step raises."""
 
@@ -86,15 +85,6 @@ class Messages:
     def refuse_if_broken(self) -> None:
         if self.breakage is not None:
             raise DecodeError(self.breakage[0], "", self.breakage[1])
-
-    def size_at(self, memory: Any, start: i64) -> i64:
-        """Return the size that a message's prefix states."""
-        left: i64 = len(memory) - start
-        if left < PREFIX_SIZE:
-            raise self.fault(f"is cut off: the stream ends after {left} of the 4 bytes of its size prefix")
-        if isinstance(memory, bytes):
-            return int(read_u32_le(memory, start))
-        return _UNPACK_PREFIX(memory, start)[0]  # type: ignore[no-any-return]
 
     def checked(self, size: i64) -> i64:
         if size < _SMALLEST_MESSAGE:
@@ -108,14 +98,24 @@ class Messages:
             )
         return size
 
-    def cut_off(self, size: i64, arrived: i64) -> DecodeError:
-        return self.fault(f"is cut off: its size prefix says {size} bytes, but {arrived} follow it")
+    def cut_off(self, memory: Any, start: i64, left: i64) -> DecodeError:
+        """Return the error for a message of which the stream has only `left` bytes."""
+        if left < PREFIX_SIZE:
+            return self.fault(f"is cut off: the stream ends after {left} of the 4 bytes of its size prefix")
+        stated = _size_at(memory, start)
+        return self.fault(
+            f"is cut off: its size prefix says {stated} bytes, but {left - PREFIX_SIZE} follow it"
+        )
 
     def read(self, buffer: Buffer) -> object:
         """Read the next message, which is all of `buffer`. The stream moves past it even if it is damaged."""
-        buffer.allows_non_utf8, buffer.skips_bulk = self.allow_non_utf8, self.skips_bulk
+        buffer.allows_non_utf8 = self.allow_non_utf8
         try:
-            return self._whole_message(buffer) if self.reader is None else self.reader(buffer)
+            if self.reader is not None:
+                return self.reader(buffer)
+            value = read_buffer(buffer, self._root_of(buffer), True, self.check_identifier)
+            self.refuse_if_covering(buffer)
+            return value
         except DecodeError as error:
             error.offset = (error.offset or 0) - buffer.start + self.position
             error.reason += f", in message {self.count}"
@@ -125,72 +125,72 @@ class Messages:
             self.count += 1
             self.position += buffer.end - buffer.start
 
+    def _root_of(self, buffer: Buffer) -> TablePlan:
+        return self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
+
     def refuse_if_covering(self, frame: Buffer) -> None:
-        """Make the check of `_whole_message` for a frame that was read only in part, where it could fail."""
-        size: i64 = _SMALLEST_MESSAGE
-        while frame.end - size - PREFIX_SIZE >= frame.reach:
-            if frame.uint32(frame.end - size - PREFIX_SIZE) == size:
-                self._whole_message(frame.part(frame.start, frame.end, False))
-                return
-            size += 4
-
-    def _whole_message(self, frame: Buffer) -> object:
-        value = self._root_table(frame)
-        if frame.end - frame.reach > _SMALLEST_MESSAGE and self._covers_messages(frame, value):
+        """Raise if a message that was just read, perhaps only in part, has further messages in its frame."""
+        last = frame.end - PREFIX_SIZE - _SMALLEST_MESSAGE
+        while last >= frame.reach and frame.uint32(last) != frame.end - last - PREFIX_SIZE:
+            last -= 4
+        if last >= frame.reach and self._covers_messages(frame):
             raise DecodeError("the size prefix is too large: it covers the next message", "", frame.start)
-        return value
 
-    def _root_table(self, buffer: Buffer) -> object:
-        root = self.roots[0] if len(self.roots) == 1 else root_of(buffer, self.roots, True)
-        return read_buffer(buffer, root, True, self.check_identifier)
-
-    def _covers_messages(self, frame: Buffer, value: object) -> bool:
-        """Tell whether the bytes that follow a message's value in its frame are sound messages themselves."""
-        if not isinstance(value, Incomplete) or value.__trailing_bytes__ <= 0:
+    def _covers_messages(self, frame: Buffer) -> bool:
+        """Tell whether the bytes after a message's buffer in its frame are sound messages themselves."""
+        start: i64 = frame.end - Walk().through(frame.again(), self._root_of(frame), True)
+        if start >= frame.end:
             return False
-        start: i64 = frame.end - value.__trailing_bytes__
         while start + PREFIX_SIZE < frame.end and not frame.uint32(start):
             start += PREFIX_SIZE
         try:
             while start < frame.end:
                 rest = frame.part(start, frame.end, False)
-                self._root_table(rest)
+                Walk().through(rest, self._root_of(rest), True, self.check_identifier)
                 start = rest.end
         except DecodeError:
             return False
         return True
 
-    def wanted(self) -> int:
-        """Say how many bytes to ask the source for. It is never more than the next message lacks."""
+    def wanted(self) -> i64:
+        """Say how many bytes to ask the source for. It is 0 once the next message has arrived."""
         self.refuse_if_broken()
-        return min(PREFIX_SIZE + self.size - self.arrived, PIECE_SIZE)
+        if self.lacking <= 0:
+            left: i64 = len(self.data) - self.start
+            size: i64 = 0 if left < PREFIX_SIZE else self.checked(_size_at(self.data, self.start))
+            self.lacking = PREFIX_SIZE + size - left
+        if self.lacking <= 0:
+            return 0
+        return PIECE_SIZE if self.reads_ahead or self.lacking > PIECE_SIZE else self.lacking
 
-    def take(self, piece: bytes | None) -> object:
-        """Take what the source gave. Returns the message that this completes, or `MORE`, or `END`."""
+    def take(self, piece: bytes | None) -> bool:
+        """Take what the source gave. Returns False at a clean end."""
         if piece is None:
             raise BlockingIOError("the source is non-blocking, and has no data yet")
-        if not piece and not self.arrived:
-            return END
-        self.pieces.append(piece)
-        self.arrived += len(piece)
-        if not self.size and (self.arrived == PREFIX_SIZE or not piece):
-            self.size = self.checked(self.size_at(b"".join(self.pieces), 0))
         if not piece:
-            raise self.cut_off(self.size, self.arrived - PREFIX_SIZE)
-        if self.arrived < PREFIX_SIZE + self.size:
-            return MORE
-        data = b"".join(self.pieces)
-        self.pieces.clear()
-        self.size = self.arrived = 0
-        return self.read(Buffer(data, None, 0, len(data), self.limits, False))
+            if left := len(self.data) - self.start + sum(map(len, self.pieces)):
+                raise self.cut_off(self.data, self.start, left)
+            return False
+        self.pieces.append(piece)
+        self.lacking -= len(piece)
+        if self.lacking <= 0:
+            if self.start < len(self.data):
+                self.pieces.insert(0, self.data[self.start :])
+            self.data, self.start = b"".join(self.pieces), 0
+            self.pieces.clear()
+        return True
+
+    def next_arrived(self) -> object:
+        start = self.start
+        self.start += PREFIX_SIZE + _size_at(self.data, start)
+        return self.read(Buffer(self.data, None, start, self.start, self.limits, False))
 
     def next_from(self, read: Callable[[int], bytes | None]) -> object:
         """Read the next message of a file. Raises `StopIteration` at the end."""
-        while (value := self.take(read(self.wanted()))) is MORE:
-            pass
-        if value is END:
-            raise StopIteration
-        return value
+        while size := self.wanted():
+            if not self.take(read(size)):
+                raise StopIteration
+        return self.next_arrived()
 
     def next_in(self, data: Any) -> object:
         """Read the next message in memory, which may change, grow or be closed later and so is not kept."""
@@ -198,13 +198,13 @@ class Messages:
         cls = type(data)
         memory = data if cls is bytes or cls is bytearray or cls is mmap else _as_bytes(data)
         start = self.position
-        left: i64 = len(memory) - start - PREFIX_SIZE
+        left: i64 = len(memory) - start
         try:
-            if left <= -PREFIX_SIZE:
+            if left <= 0:
                 raise StopIteration
-            size = self.size_at(memory, start)
-            if size > left:
-                raise self.cut_off(size, left)
+            size: i64 = 0 if left < PREFIX_SIZE else _size_at(memory, start)
+            if PREFIX_SIZE + size > left:
+                raise self.cut_off(memory, start, left)
             size = PREFIX_SIZE + self.checked(size)
             if isinstance(data, bytes):
                 return self.read(Buffer(data, None, start, start + size, self.limits, False))
@@ -232,35 +232,8 @@ def _as_bytes(data: Any) -> Any:
     return memory.cast("B") if memory.nbytes else b""
 
 
-@final
-class FromPieces:
-    """Reads ahead in large pieces, which is quicker, for a caller that wants all that the source has."""
-
-    def __init__(self, messages: Messages, read: Callable[[int], bytes | None]) -> None:
-        self.messages: Final = messages
-        self.read: Final = read
-        self.piece = b""
-        self.start: i64 = 0
-        """Where the bytes of the piece start that no message has taken yet."""
-
-    def __iter__(self) -> FromPieces:
-        return self
-
-    def __next__(self) -> object:
-        piece, start = self.piece, self.start
-        if start + PREFIX_SIZE <= len(piece):
-            end = start + PREFIX_SIZE + self.messages.checked(int(read_u32_le(piece, start)))
-            if end <= len(piece):
-                self.start = end
-                return self.messages.read(Buffer(piece, None, start, end, self.messages.limits, False))
-        return self.messages.next_from(self._take)
-
-    def _take(self, size: int) -> bytes | None:
-        if self.start == len(self.piece):
-            piece = self.read(PIECE_SIZE)
-            if not piece:
-                return piece
-            self.piece, self.start = piece, 0
-        taken = self.piece[self.start : self.start + size]
-        self.start += len(taken)
-        return taken
+def _size_at(memory: Any, start: i64) -> i64:
+    """Return the size that a message's prefix states."""
+    if isinstance(memory, bytes):
+        return int(read_u32_le(memory, start))
+    return _UNPACK_PREFIX(memory, start)[0]  # type: ignore[no-any-return]

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partialmethod
 from typing import Any
 
@@ -14,14 +13,18 @@ from pyschema.errors import EncodeError
 from pyschema.model import Scalar
 from pyschema.runtime.mirror.markers import Absent
 from pyschema.runtime.plan import arrays
+from pyschema.runtime.plan.numbers import Number
+from pyschema.runtime.plan.vectors import ArrayVector, Vector
+
+frombuffer = np.frombuffer
 
 _SCALARS = {scalar.value: scalar for scalar in Scalar}
+_LENGTHENS = {"add": (Sequence,), "mul": (int, np.integer)}
+"""The operands with which an operator lengthens a list."""
 _SLICE = "a slice of a vector is a copy, as that of a list is; assign to the slice of the vector itself"
 
 
 class CheckedArray(np.ndarray[Any, Any]):
-    __array_wrap__ = arrays.AbsentArray.__array_wrap__
-
     stands_for_list = False
     """Whether the dataclass holds a list here. That is not true of an array that is made from this one."""
     refusal = ""
@@ -72,39 +75,74 @@ class CheckedArray(np.ndarray[Any, Any]):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def _update(self, operation: Callable[[Any, Any], Any], other: Any) -> Any:
-        """Do arithmetic in place, by working it out in a type that cannot wrap and then assigning it."""
-        is_slice = self.refusal == _SLICE
-        if (self.stands_for_list or is_slice) and operation is operator.add and isinstance(other, Sequence):
-            raise EncodeError("a length cannot change in place; to add to each element, add a numpy array")
-        result = operation(self.view(np.ndarray).astype(float if self.dtype.kind == "f" else object), other)
-        target = self.copy() if is_slice else self  # Python assigns it back in `vector[1:] *= 2`.
-        target[...] = result.tolist() if result.dtype == object else result
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """What numpy would write here is worked out in a type that cannot wrap, and then assigned."""
+        target = inputs[0] if method == "at" else options.get("out", [None])[0]
+        run, options = getattr(ufunc, method), {name: _plain(option) for name, option in options.items()}
+        if not isinstance(target, CheckedArray) or ufunc.nout > 1:
+            return run(*_plain(inputs), **options)
+        wide = {"f": float, "b": bool}.get(target.dtype.kind, object)
+        result = np.array(target, wide)
+        if method == "at":
+            run(result, *_plain(inputs[1:]))
+        else:
+            run(*[_widened(operand, wide) for operand in inputs], **options | {"out": result})
+        target[...] = result.tolist() if wide is object else result
         return target
 
+    def _update(self, operator: str, other: Any) -> Any:
+        """Do arithmetic in place, unless the operator would lengthen the list that this stands for."""
+        is_slice = self.refusal == _SLICE
+        if (self.stands_for_list or is_slice) and isinstance(other, _LENGTHENS.get(operator, ())):
+            raise EncodeError(
+                "this would lengthen a list, and a length cannot change in place; "
+                "for arithmetic on each element, make the operand a numpy array, as in `*= np.array([2])`"
+            )
+        target = self.copy() if is_slice else self  # Python assigns it back in `vector[1:] -= 2`.
+        return getattr(np.ndarray, f"__i{operator}__")(target, other)
 
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
-for _name in (*_ARITHMETIC, "lshift", "rshift", "and", "or", "xor"):
-    _method = partialmethod(CheckedArray._update, getattr(operator, f"__{_name}__"))
-    setattr(CheckedArray, f"__i{_name}__", _method)
+
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lshift",
+    "rshift",
+    "and",
+    "or",
+    "xor",
+):
+    setattr(CheckedArray, f"__i{_name}__", partialmethod(CheckedArray._update, _name))
 
 
-class _AbsentCheckedArray(Absent, CheckedArray):
+class AbsentCheckedArray(Absent, CheckedArray):
     stands_for_list = True
 
 
-def absent_array(code: str) -> CheckedArray:
-    return np.empty(0, code).view(_AbsentCheckedArray)
-
-
-def checked_array(
-    raw: NDArray[np.uint8], loan: Any, code: str, stands_for_list: bool, refusal: str
-) -> CheckedArray:
+def checked_array(raw: NDArray[np.uint8], loan: Any, kind: Vector, refusal: str) -> CheckedArray:
     """Make an array of numbers over these bytes. It is read-only if there is a refusal."""
+    assert isinstance(kind.element, Number)
+    code = kind.element.code
     array = (arrays.as_bools(raw) if code == "?" else raw.view(code)).view(CheckedArray)
-    array.loan, array.stands_for_list = loan, stands_for_list
+    array.loan, array.stands_for_list = loan, not isinstance(kind, ArrayVector)
     loan.parts[id(array)] = array
     return _sealed(array, refusal) if refusal else array
+
+
+def _plain(operand: Any) -> Any:
+    """Give numpy a checked array as an ordinary one, which it may only read."""
+    if isinstance(operand, CheckedArray):
+        return np.broadcast_to(operand, operand.shape)
+    return tuple(map(_plain, operand)) if isinstance(operand, tuple) else operand
+
+
+def _widened(operand: Any, wide: type) -> Any:
+    is_numpy = isinstance(operand, np.ndarray | np.generic) and operand.dtype.kind in "iuf"
+    return arrays.as_array(operand).astype(wide) if is_numpy and wide is not bool else _plain(operand)
 
 
 def _sealed(array: CheckedArray, refusal: str) -> CheckedArray:

@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
-from pyschema.errors import DecodeError, EncodeError
+from pyschema.errors import DecodeError
 from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer, open_buffer
-from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.mirror.markers import marked_class
 from pyschema.runtime.mirror.reprs import value_repr
-from pyschema.runtime.plan import keys
 from pyschema.runtime.plan.kind import Kind, Lazy
 from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Enumeration, Number
-from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
+from pyschema.runtime.plan.records import VIEW_STATE, Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, NestedBuffer, Vector
-from pyschema.runtime.views.records import READ_ONLY, REPLACED_VIEW, AbsentVectorView, RecordView, materialize
+from pyschema.runtime.plan.vectors import BytesVector, FixedArray, NestedBuffer, Vector
+from pyschema.runtime.views.records import REPLACED_VIEW, AbsentVectorView, RecordView, materialize
 from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
@@ -36,7 +34,6 @@ import_lazily(
 )
 
 _NEW: Final[Callable[..., object]] = object.__new__
-_STATE: Final = "__state__"
 
 
 def view(
@@ -48,99 +45,48 @@ def view(
     writable: object,
     limits: object,
 ) -> object:
-    if writable:
-        data = editing.writable_memory(data)
-    elif not isinstance(data, bytes):
-        data = memoryview(data).toreadonly()  # type: ignore[arg-type]
-    buffer = open_buffer(data, limits, True)
+    is_as_it_is = isinstance(data, bytes) and not writable
+    buffer = open_buffer(data if is_as_it_is else _memory_of(data, bool(writable)), limits, True)
     buffer.allows_non_utf8 = bool(allow_non_utf8)
     try:
         place = decode.root_place(buffer, plan, bool(size_prefixed), bool(check_identifier))
         return _open_table(buffer, plan, place, buffer.depth, None, plan.name)
     except DecodeError as error:
-        fault = error.with_traceback(None)
-    buffer.release()
-    del data
-    raise fault.inside(plan.name)
+        raise decode.final_error(error, buffer, plan) from None
 
 
-class _Part(Lazy):
-    """What the tables, structs and vectors of a view need in order to be edited."""
-
-    start: i64 = 0
-    """Where a table lies, or a vector's first element. It is 0 for a struct."""
-    loan: Any = None
-    """The `editing.Loan` whose buffer this part reads, if an assignment could replace the part."""
-    shared: set[int] | None = None
-    """At the root, the positions that several offsets lead to. The first edit looks for them."""
-
-    def refusal(self, step: object, position: i64) -> str:
-        """Why the field or element at `step` cannot change, or "". `position` is where it lies."""
-        if self.loan is not None:
-            return str(self.loan.refusal)
-        root, positions = self, [position, self.start]
-        while isinstance(root.holder, _Part):
-            positions += [root.buffer.start, root.holder.start]  # The first is for a nested buffer.
-            root = root.holder
-        assert isinstance(root, RecordState) and isinstance(root.plan, TablePlan)
-        if root.shared is None:
-            walk, buffer = Walk(maps=True), root.buffer
-            try:
-                walk.through(buffer.part(buffer.start, buffer.end, False), root.plan, buffer.is_size_prefixed)
-            except DecodeError as error:
-                return f"another part of the buffer may share this one, and cannot be read: {error}"
-            root.shared = set(walk.shared)
-        return "" if root.shared.isdisjoint(positions) else str(editing.SHARED)
-
-    def lend(self, step: object, kind: Kind, position: i64, size: i64) -> Any:
-        memory = self.buffer.memory(position, size)
-        return editing.lend(memory, kind, self.loan, self.refusal(step, position))
+def _memory_of(data: Any, writable: bool) -> object:
+    return editing.writable_memory(data) if writable else memoryview(data).toreadonly()
 
 
 @final
-class RecordState(_Part):
-    """Where the table or struct of a view lies."""
+class RecordState(Lazy):
+    """Where the table or struct of a view lies. Only a writable view has views of structs."""
 
     def __init__(
         self, buffer: Buffer, holder: Lazy | None, step: object, plan: RecordPlan, place: i64, depth: i64
     ) -> None:
-        super().__init__(buffer, holder, step)
+        super().__init__(buffer, holder, step, plan, depth)
         self.plan: Final = plan
         self.place = place
-        """Where the offset to a table lies, or where a struct itself does."""
-        self.depth = depth
+        """Where the offset to a table lies."""
         self.vtable: i64 = 0
         self.vtable_size: i64 = 0
 
     def is_root(self) -> bool:
-        return self.holder is None or self.holder.buffer is not self.buffer
+        return self.start != 0 and (self.holder is None or self.holder.buffer is not self.buffer)
 
     def read(self, buffer: Buffer) -> object:
         plan = self.plan
         if not isinstance(plan, TablePlan):
-            return plan.load(buffer, self.place)
+            return plan.load(buffer, 0)
         if self.is_root():
             return decode.read_root(buffer, plan, self.place, self.depth)
         return decode.read_table(buffer, plan, self.place, self.depth)
 
-    def value_class(self) -> type:
-        """Return the class that `whole` would give. Only reading a root whole shows if data follows it."""
-        if self.is_root():
-            return type(self.whole(True))
-        cls = self.plan.cls
-        return marked_class(cls, unknown_fields=True) if self.has_unknown_fields() else cls
-
-    def has_unknown_fields(self) -> bool:
-        plan = self.plan
-        return (
-            isinstance(plan, TablePlan)
-            and self.vtable_size > plan.vtable_size
-            and decode.find_unknown_fields(self.buffer, plan, self.start, self.vtable, self.vtable_size)
-        )
-
     def locate(self, field: Field) -> i64:
         if not self.start:
-            return self.place + field.offset
+            return field.offset
         return field.locate(self.buffer, self.start, self.vtable, self.vtable_size)
 
     def get(self, field: Field) -> object:
@@ -149,17 +95,10 @@ class RecordState(_Part):
         tag_place: i64 = 0 if field.tag is None else self.locate(field.tag)
         if not place and not tag_place and self.start:
             return _absent(buffer, field)
-        if field.tag is not None and not (place and tag_place):
-            return decode.read_union_field(buffer, field, tag_place, place, depth)
         if not isinstance(kind, Vector):
             return _open(self, field.name, kind, tag_place, place, depth)
-        if tag_place:
-            tags, start, count = decode.locate_union_vector(buffer, kind, tag_place, place)
-            vector = VectorView(buffer, self, field.name, kind, kind.element, start, count, depth)
-            vector.tags = tags
-            return vector
-        start, count = kind.locate(buffer, place)
-        if kind.holds_buffer and decode.is_unset_buffer(buffer, field, kind, start, count):
+        tags, start, count = decode.locate_vector(buffer, kind, field.is_required, tag_place, place)
+        if not start:
             return _absent(buffer, field)
         if isinstance(kind, NestedBuffer):
             assert isinstance(kind.root, TablePlan)
@@ -167,10 +106,11 @@ class RecordState(_Part):
             place = decode.root_place(inner, kind.root, False, False)
             return _open_table(inner, kind.root, place, depth, self, field.name)
         if not _is_plain_number(kind.element):
-            return _open_run(self, field.name, kind, kind.element, start, count, depth)
+            vector = _open_run(self, field.name, kind, kind.element, start, count, depth)
+            vector.tags = tags
+            return vector
         if buffer.is_writable():
-            memory = buffer.memory(start, count * kind.element.size)
-            return editing.lend_numbers(memory, kind, self.refusal(field.name, start))
+            return editing.lend_numbers(self, field.name, kind, start, count)
         if isinstance(kind, BytesVector):
             return buffer.memory(start, count)
         return decode.array_at(buffer, kind.element, start, count)
@@ -188,31 +128,8 @@ class RecordState(_Part):
         except DecodeError as error:
             raise self.located(error.inside(field.name)) from None
 
-    def array_fields(self) -> list[str]:
-        return [field.attr for field in self.plan.fields if isinstance(field.kind, ArrayVector)]
-
     def assign(self, attr: str, value: object) -> None:
-        field = self.field_named(attr)
-        if not self.buffer.is_writable():
-            raise AttributeError(f"{self.plan.name}.{attr}: {READ_ONLY}")
-        try:
-            kind, place = field.kind, self.locate(field)
-            start = kind.locate(self.buffer, place)[0] if place and isinstance(kind, Vector) else 0
-            try:
-                if refusal := self.refusal(field.name, start):
-                    raise EncodeError(refusal)
-                editing.assign_field(self.buffer, kind, place, self.is_stored(attr), value)
-            except EncodeError:
-                if not editing.reads_as(self.get(field), value):
-                    raise
-        except (DecodeError, EncodeError) as error:
-            raise self.located(error.inside(field.name)) from None
-
-    def refusal(self, step: object, position: i64) -> str:
-        key, vector = self.plan.key, self.holder
-        if key is not None and key.name == step and isinstance(vector, VectorView) and vector.is_keyed():
-            return str(editing.REORDERS)
-        return super().refusal(step, position)
+        editing.assign_field(self, self.field_named(attr), value)
 
 
 @final
@@ -225,7 +142,7 @@ class _FieldGetter:
     def __get__(self, instance: object, owner: object) -> object:
         if instance is None:
             return self
-        state: RecordState = getattr(instance, _STATE)
+        state: RecordState = getattr(instance, VIEW_STATE)
         try:
             return state.get(self.field)
         except DecodeError as error:
@@ -233,7 +150,7 @@ class _FieldGetter:
 
 
 @final
-class VectorView(_Part):
+class VectorView(Lazy):
     """A vector of tables, structs, strings, enums or unions. Each element is read when it is asked for."""
 
     def __init__(
@@ -247,23 +164,18 @@ class VectorView(_Part):
         length: i64,
         depth: i64,
     ) -> None:
-        super().__init__(buffer, holder, step)
-        self.kind: Final = kind
-        """This is a vector's kind, or that of a fixed array in a writable view of a struct."""
+        """`kind` is a vector's, or that of a fixed array in a writable view of a struct."""
+        super().__init__(buffer, holder, step, kind, depth)
         self.element: Final = element
         self.tags: i64 = 0
         """The position of the first tag, in a vector of unions."""
         self.start = start
         self.length = length
-        self.depth = depth
 
     def read(self, buffer: Buffer) -> object:
         if not isinstance(self.kind, Vector):
             return self.kind.load(buffer, self.start)
         return decode.read_vector(buffer, self.kind, self.tags, self.start, self.length, self.depth)
-
-    def is_keyed(self) -> bool:
-        return isinstance(self.kind, Vector) and keys.key_field(self.element) is not None
 
     def _position_of(self, index: Any) -> int:
         try:
@@ -280,28 +192,20 @@ class VectorView(_Part):
             return [self[number] for number in range(self.length)[key]]
         index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
         element = self.element
-        tag_place: i64 = self.tags + index * element.integer.size if isinstance(element, UnionPlan) else 0
-        if isinstance(element, UnionPlan) and not element.integer.read(self.buffer, tag_place):
-            return None
+        tag_place: i64 = 0
+        place = self.start + index * element.size
+        if isinstance(element, UnionPlan):
+            tag_place, place = decode.locate_member(self.buffer, element, self.tags, self.start, index)
         try:
-            return _open(self, index, element, tag_place, self.start + index * element.size, self.depth)
+            return _open(self, index, element, tag_place, place, self.depth)
         except DecodeError as error:
             raise self.located(error.inside(index)) from None
 
     def __setitem__(self, key: object, value: object) -> None:
-        if not self.buffer.is_writable():
-            raise TypeError(READ_ONLY)
         if not isinstance(key, slice):
             index = self._position_of(key)
             key, value = slice(index, index + 1), [value]
-        indices = range(self.length)[key]
-        try:
-            if refusal := self.refusal(None, 0):
-                raise EncodeError(refusal)
-            editing.assign_elements(self.buffer, self.kind, self.element, self.start, indices, value)
-        except EncodeError as error:
-            if not editing.reads_as(self[key], value):
-                raise self.located(error) from None
+        editing.assign_elements(self, key, value)
 
     def __iter__(self) -> Iterator[object]:
         return map(self.__getitem__, range(self.length))
@@ -334,7 +238,7 @@ class VectorView(_Part):
 Sequence.register(VectorView)
 
 
-def _open(holder: _Part, step: object, held: Kind, tag_place: i64, place: i64, depth: i64) -> object:
+def _open(holder: Lazy, step: object, held: Kind, tag_place: i64, place: i64, depth: i64) -> object:
     """Open one table, string, union or inline value. Structs are copies, unless the view is writable."""
     buffer = holder.buffer
     if held.is_inline and not buffer.is_writable():
@@ -345,15 +249,14 @@ def _open(holder: _Part, step: object, held: Kind, tag_place: i64, place: i64, d
     if isinstance(kind, Text):
         return buffer.string(place, kind.is_far)
     if isinstance(kind, UnionPlan):
-        tag = kind.integer.read(buffer, tag_place)
-        case = kind.case_of_tag(tag)
+        case = kind.case_of_tag(kind.integer.read(buffer, tag_place)) if tag_place and place else None
         if case is None or isinstance(case.kind, Text):
-            return decode.read_member(buffer, kind, tag, place, depth)
+            return decode.read_union(buffer, kind, tag_place, place, depth)
         if case.kind.is_inline:
             place = decode.locate_struct(buffer, case.kind, place)
         return _open(holder, step, case.kind, 0, place, depth)
     if isinstance(kind, StructPlan):
-        loan = holder.lend(step, kind, place, kind.size)
+        loan = editing.lend(holder, step, kind, place, kind.size)
         state = RecordState(loan.buffer, holder, step, kind, 0, depth)
         state.loan = loan
         return _make_view(state, False)
@@ -366,11 +269,11 @@ def _open(holder: _Part, step: object, held: Kind, tag_place: i64, place: i64, d
 
 
 def _open_run(
-    holder: _Part, step: object, kind: Kind, element: Kind, start: i64, count: i64, depth: i64
-) -> object:
+    holder: Lazy, step: object, kind: Kind, element: Kind, start: i64, count: i64, depth: i64
+) -> VectorView:
     if not (element.is_inline and count and holder.buffer.is_writable()):
         return VectorView(holder.buffer, holder, step, kind, element, start, count, depth)
-    loan = holder.lend(step, kind, start, count * element.size)
+    loan = editing.lend(holder, step, kind, start, count * element.size)
     vector = VectorView(loan.buffer, holder, step, kind, element, 0, count, depth)
     vector.loan = loan
     return vector
@@ -380,8 +283,10 @@ def _open_table(
     buffer: Buffer, plan: TablePlan, place: i64, depth: i64, holder: Lazy | None, step: object
 ) -> object:
     state = RecordState(buffer, holder, step, plan.resolved(), place, depth)
-    state.start, state.vtable, state.vtable_size = buffer.table(place, depth)
-    return _make_view(state, state.has_unknown_fields())
+    table, vtable, size = buffer.table(place, depth)
+    state.start, state.vtable, state.vtable_size = table, vtable, size
+    is_newer = size > plan.vtable_size and decode.find_unknown_fields(buffer, plan, table, vtable, size)
+    return _make_view(state, is_newer)
 
 
 def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
@@ -390,14 +295,14 @@ def _make_view(state: RecordState, has_unknown_fields: bool) -> object:
     if not arguments:
         arguments = state.plan.view_classes[index] = (_view_class(state.plan, has_unknown_fields),)
     instance = _NEW(*arguments)
-    object.__setattr__(instance, _STATE, state)
-    return state.plan.with_added_defaults(instance)
+    object.__setattr__(instance, VIEW_STATE, state)
+    return state.plan.with_added_defaults(instance) if state.plan.added else instance
 
 
 def _view_class(plan: RecordPlan, has_unknown_fields: bool) -> type:
     base: Any = marked_class(plan.cls, unknown_fields=True) if has_unknown_fields else plan.cls
     body: dict[str, object] = {field.attr: _FieldGetter(field) for field in plan.fields}
-    body["__slots__"] = (_STATE,)
+    body["__slots__"] = (VIEW_STATE,)
     body["__module__"] = base.__module__
     body["__stands_for__"] = plan.cls
     body["__dataclass_fields__"] = base.__dataclass_fields__ | REPLACED_VIEW
@@ -414,7 +319,7 @@ def _absent(buffer: Buffer, field: Field) -> object:
         return field.absent()
     element = kind.element
     if isinstance(element, Number) and _is_plain_number(element):
-        if buffer.is_writable():
-            return checked_arrays.absent_array(element.code)
-        return arrays.AbsentArray(0, element.code)
+        return (checked_arrays.AbsentCheckedArray if buffer.is_writable() else arrays.AbsentArray)(
+            0, element.code
+        )
     return AbsentVectorView()

@@ -9,14 +9,15 @@ from dataclasses import InitVar, dataclass
 from typing import Any, NoReturn, TypeVar
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.mirror.markers import AbsentList, absent, is_absent, unmarked
+from pyschema.runtime.binary.walk import Walk
+from pyschema.runtime.mirror.markers import AbsentList, absent, is_absent, marked_class, unmarked
 from pyschema.runtime.mirror.reprs import record_repr
 from pyschema.runtime.plan.kind import Lazy
+from pyschema.runtime.plan.vectors import ArrayVector
 from pyschema.support.pickling import public_in
 
 _T = TypeVar("_T")
 
-READ_ONLY = "this view is read-only; view(buffer, writable=True) gives one that edits the buffer in place"
 REWRITE = "to do that, read the buffer with from_bytes and write it again"
 NOT_STORED = (
     "the buffer does not store this field (writers leave out one that has its default value), "
@@ -87,8 +88,9 @@ class RecordView:
 
     def __new__(cls, /, __view__: Any = None, **fields: object) -> Any:
         """Makes `dataclasses.replace` give an ordinary table, with the marks that reading would give it."""
-        table: Any = object.__new__(unmarked(cls) if __view__ is None else __view__.__state__.value_class())
-        arrays = () if __view__ is None else __view__.__state__.array_fields()
+        table: Any = object.__new__(unmarked(cls) if __view__ is None else _value_class(__view__))
+        planned = () if __view__ is None else __view__.__state__.plan.fields
+        arrays = [field.attr for field in planned if isinstance(field.kind, ArrayVector)]
         values = {name: part if name in arrays else materialize(part) for name, part in fields.items()}
         table.__init__(**values)
         return table
@@ -104,3 +106,10 @@ class RecordView:
 
     def __reduce__(self) -> tuple[object, ...]:
         return materialize, (materialize(self),)
+
+
+def _value_class(view: RecordView) -> type:
+    """Return the class that `materialize` would give. Only a walk through a root shows if data follows it."""
+    state, cls = view.__state__, type(view).__bases__[-1]
+    trailing = state.is_root() and state.within_budgets(Walk().root, state.plan, state.place, state.depth)
+    return marked_class(cls, trailing_bytes=trailing) if trailing else cls

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from pyschema.runtime.binary.walk import Walk
 from pyschema.runtime.mirror.markers import Incomplete, UnknownMember
-from pyschema.runtime.plan.kind import Lazy
+from pyschema.runtime.views.parts import RecordState, VectorView
 from pyschema.runtime.views.records import RecordView
 
 _LEAVES = (int, float, str, bytes)
-
-
-def bytes_after(root: object) -> tuple[int, bool]:
-    """Count the bytes that followed a table's buffer, and say whether that is in doubt."""
-    count = root.__trailing_bytes__ if isinstance(root, Incomplete) else 0
-    return abs(count), count < 0
 
 
 def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
@@ -31,11 +26,20 @@ def has_unknown_fields(value: object, *, deep: bool = True) -> bool:
         if not deep or part is None or isinstance(part, _LEAVES) or id(part) in seen:
             continue
         seen[id(part)] = part
-        if isinstance(part, RecordView | Lazy):
-            lazy = part if isinstance(part, Lazy) else part.__state__
-            waiting.append(lazy.whole(skips_bulk=True))
+        if isinstance(part, RecordView | VectorView):
+            if _leads_to_newer_data(part if isinstance(part, VectorView) else part.__state__):
+                return True
         elif isinstance(part, list | tuple):
             waiting += () if part and isinstance(part[0], int | float) else part
         else:
             waiting += [getattr(part, name, None) for name in getattr(part, "__dataclass_fields__", ())]
     return False
+
+
+def _leads_to_newer_data(part: RecordState | VectorView) -> bool:
+    walk = Walk()
+    if isinstance(part, VectorView) and not part.element.is_inline:
+        part.within_budgets(walk.elements, None, part.element, part.tags, part.start, part.length, part.depth)
+    elif isinstance(part, RecordState) and not part.kind.is_inline:
+        part.within_budgets(walk.table, part.plan, part.place, part.depth)
+    return bool(walk.newer)

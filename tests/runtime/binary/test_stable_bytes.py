@@ -22,5 +22,5 @@ def test_arithmetic_in_place_is_range_checked():
     with pytest.raises(pyschema.EncodeError, match="does not convert"):
         item.shorts.fill(1.7)
     item.shorts -= np.array([1, 2])
-    item.floats *= 2
+    item.floats *= 2.0
     assert (item.shorts.tolist(), item.floats.tolist()) == ([29999, -1], [3.0])

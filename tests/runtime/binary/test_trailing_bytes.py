@@ -13,6 +13,8 @@ from pyschema.schema import Program
 from tests.support import ROOT, load_text
 from tests.support.copies import every_copy, every_reader
 from tests.support.flatc_json import flatc_encode
+from tests.support.rows import HERE, ints, one_row, sized
+from tests.support.ways import Rows
 from tests.support.zoo import SCHEMA, random_item, zoo
 
 TAIL = b"weights that follow"
@@ -233,3 +235,39 @@ def test_a_zero_word_after_a_last_string_is_data(length):
     T = load_text('table T { n: uint; s: string; } root_type T; file_identifier "TICK";').root
     data = T(1, "s" * length).to_bytes()
     assert pyschema.buffer_end(T, data + bytes(8)) == len(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        Rows().to_bytes(),
+        one_row(ints(2, 7, 7), ints=HERE),
+        one_row(sized(b"abcd") + bytes(4), name=HERE),
+        one_row(ints(7, 7), part_type=2, part=HERE),
+        one_row(count=1, unknown=2**63),
+        one_row(b"\4\0\4\0" + ints(4), next=20),
+    ],
+    ids=["vtable", "vector", "string", "struct", "newer field", "table"],
+)
+def test_a_buffer_ends_after_the_last_thing_in_it(data):
+    assert pyschema.buffer_end(Rows, data + b"more data") == len(data)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_walk_and_the_reader_agree_on_damage_and_on_the_end(seed):
+    def outcome(job, *arguments, **options):
+        try:
+            return job(*arguments, **options)
+        except pyschema.DecodeError as error:
+            return "in doubt" if "in doubt" in error.reason else str(error)
+
+    def end_by_reading(data):
+        count = getattr(zoo().Item.from_bytes(data, allow_non_utf8=True), "__trailing_bytes__", 0)
+        return "in doubt" if count < 0 else len(data) - count
+
+    rng = random.Random(seed)
+    sound = random_item(rng, depth=0, density=1).to_bytes() + TAIL
+    for _ in range(300):
+        data = bytearray(sound)
+        data[rng.randrange(len(data))] = rng.choice([0, 4, 8, rng.randrange(256)])
+        assert outcome(pyschema.buffer_end, zoo().Item, data) == outcome(end_by_reading, data)

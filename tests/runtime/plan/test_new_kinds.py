@@ -5,16 +5,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import get_args
 
 import pytest
-
-from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.kinds import AnyKind
-from pyschema.runtime.plan.records import TablePlan
-from pyschema.runtime.plan.text import Text
-from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import Vector
 
 SOURCE = Path(__file__).parents[3] / "pyschema"
 DISPATCHERS = {
@@ -33,12 +25,6 @@ DISPATCHERS = {
     "runtime/plan/reach.py",
     "runtime/views/parts.py",
 }
-
-
-@pytest.mark.parametrize("kind", get_args(AnyKind))
-def test_a_kind_lies_behind_an_offset_or_loads_and_stores_itself(kind):
-    own = {name for cls in kind.__mro__ if cls is not Kind for name in vars(cls)}
-    assert issubclass(kind, TablePlan | Text | UnionPlan | Vector) or {"load", "store"} <= own
 
 
 @pytest.mark.witness
@@ -60,7 +46,7 @@ def test_a_toy_kind_fails_in_the_planner_and_then_in_each_dispatch(tmp_path):
     edit("runtime/plan/kinds.py", "\nAnyNumber:", "\nclass Toy(Kind): ...\nAnyNumber:")
     edit("runtime/plan/planner.py", "import AnyKind,", "import Toy, AnyKind,")
     edit("runtime/plan/planner.py", "return _NUMBERS[element]", "return Toy(4, 4, 8, True)")
-    assert failing("Toy") == {"runtime/plan/planner.py"}
+    assert failing("Toy") == failing('abstract attributes "load" and "store"') == {"runtime/plan/planner.py"}
 
     edit("runtime/plan/kinds.py", "AnyKind: TypeAlias =", "AnyKind: TypeAlias = Toy |")
     assert failing('"assert_never" has incompatible type "Toy"') == DISPATCHERS

@@ -134,7 +134,14 @@ def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
         ("item.ints[1:][0] = 9", "is a copy"),
         ("item.ints[:] = np.ma.array([7, 8, 9], mask=[0, 1, 0])", "masked"),
         ("item.ints += 2**31 - 2", "out of range"),
-        ("item.ints *= 2**30", "out of range"),
+        ("item.ints *= np.array([2**30])", "out of range"),
+        ("item.ints *= 2", "would lengthen a list"),
+        ("item.floats[:] *= np.int64(2)", "would lengthen a list"),
+        ("np.add(item.ints, 2**31 - 2, out=item.ints)", "out of range"),
+        ("np.multiply(np.int32([1, 2, 3]), np.int32(2**30), out=item.ints)", "out of range"),
+        ("np.add.at(item.ints, [0], 2**31 - 1)", "out of range"),
+        ("np.multiply(item.floats, 3e38, out=item.floats)", "out of range"),
+        ("np.negative(item.ints[1:], out=item.ints[1:])", "is a copy"),
         ("item.ints -= -(2**31) + 2", "out of range"),
         ("item.ints.fill(1.5)", "does not convert"),
         ("item.floats[0] = 1e39", "out of range"),
@@ -180,8 +187,28 @@ def test_memory_that_cannot_be_edited_is_refused(data):
 
 def test_arithmetic_that_fits_is_done_in_place():
     data = bytearray(ITEM.to_bytes())
-    run("item.ints += 1; item.ints *= 3; item.ints[1:] -= 2", z.Item.view(data, writable=True))
+    run("item.ints += 1; item.ints *= np.array([3]); item.ints[1:] -= 2", z.Item.view(data, writable=True))
     assert z.Item.from_bytes(data).ints == [6, 7, 10]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "np.clip(item.ints, 2, 2, out=item.ints)",
+        "np.cumsum(item.ints, out=item.ints)",
+        "np.add.at(item.ints, item.ints[:2], 5)",
+        "np.sqrt(np.array([4, 9]), out=item.floats)",
+        "np.add(item.floats, 1, out=item.floats, where=item.bools)",
+        "np.invert(item.bools, out=item.bools)",
+        "item.count = item.ints.sum() + (item.ints @ item.ints) + int(np.nanvar(item.floats) * 4)",
+    ],
+)
+def test_numpys_functions_do_what_they_do_to_plain_arrays(statement):
+    data, expected = bytearray(ITEM.to_bytes()), copy.deepcopy(ITEM)
+    expected.ints, expected.floats, expected.bools = map(np.array, (ITEM.ints, ITEM.floats, ITEM.bools))
+    run(statement, z.Item.view(data, writable=True))
+    run(statement, expected)
+    assert z.Item.from_bytes(data) == expected != ITEM
 
 
 def test_a_flexbuffer_stays_one():
@@ -202,7 +229,7 @@ def test_a_mapped_file_of_a_newer_schema_keeps_all_else(tmp_path):
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
         view = old.view(mapped, size_prefixed=True, writable=True)
         view.n = 2
-        view.v *= 2
+        view.v *= 2.0
         del view
     assert path.read_bytes() == new(2, [2.0, 4.0], "newer").to_bytes(size_prefixed=True) + TAIL
 
@@ -298,7 +325,8 @@ def test_vectors_that_are_held_as_arrays_are_swapped_and_their_slices_write_thro
     view = T.view(data, writable=True)
     view.a, view.b = view.b[::-1], view.a[::-1]
     view.a[1:][0] = 9
-    assert T.from_bytes(data) == T([4, 9], [2, 1])
+    view.b *= 2
+    assert T.from_bytes(data) == T([4, 9], [4, 2])
 
 
 def test_two_views_of_one_buffer_swap_its_structs():
