@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import NoneType
 from typing import Any, TypeAlias, get_args, get_origin
 
 from pyschema.handwritten.outline import ANY, Many, Plain, Shape
 from pyschema.model import Scalar
 
-_PLAIN = {"bool_": "bool", **dict.fromkeys(("bytearray", "memoryview", "ByteString", "Buffer"), "bytes")}
 _CONTAINERS = {
     **dict.fromkeys(("list", "List", "Sequence", "MutableSequence", "Iterable", "Collection"), "list"),
+    **dict.fromkeys(("bytes", "memoryview", "ByteString", "Buffer"), "bytes"),
+    "bytearray": "bytearray",
     **{"tuple": "tuple", "Tuple": "tuple", "ndarray": "ndarray", "NDArray": "ndarray", "array": "array"},
 }
 _WIDTHS = {scalar.value: scalar for scalar in Scalar if scalar is not Scalar.BOOL}
-NOT_FIELDS = {Shape((Plain(name),)) for name in ("ClassVar", "InitVar", "KW_ONLY")}
 
 Meaning: TypeAlias = Callable[[Any], Shape]
 """Gives the shape of a name, a class, or whatever else is not made of other annotations."""
@@ -48,6 +50,14 @@ def shape_of(annotation: object, meaning: Meaning) -> Shape:
     return _applied(meaning(origin), get_args(annotation), meaning) if origin else meaning(annotation)
 
 
+def as_written(source: object) -> str:
+    """Spell an annotation or a default for a message."""
+    if isinstance(source, ast.AST):
+        return ast.unparse(source)
+    return source if isinstance(source, str) else inspect.formatannotation(source)
+
+
+@cache
 def library_shape(name: str) -> Shape:
     """Return the shape of a builtin, or of a name in one of the known libraries."""
     if name in _CONTAINERS:
@@ -59,7 +69,7 @@ def library_shape(name: str) -> Shape:
     if name in ("Never", "NoReturn"):
         return Shape()
     width = _WIDTHS.get(name.lower())
-    return Shape((Plain(python_type(width) if width else _PLAIN.get(name, name), width, name),))
+    return Shape((Plain(python_type(width) if width else "bool" if name == "bool_" else name, width),))
 
 
 def _unquoted(annotation: object) -> object:

@@ -122,8 +122,7 @@ class LiveClass(PyClass):
         for field in dataclasses.fields(self.cls) if self.is_dataclass else ():
             owner = stating.get(field.name, self.cls)
             shape = shape_of(field.type, partial(self.modules.meaning, owner))
-            text = field.type if isinstance(field.type, str) else inspect.formatannotation(field.type)
-            found[field.name] = PyField(field.name, shape, text, self, self.position, field.default)
+            found[field.name] = PyField(field.name, shape, field.type, self, self.position, field.default)
         return found
 
     @cached_property

@@ -3,22 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from pyschema.handwritten.outline import Option, PyClass, PyMember, PyModule, Shape
-from pyschema.model import (
-    Declaration,
-    Enum,
-    Member,
-    Named,
-    Schema,
-    Struct,
-    Table,
-    Union,
-    name_endings,
-    namespace_of,
-    short_name,
-)
+from pyschema.model import Declaration, Enum, Member, Named, Schema, Struct, Table, Union, name_endings
 from pyschema.support.namesakes import namesakes
 from pyschema.support.wording import folded
 
@@ -55,29 +44,36 @@ class Names:
         self.by_name: dict[str, list[PyClass]] = {}
         for cls in self.classes:
             self.by_name.setdefault(bare(cls.name), []).append(cls)
-        self.uses = Counter(name for declaration in schema.declarations for name in self.of(declaration))
+        self.of = {name: self._class_names(name) for name in schema.declarations}
+        """What the class of each declaration may be called, with its short name last."""
+        self.uses = Counter(name for names in self.of.values() for name in names)
         """How many of the schema's declarations each class name could stand for."""
+        self.shapes = cache(self._shapes)
 
     def renamed(self, qualified: str) -> str | None:
-        return next((self.renames[key] for key in name_endings(qualified) if key in self.renames), None)
+        endings = name_endings(qualified) if self.renames else ()
+        return next((self.renames[key] for key in endings if key in self.renames), None)
 
-    def of(self, qualified: str) -> list[str]:
+    def _class_names(self, qualified: str) -> list[str]:
         """List what the class for `north.Crate` may be called: `north_Crate`, `NorthCrate` or `Crate`."""
         *longer, short = (ending.split(".") for ending in name_endings(qualified))
         names = [self.renamed(qualified), *map("_".join, longer)]
         names += ["".join(part[0].upper() + part[1:] for part in parts) for parts in longer]
         return list(dict.fromkeys(bare(name) for name in (*names, *short) if name))
 
-    def shapes(self, declaration: Declaration) -> Iterator[Shape]:
-        """Yield what the mirror defines or imports under one of a declaration's names."""
-        for name in self.of(declaration.name):
-            yield from (Shape((cls,)) for cls in self.by_name.get(name, ()))
-            yield from filter(None, (module.shape_named(name) for module in self.modules))
+    def _shapes(self, qualified: str) -> list[Shape]:
+        """List what the mirror defines or imports under one of a declaration's names."""
+        found: list[Shape] = []
+        for name in self.of[qualified]:
+            found += (Shape((cls,)) for cls in self.by_name.get(name, ()))
+            found += filter(None, (module.shape_named(name) for module in self.modules))
+        return found
 
     def namesake(self, declaration: Declaration, options: Sequence[Option]) -> Option:
         """Choose among classes of one name: that with just the declaration's parts, or in its namespace."""
-        home = short_name(namespace_of(declaration.name))
-        parts = part_names(declaration)
+        if len(set(options)) == 1:
+            return options[0]
+        parts, home = part_names(declaration), f".{declaration.name}".split(".")[-2]
         return max(options, key=lambda cls: (part_names(cls) == parts, getattr(cls, "home", "") == home))
 
     def attributes(
@@ -95,16 +91,21 @@ class Names:
 
     def members(self, declaration: Enum, cls: PyClass) -> dict[str, PyMember]:
         """Pair an enum's members by their names, and the rest by their values."""
-        spare = {name: _plain(member) for name, member in cls.members.items()}
-        found = self.attributes(declaration, cls, spare)
-        wanted = {member.name: member.value for member in declaration.members if member.name not in found}
-        taken = set(found.values())
-        found |= namesakes(wanted, {name: value for name, value in spare.items() if name not in taken})
-        taken = set(found.values())
-        by_value = {value: name for name, value in reversed(spare.items()) if name not in taken}
-        for name, value in wanted.items():
-            if name not in found and value in by_value:
-                found[name] = by_value.pop(value)
+        found = self.attributes(declaration, cls, cls.members)
+        numbers = {member.name: member.value for member in declaration.members}
+        wanted = {name: number for name, number in numbers.items() if name not in found}
+        # A member whose value is one of the schema's names counts as having that one's number.
+        spare = {
+            name: numbers.get(value) if isinstance(value, str) else value
+            for name, value, _ in cls.members.values()
+        }
+        for name in found.values():
+            del spare[name]
+        for ours, theirs in namesakes(wanted, spare).items():
+            found[ours] = theirs
+            del wanted[ours], spare[theirs]
+        by_number = {number: name for name, number in reversed(spare.items()) if isinstance(number, int)}
+        found |= {name: by_number.pop(number) for name, number in wanted.items() if number in by_number}
         return {ours: cls.members[theirs] for ours, theirs in found.items()}
 
     def options_for(self, union: Union, shape: Shape) -> dict[str, Option]:
@@ -116,14 +117,10 @@ class Names:
         chosen = {}
         for member in union.members:
             held = self.schema.declarations[member.type.name] if isinstance(member.type, Named) else None
-            general = self.of(held.name) if held else ["str"]
+            general = self.of[held.name] if held else ["str"]
             # A class that is another tag's own cannot show this tag too, unless there are two of that name.
             general = [name for name in general if name not in tags or named.get(name, [])[1:]]
             names = [self.renamed(f"{union.name}.{member.name}"), member.name, *general]
             if found := next((named[bare(name)] for name in names if name and bare(name) in named), []):
-                chosen[member.name] = self.namesake(held, found) if held and found[1:] else found[0]
+                chosen[member.name] = self.namesake(held, found) if held else found[0]
         return chosen
-
-
-def _plain(member: PyMember) -> object:
-    return member.value if isinstance(member.value, int | str) else None

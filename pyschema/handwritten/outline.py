@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import enum
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
 from pyschema.errors import Position
@@ -16,24 +15,19 @@ LIBRARIES = sys.stdlib_module_names | {
 }
 """What these define is known by its name alone."""
 
-
-class Unsettled(enum.Enum):
-    UNSETTLED = enum.auto()
-
-
-UNSETTLED = Unsettled.UNSETTLED
+UNSETTLED = object()
 """A value that only running the code would tell."""
 
 
 class PyField(NamedTuple):
     name: str
     shape: Shape
-    annotation: str
+    annotation: object
     owner: PyClass
     position: Position
-    default: object
-    default_text: str = ""
-    """The default as it is written, if the source gives one."""
+    default: object = MISSING
+    source: object = None
+    """The default as the source writes it."""
     key: object = None
     """The `field_name` that the source gives to dataclasses-json, if any."""
 
@@ -81,20 +75,16 @@ class Unknown(NamedTuple):
     """Whether the mirror is at fault, as opposed to being beyond the reader."""
 
 
-@dataclass(frozen=True)
-class Plain:
-    """`int`, `float`, `bool`, `str`, `bytes`, `Any`, or the name of something else in a library."""
+class Plain(NamedTuple):
+    """`int`, `float`, `bool`, `str`, `Any`, or the name of something else in a library."""
 
     name: str
     width: Scalar | None = None
-    spelled: str = field(default="", compare=False)
-    """The type's own name, such as `bytearray`."""
 
 
-@dataclass(frozen=True)
-class Many:
+class Many(NamedTuple):
     name: str
-    """The container's own name, such as `list`, `tuple` or `ndarray`."""
+    """The container's own name: `list`, `tuple`, `bytes`, `bytearray`, `array` or `ndarray`."""
     element: Shape
     places: tuple[Shape, ...] = ()
     """Each element of a tuple of fixed length."""
@@ -116,7 +106,7 @@ class Shape:
 
     @property
     def is_any(self) -> bool:
-        return Plain("Any") in self.options
+        return ANY.options[0] in self.options
 
     @property
     def element(self) -> Shape:
@@ -126,4 +116,5 @@ class Shape:
 
 Option: TypeAlias = Plain | Many | PyClass | Unknown
 
+STR = Plain("str")
 ANY = Shape((Plain("Any"),), optional=True)

@@ -10,13 +10,13 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 from pyschema import model
 from pyschema.errors import Position
-from pyschema.handwritten.annotations import python_type
+from pyschema.handwritten.annotations import as_written, python_type
 from pyschema.handwritten.names import Names, bare, part_names
 from pyschema.handwritten.outline import (
+    STR,
     UNSETTLED,
     Many,
     Option,
@@ -57,13 +57,6 @@ WRONG_VALUE = Rule("wrong-value", "drift", _FOLLOW)
 """An enum member has another number."""
 
 
-class Record(NamedTuple):
-    """This holds a class's field for each of a table's or struct's, and its `x_type` for each union `x`."""
-
-    fields: dict[str, PyField]
-    tags: dict[str, PyField]
-
-
 def _field_shapes(cls: PyClass) -> dict[str, Shape]:
     return {field.name: field.shape for field in cls.fields.values()}
 
@@ -81,7 +74,8 @@ class Pairing:
         self.names = Names(schema, modules, renames)
         self.classes: dict[str, list[PyClass]] = {}
         """The classes for each type that is accounted for. It has several if a union gives it aliases."""
-        self.records: dict[tuple[str, PyClass], Record] = {}
+        self.records: dict[tuple[str, PyClass], dict[str, PyField]] = {}
+        """A class's fields by the schema's names for them, with `x_type` if it holds a union's tag."""
         self.used: set[PyClass] = set()
         self.unread: set[str] = set()
         """The types that an annotation leaves open, as `Any` does, or whose classes could not be read."""
@@ -136,13 +130,13 @@ class Pairing:
 
     def own_base(self, name: str, cls: PyClass) -> PyClass:
         """Return the base that has a type's name if the class adds nothing to it, or else the class."""
-        own = next((base for base in cls.ancestry if bare(base.name) in self.names.of(name)), cls)
-        return own if _field_shapes(own) == _field_shapes(cls) else cls
+        own = next((base for base in cls.ancestry if bare(base.name) in self.names.of[name]), cls)
+        return own if own is cls or _field_shapes(own) == _field_shapes(cls) else cls
 
     def _pair_by_name(self, declaration: Declaration) -> None:
         if declaration.name in self.classes:
             return
-        shapes = list(self.names.shapes(declaration))
+        shapes = self.names.shapes(declaration.name)
         if isinstance(declaration, model.Union):
             if alias := next((shape for shape in shapes if shape.alias), None):
                 self._compare_union(declaration, alias, alias.position)
@@ -179,17 +173,16 @@ class Pairing:
             self._report_unknown(base, cls.position)
             self.notes.append(f"the fields that {cls.name} may have from {base.name} were not checked")
         attributes = self.names.attributes(declaration, named, spare)
-        record = Record({ours: spare.pop(name) for ours, name in attributes.items()}, {})
-        self.records[declaration.name, cls] = record
+        held = {ours: spare.pop(name) for ours, name in attributes.items()}
+        self.records[declaration.name, cls] = held
         for field in declaration.fields:
-            if field.name in record.fields:
-                self._compare_field(declaration, field, record.fields[field.name])
+            if field.name in held:
+                self._compare_field(declaration, field, held[field.name])
             elif not field.deprecated and not cls.unread_bases:
                 what = f"{named.name} lacks the field `{field.name}: {field.type}` of {declaration.name}"
                 self.add(MISSING_FIELD, f"{named.name}.{field.name}", what, named.position, field.position)
-            is_union = getattr(element_of(field.type), "kind", "") == "union"
-            if is_union and (tag := spare.pop(f"{field.name}_type", None)):
-                record.tags[field.name] = tag
+            if model.is_union(field.type) and (tag := spare.pop(f"{field.name}_type", None)):
+                held[tag.name] = tag
         for extra in spare.values():
             if not extra.name.startswith("_"):
                 subject = f"{named.name}.{extra.name}"
@@ -197,21 +190,24 @@ class Pairing:
                 self.add(EXTRA_FIELD, subject, what, extra.position, declaration.position)
 
     def _compare_field(self, declaration: Declaration, ours: model.Field, theirs: PyField) -> None:
-        subject, shape, at = f"{theirs.owner.name}.{theirs.name}", theirs.shape, theirs.position
+        shape, at = theirs.shape, theirs.position
         nested = ours.nested and not shape.is_any and self._fits(Named("table", ours.nested), shape, at)
         may_be_null = isinstance(declaration, model.Table) and holds_a_number(ours) and ours.default is None
         if not (nested or ours.flexbuffer or self._fits(ours.type, shape, at)):
-            what = f"{subject} is {theirs.annotation}, but the schema has {ours.type}"
             unknown = (option for option in shape.element.options if isinstance(option, Unknown))
-            what += "".join(f"; as for {name}, {why}" for name, why, _ in unknown)
-            self.add(WRONG_TYPE, subject, what, at, ours.position)
+            why = f"but the schema has {ours.type}"
+            why += "".join(f"; as for {option.name}, {option.why}" for option in unknown)
         elif may_be_null and not shape.optional and theirs.default is not None:
-            what = f"{subject} is {theirs.annotation}, which cannot hold the null that the schema allows"
-            self.add(WRONG_TYPE, subject, what, at, ours.position)
+            why = "which cannot hold the null that the schema allows"
+        else:
+            return
+        subject = f"{theirs.owner.name}.{theirs.name}"
+        what = f"{subject} is {as_written(theirs.annotation)}, {why}"
+        self.add(WRONG_TYPE, subject, what, at, ours.position)
 
     def spelled_out(self, shape: Shape) -> Shape:
         """Return what an annotation offers for a union's members. `Any` offers every class."""
-        return Shape((*self.names.classes, Plain("str"))) if shape.is_any else shape
+        return Shape((*self.names.classes, STR)) if shape.is_any else shape
 
     def _fits(self, type_: Type, shape: Shape, at: Position) -> bool:
         """Tell whether an annotation can stand for a type, and pair the types and classes that it meets."""
@@ -228,7 +224,7 @@ class Pairing:
             return self._fits_union(declaration, shape, at)
         # JSON has no infinities, and names an enum's members: `Union[float, str]`, `Union[Color, int]`.
         is_loose = isinstance(declaration, model.Enum) or getattr(type_, "is_float", False)
-        loose = (Plain("str"), Plain("int")) if is_loose and type_ is element else ()
+        loose = (STR, Plain("int")) if is_loose and type_ is element else ()
         strict = [option for option in shape.options if option not in loose]
         options = strict or shape.options
         return bool(options) and all(self._option_fits(type_, option, at) for option in options)
@@ -242,7 +238,9 @@ class Pairing:
             return not option.is_fault
         if isinstance(type_, model.Vector | model.Array):
             if not isinstance(option, Many):
-                return option == Plain("bytes") and type_.element in (Scalar.UINT8, Scalar.INT8)
+                return False
+            if option.name in ("bytes", "bytearray"):
+                return type_.element in (Scalar.UINT8, Scalar.INT8)
             if isinstance(type_, model.Array) and len(option.places) not in (0, type_.length):
                 return False
             return all(self._fits(type_.element, place, at) for place in option.places or [option.element])
@@ -254,9 +252,9 @@ class Pairing:
         return option in (Plain(name), Plain(name, type_ if isinstance(type_, Scalar) else None))
 
     def _stands_for(self, declaration: Declaration, option: Option, at: Position) -> bool:
-        names = self.names.of(declaration.name)
-        own = [cls for shape in self.names.shapes(declaration) for cls in shape.classes]
-        if option == Plain("str") and isinstance(declaration, model.Enum):
+        names = self.names.of[declaration.name]
+        own = [cls for shape in self.names.shapes(declaration.name) for cls in shape.classes]
+        if option == STR and isinstance(declaration, model.Enum):
             self._pair_by_name(declaration)
             return any(isinstance(member.value, str) for cls in own for member in cls.members.values())
         if not isinstance(option, PyClass | Unknown):

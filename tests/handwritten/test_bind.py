@@ -197,6 +197,10 @@ def test_drift_that_would_hurt_data_is_refused(bound, schema, source, message):
         ("table T { a: int = 3; }", T + "a: int = 4", "{}", "T(3)"),
         ("table T { a: [short]; }", T + "a: List[float]", "{a: [2]}", "T([2])"),
         ("table T { a: [byte]; }", T + "a: bytes", "{a: [-1]}", r"T(b'\xff')"),
+        ("table T { a: [byte]; }", T + "a: bytearray", "{a: [-1]}", r"T(bytearray(b'\xff'))"),
+        ("table T { a: [byte]; }", T + "a: bytes", "{}", "T(b'')"),
+        ("table T { a: [byte]; }", T + "a: bytearray", "{}", "T(b'')"),
+        ("table T {}", T + "_seen: list = field(default_factory=list)", "{}", "T()"),
         ("table T { a: string; }", T + "a: str", "{}", "T('')"),
         ("table T { from: int; }", T + "from_: int", "{from: 1}", "T(1)"),
         ("table Far { a: int; } table T {}", "@dataclass\nclass Far: b: str" + T + "pass", "{}", "T()"),
@@ -254,7 +258,18 @@ def test_harmless_drift_is_accepted(bound, schema, source, text, expected):
     data = load_text(f"{schema} root_type T;").root.from_json(text).to_bytes()
     value = codec.from_bytes(data)
     assert value == eval(expected, vars(module)) == codec.from_json(text)
-    assert codec.to_bytes(value) == data
+    assert codec.to_bytes(value) == data == codec.to_bytes(codec.from_json(codec.to_json(value)))
+    assert codec.to_dict(value) == load_text(f"{schema} root_type T;").root.from_bytes(data).to_dict()
+
+
+def test_what_no_class_holds_is_read_as_a_mirror_would(bound):
+    schema = """enum E: byte { X, Y } table A { e: E; } union U { A, B: A, S: string }
+        table T { old: [U] (deprecated); raw: [ubyte] (nested_flatbuffer: "A"); }"""
+    codec, module = bound(schema, T + "raw: bytes")
+    assert codec.to_dict(codec.from_json("{raw: {e: Y}}")) == {"raw": {"e": "Y"}}
+    older = load_text(schema.replace("(deprecated)", "") + "root_type T;").root
+    value = codec.from_bytes(older.from_json('{old_type: [B, S], old: [{}, "s"]}').to_bytes())
+    assert value == module.T(b"") and pyschema.has_unknown_fields(value)
 
 
 def test_a_tag_attribute_must_agree_with_its_value(bound):

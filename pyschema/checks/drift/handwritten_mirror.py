@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import MISSING, replace
 
 from pyschema import model
 from pyschema.checks.compare import spell_default
 from pyschema.checks.declarations import reached_from, without_nesting
 from pyschema.errors import Position
+from pyschema.handwritten.annotations import as_written
 from pyschema.handwritten.names import tags_of
 from pyschema.handwritten.outline import UNSETTLED, PyClass, PyField
 from pyschema.handwritten.pairing import MISSING_TYPE, WRONG_NAME, WRONG_TYPE, Pairing, holds_a_number
@@ -18,8 +19,7 @@ from pyschema.handwritten.source.effects import unfollowed_lines
 from pyschema.handwritten.source.scopes import Sources
 from pyschema.model import Named, Scalar, Schema, element_of, kind_of, short_name
 from pyschema.support.rules import Finding, Rule, shown
-
-_MOST_LINES_NAMED = 10
+from pyschema.support.wording import listed
 
 EXTRA_TYPE = Rule("extra-type", "drift", "Remove it from the mirror, or add it to the schema.")
 """A public dataclass or numbered enum stands for nothing in the schema."""
@@ -40,17 +40,18 @@ class HandwrittenMirror:
             pairing.start_at(name)
         for name in needed:
             pairing.start_at(name, misnamed=True)
-        for (name, _), record in pairing.records.items():
+        for (name, _), held in pairing.records.items():
             for field in model.parts_of(schema.declarations[name]):
-                if isinstance(field, model.Field) and field.name in record.fields:
-                    self._compare_settings(name, field, record.fields[field.name])
-                if isinstance(field, model.Field) and field.name in record.tags:
-                    classes = record.tags[field.name].shape.element.classes
-                    self._compare_tags(str(element_of(field.type)), classes)
+                assert isinstance(field, model.Field)
+                if field.name in held:
+                    self._compare_settings(name, field, held[field.name])
+                union = schema.declarations.get(str(element_of(field.type)))
+                if isinstance(union, model.Union) and (tag := held.get(f"{field.name}_type")):
+                    self._compare_tags(union, tag.shape.element.classes)
         for name, union in schema.declarations.items():
             if isinstance(union, model.Union):  # A mirror may list a union's tags as an enum too.
-                named = [cls for shape in pairing.names.shapes(union) for cls in shape.classes]
-                self._compare_tags(name, [*named, *filter(None, [pairing.with_the_parts_of(union)])])
+                named = [cls for shape in pairing.names.shapes(name) for cls in shape.classes]
+                self._compare_tags(union, [*named, *filter(None, [pairing.with_the_parts_of(union)])])
         self._report_unpaired(needed, modules[0].scope.position)
 
     def _report_unpaired(self, needed: Iterable[str], at: Position) -> None:
@@ -72,9 +73,8 @@ class HandwrittenMirror:
         yield from self.pairing.differences.values()
         entry = Position(self.schema.files[-1].path)
         for cls in self.pairing.names.classes:
-            values = (member.value for member in cls.members.values())
-            is_type = any(isinstance(value, int) for value in values) if cls.is_enum else cls.is_dataclass
-            if is_type and cls not in used and not cls.name.startswith("_"):
+            is_numbered = cls.is_enum and any(isinstance(value, int) for _, value, _ in cls.members.values())
+            if (is_numbered or cls.is_dataclass) and cls not in used and not cls.name.startswith("_"):
                 what = f"{cls.name} is no type of the schema"
                 yield EXTRA_TYPE.finding(cls.name, what, cls.position, entry)
 
@@ -94,9 +94,7 @@ class HandwrittenMirror:
         cycles = set(own) - set(reached_from(tops, declarations))
         return reached_from([*tops, *sorted(cycles)], declarations, deprecated=False)
 
-    def _compare_tags(self, name: str, classes: Sequence[PyClass]) -> None:
-        union = self.schema.declarations[name]
-        assert isinstance(union, model.Union)
+    def _compare_tags(self, union: model.Union, classes: Sequence[PyClass]) -> None:
         for cls in (cls for cls in classes if cls.is_enum):
             self.pairing.used.update(cls.ancestry)
             tags = tags_of(union)
@@ -113,13 +111,13 @@ class HandwrittenMirror:
             pairing.add(WRONG_NAME, subject, what, theirs.position, ours.position)
         matters = not ours.deprecated and (holds_a_number(ours) or ours.default is not None)
         is_mistyped = (WRONG_TYPE, subject, theirs.position, ours.position) in pairing.differences
-        is_stated = theirs.default_text and theirs.default is not None
+        is_stated = theirs.default is not MISSING and theirs.default is not None
         if is_mistyped or not (matters and is_stated) or kind_of(self.schema.declarations[owner]) != "table":
             return
         if theirs.default is UNSETTLED:
             pairing.note_unsettled(f"the default of {subject}")
         elif expected := self._contradicted_default(ours, theirs.default):
-            what = f"{subject} defaults to {theirs.default_text}, but to {expected} in the schema"
+            what = f"{subject} defaults to {as_written(theirs.source)}, but to {expected} in the schema"
             pairing.add(WRONG_DEFAULT, subject, what, theirs.position, ours.position)
 
     def _contradicted_default(self, field: model.Field, given: object) -> str | None:
@@ -140,6 +138,5 @@ def unfollowed_code(sources: Sources) -> Iterator[str]:
     """Yield a note for each module that was read, and that runs code which could change what was read."""
     for module in list(sources.parsed.values()):
         if lines := [str(line) for line in sorted(set(unfollowed_lines(module)))]:
-            listed = lines if len(lines) <= _MOST_LINES_NAMED else [*lines[:_MOST_LINES_NAMED], "..."]
-            place = f"{'lines' if len(lines) > 1 else 'line'} {', '.join(listed)} of {shown(module.path)}"
+            place = f"{'lines' if len(lines) > 1 else 'line'} {listed(lines, 10)} of {shown(module.path)}"
             yield f"the effect of {place} was not checked, since only running the code would tell"

@@ -46,19 +46,10 @@ def leave_out(field: Field) -> None:
     field.setter = note_loss
 
 
-def fill_in(field: Field, defaults: Mapping[str, Callable[[], object]]) -> None:
-    """Whenever this field is read, give their defaults to the attributes that are no field of the schema."""
-
-    def fill(record: object, value: object) -> None:
-        for attr, make in defaults.items():
-            object.__setattr__(record, attr, make())
-
-    _after_setting(field, fill)
-
-
 def keep_tag(field: Field, union: UnionPlan, attr: str, spellings: Mapping[int, object]) -> None:
     """Keep an attribute that holds a union's tag in step with its value. A tag may have a spelling."""
     get_value = field.getter or (lambda record: getattr(record, field.attr))
+    set_value = field.setter or (lambda record, value: object.__setattr__(record, field.attr, value))
 
     def tag_of(value: object) -> object:
         case = union.case_of_value(value)
@@ -77,21 +68,15 @@ def keep_tag(field: Field, union: UnionPlan, attr: str, spellings: Mapping[int, 
             raise EncodeError(f"{attr} is {stated!r}, but the value is that of {tags_of(value)!r}")
         return value
 
+    def put(record: object, value: object) -> None:
+        set_value(record, value)
+        object.__setattr__(record, attr, tags_of(value))
+
     _set_getter(field, get)
-    _after_setting(field, lambda record, value: object.__setattr__(record, attr, tags_of(value)))
+    field.setter = put
 
 
 def _set_getter(field: Field, getter: Callable[[object], object]) -> None:
     field.getter = getter
     if field.tag is not None:
         field.tag.getter = getter
-
-
-def _after_setting(field: Field, action: Callable[[object, object], None]) -> None:
-    set_value = field.setter or (lambda record, value: object.__setattr__(record, field.attr, value))
-
-    def set_and_act(record: object, value: object) -> None:
-        set_value(record, value)
-        action(record, value)
-
-    field.setter = set_and_act

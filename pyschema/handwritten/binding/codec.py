@@ -60,9 +60,7 @@ def _root_name(schema: model.Schema, wanted: str | None) -> str:
             raise Error("the schema has no root_type; name a table with root=")
         return schema.root
     tables = [name for name, type_ in schema.declarations.items() if isinstance(type_, model.Table)]
-    if wanted in tables:
-        return wanted
-    matches = [name for name in tables if wanted in model.name_endings(name)]
+    matches = [wanted] if wanted in tables else [name for name in tables if name.endswith(f".{wanted}")]
     if len(matches) > 1:
         raise Error(f"root: `{wanted}` could be {' or '.join(matches)}")
     if not matches:

@@ -6,11 +6,13 @@ import array
 import enum
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyschema.errors import EncodeError
-from pyschema.runtime.mirror.markers import Absent, AbsentBytes, AbsentList, UnsortedList, is_absent
+from pyschema.runtime.mirror.markers import Absent, AbsentBytes, UnsortedList, is_absent
 from pyschema.runtime.plan.numbers import Enumeration, Number
+from pyschema.runtime.plan.vectors import ArrayVector, BytesVector, FixedArray, Vector
 from pyschema.support.lazy import import_lazily
 from pyschema.support.pickling import public_in
 
@@ -94,65 +96,54 @@ def flags(cls: Any) -> Conversion:
     )
 
 
-def each_element(element: Conversion) -> Conversion:
+def container(kind: Vector | FixedArray, name: str | None, element: Conversion | None) -> Conversion | None:
+    """Convert a vector or array to the container of that name, and each of its elements."""
+    outer = _container(kind, name)
+    if element is None:
+        return outer
+    to_codec, from_codec = outer or (unchanged, unchanged)
+
     def convert(function: Callable[[Any], Any], items: Any) -> Any:
         if not isinstance(items, list | tuple) or not items:
             return items
         return [None if item is None else function(item) for item in items]
 
     return Conversion(
-        lambda items: convert(element.to_codec, items), lambda items: convert(element.from_codec, items)
+        lambda items: convert(element.to_codec, to_codec(items)),
+        lambda items: from_codec(convert(element.from_codec, items)),
     )
 
 
-def chained(inner: Conversion | None, outer: Conversion | None) -> Conversion | None:
-    """Apply both conversions, of which `inner` is the nearer to the codec."""
-    if inner is None or outer is None:
-        return inner or outer
-    return Conversion(
-        lambda value: inner.to_codec(outer.to_codec(value)),
-        lambda value: outer.from_codec(inner.from_codec(value)),
-    )
+def _container(kind: Vector | FixedArray, name: str | None) -> Conversion | None:
+    if name == "tuple":
+        return _TUPLE
+    if not isinstance(kind.element, Number) or isinstance(kind, ArrayVector):
+        return None
+    if isinstance(kind, BytesVector):
+        return _read_as(bytearray, AbsentBytearray) if name == "bytearray" else None
+    code, dtype = kind.element.code.replace("?", "B"), kind.element.scalar.value  # `array` has no bools.
+    if name == "bytes":
+        return _read_as(lambda items: bytes(array.array(code, items)), AbsentBytes)
+    if name == "bytearray":
+        return _read_as(lambda items: bytearray(array.array(code, items)), AbsentBytearray)
+    if name == "array":
+        return _read_as(partial(array.array, code), partial(AbsentStandardArray, code))
+    if name == "ndarray":
+        import numpy
+
+        return _read_as(partial(numpy.array, dtype=dtype), partial(arrays.AbsentArray, 0, dtype))
+    return None
 
 
-def _as_tuple(items: list[Any]) -> tuple[Any, ...]:
+def _read_as(make: Callable[[Any], object], make_absent: Callable[[], object]) -> Conversion:
+    """The codecs write every container of numbers as it is, so only reading converts."""
+    return Conversion(unchanged, lambda items: make_absent() if is_absent(items) else make(items))
+
+
+def _tuple(items: list[Any]) -> tuple[Any, ...]:
     if isinstance(items, UnsortedList):
         return UnsortedTuple(items)
     return AbsentTuple() if is_absent(items) else tuple(items)
 
 
-TUPLE = Conversion(lambda items: UnsortedList(items) if type(items) is UnsortedTuple else items, _as_tuple)
-BYTEARRAY = Conversion(unchanged, lambda data: AbsentBytearray() if is_absent(data) else bytearray(data))
-
-
-def bytes_of_list(code: str) -> Conversion:
-    """Convert to `bytes` where the codec has a list: signed bytes, and the fixed arrays of structs."""
-
-    def as_numbers(data: Any) -> Any:
-        if not isinstance(data, bytes | bytearray | memoryview):
-            return data
-        return AbsentList() if is_absent(data) else array.array(code, bytes(data)).tolist()
-
-    return Conversion(
-        as_numbers, lambda items: AbsentBytes() if is_absent(items) else array.array(code, items).tobytes()
-    )
-
-
-def numpy_array_of_list(element: Number) -> Conversion:
-    """Convert to numpy where the codec has a list: the fixed arrays of structs, and enums."""
-
-    def as_array(items: list[Any]) -> Any:
-        import numpy
-
-        dtype = element.scalar.value
-        return arrays.AbsentArray(0, dtype) if is_absent(items) else numpy.array(items, dtype)
-
-    return Conversion(unchanged, as_array)
-
-
-def array_of_list(element: Number) -> Conversion:
-    """Convert to the standard library's `array.array`, which has no type for bools."""
-    code = element.code.replace("?", "B")
-    return Conversion(
-        unchanged, lambda items: AbsentStandardArray(code) if is_absent(items) else array.array(code, items)
-    )
+_TUPLE = Conversion(lambda items: UnsortedList(items) if type(items) is UnsortedTuple else items, _tuple)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -15,29 +15,20 @@ from pyschema.handwritten.binding import accessors, conversions
 from pyschema.handwritten.binding.conversions import Conversion
 from pyschema.handwritten.live import LiveClass, LiveModules
 from pyschema.handwritten.names import part_names, tags_of
-from pyschema.handwritten.outline import Many, Option, Plain, PyClass, PyField, Shape
-from pyschema.handwritten.pairing import (
-    EXTRA_FIELD,
-    MISSING_FIELD,
-    MISSING_TYPE,
-    WRONG_TYPE,
-    WRONG_VALUE,
-    Pairing,
-)
+from pyschema.handwritten.outline import STR, Many, Option, PyClass, PyField, Shape
+from pyschema.handwritten.pairing import Pairing
 from pyschema.model import Scalar, kind_of, short_name
-from pyschema.runtime.mirror.classes import Binding, Form
+from pyschema.runtime.mirror.classes import Binding, Form, classes_of
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.numbers import Enumeration, Number
-from pyschema.runtime.plan.planner import field_of
-from pyschema.runtime.plan.reach import kinds_within
+from pyschema.runtime.plan.numbers import Enumeration
+from pyschema.runtime.plan.planner import field_of, plan_of, record_plan
 from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import Case, UnionPlan
-from pyschema.runtime.plan.vectors import FixedArray, ListVector, Vector
+from pyschema.runtime.plan.vectors import FixedArray, Vector
 
-_STR = Plain("str")
-_REFUSED_RULES = {rule.id for rule in (MISSING_TYPE, MISSING_FIELD, EXTRA_FIELD, WRONG_TYPE, WRONG_VALUE)}
-"""The codec takes names from the schema, so another name does no harm, nor does an enum's missing member."""
+_HARMLESS_RULES = ("wrong-name", "missing-member", "extra-member")
+"""The codec takes names from the schema and keeps unknown numbers. Planning checks a union's members."""
 
 
 def plan_root(
@@ -52,14 +43,13 @@ def plan_root(
         planner.check_class(table, cls)
     planner.raise_if_refused(name)
     for difference in pairing.differences.values():
-        if difference.rule in _REFUSED_RULES:
+        if difference.rule not in _HARMLESS_RULES:
             planner.refuse(difference.position, difference.message)
     planner.raise_if_refused(name)
-    root = planner.record(name, planner.needed_class(name, ()))
+    root = planner.record(name, Shape())
     assert isinstance(root, TablePlan)
-    kinds_within(root)
-    while planner.nested_roots:
-        kinds_within(planner.nested_roots.pop())
+    while planner.unresolved:
+        planner.unresolved.pop().resolved()
     planner.raise_if_refused(name)
     return root
 
@@ -70,17 +60,16 @@ def _running(cls: Option) -> Any:
 
 
 class _Planner:
-    """Plans paired types. One that needs no class, as behind a left-out deprecated field, gets a stand-in."""
+    """Plans the paired types, and gathers the reasons to refuse them."""
 
     def __init__(self, schema: model.Schema, pairing: Pairing) -> None:
         self.schema, self.pairing, self.declarations = schema, pairing, schema.declarations
         self.faults: dict[str, None] = {}
-        self.records: dict[tuple[str, PyClass | None, str], RecordPlan] = {}
-        self.enums: dict[tuple[str, PyClass | None], Enumeration] = {}
-        self.unions: dict[tuple[str, Shape | None], UnionPlan] = {}
+        self.record_of = cache(self._record_of)
+        self.elements: dict[tuple[str, Shape], tuple[Kind, Conversion | None]] = {}
         self.by_name: dict[str, Kind] = {}
-        self.nested_roots: list[TablePlan] = []
-        """The roots of nested buffers that are held as bytes. JSON shows them, so they need plans too."""
+        self.unresolved: list[TablePlan] = []
+        """The tables whose fields have yet to be planned."""
 
     def refuse(self, at: Position | None, what: str) -> None:
         self.faults[printable(f"  {at}: {what}" if at else f"  {what}")] = None
@@ -104,10 +93,17 @@ class _Planner:
             return
         self.refuse(source.position, f"class {source.name} {what}")
 
-    def needed_class(self, name: str, options: Sequence[Option]) -> PyClass | None:
+    @cached_property
+    def mirror(self) -> dict[str, type]:
+        """A generated mirror's classes hold whatever none of the user's does."""
+        from pyschema.project.loading import mirror_of
+
+        return classes_of(mirror_of(self.schema).modules)
+
+    def needed_class(self, name: str, shape: Shape) -> PyClass | None:
         """Choose the class for a type: the first that an annotation offers, or else the type's own."""
         paired = self.pairing.classes.get(name, [])
-        if offered := [option for option in options if isinstance(option, PyClass) and option in paired]:
+        if offered := [cls for cls in shape.classes if cls in paired]:
             return offered[0]
         if not paired:
             declaration = self.declarations[name]
@@ -115,158 +111,125 @@ class _Planner:
             self.refuse(declaration.position, f"{what}; pass its module, or give its name in renames")
         return min(paired, key=lambda cls: self.pairing.own_base(name, cls) is not cls, default=None)
 
-    def record(self, name: str, source: PyClass | None, alias: str = "") -> RecordPlan:
-        """Without a `source`, each `alias` gets its own stand-in, so that a union can tell them apart."""
-        key = name, source, "" if source else alias
-        if key in self.records:
-            return self.records[key]
+    def record(self, name: str, shape: Shape) -> RecordPlan:
+        source = self.needed_class(name, shape)
+        return self.record_of(name, source) if source else record_plan(self.mirror[name])
+
+    def _record_of(self, name: str, source: PyClass) -> RecordPlan:
         declaration = self.declarations[name]
         assert isinstance(declaration, model.Table | model.Struct)
-        cls = base = type(short_name(name), (), {})
-        if source is not None:
-            cls, base = _running(source), _running(self.pairing.own_base(name, source))
+        cls, base = _running(source), _running(self.pairing.own_base(name, source))
         make_fields = partial(self.fields, declaration, source)
         plan: RecordPlan
         if isinstance(declaration, model.Struct):
             plan = StructPlan(cls, base, declaration, make_fields())
         else:
             plan = TablePlan(cls, base, name, self.identifier_of(name), make_fields)
+            self.unresolved.append(plan)
+        plan.added.extend(self.private_fields(name, source))
         plan.bound_types = self.by_name
         self.by_name.setdefault(name, plan)
-        self.records[key] = plan
         return plan
 
     def identifier_of(self, name: str) -> bytes:
         stating: list[model.Schema | model.File] = [self.schema, *self.schema.files]
         return next((file.identifier or "" for file in stating if file.root == name), "").encode()
 
-    def fields(self, declaration: model.Table | model.Struct, source: PyClass | None) -> list[Field]:
-        declared = sorted(declaration.fields, key=lambda field: field.id)
-        if source is None:
-            return [self.plain_field(field) for field in declared]
-        held, tags = self.pairing.records[declaration.name, source]
-        fields = []
-        for ours in declared:
-            if ours.name in held:
-                field = self.field(ours, held[ours.name], _running(source))
-                if ours.name in tags:
-                    self.keep_tag(field, tags[ours.name])
+    def fields(self, declaration: model.Table | model.Struct, source: PyClass) -> list[Field]:
+        held, fields = self.pairing.records[declaration.name, source], []
+        for declared in sorted(declaration.fields, key=lambda field: field.id):
+            if declared.name in held:
+                field = self.field(declared, held[declared.name], _running(source))
+                if field.tag and field.tag.name in held:
+                    self.keep_tag(field, held[field.tag.name])
             else:
-                field = self.plain_field(ours)
+                element = model.element_of(declared.type)
+                kind = plan_of(self.mirror[element.name]) if isinstance(element, model.Named) else None
+                field = field_of(declared, Binding(declared.name, _form(declared, None)), kind)
                 accessors.leave_out(field)
             fields.append(field)
-        attributes = {theirs.name for theirs in (*held.values(), *tags.values())}
-        if defaults := self.private_defaults(source, attributes, can_be_set=bool(fields)):
-            accessors.fill_in(fields[0], defaults)
         return fields
 
-    def private_defaults(
-        self, source: PyClass, held: set[str], can_be_set: bool
-    ) -> dict[str, Callable[[], object]]:
-        """Return how to make the private attributes, which the schema lacks."""
-        cls = _running(source)
-        defaults: dict[str, Callable[[], object]] = {}
-        for field in dataclasses.fields(cls) if source.is_dataclass else ():
-            if field.name in held:
-                continue
-            if field.default_factory is not dataclasses.MISSING and can_be_set:
-                defaults[field.name] = field.default_factory
-            elif field.default is not dataclasses.MISSING and can_be_set:
-                defaults[field.name] = partial(conversions.unchanged, field.default)
-            elif field.default is dataclasses.MISSING or "__slots__" in vars(cls):
+    def private_fields(self, name: str, source: PyClass) -> list[dataclasses.Field[object]]:
+        """List the fields that the schema lacks, to which reading gives their defaults."""
+        held = {field.name for field in self.pairing.records[name, source].values()}
+        fields = dataclasses.fields(_running(source)) if source.is_dataclass else ()
+        private = [field for field in fields if field.name not in held]
+        for field in private:
+            if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
                 what = f"{source.name}.{field.name} is no field of the schema, and reading could not set it"
                 self.refuse(source.position, what)
-        return defaults
+        return private
 
     def keep_tag(self, field: Field, tag: PyField) -> None:
         union = field.kind.element if isinstance(field.kind, Vector) else field.kind
         assert isinstance(union, UnionPlan)
         tags, shape = tags_of(union.declaration), tag.shape.element
-        spellings: dict[int, object] = {tag.value: tag.name for tag in tags.members if _STR in shape.options}
+        spellings: dict[int, object] = {tag.value: tag.name for tag in tags.members if STR in shape.options}
         if enums := [cls for cls in shape.classes if cls.is_enum]:
             spellings = self.members(tags, enums[0])
         accessors.keep_tag(field, union, tag.name, spellings)
 
-    def plain_field(self, declared: model.Field) -> Field:
-        """Plan a field that no class of the user's holds."""
-        element = model.element_of(declared.type)
-        kind: Kind | None = None
-        if isinstance(element, model.Named):
-            declaration = self.declarations[element.name]
-            if isinstance(declaration, model.Enum):
-                kind = self.enumeration(declaration)
-            elif isinstance(declaration, model.Union):
-                kind = self.union(declaration, None, None)
-            else:
-                kind = self.record(element.name, None)
-        return field_of(declared, Binding(declared.name, _form(declared, None)), kind)
-
     def field(self, declared: model.Field, theirs: PyField, cls: type) -> Field:
         attr, shape, at = theirs.name, theirs.shape, theirs.position
-        if declared.nested and (root := self.nested_root(declared.nested, shape)):
-            return field_of(declared, Binding(attr), root)
+        if declared.nested and shape.classes:
+            return field_of(declared, Binding(attr), self.record(declared.nested, shape))
+        if declared.nested and declared.nested not in self.by_name:
+            self.by_name[declared.nested] = plan_of(self.mirror[declared.nested])  # JSON shows what it holds.
         is_many = isinstance(declared.type, model.Vector | model.Array)
-        container = next(filter(_is_container, shape.options), None) if is_many else None
+        container = next((option.name for option in shape.options if isinstance(option, Many)), None)
         if declared.flexbuffer and container is None and not shape.is_any:
             self.refuse(at, f"{attr} is a FlexBuffer, which is read as bytes; annotate it so")
-        element_shape = shape.element if is_many else shape
-        element, conversion = self.element(model.element_of(declared.type), element_shape, at)
+        element, conversion = self.element(model.element_of(declared.type), shape.element, at)
 
         may_be_none = shape.optional and not shape.is_any
         if isinstance(declared.type, model.String) and declared.default is None and not shape.optional:
             declared = dataclasses.replace(declared, default="")  # An absent one must still be a `str`.
         binding = Binding(attr, _form(declared, container))
         field = field_of(declared, binding, element, absent_is_none=is_many and may_be_none)
-        if is_many:
-            conversion = conversion and conversions.each_element(conversion)
-            conversion = conversions.chained(conversion, _container_conversion(field.kind, container))
+        if isinstance(field.kind, Vector | FixedArray):
+            conversion = conversions.container(field.kind, container, conversion)
         takes_none = (may_be_none or theirs.default is None) and field.has_number_default
         if conversion or takes_none:
             accessors.convert(field, cls, conversion, takes_none)
         return field
 
-    def nested_root(self, name: str, shape: Shape) -> RecordPlan | None:
-        """Plan a nested buffer's root, if the annotation holds it as a table and not as bytes."""
-        if shape.classes:
-            return self.record(name, self.needed_class(name, shape.classes))
-        if name not in self.by_name:
-            root = self.record(name, None)
-            assert isinstance(root, TablePlan)
-            self.nested_roots.append(root)
-        return None
-
     def element(self, type_: model.Type, shape: Shape, at: Position) -> tuple[Kind | None, Conversion | None]:
         """Return the kind of a named type, or None for a number or string, and its conversion."""
         if not isinstance(type_, model.Named):
-            if isinstance(type_, Scalar) and type_.is_float and _STR in shape.options:
-                return None, conversions.FLOAT_OR_TEXT
-            if len(shape.options) == 1 and isinstance(shape.options[0], PyClass):
-                return None, conversions.subclass(_running(shape.options[0]))
+            match shape.options:
+                case [PyClass() as cls]:
+                    return None, conversions.subclass(_running(cls))
+                case options if STR in options and getattr(type_, "is_float", False):
+                    return None, conversions.FLOAT_OR_TEXT
             return None, None
-        declaration = self.declarations[type_.name]
-        if isinstance(declaration, model.Enum):
-            return self.enum(declaration, shape)
-        if isinstance(declaration, model.Union):
-            return self.union(declaration, shape, at), None
-        return self.record(type_.name, self.needed_class(type_.name, shape.options)), None
+        key, declaration = (type_.name, shape), self.declarations[type_.name]
+        if isinstance(declaration, model.Table | model.Struct):
+            return self.record(type_.name, shape), None
+        if key not in self.elements:
+            if isinstance(declaration, model.Enum):
+                self.elements[key] = self.enum(declaration, shape)
+            else:
+                self.elements[key] = self.union(declaration, shape, at), None
+            self.by_name.setdefault(type_.name, self.elements[key][0])
+        return self.elements[key]
 
     def enum(self, declaration: model.Enum, shape: Shape) -> tuple[Kind, Conversion | None]:
-        source = self.needed_class(declaration.name, shape.options)
-        if source is None:
-            return self.enumeration(declaration), None
-        cls, members = _running(source), self.members(declaration, source)
-        takes_names = _STR in shape.options
-        if not issubclass(cls, enum.Enum) or not issubclass(cls, int):
-            kind = self.enumeration(declaration)
-            if issubclass(cls, enum.Flag):
-                return kind, conversions.flags(cls)
-            if shape.options == (_STR,):
-                members = dict(kind.names)
-            return kind, conversions.enum_members(kind, members, takes_names or issubclass(cls, str))
-        kind = self.enumeration(declaration, source)
-        if not takes_names:
-            return kind, None
-        return kind, conversions.enum_members(kind, {}, True)._replace(from_codec=conversions.unchanged)
+        """The codecs hold an `IntEnum` or `IntFlag` as it is, and any other enum as plain numbers."""
+        source = self.needed_class(declaration.name, shape)
+        cls, members = (_running(source), self.members(declaration, source)) if source else (object, {})
+        takes_names = STR in shape.options
+        if issubclass(cls, enum.Enum) and issubclass(cls, int):
+            kind = Enumeration(cls, declaration, members)
+            by_name = conversions.enum_members(kind, {}, True)._replace(from_codec=conversions.unchanged)
+            return kind, by_name if takes_names else None
+        stand_in: Any = enum.IntEnum(short_name(declaration.name), {"ZERO": 0})  # type: ignore[misc]
+        numbers: dict[int, object] = {member.value: member.value for member in declaration.members}
+        kind = Enumeration(stand_in, declaration, numbers)
+        if issubclass(cls, enum.Flag):
+            return kind, conversions.flags(cls)
+        spellings = kind.names if shape.options == (STR,) else members
+        return kind, conversions.enum_members(kind, spellings, takes_names or issubclass(cls, str))
 
     def members(self, declaration: model.Enum, source: PyClass) -> dict[int, object]:
         """Return a class's member for each number."""
@@ -274,47 +237,27 @@ class _Planner:
         paired = (member for member in reversed(declaration.members) if member.name in found)
         return {member.value: getattr(_running(source), found[member.name].name) for member in paired}
 
-    def enumeration(self, declaration: model.Enum, source: PyClass | None = None) -> Enumeration:
-        """Make the kind for an `IntEnum` or `IntFlag`, or without one, a kind that reads plain numbers."""
-        key = declaration.name, source
-        if key not in self.enums:
-            numbers: dict[int, object] = {member.value: member.value for member in declaration.members}
-            stand_in: Any = enum.IntEnum(short_name(declaration.name), {"ZERO": 0})  # type: ignore[misc]
-            members = self.members(declaration, source) if source else numbers
-            self.enums[key] = Enumeration(_running(source) if source else stand_in, declaration, members)
-            self.by_name.setdefault(declaration.name, self.enums[key])
-        return self.enums[key]
+    def union(self, union: model.Union, shape: Shape, at: Position) -> UnionPlan:
+        chosen, cases = self.pairing.names.options_for(union, self.pairing.spelled_out(shape)), []
+        for member in union.members:
+            if member.name in chosen:
+                cases.append(self.case(union, member, chosen[member.name], at))
+            else:
+                self.refuse(at, f"no class stands for the member {member.name} of {union.name}")
+        plan = UnionPlan(union, cases)
+        self.check_told_apart(plan, shape, at)
+        return plan
 
-    def union(self, declaration: model.Union, shape: Shape | None, at: Position | None) -> UnionPlan:
-        key = declaration.name, shape
-        if key not in self.unions:
-            names = self.pairing.names
-            chosen = names.options_for(declaration, self.pairing.spelled_out(shape)) if shape else None
-            cases = [self.case(declaration, member, chosen, at) for member in declaration.members]
-            self.unions[key] = UnionPlan(declaration, cases)
-            self.by_name.setdefault(declaration.name, self.unions[key])
-            if shape is not None:
-                self.check_told_apart(self.unions[key], shape, at)
-        return self.unions[key]
+    def case(self, union: model.Union, member: model.Member, option: Option, at: Position) -> Case:
+        if isinstance(member.type, model.Named):
+            plan = self.record(member.type.name, Shape((option,)))
+            return Case(member.value, member.name, plan.cls, plan)
+        cls = _running(option) if isinstance(option, PyClass) else str
+        if not issubclass(cls, str):
+            self.refuse(at, f"class {cls.__name__} is no str, as {union.name}.{member.name} is")
+        return Case(member.value, member.name, cls, Text(False))
 
-    def case(
-        self, union: model.Union, member: model.Member, chosen: dict[str, Option] | None, at: Position | None
-    ) -> Case:
-        option = None if chosen is None else chosen.get(member.name)
-        if chosen is not None and option is None:
-            self.refuse(at, f"no class stands for the member {member.name} of {union.name}")
-        if not isinstance(member.type, model.Named):
-            cls = _running(option) if isinstance(option, PyClass) else str
-            if option is None:
-                cls = type(member.name, (str,), {})
-            elif not issubclass(cls, str):
-                self.refuse(at, f"class {cls.__name__} is no str, as {union.name}.{member.name} is")
-            return Case(member.value, member.name, cls, Text(False))
-        name = member.type.name
-        plan = self.record(name, None if option is None else self.needed_class(name, (option,)), member.name)
-        return Case(member.value, member.name, plan.cls, plan)
-
-    def check_told_apart(self, union: UnionPlan, shape: Shape, at: Position | None) -> None:
+    def check_told_apart(self, union: UnionPlan, shape: Shape, at: Position) -> None:
         """A value's class decides its tag, so each class of the annotation must lead to its own."""
         name = union.declaration.name
         for case in union.cases:
@@ -329,37 +272,11 @@ class _Planner:
                 self.refuse(at, what)
 
 
-def _is_container(option: Option) -> bool:
-    return isinstance(option, Many) or option == Plain("bytes")
-
-
-def _form(field: model.Field, container: Option | None) -> Form:
-    if isinstance(field.type, model.Array):
-        return "list"
+def _form(field: model.Field, container: str | None) -> Form:
+    """Choose the form in which the codecs hold a field that is annotated with that container."""
     if not isinstance(field.type, model.Vector):
-        return "single"
-    if isinstance(container, Many):
-        is_array = container.name == "ndarray" and isinstance(field.type.element, Scalar)
-        return "array" if is_array else "list"
-    return "bytes" if field.type.element is Scalar.UINT8 else "list"
-
-
-def _container_conversion(kind: Kind, container: Option | None) -> Conversion | None:
-    """Convert from the form that the codec reads to the container of the annotation."""
-    assert isinstance(kind, Vector | FixedArray)
-    if not isinstance(container, Many | Plain):
-        return None
-    if container.name == "tuple":
-        return conversions.TUPLE
-    if not isinstance(kind.element, Number):
-        return None
-    is_list = isinstance(kind, ListVector | FixedArray)
-    if isinstance(container, Plain):
-        as_bytes = conversions.bytes_of_list(kind.element.code) if is_list else None
-        is_mutable = container.spelled == "bytearray"
-        return conversions.chained(as_bytes, conversions.BYTEARRAY if is_mutable else None)
-    if is_list and container.name == "ndarray":
-        return conversions.numpy_array_of_list(kind.element)
-    if container.name == "array":
-        return conversions.array_of_list(kind.element)
-    return None
+        return "list" if isinstance(field.type, model.Array) else "single"
+    if container == "ndarray" and isinstance(field.type.element, Scalar):
+        return "array"
+    is_bytes = field.type.element is Scalar.UINT8 and container in ("bytes", "bytearray", None)
+    return "bytes" if is_bytes else "list"

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from pyschema.handwritten.annotations import NOT_FIELDS, library_shape, shape_of
-from pyschema.handwritten.outline import UNSETTLED, PyClass, PyField, PyMember, Shape, Unknown
+from pyschema.handwritten.annotations import library_shape, shape_of
+from pyschema.handwritten.outline import UNSETTLED, Plain, PyClass, PyField, PyMember, Shape, Unknown
 from pyschema.handwritten.source.effects import HOOKS
-from pyschema.handwritten.source.scopes import FUNCTIONS, Assigned, Library, Meaning, Scope, running
+from pyschema.handwritten.source.scopes import FUNCTIONS, Assigned, Library, Meaning, Scope
 from pyschema.handwritten.source.values import Values
+
+_NOT_FIELDS = [(Plain(name),) for name in ("ClassVar", "InitVar", "KW_ONLY")]
 
 
 class Reader:
@@ -44,7 +47,10 @@ class Reader:
             return self.shape(node.args[1], scope)
         # In a class, a method, or a field such as `bytes: bytes = b""`, does not hide a type.
         first = node.id if isinstance(node, ast.Name) else ast.unparse(node).partition(".")[0]
-        while scope.parent and not self.outline(scope).has_type(first):
+        while scope.parent and (
+            first in scope.annotated
+            or not any(isinstance(bound, Scope | Assigned) for bound in scope.bindings.get(first, ()))
+        ):
             scope = scope.parent
         return self.shape_of_meaning(scope.resolve(node))
 
@@ -69,20 +75,8 @@ class SourceClass(PyClass):
         self.name, self.home, self.position = scope.name, scope.parent.name, scope.position
         decorators = (getattr(node, "func", node) for node in self.node.decorator_list)
         self.is_dataclass = "dataclass" in map(self.outer.library_name, decorators)
-        self.statements = [node for statement in self.node.body for node in running(statement)]
-        self.annotated = {
-            node.target.id: node
-            for node in self.statements
-            if isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name)
-        }
+        self._definitions = [node for node in scope.running if isinstance(node, (*FUNCTIONS, ast.ClassDef))]
         self._is_ordering = False
-
-    def has_type(self, name: str) -> bool:
-        bindings = () if name in self.annotated else self.scope.bindings.get(name, ())
-        return any(
-            isinstance(bound, Scope) or (isinstance(bound, Assigned) and not self.is_enum)
-            for bound in bindings
-        )
 
     @cached_property
     def _bases(self) -> list[SourceClass | Library | Unknown]:
@@ -128,7 +122,7 @@ class SourceClass(PyClass):
             yield "its name is bound more than once"
         if self.node not in self.outer.unconditional:
             yield "it is defined in a branch or a loop"
-        if not self.scope.unconditional.issuperset(self.annotated.values()):
+        if not self.scope.unconditional.issuperset(self.scope.annotated.values()):
             yield "it has fields in a branch or a loop"
         metaclasses = (keyword.value for keyword in self.node.keywords if keyword.arg == "metaclass")
         if not all(map(self.outer.library_name, metaclasses)):
@@ -153,18 +147,17 @@ class SourceClass(PyClass):
                 found |= {name: field for name, field in base.fields.items() if field.owner is base}
             elif decorated := next((cls for cls in base.ancestry if cls.node.decorator_list), None):
                 found |= decorated.fields
-        for name, node in self.annotated.items():
+        for name, node in self.scope.annotated.items():
             shape = self.reader.shape(node.annotation, self.scope)
-            text = ast.unparse(node.annotation)
-            found[name] = PyField(name, shape, text, self, self.scope.at(node), UNSETTLED)
-            if shape in NOT_FIELDS:
+            found[name] = PyField(name, shape, node.annotation, self, self.scope.at(node))
+            if shape.options in _NOT_FIELDS:
                 del found[name]
         is_plain = not any(cls.node.decorator_list for cls in self.ancestry)
         for name, field in found.items():
             if field.owner is self or is_plain:
                 found[name] = self._with_default(field)
-            if self._hooks_may_set(name, found[name]):
-                found[name] = found[name]._replace(default=UNSETTLED, default_text="what a method sets")
+            if self._hooks_may_set(found[name]):
+                found[name] = found[name]._replace(default=UNSETTLED)
         return found
 
     def _with_default(self, field: PyField) -> PyField:
@@ -174,16 +167,15 @@ class SourceClass(PyClass):
             return field
         assigned = scope.member(field.name)
         if not isinstance(assigned, Assigned):
-            return field._replace(default=UNSETTLED, default_text=field.name)
-        for call in (node for node in ast.walk(assigned.value) if isinstance(node, ast.Call)):
-            for keyword in call.keywords:
-                if keyword.arg == "field_name" and scope.module.library_name(call.func) == "config":
-                    field = field._replace(key=self.reader.values.of(keyword.value, scope))
+            return field._replace(default=UNSETTLED)
+        for node in ast.walk(assigned.value) if isinstance(assigned.value, ast.Call) else ():
+            if isinstance(node, ast.Call) and scope.module.library_name(node.func) == "config":
+                for key in (keyword.value for keyword in node.keywords if keyword.arg == "field_name"):
+                    field = field._replace(key=self.reader.values.of(key, scope))
         default = _default_of(assigned.value, scope.module)
         if default is None:
             return field
-        value = self.reader.values.of(default, scope)
-        return field._replace(default=value, default_text=ast.unparse(default))
+        return field._replace(default=self.reader.values.of(default, scope), source=default)
 
     def _methods(self, *names: str) -> list[ast.AST]:
         nodes = (node for cls in self.ancestry for node in cls._definitions)
@@ -193,15 +185,15 @@ class SourceClass(PyClass):
     def _hooks(self) -> list[ast.AST]:
         return [node for method in self._methods(*HOOKS) for node in ast.walk(method)]
 
-    def _hooks_may_set(self, name: str, field: PyField) -> bool:
+    def _hooks_may_set(self, field: PyField) -> bool:
         """Tell whether a method such as `__post_init__` could give a field another default than it states."""
         for node in self._hooks:
             match node:
                 case ast.arguments() if node.defaults or any(node.kw_defaults):
                     return True
-                case _ if not field.default_text:
+                case _ if field.default is MISSING:
                     continue
-                case ast.Attribute(ctx=ast.Store() | ast.Del()) if node.attr == name:
+                case ast.Attribute(ctx=ast.Store() | ast.Del()) if node.attr == field.name:
                     return True
                 case ast.Attribute(attr="__dict__" | "__setattr__" | "__getattribute__"):
                     return True
@@ -228,10 +220,6 @@ class SourceClass(PyClass):
                     value = self.reader.values.known[assigned] = self._member_value(assigned, members)
             members[name] = PyMember(name, value, position)
         return members
-
-    @cached_property
-    def _definitions(self) -> list[ast.AST]:
-        return [node for node in self.statements if isinstance(node, (*FUNCTIONS, ast.ClassDef))]
 
     def _member_value(self, assigned: Assigned, earlier: Mapping[str, PyMember]) -> object:
         bases = self.library_bases

@@ -10,7 +10,7 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from pyschema.handwritten.source.scopes import Assigned, Library, Scope, running
+from pyschema.handwritten.source.scopes import FUNCTIONS, Assigned, Library, Scope
 
 HOOKS = ("__new__", "__init__", "__post_init__", "__attrs_post_init__", "__setattr__", "__getattribute__")
 """The methods through which a class has a say in what its instances hold."""
@@ -30,10 +30,9 @@ def unfollowed_lines(scope: Scope) -> Iterator[int]:
     """Yield the lines of a module, and of the classes in it, whose effect the source does not settle."""
     yield from (scope.stars[star].line for star in scope.unread_stars())
     yield from _imports_with_effects(scope)
-    for statement in scope.node.body:
-        for node in running(statement):
-            if any(_may_act(effect, scope) for effect in _effects(node)):
-                yield scope.at(node).line
+    for node in scope.running:
+        if isinstance(node, ast.Global) or any(_may_act(effect, scope) for effect in _effects(node)):
+            yield scope.at(node).line
     for cls in scope.classes():
         if cls.parent is scope:
             yield from unfollowed_lines(cls)
@@ -41,24 +40,29 @@ def unfollowed_lines(scope: Scope) -> Iterator[int]:
 
 def _imports_with_effects(scope: Scope) -> Iterator[int]:
     """An imported module can reach the classes before its import, and an unused one is there only to act."""
+    imports = [
+        (node, name)
+        for node in scope.node.body
+        if isinstance(node, (ast.Import, ast.ImportFrom))
+        for name in (alias.asname or alias.name.partition(".")[0] for alias in node.names)
+        if not isinstance(scope.member(name), Library)
+    ]
     first_class = min((cls.position.line for cls in scope.classes()), default=sys.maxsize)
-    has_imports = any(isinstance(node, ast.Import) for node in scope.node.body)
-    used = {node.id for node in ast.walk(scope.node) if isinstance(node, ast.Name)} if has_imports else set()
-    for node in scope.node.body:
-        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-            name = alias.asname or alias.name.partition(".")[0]
-            is_unused = isinstance(node, ast.Import) and name not in used
-            if (is_unused or node.lineno > first_class) and not isinstance(scope.member(name), Library):
-                yield node.lineno
+    has_modules = any(isinstance(node, ast.Import) for node, _ in imports)
+    used = {node.id for node in ast.walk(scope.node) if isinstance(node, ast.Name)} if has_modules else set()
+    for node, name in imports:
+        if node.lineno > first_class or (isinstance(node, ast.Import) and name not in used):
+            yield node.lineno
 
 
 def _effects(node: ast.AST) -> list[ast.expr]:
-    if isinstance(node, ast.Attribute | ast.Subscript):
+    if isinstance(node, (ast.Attribute, ast.Subscript)):
         return [] if isinstance(node.ctx, ast.Load) else [node]
-    # A decorator is a call, which is handed the class or function.
-    subject: list[ast.expr] = [ast.Name(node.name)] if isinstance(node, ast.ClassDef) else []
-    heads = [getattr(decorator, "func", decorator) for decorator in getattr(node, "decorator_list", ())]
-    return [node] if isinstance(node, ast.Call) else [ast.Call(head, subject, []) for head in heads]
+    if isinstance(node, (ast.ClassDef, *FUNCTIONS)):
+        # A decorator is a call, which is handed the class or function.
+        subject: list[ast.expr] = [ast.Name(node.name)] if isinstance(node, ast.ClassDef) else []
+        return [ast.Call(getattr(head, "func", head), subject, []) for head in node.decorator_list]
+    return [node] if isinstance(node, ast.Call) else []
 
 
 def _may_act(effect: ast.expr, scope: Scope) -> bool:

@@ -37,8 +37,6 @@ class Assigned(NamedTuple):
     value: ast.expr
     scope: Scope
     position: Position
-    end: tuple[int, int]
-    """The line and column offset from which on the name is bound."""
 
 
 class _Import(NamedTuple):
@@ -47,20 +45,21 @@ class _Import(NamedTuple):
     name: str | None = None
 
 
-def running(node: ast.AST) -> Iterator[ast.AST]:
-    """Yield a node, and those in it that run with it and in its scope when the module is imported."""
-    waiting = [node]
+def _running(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    """Yield the nodes that run in a body's own scope on import, without those that only read a value."""
+    waiting: list[object] = [body]
     while waiting:
-        yield (node := waiting.pop())
-        if isinstance(node, (ast.Name, ast.Constant)):
-            continue
-        skipped: list[object] = []
-        if isinstance(node, ast.comprehension | ast.Lambda):
-            skipped = [node.body if isinstance(node, ast.Lambda) else node.target]
-        elif isinstance(node, (*FUNCTIONS, ast.ClassDef)) or _is_for_scripts(node):
-            skipped = node.body  # type: ignore[attr-defined]
-        ids = set(map(id, skipped))
-        waiting += reversed([child for child in ast.iter_child_nodes(node) if id(child) not in ids])
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting += reversed(node)
+        elif isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                yield node
+        elif isinstance(node, ast.AST) and not isinstance(node, (ast.Constant, ast.Load)):
+            yield node
+            is_apart = isinstance(node, (*FUNCTIONS, ast.Lambda, ast.ClassDef)) or _is_for_scripts(node)
+            skipped = "body" if is_apart else "target" if isinstance(node, ast.comprehension) else None
+            waiting += [getattr(node, part) for part in reversed(node._fields) if part != skipped]
 
 
 def _is_for_scripts(node: ast.AST) -> bool:
@@ -78,15 +77,14 @@ class Scope:
         self.module: Scope = parent.module if parent else self
         self.position = self.at(node)
         self.unconditional = set(node.body)
+        self.running = list(_running(node.body))
+        self.annotated: dict[str, ast.AnnAssign] = {}
         self.bindings: dict[str, list[Scope | Assigned | _Import | Unknown]] = {}
         self.stars: dict[_Import, Position] = {}
-        for statement in node.body:
-            plain = dict(_plainly_assigned(statement))
-            for inner in running(statement):
-                self._bind(inner, plain, (statement.end_lineno or 0, statement.end_col_offset or 0))
-        for inner in () if parent else ast.walk(node):
-            for name in inner.names if isinstance(inner, ast.Global) else ():
-                self._bind_unsettled(name, inner)
+        self._meaning_of = cache(self._look_up)
+        plain = {target: value for statement in node.body for target, value in _plainly_assigned(statement)}
+        for inner in self.running:
+            self._bind(inner, plain)
 
     def at(self, node: ast.AST) -> Position:
         return Position(str(self.path), getattr(node, "lineno", 0), getattr(node, "col_offset", -1) + 1)
@@ -107,13 +105,16 @@ class Scope:
         """Return what `name` or `a.b.name` stands for here."""
         if isinstance(node, ast.Attribute):
             return self.sources.attribute(self.resolve(node.value), node.attr)
-        if not isinstance(node, ast.Name):
-            return Unknown(ast.unparse(node), "only running it would tell")
-        if self.parent and node.id not in self.bindings:
-            return self.parent.resolve(node)
-        found = self.member(node.id)
-        is_unbound = node.id not in self.bindings and isinstance(found, Unknown)
-        return Library(node.id) if is_unbound and hasattr(builtins, node.id) else found
+        if isinstance(node, ast.Name):
+            return self._meaning_of(node.id)
+        return Unknown(ast.unparse(node), "only running it would tell")
+
+    def _look_up(self, name: str) -> Meaning:
+        if self.parent and name not in self.bindings:
+            return self.parent._meaning_of(name)
+        found = self.member(name)
+        is_unbound = name not in self.bindings and isinstance(found, Unknown)
+        return Library(name) if is_unbound and hasattr(builtins, name) else found
 
     def library_name(self, node: ast.AST) -> str | None:
         meaning = self.resolve(node)
@@ -167,8 +168,13 @@ class Scope:
         module = self.sources.imported(imported.module, imported.level, self.path)
         return self.sources.attribute(module, imported.name) if imported.name else module
 
-    def _bind(self, node: ast.AST, plain: dict[ast.AST, ast.expr | None], end: tuple[int, int]) -> None:
+    def _bind(self, node: ast.AST, plain: dict[ast.AST, ast.expr | None]) -> None:
         match node:
+            case ast.Name(id=name) if node in plain:
+                if value := plain[node]:
+                    self.bindings.setdefault(name, []).append(Assigned(name, value, self, self.at(node)))
+            case ast.AnnAssign(target=ast.Name(id=name)):
+                self.annotated[name] = node
             case ast.ClassDef():
                 self.bindings.setdefault(node.name, []).append(Scope(self.sources, self.path, node, self))
             case ast.Import():
@@ -182,17 +188,11 @@ class Scope:
                         self.stars[imported] = self.at(node)
                     else:
                         self.bindings.setdefault(alias.asname or alias.name, []).append(imported)
-            case ast.Name(id=name) if node in plain:
-                if value := plain[node]:
-                    self.bindings.setdefault(name, []).append(Assigned(name, value, self, self.at(node), end))
-            case ast.alias() | ast.Name(ctx=ast.Load()):
+            case ast.alias():
                 pass
             case ast.Name(id=name) | ast.AST(name=str(name)) | ast.MatchMapping(rest=str(name)):  # type: ignore[misc]
-                self._bind_unsettled(name, node)
-
-    def _bind_unsettled(self, name: str, node: ast.AST) -> None:
-        why = f"only running {self.path.name} would tell what line {self.at(node).line} makes of it"
-        self.bindings.setdefault(name, []).append(Unknown(name, why))
+                why = f"only running {self.path.name} would tell what line {self.at(node).line} makes of it"
+                self.bindings.setdefault(name, []).append(Unknown(name, why))
 
 
 def _plainly_assigned(statement: ast.stmt) -> Iterator[tuple[ast.AST, ast.expr | None]]:
@@ -204,7 +204,7 @@ def _plainly_assigned(statement: ast.stmt) -> Iterator[tuple[ast.AST, ast.expr |
                 items = getattr(target, "elts", [])
                 if all(isinstance(item, ast.Name) for item in items):
                     for index, item in enumerate(items):
-                        yield item, ast.Subscript(value, ast.Constant(index))
+                        yield item, ast.copy_location(ast.Subscript(value, ast.Constant(index)), value)
         # The second is Python 3.12's `type X = ...`.
         case ast.AnnAssign(target=target, value=given) | ast.stmt(name=ast.Name() as target, value=given):  # type: ignore[misc]
             yield target, given

@@ -96,7 +96,9 @@ class Values:
 
 
 def _follows(binding: object, use: ast.expr) -> bool:
-    return isinstance(binding, Assigned) and binding.end > (use.lineno, use.col_offset)
+    """Tell whether a name is bound only after a use of it has run."""
+    value = binding.value if isinstance(binding, Assigned) else None
+    return value is not None and (value.end_lineno, value.end_col_offset) > (use.lineno, use.col_offset)
 
 
 def _called(function: Callable[..., object], arguments: list[object]) -> object:
