@@ -1,4 +1,4 @@
-"""Telling which name is a respelling of which, among the fields or members of two versions of a type.
+"""`namesakes` tells which field or member is a respelling of which, in two versions of a type.
 
 Callers stop where two namesakes differ in their numbers, so likeness can cause a refusal, and never a pass.
 """
@@ -6,56 +6,54 @@ Callers stop where two namesakes differ in their numbers, so likeness can cause 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from pyschema.support.wording import folded
 
+_Forms = Callable[[str], list[str]]
+
 
 def namesakes(ours: Mapping[str, int], theirs: Mapping[str, object]) -> dict[str, str]:
-    """Map our names to those of theirs that are the same, or so apart from case, underscores or a prefix.
+    """Map our names to those of theirs that are the same, or so apart from case, underscores or one end.
 
-    Each name comes with its number. Theirs may have text instead, which counts as a name too.
+    Each name comes with its number, which decides between names that are equally alike.
     """
     found = {name: name for name in ours if name in theirs}
-    wanted = {name: number for name, number in ours.items() if name not in found}
-    spare = {name: value for name, value in theirs.items() if name not in found}
+    wanted, spare = ({name: None for name in names if name not in found} for names in (ours, theirs))
 
-    def pair_by(our_key: Callable[[str], object], their_key: Callable[[str], object]) -> None:
-        by_key = {their_key(name): name for name in reversed(spare)}
-        for name in list(wanted):
-            if our_key(name) in by_key:
-                found[name] = by_key.pop(our_key(name))
-                del wanted[name], spare[found[name]]
+    def pair_by(our_forms: _Forms, their_forms: _Forms) -> None:
+        if not (wanted and spare):
+            return
+        by_form: dict[str, list[str]] = {}
+        for our in wanted:
+            for form in our_forms(our):
+                by_form.setdefault(form, []).append(our)
+        alike = [
+            ((-len(form), ours[our] != theirs[their]), our, their)
+            for their in spare
+            for form in their_forms(their)
+            for our in by_form.get(form, ())
+        ]
+        for _, our, their in sorted(alike, key=lambda pair: pair[0]):
+            if our in wanted and their in spare:
+                found[our] = their
+                del wanted[our], spare[their]
 
-    pair_by(lambda name: (folded(name), ours[name]), lambda name: (folded(name), theirs[name]))
-    pair_by(folded, folded)
-    pair_by(str, theirs.get)
+    pair_by(_whole, _whole)
     if len(wanted) > 1 and len(spare) > 1:
-        our_prefix, their_prefix = _shared_prefix(wanted), _shared_prefix(spare)
-        pair_by(lambda name: folded(name)[our_prefix:], lambda name: folded(name)[their_prefix:])
-    alike = _ending_alike(wanted, [name for name, value in spare.items() if isinstance(value, int)])
-    pair_by(str, lambda name: next((own for own in alike.get(name, ()) if ours[own] == theirs[name]), None))
-    pair_by(str, lambda name: next(iter(alike.get(name, ())), None))
+        pair_by(_after_prefix_of(wanted), _after_prefix_of(spare))
+    pair_by(_whole, _ends)
+    pair_by(_ends, _whole)
     return found
 
 
-def _shared_prefix(names: Collection[str]) -> int:
-    return len(os.path.commonprefix(list(map(folded, names))))  # noqa: RUF071
+def _whole(name: str) -> list[str]:
+    return [folded(name)]
 
 
-def _ending_alike(ours: Collection[str], theirs: Collection[str]) -> dict[str, list[str]]:
-    """Map each of their names to the longest of ours that start or end it, or else to ours that it does."""
-    whole = {folded(name): name for name in ours}
-    holding: dict[str, list[str]] = {}
-    for name in ours:
-        for end in _ends(name):
-            holding.setdefault(end, []).append(name)
-    found = {}
-    for name in theirs:
-        ends = [end for end in _ends(name) if end in whole]
-        longest = [whole[end] for end in ends if len(end) == max(map(len, ends))]
-        found[name] = longest or holding.get(folded(name), [])
-    return found
+def _after_prefix_of(names: Iterable[str]) -> _Forms:
+    length = len(os.path.commonprefix(list(map(folded, names))))  # noqa: RUF071
+    return lambda name: [folded(name)[length:]]
 
 
 def _ends(name: str) -> list[str]:

@@ -21,8 +21,7 @@ class Absent(NamedTuple):
     position: Position | None
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     subject: str
     old: Element | Absent
     new: Element | Absent
@@ -44,9 +43,6 @@ class ChangeRule(Rule):
     judge: Judge
     old_kind: Any
     new_kind: Any
-
-    def applies_to(self, change: Change) -> bool:
-        return isinstance(change.old, self.old_kind) and isinstance(change.new, self.new_kind)
 
 
 def rule(name: str, level: Level, fix: str) -> Callable[[Judge], ChangeRule]:

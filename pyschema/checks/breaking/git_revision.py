@@ -7,6 +7,7 @@ through plumbing commands alone, whose answers do not depend on anybody's settin
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -67,6 +68,12 @@ class Revision:
         if target.is_file() and self.is_unkept(target):
             return target.read_bytes()
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
+
+    def is_unchanged(self, path: Path) -> bool:
+        """Tell from its digest, without asking git, that a file has the bytes that it had."""
+        entry, content = self._follow(path)[1], path.read_bytes()
+        blob = b"blob %d\0%b" % (len(content), content)
+        return entry is not None and entry.digest == hashlib.sha1(blob, usedforsecurity=False).hexdigest()
 
     def is_unkept(self, path: Path) -> bool:
         """Tell whether a file lies outside the repository, or a .gitignore keeps it out."""

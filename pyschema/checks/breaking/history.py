@@ -44,8 +44,11 @@ class History:
             self._add(path)
         if not self.old and (unkept := next(filter(revision.is_unkept, paths.values()), None)):
             raise Error(f"nothing could be compared: {_untracked(unkept)}")
-        if _files_of(self.new) - _files_of(self.old):
-            self._add_past_of_new_files()
+        self._fragments: dict[str, Path] = {}
+        """The deleted files that were not valid by themselves, by their names."""
+        if arrived := _marks(self.new) - _marks(self.old):
+            self._add_former_homes(arrived)
+        self._add_past_of_includes()
         absent = (Path(path) for path in sorted(_files_of(self.old)) if not revision.has(path))
         self.notes += [_untracked(path) for path in absent if revision.is_unkept(path)]
 
@@ -72,27 +75,32 @@ class History:
         else:
             self.notes.append(f"{shown(path)} is new since {revision.ref}")
 
-    def _add_past_of_new_files(self) -> None:
-        """Add the files that only the new schemas use, and the deleted ones whose contents they took over."""
-        revision = self._revision
-        arrived = _marks(self.new) - _marks(self.old)
+    def _add_former_homes(self, arrived: set[str]) -> None:
+        """Add the files that have lost a type or an identifier which has arrived in the new schemas."""
         covered = _files_of(self.old)
-        fragments = {}
-        for path in revision.everywhere("*.fbs"):
-            if not path.exists() and os.path.abspath(path) not in covered:
-                try:
-                    version = self._read_old(path)
-                except SchemaError:
-                    fragments[path.name] = path
-                    continue
-                if arrived & _marks([replace(version, files=version.files[-1:])]):
-                    self.old.append(version)
+        for path in self._revision.everywhere("*.fbs"):
+            if os.path.abspath(path) in covered or (path.is_file() and self._revision.is_unchanged(path)):
+                continue
+            try:
+                then = self._read_old(path)
+            except SchemaError:
+                if not path.exists():
+                    self._fragments[path.name] = path
+                continue
+            if moved := arrived & _marks([then], own=True):
+                now = [parse_schema(path, self._include)] if path.exists() else []
+                if moved - _marks(now, own=True):
+                    self.old.append(then)
+                    self.new += now
+
+    def _add_past_of_includes(self) -> None:
+        """Add the files that only the new schemas use."""
         covered = _files_of(self.old)
         for version in self.new:
             for path in (Path(file.path) for file in reversed(version.files)):
                 is_included = path != Path(version.files[-1].path)
-                fragment = fragments.get(path.name) if is_included else None
-                past = path if revision.has(path) else fragment
+                fragment = self._fragments.get(path.name) if is_included else None
+                past = path if self._revision.has(path) else fragment
                 if past and os.path.abspath(past) not in covered:
                     self.old.append(self._read_old_include(path, past, version))
                     covered |= {os.path.abspath(past), *_files_of(self.old[-1:])}
@@ -137,9 +145,9 @@ def _files_of(versions: Iterable[Schema]) -> set[str]:
     return {os.path.abspath(file.path) for version in versions for file in version.files}
 
 
-def _marks(versions: Iterable[Schema]) -> set[str]:
-    """Return the qualified names and the file identifiers that some schemas declare."""
-    files = [file for version in versions for file in version.files]
+def _marks(versions: Iterable[Schema], own: bool = False) -> set[str]:
+    """Return the qualified names and the file identifiers of some schemas, or of their `own` files."""
+    files = [file for version in versions for file in (version.files[-1:] if own else version.files)]
     identifiers = {f'"{file.identifier}"' for file in files if file.identifier}
     return identifiers.union(*(file.declarations for file in files))
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import replace
 
 from pyschema.checks.breaking.change import KEEP_THE_NAME, OR_DECLARE, UNDO
 from pyschema.checks.breaking.pool import Declared, Matching, Placed, Pool, declared, grouped, types_under
@@ -42,6 +41,8 @@ TYPE_REMOVED = Rule("type-removed", "source", UNDO)
 SCHEMA_RENAMED = Rule("schema-renamed", "source", KEEP_THE_NAME)
 """A schema's file gets another name."""
 
+_TypePairs = list[tuple[Declared, Declared]]
+
 
 def breaking_changes(
     old: Iterable[Schema], new: Iterable[Schema], renames: Mapping[str, str], *, same_schema: bool = False
@@ -53,7 +54,7 @@ def breaking_changes(
     """
     findings = _Pairing(Pool(old), Pool(new), renames, same_schema).run()
     # Old copies of a type that have been merged into one all find the same in it.
-    return [first for first, *_ in grouped(findings, lambda found: replace(found, other=None)).values()]
+    return [first for first, *_ in grouped(findings, lambda found: (found.message, found.position)).values()]
 
 
 def _part_names(type_: Declared) -> Hashable:
@@ -102,9 +103,11 @@ class _Pairing:
             self.compare_roots(before, after)
             self.compare_with_next_root(before, after)
         self.compare_methods()
-        self.compare_namesakes(types_under(roots.new))
+        self.comparison.placed_new |= types_under(roots.new)
+        self.compare_by_name(self.namesakes)
+        # A type that nothing leads to is still itself if just its namespace, or just its name, is another.
         for key in (lambda type_: short_name(type_.name), _part_names):
-            self.compare_renamed(key, excepted=set(map(_table, roots.old)))
+            self.compare_by_name(self.only_ones_left(key, excepted=set(map(_table, roots.old))))
         lost = self.report_removed_roots(roots)
         self.report_removed_types(lost)
         self.report_renamed_files(roots)
@@ -116,7 +119,7 @@ class _Pairing:
     def file_now(self, path: str) -> str:
         return self.successors[path].file if path in self.successors else path
 
-    def match_names(self) -> list[tuple[Declared, Declared]]:
+    def match_names(self) -> _TypePairs:
         """Pair the types that keep their name: within a file or a schema that lives on, or else anywhere."""
         types = Matching(self.old.types, self.new.types)
         types.by(lambda old: (self.name_now(old), self.file_now(old.file)), lambda new: (new.name, new.file))
@@ -145,11 +148,6 @@ class _Pairing:
             lambda old: (old.item.identifier, self.name_now(old)), lambda new: (new.item.identifier, new.name)
         )
         roots.by(lambda old: old.item.identifier, lambda new: new not in unmoved and new.item.identifier)
-        # The lack of an identifier tells a renamed first version from a second one that took its name.
-        roots.by(
-            lambda old: (old.item.identifier, place(old), _part_names(_table(old))),
-            lambda new: (new.item.identifier, new.file, _part_names(_table(new))),
-        )
         roots.by(self.name_now, lambda new: new.name)
         roots.by(place, lambda new: new.file)
         return roots
@@ -160,19 +158,15 @@ class _Pairing:
             self.report_replaced_root(old, new)
 
     def compare_with_next_root(self, old: Placed[File], partner: Placed[File]) -> None:
-        """The readers of a file get whichever root it has now, even if the old root lives on elsewhere."""
+        """A file's new root is handed the old one's buffers, unless they are known to be another schema's."""
         now = self.new.files.get(old.file, partner)
         if not now.name or now == partner:
             return
-        is_told_apart = len({old.item.identifier, now.item.identifier} - {None}) == 2
-        if now.name == old.name and (is_told_apart or old.name in self.renames):
-            return  # It is the next version of the format, and the old one is kept beside it.
-        if not is_told_apart:
+        identifiers = {old.item.identifier, now.item.identifier} - {None}
+        is_told_apart = len(identifiers) == 2 or old.name in self.renames
+        if not (is_told_apart and partner.file in self.new.schemas):
             self.compare_roots(old, now)
-        elif partner.file not in self.new.schemas:
-            # The old root lives on only in an include, so no listed schema takes its buffers any more.
-            self.findings += _statement_changes(old.item, now.item)
-        if now.name not in (old.name, partner.name):
+        elif now.name not in (old.name, partner.name):
             self.report_replaced_root(old, now)
 
     def report_replaced_root(self, old: Placed[File], new: Placed[File]) -> None:
@@ -190,31 +184,24 @@ class _Pairing:
             self.findings.append(METHOD_REMOVED.finding(old.name, message, at, old.item.position))
         self.comparison.compare_waiting()
 
-    def compare_namesakes(self, under_new_roots: set[Declared]) -> None:
-        """A name pairs two types, unless slots have shown that each stands for another."""
-        comparison = self.comparison
-        inner = {name for old in self.old.types for name in referenced_by(old.item)}
-        reached = set(self.partners)
-        for old, new in sorted(self.namesakes, key=lambda pair: (pair[0].name in inner, pair[0].name)):
-            has_passed_on_its_name = old in reached and new in under_new_roots
-            if not (has_passed_on_its_name or comparison.have_traded_names(old, new)):
-                comparison.pair(old, new)
-                comparison.compare_waiting()
+    def compare_by_name(self, pairs: _TypePairs) -> None:
+        """A name pairs two types, unless slots show that each stands for another. So outer types go first."""
+        inner = {name for old, _ in pairs for name in referenced_by(old.item)}
+        for old, new in sorted(pairs, key=lambda pair: (pair[0].name in inner, pair[0].name)):
+            if not (old in self.comparison.placed_old and new in self.comparison.placed_new):
+                self.comparison.pair(old, new)
+                self.comparison.compare_waiting()
 
     def left_over(self) -> tuple[list[Declared], list[Declared]]:
         taken = {new for partners in self.partners.values() for new in partners}
         olds = [old for old in self.old.types if old not in self.partners]
         return olds, [new for new in self.new.types if new not in taken]
 
-    def compare_renamed(self, key: Callable[[Declared], Hashable], excepted: set[Declared]) -> None:
-        """Pair the types left over that alone have one key, the outermost first, so that slots come first."""
-        olds, news = self.left_over()
-        before, after = grouped(olds, key), grouped(news, key)
-        inner = {name for old in olds for name in referenced_by(old.item)}
-        for old in sorted((old for old in olds if old not in excepted), key=lambda old: old.name in inner):
-            if old not in self.partners and len(before[key(old)]) == len(after.get(key(old), ())) == 1:
-                self.comparison.pair(old, after[key(old)][0])
-                self.comparison.compare_waiting()
+    def only_ones_left(self, key: Callable[[Declared], Hashable], excepted: set[Declared]) -> _TypePairs:
+        """Pair each type that is left over with the new one that alone has its key."""
+        olds, news = (grouped(side, key) for side in self.left_over())
+        alone = (value for value in olds if len(olds[value]) == len(news.get(value, ())) == 1)
+        return [(olds[value][0], news[value][0]) for value in alone if olds[value][0] not in excepted]
 
     def report_removed_roots(self, roots: Matching[File]) -> set[str]:
         """Report what the files without a partner stated. Return the files of the schemas that are lost."""

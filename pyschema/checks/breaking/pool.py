@@ -49,7 +49,8 @@ class Pool:
             for file in schema.files:
                 if (path := os.path.abspath(file.path)) not in self.files:
                     self.files[path] = Placed(path, file.root or "", file, schema)
-                    self.types += (declared(name, schema) for name in file.declarations)
+                    types = (schema.declarations[name] for name in file.declarations)
+                    self.types += (Placed(path, type_.name, type_, schema) for type_ in types)
                     self.methods += (
                         Placed(path, f"{service.name}.{method.name}", method, schema)
                         for service in file.services

@@ -5,29 +5,16 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import assert_never
 
+from pyschema import model
 from pyschema.checks.breaking import field_rules, type_rules
 from pyschema.checks.breaking.change import KEEP_THE_NAME, UNDO, Absent, Change, ChangeRule
-from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared, types_under
+from pyschema.checks.breaking.pool import Declared, Placed, Pool, declared
 from pyschema.checks.breaking.storage import by_old_name, grouping, is_stored_alike, layout_fault, leaves
-from pyschema.model import (
-    Declaration,
-    Enum,
-    Field,
-    Member,
-    Method,
-    Named,
-    Struct,
-    Table,
-    Type,
-    Union,
-    Vector,
-    element_of,
-    namespace_of,
-    parts_of,
-    short_name,
-)
+from pyschema.checks.declarations import reached_from
+from pyschema.model import Declaration, Enum, Field, Member, Method, Named, Struct, Table, Type, Union, Vector
 from pyschema.support.rules import Finding, Rule, rules_in
 
 TYPE_RENAMED = Rule("type-renamed", "source", KEEP_THE_NAME)
@@ -39,8 +26,13 @@ NAMESPACE_RENAMED = Rule("namespace-renamed", "source", KEEP_THE_NAME)
 TYPE_REPLACED = Rule("type-replaced", "source", UNDO)
 """A field, member, method or root refers to another type, while the old one lives on."""
 
-_CHANGE_RULES = rules_in(ChangeRule, type_rules, field_rules).values()
 _Part = Field | Member | Absent
+
+
+@cache
+def _rules_for(old: type, new: type) -> list[ChangeRule]:
+    rules = rules_in(ChangeRule, type_rules, field_rules).values()
+    return [rule for rule in rules if issubclass(old, rule.old_kind) and issubclass(new, rule.new_kind)]
 
 
 class Comparison:
@@ -49,29 +41,26 @@ class Comparison:
         self.findings: list[Finding] = []
         self.partners: dict[Declared, list[Declared]] = {}
         """The new types with which each old one has been paired."""
+        self.placed_old: set[Declared] = set()
+        self.placed_new: set[Declared] = set()
+        """The types that have been paired by where they stand."""
         self._named_alike, self._renames = named_alike, renames
-        self._displaced_old: set[Declared] = set()
-        self._displaced_new: set[Declared] = set()
         self._moved_namespaces: set[tuple[str, str]] = set()
         self._waiting: deque[tuple[Declared, Declared, str]] = deque()
-        types = (part.type for type_ in old.types for part in parts_of(type_.item))
+        types = (part.type for type_ in old.types for part in model.parts_of(type_.item))
         self._in_vectors = {str(type_.element) for type_ in types if isinstance(type_, Vector)}
-        self._under_roots = {type_.name for type_ in types_under(new.roots)}
-
-    def have_traded_names(self, old: Declared, new: Declared) -> bool:
-        """Tell whether two types of one name have both been paired with types of other names."""
-        return old in self._displaced_old and new in self._displaced_new
+        under_roots = (reached_from([root.name], root.schema.declarations) for root in new.roots)
+        self._under_roots = {name for names in under_roots for name in names}
 
     def pair(self, old: Declared, new: Declared, context: str = "") -> None:
         if new not in self.partners.setdefault(old, []):
             self.partners[old].append(new)
             self._waiting.append((old, new, context))
-            if old.name != new.name:
-                self._displaced_old.add(old)
-                self._displaced_new.add(new)
 
     def pair_at(self, old: Declared, new: Declared, site: str) -> bool:
         """Pair two types that stand at one site. Return whether one replaces another that lives on."""
+        self.placed_old.add(old)
+        self.placed_new.add(new)
         is_replaced = self._renames.get(old.name, old.name) != new.name and self._lives_on(old, new)
         self.pair(old, new, f" ({new.name} takes the place of {old.name} as {site})" if is_replaced else "")
         return is_replaced
@@ -88,15 +77,17 @@ class Comparison:
             old, new, context = self._waiting.popleft()
             if not self._lives_on(old, new):
                 self._report_renamed(old.item, new.item)
-            whole = Change(new.name, old.item, new.item, old.schema, new.schema, new.item, context)
             # If no root leads to the type, its vectors may be in another project's schema.
-            may_be_searched = new.name not in self._under_roots or old.name in self._in_vectors
-            self._judge(replace(whole, may_be_searched=may_be_searched))
+            searched = new.name not in self._under_roots or old.name in self._in_vectors
+            whole = Change(new.name, old.item, new.item, old.schema, new.schema, new.item, context, searched)
+            self._judge(whole)
             for before, after in self._parts(old.item, new.item, whole):
                 name = next(part.name for part in (after, before) if not isinstance(part, Absent))
-                change = replace(whole, subject=f"{new.name}.{name}", old=before, new=after)
+                change = whole._replace(subject=f"{new.name}.{name}", old=before, new=after)
                 self._judge(change)
-                if not isinstance(before, Absent) and not isinstance(after, Absent):
+                if isinstance(before, Absent) or isinstance(after, Absent):
+                    continue
+                if before.type and after.type:
                     self._follow_types(before.type, after.type, change)
                 if isinstance(before, Field) and isinstance(after, Field) and before.nested and after.nested:
                     self._follow(before.nested, after.nested, change, f"the root in {change.subject}")
@@ -105,10 +96,10 @@ class Comparison:
         return old in self._named_alike or old.name in new.schema.declarations
 
     def _judge(self, change: Change) -> None:
-        for rule in _CHANGE_RULES:
-            if rule.applies_to(change):
-                for what in rule.judge(change.old, change.new, change):
-                    self._report(rule, what, change)
+        kinds: tuple[type, type] = type(change.old), type(change.new)
+        for rule in _rules_for(*kinds):
+            for what in rule.judge(change.old, change.new, change):
+                self._report(rule, what, change)
 
     def _report(self, rule: Rule, what: str, change: Change) -> None:
         message = f"{change.subject} {what}{change.context}"
@@ -118,16 +109,15 @@ class Comparison:
         if self.pair_at(declared(old, change.old_schema), declared(new, change.new_schema), site):
             self._report(TYPE_REPLACED, f"goes from {old} to {new}, so code gets another type", change)
 
-    def _follow_types(self, old: Type | None, new: Type | None, change: Change) -> None:
-        if old and new and is_stored_alike(old, new, change):
-            was, now = element_of(old), element_of(new)
-            if isinstance(was, Named) and isinstance(now, Named):
-                self._follow(was.name, now.name, change, change.subject)
+    def _follow_types(self, old: Type, new: Type, change: Change) -> None:
+        was, now = model.element_of(old), model.element_of(new)
+        if isinstance(was, Named) and isinstance(now, Named) and is_stored_alike(old, new, change):
+            self._follow(was.name, now.name, change, change.subject)
 
     def _report_renamed(self, old: Declaration, new: Declaration) -> None:
-        before, after = namespace_of(old.name), namespace_of(new.name)
+        before, after = model.namespace_of(old.name), model.namespace_of(new.name)
         at = new.position, old.position
-        if short_name(old.name) != short_name(new.name):
+        if model.short_name(old.name) != model.short_name(new.name):
             message = f"{new.name} was called {old.name}, and code that uses that name no longer builds"
             self.findings.append(TYPE_RENAMED.finding(new.name, message, *at))
         elif (before, after) not in self._moved_namespaces:

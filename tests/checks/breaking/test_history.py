@@ -374,6 +374,22 @@ def test_a_root_leaves_a_file_that_stays(project, root, rules):
     assert against() == rules
 
 
+@pytest.mark.parametrize(("type_", "rules"), [("int", []), ("long", ["field-type-changed"])])
+@pytest.mark.parametrize("home", ["schema/b.fbs", "schema/shop.fbs"])
+def test_naming_the_new_end_of_a_move_is_enough(project, home, type_, rules):
+    write("schema/a.fbs", "table K {} table A { x: int; }")
+    commit()
+    write("schema/a.fbs", "table K {}")
+    write(home, f"{SHOP} table A {{ x: {type_}; }}" if Path(home).exists() else f"table A {{ x: {type_}; }}")
+    assert against(home) == rules
+
+
+def test_a_name_that_its_old_file_keeps_has_not_moved(project):
+    write("schema/shop.fbs", SHOP.replace("int", "long"))
+    write("schema/b.fbs", "table Item { s: string; }")
+    assert against("schema/b.fbs") == []
+
+
 def test_two_files_that_trade_their_roots_misread_each_others_data(project):
     texts = ["table A { x: int; } root_type A;", "table B { s: string; } root_type B;"]
     write("schema/a.fbs", texts[0])

@@ -73,15 +73,10 @@ WIRE_CASES = {
         {"a": versioned("n", "long", None), "b": V1},
         ["field-type-changed", "identifier-changed"],
     ),
-    "a first version without an identifier is renamed": (
+    "without an identifier, the name decides": (
         {"a": versioned("n", "int", None)},
         {"a": versioned("n.v1", "int", None), "b": V2},
-        [],
-    ),
-    "a first version without an identifier is broken": (
-        {"a": versioned("n", "int", None)},
-        {"a": versioned("n.v1", "long", None), "b": V2},
-        ["field-type-changed"],
+        ["field-type-changed", "identifier-changed"],
     ),
     "one of two roots with one identifier is deleted": (
         {"a": root("A", identifier="SAME"), "b": root("B", identifier="SAME")},
@@ -150,9 +145,10 @@ def test_a_waiver_settles_a_root_without_a_partner(compare):
 
 
 @pytest.mark.parametrize(("width", "expected"), [("int", []), ("long", ["field-type-changed"])])
-def test_a_declared_rename_tells_two_versions_without_identifiers_apart(compare, width, expected):
+@pytest.mark.parametrize("identifier", [None, "MSG2"])
+def test_a_declared_rename_tells_two_versions_apart(compare, identifier, width, expected):
     old = {"a": versioned("n", "int", None)}
-    new = {"a": versioned("n", "byte", None), "b": versioned("n.v1", width, None)}
+    new = {"a": versioned("n", "byte", identifier), "b": versioned("n.v1", width, None)}
     assert (
         rules(compare(old, new, "json", '[tool.pyschema.breaking.renames]\nn.Msg = "n.v1.Msg"')) == expected
     )
@@ -170,7 +166,11 @@ def test_a_declared_rename_pairs_tables_that_no_root_reaches(compare):
     assert rules(compare(old, new, "source", 'breaking.renames.A = "B"')) == ["field-moved"]
 
 
-def test_a_root_that_lives_on_only_in_an_include_has_lost_its_readers(compare):
+@pytest.mark.parametrize("name", ["A", "C"])
+def test_a_root_that_lives_on_only_in_an_include_has_lost_its_readers(compare, name):
     old = {"a": root("A", identifier="AAAA")}
-    new = {"a": root("C", "a: A;", "CCCC", 'include "../vendor/b.fbs";'), "../vendor/b": old["a"]}
+    new = {
+        "a": root(name, "x: int;", "CCCC", 'include "../vendor/b.fbs"; namespace v2;'),
+        "../vendor/b": old["a"],
+    }
     assert rules(compare(old, new, "wire")) == ["identifier-changed"]
