@@ -26,9 +26,6 @@ class Mismatch(NamedTuple):
         a, b = ("none" if value is None else value for value in (self.a, self.b))
         return f"{self.subject} has {self.fact} {a} in {a_name} but {b} in {b_name}"
 
-    def __str__(self) -> str:
-        return self.describe("the first", "the second")
-
 
 def differences(a: Schema, b: Schema, *, reflected: bool = False) -> list[Mismatch]:
     """Compare two models by name. The order of declarations, fields and members does not count.

@@ -72,7 +72,7 @@ class Report:
         """Take each finding once: schemas that share an include find the same things in it."""
         unique = dict.fromkeys(findings)
         by_rule: dict[str, dict[str, list[Finding]]] = {}
-        for finding in unique:
+        for finding in unique if waivers else ():
             for ending in name_endings(finding.subject):
                 by_rule.setdefault(finding.rule, {}).setdefault(ending, []).append(finding)
         for waiver in waivers:

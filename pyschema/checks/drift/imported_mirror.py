@@ -60,12 +60,14 @@ class ImportedMirror:
 
     def is_imported(self, cls: type) -> bool:
         """Tell whether a class is another package's, which `imports` names."""
-        return cls.__module__.partition(".")[0] in {
-            name.partition(".")[0] for name in self.entry.mirror.imported
-        }
+        package = cls.__module__.partition(".")[0]
+        return any(name.partition(".")[0] == package for name in self.entry.mirror.imported)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, command: str) -> Iterator[Finding]:
         """Bytes are exchanged only with classes that agree with the schema, since samples must fit them."""
+        fix = _FIX.format(command)
+        if packages := ", ".join(self.entry.mirror.imported):
+            fix = f"Run `{command}`, and install {packages} in the version made from the included files."
         is_binary = self.entry.schema.is_binary
         reflected = self.entry.schema if is_binary else reflect(self.entry.path, self.include)
         if not all(path.is_file() for path in self.paths.values()):
@@ -82,7 +84,7 @@ class ImportedMirror:
             )
         except Exception as error:  # An edited module can raise anything.
             message = f"the mirror cannot be imported: {type(error).__name__}: {getattr(error, 'msg', error)}"
-            yield CLASSES_DIFFER.finding(self.entry.mirror.module, message, self.raised_at(error))
+            yield CLASSES_DIFFER.finding(self.entry.mirror.module, message, self.raised_at(error), fix=fix)
             return
 
         # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
@@ -101,7 +103,7 @@ class ImportedMirror:
             else:
                 at, in_schema = self.places(owner, part_name)
             message = mismatch.describe(source, "the mirror")
-            yield CLASSES_DIFFER.finding(mismatch.subject, message, at, in_schema)
+            yield CLASSES_DIFFER.finding(mismatch.subject, message, at, in_schema, fix)
         if is_binary:
             self.notes.append(f"{shown(self.entry.path)} is binary, so no bytes were exchanged with flatc")
         if found or is_binary:
@@ -109,7 +111,8 @@ class ImportedMirror:
 
         exchange = Exchange(self.entry.schema, self.include, self.classes)
         for name, part, message in exchange.mismatches():
-            yield BYTES_DIFFER.finding(f"{name}.{part}" if part else name, message, *self.places(name, part))
+            subject = f"{name}.{part}" if part else name
+            yield BYTES_DIFFER.finding(subject, message, *self.places(name, part), fix)
         for name in exchange.sampler.impossible:
             self.notes.append(f"{name} has no sample, since it requires itself or very many other tables")
 

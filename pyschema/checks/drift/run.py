@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pyschema.checks.drift import handwritten_mirror
 from pyschema.checks.drift.handwritten_mirror import HandwrittenMirror, unfollowed_code
+from pyschema.checks.drift.stale_files import named_run, stale_files, stale_named_files
 from pyschema.checks.report import Report, check_waivers
 from pyschema.checks.settings import check_settings
 from pyschema.emit.module_writer import is_generated
@@ -18,15 +19,15 @@ from pyschema.handwritten.source.classes import Reader, SourceModule
 from pyschema.handwritten.source.modules import mirror_files
 from pyschema.handwritten.source.scopes import Sources
 from pyschema.idl import parse_schema
+from pyschema.project.bindings import plan_bindings
 from pyschema.project.config import MIRRORS, Config, Project, find_project, require_project
+from pyschema.project.generating import MirrorPlan, plan_mirrors
 from pyschema.support.files import StrPath
 from pyschema.support.rules import Rule, rules_in, shown
 from pyschema.support.wording import counted
 
 RULES = rules_in(Rule, pairing, handwritten_mirror)
 """The rules for hand-written mirrors, which alone can be waived."""
-
-_IMPORTED_FIX = "Run `{{regenerate}}`, and install {} in the version that was made from the included files."
 
 
 def check_project(start: StrPath = ".") -> Report:
@@ -45,13 +46,12 @@ def check_project(start: StrPath = ".") -> Report:
         )
     report = Report("; ".join(parts))
     if generated:
-        _check_generated(report, project, config.command)
+        plan = plan_mirrors(project)
+        _check_generated(report, plan, project.include, config.command)
+        report.add(stale_named_files(plan, MIRRORS))
     if committed:
-        from pyschema.checks.drift.stale_files import stale_files, stale_named_files, to_run
-        from pyschema.project.bindings import plan_bindings
-
-        for name, plan in zip(committed, plan_bindings(project, committed_only=True), strict=True):
-            report.add([*to_run(config.command, stale_files(plan)), *stale_named_files(plan, name)])
+        for name, bindings in zip(committed, plan_bindings(project, committed_only=True), strict=True):
+            report.add([*stale_files(bindings, config.command), *stale_named_files(bindings, name)])
     mirrors = {project.folder / schema: given for schema, given in settings.mirrors.items()}
     _check_listed(report, project, mirrors, project.folder, project.include)
     assert project.file is not None
@@ -110,56 +110,39 @@ def _check_named_generated(
 
     False if neither would write the files, as with a copy under another name.
     """
-    from pyschema.checks.drift.stale_files import named_run
-
     folder = files[0].parent
+    runs = [named_run(schema, include, folder)]
     owner = find_project(folder)
     if owner and owner.output and owner.output.resolve() == folder.resolve():
         if schema.resolve() not in (path.resolve() for path in owner.schemas):  # One that they include.
             schemas = [*owner.config.schemas, os.path.abspath(schema)]
             owner = replace(owner, config=replace(owner.config, schemas=schemas))
-        if _check_generated(report, owner, owner.config.command, only=(schema, files)):
+        runs.insert(0, (owner, owner.config.command))
+    for project, command in runs:
+        plan = plan_mirrors(project)
+        entry = next(entry for entry in plan.entries if entry.path.resolve() == schema.resolve())
+        if entry.mirror.module in (file.stem for file in files):
+            modules = (*entry.mirror.modules, *entry.mirror.services)
+            own = {path: text for path, text in plan.files.items() if path.stem in modules}
+            plan = replace(plan, files=own, stale=[], entries=[entry])
+            _check_generated(report, plan, project.include, command)
             return True
-    project, command = named_run(schema, include, folder)
-    return _check_generated(report, project, command, only=(schema, files))
+    return False
 
 
-def _check_generated(
-    report: Report, project: Project, command: str, only: tuple[Path, Sequence[Path]] | None = None
-) -> bool:
-    """Check the text, the classes and the bytes of generated mirrors.
-
-    `only` narrows this to one schema and some files. The result is False if its mirror is not among them.
-    """
+def _check_generated(report: Report, plan: MirrorPlan, include: Sequence[Path], command: str) -> None:
+    """Check the text, the classes and the bytes of the mirrors that a plan would write."""
     from pyschema.checks.drift.imported_mirror import ImportedMirror
-    from pyschema.checks.drift.stale_files import stale_files, stale_named_files, to_run
-    from pyschema.project.generating import plan_mirrors
 
-    plan = plan_mirrors(project)
-    if only:
-        entry = next(entry for entry in plan.entries if entry.path.resolve() == only[0].resolve())
-        if entry.mirror.module not in (file.stem for file in only[1]):
-            return False
-        modules = (*entry.mirror.modules, *entry.mirror.services)
-        files = {path: text for path, text in plan.files.items() if path.stem in modules}
-        plan = replace(plan, files=files, stale=[], entries=[entry])
     origins = {
         plan.folder / f"{module}.py": Position(at.file)
         for entry in plan.entries
         for name, (module, _) in entry.mirror.classes.items()
         if (at := entry.schema.declarations[name].position)
     }
-    found = list(stale_files(plan, origins))
+    found = list(stale_files(plan, command, origins))
     for entry in plan.entries:
-        mirror = ImportedMirror(entry, plan.folder, project.include)
-        found += (
-            replace(finding, fix=_IMPORTED_FIX.format(", ".join(entry.mirror.imported)))
-            if entry.mirror.imported and finding.rule == "classes-differ"
-            else finding
-            for finding in mirror.findings()
-        )
+        mirror = ImportedMirror(entry, plan.folder, include)
+        found += mirror.findings(command)
         report.notes += mirror.notes
-    report.add(to_run(command, found))
-    if not only:
-        report.add(stale_named_files(plan, MIRRORS))
-    return True
+    report.add(found)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -17,14 +17,13 @@ from pyschema.project.ledger import Ledger
 from pyschema.project.output import Plan, as_written
 from pyschema.support.rules import Finding, Rule, shown
 
-GENERATED_STALE = Rule(
-    "generated-stale", "drift", "Run `{regenerate}`, and commit what it writes.", is_waivable=False
-)
+GENERATED_STALE = Rule("generated-stale", "drift", "Run `{}`, and commit what it writes.", is_waivable=False)
 """A generated file is not what generating again would write."""
 
 
-def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
+def stale_files(plan: Plan, command: str, origins: Mapping[Path, Position] = {}) -> Iterator[Finding]:
     """Report each file that is missing, outdated, hidden or left over. `origins` gives each file's schema."""
+    rule = replace(GENERATED_STALE, fix=GENERATED_STALE.fix.format(command))
     for path in plan.outdated():
         if path.suffix == ".pyi" and not path.exists():
             continue  # A mirror is whole without its stub.
@@ -34,15 +33,14 @@ def stale_files(plan: Plan, origins: Mapping[Path, Position] = {}) -> Iterator[F
             pairs = enumerate(zip_longest(*both), 1)
             line, has, wanted = next((number, a, b) for number, (a, b) in pairs if a != b)
             what = f"has {_quoted(has)} where generating it gives {_quoted(wanted)}"
-        at = Position(str(path), line)
-        yield GENERATED_STALE.finding(shown(path), f"{path.name} {what}", at, origins.get(path))
+        yield rule.finding(shown(path), f"{path.name} {what}", Position(str(path), line), origins.get(path))
     for path in plan.files:
         if path.suffix == ".py" and (path.with_suffix("") / "__init__.py").is_file():
             message = f"Python imports the package {shown(path.with_suffix(''))} instead of {path.name}"
             fix = "Move the package out of this folder."
             yield GENERATED_STALE.finding(shown(path), message, Position(str(path)), fix=fix)
     for path in plan.stale:
-        yield GENERATED_STALE.finding(shown(path), f"{path.name} is no longer generated", Position(str(path)))
+        yield rule.finding(shown(path), f"{path.name} is no longer generated", Position(str(path)))
 
 
 def _quoted(line: bytes | None) -> str:
@@ -78,9 +76,4 @@ def stale_named_files(configured: Plan, language: str) -> Iterator[Finding]:
             plan = plan_mirrors(project) if language == MIRRORS else plan_bindings(project)[0]
             files = {path: text for path, text in plan.files.items() if path in paths}
             own = replace(plan, files=files, stale=[path for path in plan.stale if path in paths])
-            yield from to_run(command, stale_files(own))
-
-
-def to_run(command: str, findings: Iterable[Finding]) -> list[Finding]:
-    """Put the command that generates the files into each finding's fix."""
-    return [replace(finding, fix=finding.fix.format(regenerate=command)) for finding in findings]
+            yield from stale_files(own, command)
