@@ -1,4 +1,4 @@
-"""The drift check as one line of a test suite."""
+"""`assert_no_drift` runs the drift check as one line of a test suite."""
 
 from __future__ import annotations
 

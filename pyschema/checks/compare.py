@@ -1,4 +1,4 @@
-"""Every fact on which two models of one schema differ."""
+"""`differences` lists every fact on which two models of one schema differ."""
 
 from __future__ import annotations
 

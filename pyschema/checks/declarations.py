@@ -1,4 +1,4 @@
-"""Questions about a schema's declarations that several checks ask."""
+"""These functions answer the questions about a schema's declarations that several checks ask."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which schema files `fmt` and `lint` work on."""
+"""This module chooses the schema files that `fmt` and `lint` work on."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A report as text, as JSON, or as GitHub's workflow commands."""
+"""A report is printed here as text, as JSON, or as GitHub's workflow commands."""
 
 from __future__ import annotations
 

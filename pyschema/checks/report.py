@@ -1,4 +1,4 @@
-"""The outcome of one run of the gate, and the waivers that set a finding aside."""
+"""A `Report` holds the outcome of one run of the gate, and a `Waiver` sets a finding aside."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The table `[tool.pyschema.check]`, whose schemas the other commands cover too."""
+"""`check_settings` reads `[tool.pyschema.check]`, whose schemas the other commands cover too."""
 
 from __future__ import annotations
 

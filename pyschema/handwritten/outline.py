@@ -1,4 +1,4 @@
-"""What pairing needs to know of hand-written classes, whether they were read from source or are running."""
+"""An outline holds what pairing needs to know of a hand-written class, from source or as it runs."""
 
 from __future__ import annotations
 

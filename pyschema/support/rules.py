@@ -1,4 +1,4 @@
-"""The gate's rules, and what they find, as data."""
+"""The gate's rules, and what they find, are held as data."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ from pyschema.idl import parse_schema
 
 def described(a, b, **options):
     first, second = (parse_schema("s.fbs", read=lambda _, text=text: text.encode()) for text in (a, b))
-    return [each.describe("a", "b") for each in differences(first, second, **options)]
+    return [found.describe("a", "b") for found in differences(first, second, **options)]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The rules for two versions of a field, of a member or of a method."""
+"""These rules judge two versions of a field, of a member or of a method."""
 
 from __future__ import annotations
 

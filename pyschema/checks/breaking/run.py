@@ -1,4 +1,4 @@
-"""`pyschema breaking`: which versions of which schemas to compare, and the report."""
+"""`pyschema breaking` chooses here which versions of which schemas to compare, and gathers the report."""
 
 from __future__ import annotations
 

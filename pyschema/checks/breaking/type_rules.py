@@ -1,4 +1,4 @@
-"""The rules for two versions of a table, struct, enum or union as a whole."""
+"""These rules judge two versions of a table, struct, enum or union as a whole."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Checking a hand-written mirror by its source: its pairing with the schema, and what is left over."""
+"""A hand-written mirror is checked by pairing its source with the schema, and reporting what is left."""
 
 from __future__ import annotations
 

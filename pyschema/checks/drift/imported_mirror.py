@@ -1,4 +1,4 @@
-"""Checking a generated mirror as it is imported: its classes, and the bytes that they exchange."""
+"""A generated mirror is checked as it is imported, by its classes and by the bytes that they exchange."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`pyschema check`: which mirrors get which checks, and the report."""
+"""`pyschema check` chooses here which mirrors get which checks, and gathers the report."""
 
 from __future__ import annotations
 

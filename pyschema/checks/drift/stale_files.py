@@ -1,4 +1,4 @@
-"""Generated files that are not what generating again would write."""
+"""These functions report the generated files that are not what generating again would write."""
 
 from __future__ import annotations
 

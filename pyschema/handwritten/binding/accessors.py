@@ -1,4 +1,4 @@
-"""The getters and setters of the fields that a bound class does not hold as a mirror would."""
+"""Getters and setters stand in for the fields that a bound class does not hold as a mirror would."""
 
 from __future__ import annotations
 

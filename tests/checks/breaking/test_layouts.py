@@ -57,7 +57,7 @@ def lay_out(text, rng):
     files = {}
     for home, body in bodies.items():
         folder = "inc" if home in included and rng.random() < 0.5 else "schema"
-        lines = [f'include "{names[each]}.fbs";' for each in sorted(includes[home])]
+        lines = [f'include "{names[other]}.fbs";' for other in sorted(includes[home])]
         files[f"{folder}/{names[home]}.fbs"] = "\n".join([*lines, opening, *body])
     return files
 
@@ -75,7 +75,7 @@ def read(files):
 
 
 def wire(findings):
-    return sorted({(each.rule, each.subject, each.message) for each in findings if each.level == "wire"})
+    return sorted({(found.rule, found.subject, found.message) for found in findings if found.level == "wire"})
 
 
 def in_one_file(old, new):

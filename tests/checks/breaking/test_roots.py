@@ -33,7 +33,7 @@ def compare(tmp_path, monkeypatch):
 
 
 def rules(report):
-    return sorted(each.rule for each in report.findings)
+    return sorted(found.rule for found in report.findings)
 
 
 V1 = versioned("n", "int", "MSG1")

@@ -10,7 +10,7 @@ import pytest
 from pyschema.checks.drift.exchange import flatc_batches
 from pyschema.checks.drift.exchange.samples import Sampler
 from pyschema.idl import parse_schema
-from pyschema.model import Table, Union, element_of
+from pyschema.model import Table, Union, element_of, parts_of
 from pyschema.project import generating
 from pyschema.runtime.mirror import base
 from pyschema.testing import assert_no_drift
@@ -124,7 +124,7 @@ def test_a_mirror_that_cannot_be_imported(shop):
 def test_missing_and_left_over_mirrors(shop):
     Path("shop.fbs").rename("store.fbs")
     edit("pyproject.toml", "shop.fbs", "store.fbs")
-    assert [each["message"] for each in check()] == [
+    assert [found["message"] for found in check()] == [
         "store.py is missing",
         "shop.py is no longer generated",
         "shop.pyi is no longer generated",
@@ -143,7 +143,7 @@ def test_committed_bindings_are_checked(shop):
     run_cli("generate")
     assert check() == []
     edit("cpp/shop_generated.h", "qty", "count")
-    assert [each["subject"] for each in check()] == ["cpp/shop_generated.h"]
+    assert [found["subject"] for found in check()] == ["cpp/shop_generated.h"]
 
 
 def test_a_generated_mirror_given_by_name_gets_all_three_checks(shop):
@@ -229,13 +229,8 @@ def test_samples_set_every_field_and_union_member(path, impossible):
     schema, seen = parse_schema(path), set()
     for root, sample in Sampler(schema).samples():
         seen.update(set_in(sample, schema.declarations[root], schema))
-    everything = {
-        f"{each.name}.{part.name}"
-        for each in schema.declarations.values()
-        for part in (
-            each.fields if isinstance(each, Table) else each.members if isinstance(each, Union) else ()
-        )
-    }
+    holders = [type_ for type_ in schema.declarations.values() if isinstance(type_, Table | Union)]
+    everything = {f"{type_.name}.{part.name}" for type_ in holders for part in parts_of(type_)}
     assert everything - seen == impossible
 
 
@@ -337,7 +332,7 @@ def test_no_public_schema_raises_an_alarm(manifest, tmp_path):
     outputs = {}
     for index, entry in enumerate(json.loads(manifest.read_text())):
         schema, folder = CORPUS / "schemas" / entry["schema"], tmp_path / str(index)
-        include = [part for each in entry["include"] for part in ("-I", CORPUS / "schemas" / each)]
+        include = [part for folder in entry["include"] for part in ("-I", CORPUS / "schemas" / folder)]
         if schema.name != "struct_self_reference.fbs":  # Only flatc accepts it, by mistake.
             run_cli("generate", schema, "-o", folder, *include)
             result = run_cli("check", schema, "--mirror", folder, *include)

@@ -320,7 +320,7 @@ def test_executorch_mirrors(executorch, schema, mirror, expected):
 def test_executorch_mps_union_lacks_two_members(executorch):
     folder = executorch / "backends/apple/mps/serialization"
     findings = findings_of(folder / "schema.fbs", folder / "mps_graph_schema.py")
-    assert {each for each in findings if "-member" in each} == {
+    assert {found for found in findings if "-member" in found} == {
         "missing-member MPSNodeUnion.MPSLogSoftmax",
         "missing-member MPSNodeUnion.MPSFmod",
     }

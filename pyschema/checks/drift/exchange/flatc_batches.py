@@ -1,4 +1,4 @@
-"""Having flatc write and print the samples of many roots at once.
+"""`Flatc` has flatc write and print the samples of many roots at once.
 
 Each run of flatc parses the whole schema, so a run for each root would take quadratic time.
 """

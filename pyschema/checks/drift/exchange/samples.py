@@ -1,4 +1,4 @@
-"""Values that between them set every field and every union member of a schema, made from the model alone.
+"""A `Sampler` makes values from the model alone that between them set every field and union member.
 
 A sample has the shape of flatc's JSON, with numbers for enums and tags. Each table is the root of its own
 samples, so the tables inside a sample are as small as they can be.
