@@ -164,6 +164,11 @@ class Member(Element):
     is_numbered: bool = field(default=True, compare=False, repr=False)
     """Whether the schema states the number, and does not leave it to the member's place in the list."""
 
+    @property
+    def is_alias(self) -> bool:
+        """Whether a member of a union has another name than the type that it holds."""
+        return self.type is not None and not f"_{self.type}".replace(".", "_").endswith(f"_{self.name}")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Enum(Element):

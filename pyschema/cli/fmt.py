@@ -6,18 +6,19 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from pyschema.checks.own_files import OwnFiles, configured_schemas, named_schemas
 from pyschema.errors import Diagnostic, Position, SchemaError, printable
+from pyschema.idl import limits, parse_schema
+from pyschema.idl.formatting.document import Document
+from pyschema.idl.formatting.style import format_schema
+from pyschema.project.config import require_project
 from pyschema.support.files import Outputs
 from pyschema.support.wording import counted
-
-if TYPE_CHECKING:
-    from pyschema.idl.formatting.document import Document
 
 _STANDARD_INPUT = Path("-")
 _CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
@@ -40,35 +41,28 @@ def command(files: tuple[Path, ...], check: bool) -> None:
     if _STANDARD_INPUT in files and len(files) > 1:
         raise click.UsageError("- stands for standard input, and cannot be mixed with files.")
     documents = _format_all(files)
-    changed = {}
-    for path, document in documents.items():
-        content = document.content()
-        if path == _STANDARD_INPUT and not check:
-            sys.stdout.buffer.write(content)
-            return
-        if content != document.original:
-            changed[path] = content
-    if not check:
-        with Outputs() as outputs:
-            for path, content in changed.items():
-                outputs.write(path, content)
-    for path in changed:
-        if check:
-            _print_diff(path, documents[path])
-        else:
-            click.echo(printable(f"formatted {path}"), err=True)
+    contents = {path: document.content() for path, document in documents.items()}
+    if _STANDARD_INPUT in contents and not check:
+        sys.stdout.buffer.write(contents[_STANDARD_INPUT])
+        return
+    changed = [path for path in contents if contents[path] != documents[path].original]
+    with Outputs() as outputs:
+        for path in changed:
+            if check:
+                _print_diff(path, documents[path])
+            else:
+                outputs.write(path, contents[path])
     if not changed:
         click.echo(f"{counted(len(documents), 'file')} already formatted", err=True)
     elif check:
         click.echo(f"`pyschema fmt` would change {counted(len(changed), 'file')}", err=True)
         raise click.exceptions.Exit(1)
+    else:
+        click.echo("\n".join(printable(f"formatted {path}") for path in changed), err=True)
 
 
 def _format_all(files: Sequence[Path]) -> dict[Path, Document]:
     """Format in memory, and raise one error with the faults of all files."""
-    from pyschema.checks.own_files import named_schemas
-    from pyschema.idl.formatting.style import format_schema
-
     documents: dict[Path, Document] = {}
     faults: list[Diagnostic] = []
     for path in named_schemas(files or _project_files()):
@@ -85,10 +79,6 @@ def _format_all(files: Sequence[Path]) -> dict[Path, Document]:
 
 def _project_files() -> list[Path]:
     """List the configured schemas, and those of the project's own files that reading them opens."""
-    from pyschema.checks.own_files import OwnFiles, configured_schemas
-    from pyschema.idl import parse_schema
-    from pyschema.project.config import require_project
-
     project = require_project()
     entries, opened = configured_schemas(project), []
 
@@ -105,16 +95,12 @@ def _project_files() -> list[Path]:
 
 
 def _read(path: Path) -> bytes:
-    from pyschema.idl.limits import FILE_BYTES
-
-    if path == _STANDARD_INPUT:
-        return sys.stdin.buffer.read(FILE_BYTES + 1)
-    with path.open("rb") as stream:
-        return stream.read(FILE_BYTES + 1)
+    with nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb") as stream:
+        return stream.read(limits.FILE_BYTES + 1)
 
 
 def _print_diff(path: Path, document: Document) -> None:
-    """The diff suits `patch -p0`, unless a comment holds characters that a terminal would act on."""
+    """Print a diff that suits `patch -p0`, unless a comment holds characters that a terminal would act on."""
     text = b"".join(document.diff(printable(path.as_posix()).encode())).decode(errors="surrogateescape")
     text = re.sub(_CONTROL_CHARACTER, lambda match: printable(match[0]), text)
     sys.stdout.buffer.write(text.encode(errors="surrogateescape"))

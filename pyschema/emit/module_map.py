@@ -56,15 +56,14 @@ class ModuleMap:
         first, *others = sorted(group, key=lambda source: source.module)
         if first.imported_from:
             return
+        namespace = main_namespace(group)
         if not others:
-            yield Module(
-                first.module, first, first.file.doc, symbols, main_namespace(group), _foreign_root(first)
-            )
+            yield Module(first.module, first, first.file.doc, symbols, namespace, _foreign_root(first))
             return
         private = self._free_name(f"_{first.module}_shared")
         listing = ", ".join(source.name for source in (first, *others))
         doc = "The types of files that need each other. Import them from each file's own module."
-        yield Module(private, None, f"{doc}\n\n{listing}", symbols, main_namespace(group))
+        yield Module(private, None, f"{doc}\n\n{listing}", symbols, namespace)
         for source in group:
             source.shared_module = private
             own = [symbol for symbol in symbols if symbol.source is source]

@@ -102,10 +102,10 @@ def comment(text: str) -> str:
 
 def docstring(text: str, indent: str = "") -> list[str]:
     """Quote and wrap any text as a docstring. Blank text gives no lines."""
+    if not text.strip():
+        return []
     lines = (re.sub(r"\s", " ", line.expandtabs(4)) for line in text.strip().split("\n"))
     first, *rest = (printable(line.rstrip()) for line in lines)
-    if not first:
-        return []
     text = "\n".join(_wrapped([first, *textwrap.dedent("\n".join(rest)).splitlines()], WIDTH - len(indent)))
     opening = _QUOTES
     if _QUOTES in text:

@@ -156,8 +156,8 @@ def _tag_classes(unions: Sequence[UnionSymbol]) -> list[TagClass]:
         kept = set()
         for member in union.declaration.members:
             held = member.type
-            is_alias = not f"_{held}".replace(".", "_").endswith(f"_{member.name}")
-            if isinstance(held, model.Named) and held not in kept and (tag_count[held] == 1 or not is_alias):
+            is_plain = tag_count[held] == 1 or not member.is_alias
+            if isinstance(held, model.Named) and held not in kept and is_plain:
                 kept.add(held)
             else:
                 fresh = TagClass(union.source, member.name, member)

@@ -1,4 +1,4 @@
-"""Finding, fetching and running flatc."""
+"""These functions find, fetch and run flatc."""
 
 from __future__ import annotations
 
@@ -75,9 +75,8 @@ def run_flatc(args: Iterable[StrPath], cwd: StrPath | None = None) -> str:
     if clean_schemas.are_needed(words, done.stderr + done.stdout):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(cwd or "").resolve()
-            done = _run(
-                [program, *clean_schemas.copy_schemas(words, folder, Path(scratch).resolve())], folder
-            )
+            words = clean_schemas.copy_schemas(words, folder, Path(scratch).resolve())
+            done = _run([program, *words], folder)
             done.stderr = clean_schemas.with_original_paths(done.stderr, Path(scratch))
     if done.returncode:
         raise FlatcError(f"flatc: {_complaint(done)}")
@@ -157,16 +156,8 @@ def _install(home: Path) -> None:
 def _download(prefix: Path, downloads: Path) -> None:
     if getattr(sys, "frozen", False):  # Running `sys.executable` would start the application again.
         raise FlatcError("a frozen application cannot download it")
-    script = Path(__file__).with_name("download.py")
-    command: list[StrPath] = [
-        sys.executable,
-        "-P",
-        script,
-        _CHANNEL,
-        f"flatbuffers =={VERSION}",
-        prefix,
-        downloads,
-    ]
+    script, package = Path(__file__).with_name("download.py"), f"flatbuffers =={VERSION}"
+    command: list[StrPath] = [sys.executable, "-P", script, _CHANNEL, package, prefix, downloads]
     done = _run(command, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, timeout=_FETCH_SECONDS)
     if done.returncode:
         raise FlatcError(done.stderr.strip() or f"the download stopped with status {done.returncode}")

@@ -1,4 +1,4 @@
-"""The default value of a field."""
+"""`field_default` evaluates and checks the default value of a field."""
 
 from __future__ import annotations
 

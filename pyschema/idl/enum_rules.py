@@ -1,8 +1,6 @@
-"""The rules for enums and unions."""
+"""`build_enum` makes the model of an enum or union, and reports what breaks the rules."""
 
 from __future__ import annotations
-
-from dataclasses import replace
 
 from pyschema import model
 from pyschema.idl import syntax
@@ -66,8 +64,9 @@ def _members(
             if bit_flags and not 0 <= number < bits:
                 message = f"a bit_flags value is a bit position, from 0 to {bits - 1} in {underlying}"
                 context.fault(item.value or item, f"{message}; {quote(name)} is {number}")
+        item.name = name
         members[name] = Member(
-            **element_facts(replace(item, name=name)),
+            **element_facts(item),
             value=1 << number if bit_flags and 0 <= number < bits else number,
             type=_held_type(item.type, context) if is_union and item.type else None,
             is_numbered=item.value is not None,

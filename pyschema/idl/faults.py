@@ -1,4 +1,4 @@
-"""Gathering the faults of one run."""
+"""`Faults` gathers all that is wrong with a schema, so that one run reports it."""
 
 from __future__ import annotations
 

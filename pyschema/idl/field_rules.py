@@ -1,4 +1,4 @@
-"""The rules for one field of a table or struct."""
+"""These functions make the model of one field, and report what breaks the rules."""
 
 from __future__ import annotations
 

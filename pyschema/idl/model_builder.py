@@ -1,4 +1,4 @@
-"""Building the model, file by file, from syntax whose names are bound."""
+"""`build_schema` builds the model, file by file, from syntax whose names are bound."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Binding each use of a name to its declaration.
+"""`bind_names` binds each use of a name to its declaration.
 
 As in flatc, all files feed one table of names, and a name is looked up among those declared so far.
 Only a table or struct can be used earlier: the use waits for the next one declared under that name.
@@ -7,6 +7,7 @@ Only a table or struct can be used earlier: the use waits for the next one decla
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pyschema.idl import limits
@@ -37,7 +38,7 @@ _BUILT_IN_ATTRIBUTES = """
     native_default
 """
 _MOST_SEARCHES = 20
-"""Only this many unknown names get a suggestion, since finding one means reading every declaration."""
+"""Only this many uses of unknown names get a hint, since finding one means reading every declaration."""
 
 
 def bind_names(files: list[File], faults: Faults) -> None:
@@ -62,6 +63,7 @@ class _Waiting(NamedTuple):
     use: TypeUse
     enums_before: int | None = None
     """How many enums and unions preceded it, or None if neither could stand in its place."""
+    is_root: bool = False
 
 
 class _Binder:
@@ -75,7 +77,7 @@ class _Binder:
         self._records: dict[str, Declaration] = {}
         self._services: dict[str, Declaration] = {}
         self._waiting: dict[str, list[_Waiting]] = {}
-        self._unknown_roots: list[TypeUse] = []
+        self._unknown_roots: list[_Waiting] = []
 
     def bind_file(self, file: File) -> None:
         self._namespace = ""
@@ -92,14 +94,11 @@ class _Binder:
 
     def report_unbound(self) -> None:
         declared = self._enums | self._records
-        for use in self._unknown_roots:
-            if not self._faults.may_have_missed(use.name):
-                self._faults.add(use.position, _explain_root(use.name, declared))
-        unknown = [name for name in self._waiting if not self._faults.may_have_missed(name)]
-        for count, name in enumerate(unknown):
-            for waiting in self._waiting[name]:
-                message = _explain_unknown(waiting, declared if count < _MOST_SEARCHES else {})
-                self._faults.add(waiting.use.position, message)
+        unbound = chain(self._unknown_roots, *self._waiting.values())
+        unknown = [waiting for waiting in unbound if not self._faults.may_have_missed(waiting.use.name)]
+        for count, waiting in enumerate(unknown):
+            message = _explain_unknown(waiting, declared if count < _MOST_SEARCHES else {})
+            self._faults.add(waiting.use.position, message)
 
     def _enter(self, namespace: Word) -> None:
         if namespace.text.count(".") < limits.NAMESPACE_DEPTH:
@@ -125,7 +124,7 @@ class _Binder:
         else:
             table[name] = declaration
         if is_record and not earlier:
-            for use, _ in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
+            for use, *_ in self._waiting.pop(bare, None) or self._waiting.pop(name, []):
                 self._link(use, declaration)
                 use.early = True
         self._check_attributes(declaration.attributes)
@@ -202,7 +201,7 @@ class _Binder:
         names = (use.name, self._qualify(use.name))
         name = next((name for name in names if name in self._waiting or name in self._records), None)
         if name is None:
-            self._unknown_roots.append(use)
+            self._unknown_roots.append(_Waiting(use, is_root=True))
         elif name in self._waiting:
             self._waiting[name].append(_Waiting(use))
         else:
@@ -224,20 +223,11 @@ def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str
                     return f"expected a table or struct, found {what}; wrap it in a table"
                 if index >= waiting.enums_before:
                     return f"{unknown}; {what} must be declared before its use"
+            if waiting.is_root:
+                return f"{unknown}; put root_type after {what}, and spell the name in that way"
             return f"{unknown}; {what} needs its full name here"
     by_short_name = {short_name(full): full for full in declared}
     if "." not in name:
         return unknown + suggest(name, [*_BUILT_IN_TYPES, *by_short_name])
     meant = nearest(short_name(name), by_short_name)
     return f"{unknown}; did you mean {quote(by_short_name[meant])}?" if meant else unknown
-
-
-def _explain_root(name: str, declared: dict[str, Declaration]) -> str:
-    unknown = f"unknown root type {quote(name)}"
-    found = next((found for found in declared.values() if short_name(found.name) == short_name(name)), None)
-    if found is None:
-        return unknown + suggest(name, map(short_name, declared))
-    if found.kind != "table":
-        return f"the root type must be a table, not the {found.kind} {quote(found.name)}"
-    spelling = f", and name it {quote(found.name)}" if found.name != name else ""
-    return f"{unknown}; put root_type after the table{spelling}"

@@ -1,9 +1,9 @@
-"""The rules for a table or struct as a whole: names, slots and layout."""
+"""These functions make the model of a table or struct, and check its names, slots and layout."""
 
 from __future__ import annotations
 
 from itertools import accumulate
-from typing import TypeAlias
+from typing import TypeAlias, assert_type
 
 from pyschema import model
 from pyschema.idl import limits
@@ -56,15 +56,10 @@ def _typed_fields(record: Declaration, context: Context) -> _Typed:
     first: dict[str, Item] = {}
     for item in record.items:
         if (earlier := first.setdefault(item.name, item)) is not item:
-            context.fault(
-                item, f"the field {quote(item.name)} is already declared on line {earlier.position.line}"
-            )
+            context.fault(item, f"{quote(item.name)} is already declared on line {earlier.position.line}")
     for item, type_ in typed:
-        for name in _reserved_names(item, type_):
-            if name in first:
-                context.fault(
-                    first[name], f"the name {quote(name)} is reserved by the field {quote(item.name)}"
-                )
+        for name in filter(first.__contains__, _reserved_names(item, type_)):
+            context.fault(first[name], f"the name {quote(name)} is reserved by the field {quote(item.name)}")
     keys = [item for item in record.items if "key" in item.attributes]
     for item in keys[1:]:
         context.fault(item.attributes["key"], f"only one field can be the key, and {quote(keys[0].name)} is")
@@ -74,13 +69,15 @@ def _typed_fields(record: Declaration, context: Context) -> _Typed:
 def _reserved_names(item: Item, type_: model.Type | None) -> list[str]:
     """List the names that a field's hidden tag and its accessors in other languages take."""
     suffixes = ["_type"] if is_union(type_) else []
-    if isinstance(type_, Vector):
-        if "vector64" not in item.attributes:
+    match type_:
+        case Vector() if "vector64" not in item.attributes:
             suffixes += [tag + length for tag in ("", *suffixes) for length in ("_length", "Length")]
-    elif isinstance(type_, String):
-        suffixes += ["_byte_vector", "ByteVector"]
-    elif suffixes:
-        suffixes.append("Type")
+        case String():
+            suffixes += ["_byte_vector", "ByteVector"]
+        case Named(kind="union"):
+            suffixes.append("Type")
+        case _:
+            assert_type(type_, Scalar | Named | Vector | model.Array | None)
     return [item.name + suffix for suffix in suffixes]
 
 
@@ -88,8 +85,10 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
     widths = [2 if is_union(type_) else 1 for _, type_ in typed]
     if sum(widths) > limits.TABLE_SLOTS:
         context.fault(table, f"a table has at most {limits.TABLE_SLOTS} fields, counting a union as two")
-    if not any("id" in item.attributes for item in table.items):
-        return [end - 1 for end in accumulate(widths)]
+    implied = [end - 1 for end in accumulate(widths)]
+    stated = [item.attributes["id"].text if "id" in item.attributes else None for item in table.items]
+    if set(stated) <= {None} or stated == list(map(str, implied)):
+        return implied
     slots = [_stated_id(item, width, context) for item, width in zip(table.items, widths, strict=True)]
     owners: dict[int, str] = {}
     for item, slot, width in zip(table.items, slots, widths, strict=True):

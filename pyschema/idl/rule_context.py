@@ -1,4 +1,4 @@
-"""What the rules for every kind of declaration share."""
+"""The rules for every kind of declaration share this context and these helpers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finding and reading a schema's files."""
+"""`Loader` finds and reads the files of a schema."""
 
 from __future__ import annotations
 
@@ -43,7 +43,6 @@ class Loader:
         shown = self._by_path[path] = self._by_content.setdefault(identity, shown)
         if known:
             return shown
-        self._faults.lines[shown] = text.split("\n")
         tokens = tokenize(shown, text, self._faults)
         if tokens[0].kind == "end":
             self._faults.add(tokens[0].position, "the file is empty, or holds only comments")

@@ -94,6 +94,7 @@ class Token:
 
 def tokenize(path: str, source: str, faults: Faults) -> list[Token]:
     """List the tokens of a file. The last has the kind "end", and carries the comments that close it."""
+    faults.lines[path] = source.split("\n")
     tokens: list[Token] = []
     comments: list[Comment] = []
     line, line_start, code_line = 1, 0, 0

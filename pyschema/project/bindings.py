@@ -1,4 +1,4 @@
-"""Other languages' bindings, which flatc writes, and binary schemas."""
+"""These functions plan other languages' bindings, which flatc writes, and binary schemas."""
 
 from __future__ import annotations
 

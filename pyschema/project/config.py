@@ -1,4 +1,4 @@
-"""`[tool.pyschema]` in pyproject.toml."""
+"""These classes hold the table `[tool.pyschema]` of a pyproject.toml, and say where it lies."""
 
 from __future__ import annotations
 

@@ -33,9 +33,8 @@ def generate(project: Project, languages: Sequence[str] | None = None) -> list[C
     config = project.config
     configured = [*config.languages] if config.output is None else [MIRRORS, *config.languages]
     if not config.schemas or not configured:
-        raise Error(
-            f"{project.where} needs `{'output' if config.schemas else 'schemas'}` to generate anything"
-        )
+        missing = "output" if config.schemas else "schemas"
+        raise Error(f"{project.where} needs `{missing}` to generate anything")
     for name in languages or ():
         if name not in configured and not (name == GRPC and project.grpc):
             key = "`output`" if name == MIRRORS else f"a table [tool.pyschema.languages.{name}]"
@@ -107,9 +106,8 @@ def _produce(
     forms = Forms(config.forms, styles.__getitem__)
     texts = {f"{name}.py": text for name, text in package.mirrors(forms, config.command).items()}
     for name, text in package.stubs(forms).items() if config.stubs else ():
-        if (
-            _is_mirror(path := folder / f"{name}.pyi") or not path.exists()
-        ):  # A stub that the user wrote stands.
+        path = folder / f"{name}.pyi"
+        if _is_mirror(path) or not path.exists():  # A stub that the user wrote stands.
             texts[path.name] = text
     made = []
     for entry, mirror in pairs:

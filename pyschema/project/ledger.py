@@ -133,15 +133,10 @@ class Ledger:
             made, fresh, dropped = self._produce_named(entries, produce)
         else:
             made = produce(entries)
-            key = (
-                CONFIGURED
-                if project.holds(self._folder)
-                else f"{CONFIGURED} {self._relative(project.folder)}"
-            )
-            fresh = {
-                key: Listing([], _marks({name: text for entry in made for name, text in entry.files.items()}))
-            }
-            dropped = self._former_keys(project, key, fresh[key].files.keys())
+            place = "" if project.holds(self._folder) else f" {self._relative(project.folder)}"
+            files = {name: content for entry in made for name, content in entry.files.items()}
+            fresh = {CONFIGURED + place: Listing([], _marks(files))}
+            dropped = self._former_keys(project, CONFIGURED + place, files.keys())
         records = {key: record for key, record in self._records.items() if key not in dropped} | fresh
         listed = {self._folder / name for record in records.values() for name in record.files}
         text = json.dumps({key: _as_json(record) for key, record in records.items()}, indent=2)
@@ -207,18 +202,16 @@ class Ledger:
                 )
             folders = [self._relative(folder) for folder in entry.include]
             styles = {module: style for module, style in sorted(entry.styles.items()) if style != Style()}
-            fresh[key] = Listing(
-                folders, _marks(entry.files), styles, _imports_of(entry, imports), entry.grpc
-            )
+            own_imports = _imports_of(entry, imports)
+            fresh[key] = Listing(folders, _marks(entry.files), styles, own_imports, entry.grpc)
         return made, fresh, dropped
 
     def _as_before(self, entry: Entry) -> Entry:
         """Add to an entry the options of earlier runs that apply to it."""
         own = self._listed.get(self._relative(entry.path), Listing([], {}))
         known = imports_of_all([*self._listed.values(), own])
-        return replace(
-            entry, imports={**_imports_of(entry, known), **entry.imports}, grpc=entry.grpc or own.grpc
-        )
+        imports = {**_imports_of(entry, known), **entry.imports}
+        return replace(entry, imports=imports, grpc=entry.grpc or own.grpc)
 
     def _relative(self, path: Path) -> str:
         path = path.resolve()

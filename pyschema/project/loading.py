@@ -1,4 +1,4 @@
-"""Mirrors without files: the same source that `generate` writes, run in memory."""
+"""`load` makes mirrors without files: it runs in memory the source that `generate` would write."""
 
 from __future__ import annotations
 
@@ -22,8 +22,6 @@ from pyschema.idl import parse_schema
 from pyschema.support.files import StrPath
 from pyschema.support.pickling import former_names, public_in
 from pyschema.support.wording import suggestion
-
-_USUAL_FORMS = Forms({}, lambda _: Style())
 
 
 class UnknownTypeError(Error, KeyError):
@@ -97,13 +95,16 @@ def load(
         schema = parse_schema("schema.bfbs", read=lambda _: bytes(path))
     else:
         schema = parse_schema(path, include)
-    return mirror_of(schema, Forms(forms or {}, lambda _: Style(arrays, default_vectors)))
+    return mirror_of(schema, forms or {}, Style(arrays, default_vectors))
 
 
-def mirror_of(schema: model.Schema, forms: Forms = _USUAL_FORMS) -> LoadedMirror:
+def mirror_of(
+    schema: model.Schema, forms: Mapping[str, Form] = {}, style: Style | None = None
+) -> LoadedMirror:
     """Make the classes of a model."""
     package = Package([schema])
-    modules, (entry,) = import_sources(package.mirrors(forms, DEFAULT_COMMAND)), package.entries
+    texts = package.mirrors(Forms(forms, lambda _: style or Style()), DEFAULT_COMMAND)
+    modules, (entry,) = import_sources(texts), package.entries
     types = {name: getattr(modules[module], attr) for name, (module, attr) in entry.classes.items()}
     return LoadedMirror(schema, types, [modules[name] for name in entry.modules])
 

@@ -1,4 +1,4 @@
-"""Taking turns in an output folder, so that parallel runs do not forget each other's files."""
+"""Parallel runs take turns in an output folder, so that they do not forget each other's files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Bringing a folder up to date, without harm to files that pyschema did not write."""
+"""`carry_out` brings folders up to date, without harm to files that pyschema did not write."""
 
 from __future__ import annotations
 

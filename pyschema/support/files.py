@@ -1,4 +1,4 @@
-"""Saving files whole or not at all, and never over a file that has another role."""
+"""`Outputs` saves files whole or not at all, and never over a file that has another role."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a file without loading it."""
+"""These functions read and compare files without loading them."""
 
 from __future__ import annotations
 

@@ -112,6 +112,13 @@ def test_mypy_takes_what_runs_and_refuses_what_fails():
     subprocess.run([sys.executable, "-c", f"import sys; sys.path.append({str(ROOT)!r})\n{RIGHT}"], check=True)
 
 
+def test_a_nested_buffer_with_an_empty_default_is_optional_in_the_stub_too():
+    Path("s.fbs").write_text('table A {} table T { a: [ubyte] = [] (nested_flatbuffer: "A"); }')
+    assert run_cli("generate", "s.fbs", "-o", "wire").exit_code == 0
+    assert "A | None" in Path("wire/s.py").read_text()
+    assert "a: A | None = ..." in Path("wire/s.pyi").read_text()
+
+
 def test_a_stub_of_the_users_own_stands():
     Path("wire/shop.pyi").write_text("class Shop: ...")
     assert run_cli("generate", "shop.fbs", "-o", "wire").exit_code == 0

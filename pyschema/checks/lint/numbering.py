@@ -59,9 +59,9 @@ def _by_position(
 def _spelled(member: Member, namespace: str) -> str:
     """Write a member as a schema does. That of a union is the name of a type, or an alias for one."""
     held = str(member.type or member.name)
-    if f"_{held}".replace(".", "_").endswith(f"_{member.name}"):
-        return held[-len(member.name) :]
-    return f"{member.name}: {held.removeprefix(f'{namespace}.')}"
+    if member.is_alias:
+        return f"{member.name}: {held.removeprefix(f'{namespace}.')}"
+    return held[-len(member.name) :]
 
 
 def _invitation(members: Sequence[Member], numbers: Sequence[int]) -> str | None:

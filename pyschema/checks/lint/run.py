@@ -1,4 +1,4 @@
-"""Which files get which lint rules, and the report."""
+"""`lint` chooses the files and the rules, and makes the report."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reading a binary schema that may come from anywhere.
+"""`read_binary` reads a binary schema that may come from anywhere.
 
 What it states is spelled as the syntax of one file whose names are bound. The model is then built by the same
 rules as from text, so no schema that breaks them can come in this way.
@@ -140,13 +140,15 @@ class _Speller:
 
     def _field(self, field: model.Field, in_table: bool) -> syntax.Item:
         item, default, type_ = self._item(field, field.type), field.default, field.type
+        is_enum = isinstance(type_, model.Named) and type_.kind == "enum"
         if in_table:
             item.attributes["id"] = syntax.Word(str(field.id), self._at)
-        if text := item.attributes.pop(tables.STRING_DEFAULT, None):
-            item.value = text._replace(kind="string")
+        if string := item.attributes.pop(tables.STRING_DEFAULT, None):
+            item.value = string._replace(kind="string")
         elif default is not None:
-            item.value = syntax.Word(str(default).lower(), self._at, "list" if default == () else "name")
-        elif in_table and (isinstance(type_, model.Scalar) or type_ == model.Named("enum", str(type_))):
+            if (text := str(default).lower()) not in ("0", "0.0", "false"):  # Zero goes without saying.
+                item.value = syntax.Word(text, self._at, "list" if default == () else "name")
+        elif in_table and (is_enum or isinstance(type_, model.Scalar)):
             item.value = syntax.Word("null", self._at)
         item.inner = self._table(field.nested) if field.nested else None
         return item

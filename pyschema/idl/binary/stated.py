@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pyschema import model
@@ -193,13 +194,10 @@ def _pick(declarations: Sequence[_T], index: int) -> _T:
 
 def _take_force_align(attributes: dict[str, str]) -> int | None:
     """Take force_align out of `attributes`. One that is 0 or no number stays, for the rules to refuse."""
-    try:
-        alignment = parse_integer(attributes.get("force_align", "0"), Scalar.INT32)
-    except ValueError:
-        return None
-    if alignment:
-        del attributes["force_align"]
-    return alignment or None
+    with suppress(ValueError):
+        if parse_integer(attributes.get("force_align", "0"), Scalar.INT32):
+            return parse_integer(attributes.pop("force_align"), Scalar.INT32)
+    return None
 
 
 def _utf8(text: str | None) -> str:

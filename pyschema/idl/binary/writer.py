@@ -102,10 +102,10 @@ class _Writer:
 
     def _table_fields(self, field: model.Field, table: model.Table) -> Iterator[tables.Field]:
         """Write a field, and the hidden one for its tags if it is a union."""
-        if field.nested not in self._declarations:  # A nested buffer that is held as bytes leads to no class.
-            field = replace(field, nested=None)
-        elif field.nested:  # flatc puts the table's namespace in front of this name.
-            field = replace(field, nested=field.nested.removeprefix(f"{model.namespace_of(table.name)}."))
+        if field.nested:
+            # flatc puts the table's namespace in front of this name. A buffer held as bytes has no class.
+            root = field.nested.removeprefix(f"{model.namespace_of(table.name)}.")
+            field = replace(field, nested=root if field.nested in self._declarations else None)
         stored, default = self._field(field), field.default
         stored.optional = default is None and not field.required
         if isinstance(default, float):

@@ -1,10 +1,10 @@
-"""Laying out a schema: one item on a line, two spaces of indent, and every comment where it stood."""
+"""`format_schema` puts one item on a line, indents by two, and keeps each comment where it stood."""
 
 from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from pyschema.idl.faults import Faults
@@ -24,9 +24,7 @@ _NO_SPACE_AFTER = frozenset(["(", "[", ".", "called"])
 def format_schema(path: str, content: bytes) -> Document:
     """Format the content of one file, or raise a SchemaError for its syntax errors."""
     faults = Faults()
-    text = source_text(path, content, faults) or ""
-    faults.lines[path] = text.split("\n")
-    tokens = tokenize(path, text, faults)
+    tokens = tokenize(path, source_text(path, content, faults) or "", faults)
     Parser(tokens, faults).file()  # This also tells the names that are called from the others.
     faults.raise_if_any()
 
@@ -64,16 +62,16 @@ def _statements(tokens: Sequence[Token]) -> Iterator[_Statement]:
 
 
 def _spaces(tokens: Sequence[Token]) -> Iterator[str]:
-    """Yield what goes before each token of a head or an item, if it shares a line with the one before."""
+    """Yield what goes before each token, if it shares a line with the one before."""
     yield ""
-    is_head, depth, in_brackets = tokens[-1].kind == "{", 0, False
+    in_head, depth, in_brackets = tokens[-1].kind in ("{", "}"), 0, False
     for previous, kind in pairwise(token.kind for token in tokens):
         depth += _NESTING.get(previous, 0)
+        in_head = in_head and previous != "{"
         in_brackets = previous == "[" or (in_brackets and previous != "]")
-        if kind == ":" and is_head and not depth:
-            yield " "
-        else:
-            yield "" if kind in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER or in_brackets else " "
+        is_tight = kind in _NO_SPACE_BEFORE or previous in _NO_SPACE_AFTER or (previous, kind) == ("{", "}")
+        is_before_underlying_type = kind == ":" and in_head and not depth
+        yield "" if (is_tight or in_brackets) and not is_before_underlying_type else " "
 
 
 class _Printer:
@@ -96,7 +94,7 @@ class _Printer:
             elif is_block:
                 self._print_block(statement, statement.close)
             else:
-                self._print_on_one_line(statement, statement.close)
+                self._print_tokens([*statement.head, *chain(*statement.items), statement.close], "")
             gap, follows_block = following, is_block
         self._break_line(gap, "")
         self._drop_blank_line()
@@ -121,16 +119,6 @@ class _Printer:
         self._break_line(gap, _INDENT)
         self._drop_blank_line()
         self._parts.clear()
-        self._write(brace.text, brace.position.line)
-
-    def _print_on_one_line(self, statement: _Statement, brace: Token) -> None:
-        self._print_tokens(statement.head, "")
-        for item in statement.items:
-            self._parts.append(" ")
-            self._write_leading(item[0].gap.leading)
-            self._print_tokens(item, "")
-        self._parts.append(" " if statement.items or brace.gap.leading else "")
-        self._write_leading(brace.gap.leading)
         self._write(brace.text, brace.position.line)
 
     def _print_item(self, tokens: list[Token], indent: str, following: Gap) -> Gap:

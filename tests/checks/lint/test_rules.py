@@ -134,6 +134,12 @@ def test_a_feature_is_reported_for_just_the_languages_that_flatc_refuses(text):
             assert rules == [], language
 
 
+def test_a_binary_schema_does_not_state_the_usual_type_of_a_union():
+    assert found("table A {} union U { A }", ["go"]) == []
+    flatc("-b", "--schema", "s.fbs")
+    assert lint([Path("s.bfbs")], languages=["go"]).findings == []
+
+
 def test_padding_costs_bytes_and_the_fix_saves_them():
     value = {"v": [{"a": 1, "b": 2, "c": 3}] * 100}
     (padded,) = findings("struct S { a: byte; b: double; c: byte; } table R { v: [S]; }")
