@@ -15,14 +15,9 @@ from librt.strings import read_f32_le, read_f64_le, read_i32_le, read_i64_le, re
 from pyschema.errors import DecodeError
 from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.mirror.markers import NonUtf8Str
-from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
-    import pickle
-
     from mypy_extensions import i64
-
-import_lazily(globals(), pickle="pickle")
 
 SHARED_FROM: Final = 128
 """Strings and bytes this long are not made anew for each of many references. Shorter ones are paid for with
@@ -228,6 +223,8 @@ class Buffer:
             return memoryview(self.data)
         if _IS_FREE_THREADED and self.is_lazy:
             # Threads that slice one memoryview at once corrupt its count of slices. This one has its own.
+            import pickle
+
             return memoryview(pickle.PickleBuffer(source))
         return source
 

@@ -119,8 +119,8 @@ def read_table(buffer: Buffer, plan: TablePlan, place: i64, depth: i64) -> objec
         value = plan.new()
     for field in plan.fields:
         try:
-            place, tag = field.locate(buffer, table, vtable, vtable_size), field.tag
-            tag_place: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+            place = field.locate(buffer, table, vtable, vtable_size)
+            tag_place = field.locate_tag(buffer, table, vtable, vtable_size)
             if not place and not tag_place:
                 item = field.absent()
             elif field.kind.is_inline:

@@ -32,7 +32,7 @@ def seems_size_prefixed(buffer: Buffer) -> bool:
 
 def wrong_identifier(buffer: Buffer, expected: list[bytes], size_prefixed: bool) -> DecodeError:
     """Return the error for a buffer that has none of the `expected` identifiers."""
-    size, place = buffer.end - buffer.start, 4 * size_prefixed
+    size, place = buffer.end - buffer.start, 4 if size_prefixed else 0
     head = buffer.copy(buffer.start, min(16, size))
     found = head[place + 4 : place + 8]
     if head[8 - place : 12 - place] in expected:

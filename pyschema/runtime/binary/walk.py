@@ -118,7 +118,7 @@ class Walk:
             kind, tag = field.kind, field.tag
             try:
                 slot = field.locate(buffer, table, vtable, vtable_size)
-                tag_slot: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+                tag_slot = field.locate_tag(buffer, table, vtable, vtable_size)
                 if tag is not None and tag_slot:
                     self._record(tag_slot, tag.kind.size, field, UNION_PART)
                 if slot:

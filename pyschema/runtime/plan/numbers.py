@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import enum
 import math
-import numbers
 import operator
 import struct
 from abc import abstractmethod
@@ -240,8 +239,6 @@ def _is_real(value: Any) -> bool:
     _refuse_masked(value)
     if getattr(value, "ndim", 0) or getattr(getattr(value, "dtype", None), "kind", "f") in "cmMOSU":
         return False
-    if isinstance(value, numbers.Complex):
-        return isinstance(value, numbers.Real)
     return hasattr(value, "__float__") or hasattr(value, "__index__")
 
 

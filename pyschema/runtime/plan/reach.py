@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Integral
-from typing import assert_never
+from typing import SupportsIndex, assert_never
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.plan.kind import Kind
@@ -74,7 +73,7 @@ def requested_alignments(root: TablePlan, force_align: object) -> dict[Kind, int
 
 
 def _checked(alignment: object) -> int:
-    number = int(alignment) if isinstance(alignment, Integral) else 0
+    number = int(alignment) if isinstance(alignment, SupportsIndex) else 0
     if not 0 < number <= _LARGEST_ALIGNMENT or number & number - 1:
         raise EncodeError(f"force_align: {alignment!r} is not a power of two up to {_LARGEST_ALIGNMENT}")
     return number

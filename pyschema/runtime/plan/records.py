@@ -96,7 +96,9 @@ class Field:
 
     def locate(self, buffer: Buffer, table: i64, vtable: i64, vtable_size: i64) -> i64:
         """Find where a table stores this field, or 0 if it does not."""
-        offset: i64 = buffer.uint16(vtable + self.entry) if self.entry < vtable_size else 0
+        offset: i64 = 0
+        if self.entry < vtable_size:  # mypyc would box a conditional expression of an i64 and a literal.
+            offset = buffer.uint16(vtable + self.entry)
         if not offset:
             if self.is_required:
                 raise DecodeError(faults.MISSING, "", table)
@@ -105,6 +107,12 @@ class Field:
             raise DecodeError("the field is misaligned", "", table + offset)
         buffer.need(table + offset, self.kind.size, "the field")
         return table + offset
+
+    def locate_tag(self, buffer: Buffer, table: i64, vtable: i64, vtable_size: i64) -> i64:
+        """Find where a table stores the tag or tags of this field, or 0 if it has none."""
+        if self.tag is None:
+            return 0
+        return self.tag.locate(buffer, table, vtable, vtable_size)
 
     def leaves_out(self, value: object) -> bool:
         """Tell whether a buffer leaves this value out. Unlike JSON, it does so with a number's default."""

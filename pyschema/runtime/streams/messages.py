@@ -156,12 +156,14 @@ class Messages:
         """Say how many bytes to ask the source for. It is 0 once the next message has arrived."""
         self.refuse_if_broken()
         if self.lacking <= 0:
-            left: i64 = len(self.data) - self.start
-            size: i64 = 0 if left < PREFIX_SIZE else self.checked(_size_at(self.data, self.start))
-            self.lacking = PREFIX_SIZE + size - left
-        if self.lacking <= 0:
-            return 0
-        return PIECE_SIZE if self.reads_ahead or self.lacking > PIECE_SIZE else self.lacking
+            self.lacking = self.start + PREFIX_SIZE - len(self.data)
+            if self.lacking <= 0:
+                self.lacking += self.checked(_size_at(self.data, self.start))
+            if self.lacking <= 0:
+                return 0
+        if self.reads_ahead or self.lacking > PIECE_SIZE:
+            return PIECE_SIZE
+        return self.lacking
 
     def take(self, piece: bytes | None) -> bool:
         """Take what the source gave. Returns False at a clean end."""
@@ -202,8 +204,7 @@ class Messages:
         try:
             if left <= 0:
                 raise StopIteration
-            size: i64 = 0 if left < PREFIX_SIZE else _size_at(memory, start)
-            if PREFIX_SIZE + size > left:
+            if left < PREFIX_SIZE or (size := _size_at(memory, start)) > left - PREFIX_SIZE:
                 raise self.cut_off(memory, start, left)
             size = PREFIX_SIZE + self.checked(size)
             if isinstance(data, bytes):

@@ -102,20 +102,8 @@ class CheckedArray(np.ndarray[Any, Any]):
         return getattr(np.ndarray, f"__i{operator}__")(target, other)
 
 
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "lshift",
-    "rshift",
-    "and",
-    "or",
-    "xor",
-):
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
+for _name in (*_ARITHMETIC, "lshift", "rshift", "and", "or", "xor"):
     setattr(CheckedArray, f"__i{_name}__", partialmethod(CheckedArray._update, _name))
 
 

@@ -10,6 +10,7 @@ from pyschema.runtime.binary import decode
 from pyschema.runtime.binary.buffer import Buffer, open_buffer
 from pyschema.runtime.mirror.markers import marked_class
 from pyschema.runtime.mirror.reprs import value_repr
+from pyschema.runtime.plan import keys
 from pyschema.runtime.plan.kind import Kind, Lazy
 from pyschema.runtime.plan.kinds import AnyKind
 from pyschema.runtime.plan.numbers import Enumeration, Number
@@ -45,8 +46,7 @@ def view(
     writable: object,
     limits: object,
 ) -> object:
-    is_as_it_is = isinstance(data, bytes) and not writable
-    buffer = open_buffer(data if is_as_it_is else _memory_of(data, bool(writable)), limits, True)
+    buffer = open_buffer(editing.writable_memory(data) if writable else _read_only(data), limits, True)
     buffer.allows_non_utf8 = bool(allow_non_utf8)
     try:
         place = decode.root_place(buffer, plan, bool(size_prefixed), bool(check_identifier))
@@ -55,8 +55,8 @@ def view(
         raise decode.final_error(error, buffer, plan) from None
 
 
-def _memory_of(data: Any, writable: bool) -> object:
-    return editing.writable_memory(data) if writable else memoryview(data).toreadonly()
+def _read_only(data: Any) -> object:
+    return data if isinstance(data, bytes) else memoryview(data).toreadonly()
 
 
 @final
@@ -92,7 +92,7 @@ class RecordState(Lazy):
     def get(self, field: Field) -> object:
         buffer, kind, depth = self.buffer, field.kind, self.depth - 1
         place = self.locate(field)
-        tag_place: i64 = 0 if field.tag is None else self.locate(field.tag)
+        tag_place = field.locate_tag(buffer, self.start, self.vtable, self.vtable_size)
         if not place and not tag_place and self.start:
             return _absent(buffer, field)
         if not isinstance(kind, Vector):
@@ -189,7 +189,9 @@ class VectorView(Lazy):
 
     def __getitem__(self, key: object) -> object:
         if isinstance(key, slice):
-            return [self[number] for number in range(self.length)[key]]
+            indices = range(self.length)[key]
+            items = [self[number] for number in indices]
+            return keys.as_stored(self.element, items) if indices.step > 0 else items
         index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
         element = self.element
         tag_place: i64 = 0
@@ -319,7 +321,6 @@ def _absent(buffer: Buffer, field: Field) -> object:
         return field.absent()
     element = kind.element
     if isinstance(element, Number) and _is_plain_number(element):
-        return (checked_arrays.AbsentCheckedArray if buffer.is_writable() else arrays.AbsentArray)(
-            0, element.code
-        )
+        cls = checked_arrays.AbsentCheckedArray if buffer.is_writable() else arrays.AbsentArray
+        return cls(0, element.code)
     return AbsentVectorView()

@@ -200,7 +200,7 @@ def test_bytes_do_not_depend_on_what_the_process_has_loaded():
 def test_a_nan_key_leaves_the_others_in_order():
     mirror = load_text("table K { k: float (key); } table T { ks: [K]; } root_type T;")
     read = again(mirror.root([mirror["K"](key) for key in (2, float("nan"), 1)]))
-    assert [each.k for each in read.ks[:2]] == [1, 2]
+    assert [row.k for row in read.ks[:2]] == [1, 2]
 
 
 def test_a_member_of_another_enum_is_taken_unless_its_name_has_another_number():

@@ -51,8 +51,8 @@ def test_repeats_of_long_strings_do_not_add_up(length, distinct):
 @pytest.mark.parametrize("length", [2047, 2048, 2049, 2051, 2052])
 def test_long_strings_end_with_a_zero_whatever_follows_them(length, size_prefixed):
     value = T(texts=["a" * length, "é" * length], data=b"\1" * 4096, far="c")
-    for each in (value, T(texts=value.texts[:1])):
-        assert T.from_bytes(each.to_bytes(size_prefixed=size_prefixed), size_prefixed=size_prefixed) == each
+    for table in (value, T(texts=value.texts[:1])):
+        assert T.from_bytes(table.to_bytes(size_prefixed=size_prefixed), size_prefixed=size_prefixed) == table
 
 
 def test_equal_values_give_equal_bytes_whether_or_not_their_strings_are_one_object():

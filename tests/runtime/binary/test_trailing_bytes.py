@@ -122,7 +122,7 @@ def test_zeros_up_to_an_alignment_of_the_schema_are_padding(alignment):
 
 def test_nothing_that_flatc_writes_is_marked():
     values = [{"aligned": [1] * size, "name": "n" * size} for size in range(18)] + [{}, {"longs": []}]
-    for data in flatc_encode(SCHEMA, [json.dumps(each) for each in values]):
+    for data in flatc_encode(SCHEMA, [json.dumps(value) for value in values]):
         assert type(zoo().Item.from_bytes(data)) is zoo().Item
 
 

@@ -100,7 +100,8 @@ def test_a_vector_that_was_stored_unsorted_keeps_its_order():
     words, ranks = [z.Word("b"), z.Word("a")], [z.Rank(2), z.Rank(1)]
     read = again(again(z.Item(words=pyschema.keep_order(words), ranks=pyschema.keep_order(ranks))))
     assert (read.words, read.ranks) == (words, ranks)
-    assert again(z.Item(words=read.words[:2])).words == words
+    for source in (read, z.Item.view(read.to_bytes())):
+        assert again(z.Item(words=source.words[:2])).words == words
     read = again(z.Item(words=words, ranks=ranks))
     assert (read.words, read.ranks) == (words[::-1], ranks[::-1])
 

@@ -148,9 +148,9 @@ def test_columns_of_pandas_are_taken_and_their_nulls_are_absent():
     columns = {"d": [1.5, 2.5], "n": [1, 2], "name": ["a", None], "maybe": pd.array([None, 0], "Int64")}
     frame = pd.DataFrame(columns, index=[9, 3])
     expected = [Row(d=1.5, n=1, name="a"), Row(d=2.5, n=2, maybe=0)]
-    for each in (frame, frame.convert_dtypes(), frame.astype(object), frame.astype({"name": "category"})):
-        assert written(T(rows=pyschema.from_columns(Row, **each))).rows == expected
-        value = written(T(ints=each["n"], doubles=each["d"], names=each["name"].dropna()))
+    for variant in (frame, frame.convert_dtypes(), frame.astype(object), frame.astype({"name": "category"})):
+        assert written(T(rows=pyschema.from_columns(Row, **variant))).rows == expected
+        value = written(T(ints=variant["n"], doubles=variant["d"], names=variant["name"].dropna()))
         assert value == T(ints=[1, 2], doubles=[1.5, 2.5], names=["a"])
     assert T.from_dict({"ints": frame["n"]}).ints == [1, 2]
     for value in (T(doubles=frame["maybe"]), T(names=frame)):

@@ -188,7 +188,8 @@ def test_memory_that_cannot_be_edited_is_refused(data):
 def test_arithmetic_that_fits_is_done_in_place():
     data = bytearray(ITEM.to_bytes())
     run("item.ints += 1; item.ints *= np.array([3]); item.ints[1:] -= 2", z.Item.view(data, writable=True))
-    assert z.Item.from_bytes(data).ints == [6, 7, 10]
+    run("item.ints -= np.array([1, 2, 3]); item.floats *= 2.0", z.Item.view(data, writable=True))
+    assert (z.Item.from_bytes(data).ints, z.Item.from_bytes(data).floats) == ([5, 5, 7], [2.0, 4.0])
 
 
 @pytest.mark.parametrize(
