@@ -19,8 +19,6 @@ from pyschema.runtime.plan.vectors import ArrayVector, Vector
 frombuffer = np.frombuffer
 
 _SCALARS = {scalar.value: scalar for scalar in Scalar}
-_LENGTHENS = {"add": (Sequence,), "mul": (int, np.integer)}
-"""The operands with which an operator lengthens a list."""
 _SLICE = "a slice of a vector is a copy, as that of a list is; assign to the slice of the vector itself"
 
 
@@ -93,10 +91,10 @@ class CheckedArray(np.ndarray[Any, Any]):
     def _update(self, operator: str, other: Any) -> Any:
         """Do arithmetic in place, unless the operator would lengthen the list that this stands for."""
         is_slice = self.refusal == _SLICE
-        if (self.stands_for_list or is_slice) and isinstance(other, _LENGTHENS.get(operator, ())):
+        if (self.stands_for_list or is_slice) and operator == "add" and isinstance(other, Sequence):
             raise EncodeError(
                 "this would lengthen a list, and a length cannot change in place; "
-                "for arithmetic on each element, make the operand a numpy array, as in `*= np.array([2])`"
+                "for arithmetic on each element, make the operand a numpy array, as in `+= np.array([1, 2])`"
             )
         target = self.copy() if is_slice else self  # Python assigns it back in `vector[1:] -= 2`.
         return getattr(np.ndarray, f"__i{operator}__")(target, other)

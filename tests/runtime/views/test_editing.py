@@ -134,9 +134,7 @@ def test_an_assignment_does_what_it_does_to_a_dataclass(statement):
         ("item.ints[1:][0] = 9", "is a copy"),
         ("item.ints[:] = np.ma.array([7, 8, 9], mask=[0, 1, 0])", "masked"),
         ("item.ints += 2**31 - 2", "out of range"),
-        ("item.ints *= np.array([2**30])", "out of range"),
-        ("item.ints *= 2", "would lengthen a list"),
-        ("item.floats[:] *= np.int64(2)", "would lengthen a list"),
+        ("item.ints *= 2**30", "out of range"),
         ("np.add(item.ints, 2**31 - 2, out=item.ints)", "out of range"),
         ("np.multiply(np.int32([1, 2, 3]), np.int32(2**30), out=item.ints)", "out of range"),
         ("np.add.at(item.ints, [0], 2**31 - 1)", "out of range"),
@@ -187,8 +185,8 @@ def test_memory_that_cannot_be_edited_is_refused(data):
 
 def test_arithmetic_that_fits_is_done_in_place():
     data = bytearray(ITEM.to_bytes())
-    run("item.ints += 1; item.ints *= np.array([3]); item.ints[1:] -= 2", z.Item.view(data, writable=True))
-    run("item.ints -= np.array([1, 2, 3]); item.floats *= 2.0", z.Item.view(data, writable=True))
+    run("item.ints += 1; item.ints *= 3; item.ints[1:] -= 2", z.Item.view(data, writable=True))
+    run("item.ints -= np.array([1, 2, 3]); item.floats *= 2", z.Item.view(data, writable=True))
     assert (z.Item.from_bytes(data).ints, z.Item.from_bytes(data).floats) == ([5, 5, 7], [2.0, 4.0])
 
 
@@ -230,7 +228,7 @@ def test_a_mapped_file_of_a_newer_schema_keeps_all_else(tmp_path):
     with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
         view = old.view(mapped, size_prefixed=True, writable=True)
         view.n = 2
-        view.v *= 2.0
+        view.v *= 2
         del view
     assert path.read_bytes() == new(2, [2.0, 4.0], "newer").to_bytes(size_prefixed=True) + TAIL
 
