@@ -48,11 +48,12 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
         elif key != schema_notes.KEY or not noted:
             kept[key] = item if key == UNKNOWN_KEY else part(None, item, key)
     kept = {key: item for key, item in kept.items() if item is not _LEFT_OUT}
-    for name, note in noted.items():
-        is_untouched = kept.get(name) is data.get(name)
-        if is_untouched or (name in kept and note == schema_notes.KEEP_ORDER):
-            schema_notes.add(kept, name, note)
-    return kept
+    notes = {
+        name: note
+        for name, note in noted.items()
+        if kept.get(name) is data.get(name) or (name in kept and note == schema_notes.KEEP_ORDER)
+    }
+    return kept | {schema_notes.KEY: schema_notes.spell(notes)} if notes else kept
 
 
 def _below(filters: list[Any], names: tuple[object, ...]) -> list[Any]:

@@ -1,37 +1,36 @@
-"""Dicts and lists -> text like that of `json.dumps`, except that numbers fill their lines."""
+"""The printer writes text like that of `json.dumps`, except that numbers fill their lines."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from json.encoder import encode_basestring, encode_basestring_ascii
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from librt.strings import BytesWriter, read_i16_le, write_i16_le
+from librt.strings import BytesWriter, read_i16_le, write_i16_le, write_i32_le
 
 from pyschema.errors import EncodeError
+from pyschema.runtime.json.plain import HAS_ORJSON
 from pyschema.runtime.plan import faults
+from pyschema.support.lazy import import_lazily
 
 if TYPE_CHECKING:
+    import orjson
     from mypy_extensions import i64
 
+import_lazily(globals(), orjson="orjson")
+
+PRINTED: Final = object()
+"""This stands for a value whose text the printer has already."""
+
 _ROW: Final = 100
-"""The most characters of numbers on one line."""
+"""A line has at most this many characters of numbers."""
+_LONG_TEXT: Final = 48
+"""From this length on, a library escapes a string sooner than our loop does."""
 _PIECE: Final = 1 << 16
 SMALL: Final = 1 << 61
-_MOST_LABELS: Final = 4096
+_BACKSLASH_U: Final = 0x755C
+_SCALE: Final = 10_000_000_000
 _PAIRS: Final = "".join([f"{number:02}" for number in range(100)]).encode()
-
-
-def write_integer(out: BytesWriter, number: i64) -> None:
-    if number < 0:
-        out.append(ord("-"))
-        number = -number
-    if number >= 100:
-        write_integer(out, number // 100)
-    if number >= 10:
-        write_i16_le(out, read_i16_le(_PAIRS, number % 100 * 2))
-    else:
-        out.append(ord("0") + int(number))
 
 
 @final
@@ -39,28 +38,76 @@ class Printer:
     """It hands the text piece by piece to `write`, if that is set. `bytes` print as a list of numbers."""
 
     def __init__(self, indent: Any, separators: Any, sort_keys: bool, ensure_ascii: bool) -> None:
-        if separators and [isinstance(each, str) for each in separators] != [True, True]:
-            raise TypeError("separators must be two strings")
-        between_items, after_key = separators or ((",", ":") if indent is None else (", ", ": "))
+        between_items, after_key = (b",", b":") if indent is None else (b", ", b": ")
+        if separators:
+            if [isinstance(separator, str) for separator in separators] != [True, True]:
+                raise TypeError("separators must be two strings")
+            between_items, after_key = separators[0].encode(), separators[1].encode()
         self.out: Final = BytesWriter()
         self.write: Callable[[bytes], object] | None = None
         self.sort_keys = sort_keys
-        self.quote: Final = encode_basestring_ascii if ensure_ascii else encode_basestring
-        self.has_lines = indent is not None
-        self.step: Final = (indent if isinstance(indent, str) else " " * (indent or 0)).encode()
-        self.within_line: Final[bytes] = between_items.encode()
-        self.comma: Final = self.within_line.rstrip() if self.has_lines else self.within_line
-        self.after_key: Final[bytes] = after_key.encode()
-        self.line_starts: Final = [b"\n" if self.has_lines else b""]
-        self.labels: Final[dict[str, bytes]] = {}
+        self.ensure_ascii = ensure_ascii
+        self.step: Final[bytes] = indent.encode() if isinstance(indent, str) else b" " * (indent or 0)
+        self.within_line: Final[bytes] = between_items
+        self.comma: Final = self.within_line if indent is None else self.within_line.rstrip()
+        self.after_key: Final[bytes] = after_key
+        self.line_starts: Final = [b"" if indent is None else b"\n"]
+        self.is_compact: Final = indent is None and self.comma == b"," and self.after_key == b":"
+        self.dumps: Final = orjson.dumps if self.is_compact and HAS_ORJSON else None
 
     def print(self, data: object) -> bytes:
-        """Returns the text that has not been handed to `write`."""
+        """Return the text that has not been handed to `write`."""
         try:
-            self._value(data, 0)
+            if data is not PRINTED:
+                self.value(data, 0)
         except RecursionError:
             raise EncodeError(faults.RECURSION) from None
         return self.out.getvalue()
+
+    def entry(self, key: str, value: object) -> None:
+        """Print a comma, a key and its value, as a part of a compact object."""
+        self.out.append(ord(","))
+        self._text(key)
+        self.out.append(ord(":"))
+        self.value(value, 0)
+
+    def value(self, value: object, level: i64) -> None:
+        if isinstance(value, str):
+            self._text(value)
+        elif isinstance(value, float):
+            if not _wrote_decimal(self.out, value):
+                text: bytes = repr(value).encode() if self.dumps is None else self.dumps(value)
+                self.out.write(text)
+        elif isinstance(value, bool):
+            self.out.write(b"true" if value else b"false")
+        elif isinstance(value, int) and -SMALL < (number := value) < SMALL:
+            write_integer(self.out, number)
+        elif not isinstance(value, (dict, list, bytes)):
+            self.out.write(b"null" if value is None else repr(value).encode())
+        elif level == 0 and self.write is None and self.took(value):
+            return
+        elif isinstance(value, dict):
+            self._object(value, level)
+        else:
+            self._list(value, level)
+
+    def took(self, data: object) -> bool:
+        """Print a whole value through orjson, and return whether that gave it in this style."""
+        if self.dumps is None:
+            return False
+        try:
+            text = self.dumps(data, list, orjson.OPT_SORT_KEYS if self.sort_keys else 0)
+        except TypeError:  # It refuses surrogates, and more than 255 levels.
+            return False
+        if self.ensure_ascii and (0x7F in text or not text.isascii()):
+            return False
+        self.out.write(text)
+        return True
+
+    def _text(self, text: str) -> None:
+        if not wrote_short_text(self.out, text, self.ensure_ascii) and not self.took(text):
+            quoted = encode_basestring_ascii(text) if self.ensure_ascii else encode_basestring(text)
+            self.out.write(quoted.encode("utf-8", "backslashreplace"))
 
     def _new_line(self, level: i64, has_comma: bool) -> None:
         if has_comma:
@@ -72,37 +119,15 @@ class Printer:
             self.line_starts.append(self.line_starts[-1] + self.step)
         self.out.write(self.line_starts[level])
 
-    def _value(self, value: object, level: i64) -> None:
-        if isinstance(value, dict):
-            self._object(value, level)
-        elif isinstance(value, (list, bytes)):
-            self._list(value, level)
-        elif isinstance(value, bool):
-            self.out.write(b"true" if value else b"false")
-        elif isinstance(value, int) and -SMALL < value < SMALL:
-            write_integer(self.out, value)
-        elif isinstance(value, str):
-            self.out.write(self._quoted(value))
-        else:
-            self.out.write(b"null" if value is None else repr(value).encode())
-
-    def _quoted(self, text: str) -> bytes:
-        quoted = self.labels.get(text)
-        if quoted is None:
-            quoted = self.quote(text).encode("utf-8", "backslashreplace")
-            if len(text) < _ROW and len(self.labels) < _MOST_LABELS:
-                self.labels[text] = quoted
-        return quoted
-
     def _object(self, data: dict[str, object], level: i64) -> None:
         self.out.append(ord("{"))
         has_comma = False
-        for key, item in (dict(sorted(data.items())) if self.sort_keys else data).items():
+        for key, item in ({key: data[key] for key in sorted(data)} if self.sort_keys else data).items():
             self._new_line(level + 1, has_comma)
             has_comma = True
-            self.out.write(self._quoted(key))
+            self._text(key)
             self.out.write(self.after_key)
-            self._value(item, level + 1)
+            self.value(item, level + 1)
         if data:
             self._new_line(level, False)
         self.out.append(ord("}"))
@@ -110,7 +135,7 @@ class Printer:
     def _list(self, items: list[object] | bytes, level: i64) -> None:
         count: i64 = len(items)
         self.out.append(ord("["))
-        fills_lines = isinstance(items, bytes) or _is_numbers(items)
+        fills_lines = isinstance(items, bytes) or _has_only_numbers(items)
         start: i64 = len(self.out)
         if not (fills_lines and count * 2 < _ROW and self._fill(items, 0, _ROW - 2, level) == count):
             self.out.truncate(start)
@@ -132,17 +157,84 @@ class Printer:
             if isinstance(items, bytes):
                 write_integer(self.out, items[index])
             else:
-                self._value(items[index], level + 1)
+                self.value(items[index], level + 1)
             if index > first and len(self.out) > end:
                 self.out.truncate(before)
                 return index
         return count if room > 0 else first + 1
 
 
-def _is_numbers(items: list[object]) -> bool:
-    """Whether a list has only numbers, bools and short words such as "inf"."""
+def enclose(out: BytesWriter, start: i64, opener: int, closer: int) -> object:
+    """Put brackets round the parts from `start` on. Each followed a comma, of which the first goes."""
+    if len(out) == start:
+        out.append(opener)
+    out[start] = opener
+    out.append(closer)
+    return PRINTED
+
+
+def _has_only_numbers(items: list[object]) -> bool:
+    """Tell whether a list has only numbers, bools and short words such as "inf"."""
     for item in items:
         is_text = isinstance(item, str) and (len(item) > 4 or "," in item)
         if is_text or isinstance(item, (dict, list, bytes)):
             return False
+    return True
+
+
+def write_integer(out: BytesWriter, number: i64) -> None:
+    if number < 0:
+        out.append(ord("-"))
+        number = -number
+    if number >= 10_000:
+        write_integer(out, number // 10_000)
+        write_i16_le(out, read_i16_le(_PAIRS, number % 10_000 // 100 * 2))
+    elif number >= 100:
+        write_integer(out, number // 100)
+    if number >= 10:
+        write_i16_le(out, read_i16_le(_PAIRS, number % 100 * 2))
+    else:
+        out.append(ord("0") + int(number))
+
+
+def _wrote_decimal(out: BytesWriter, value: float) -> bool:
+    """Write a double that a decimal of at most 15 digits reads as. No shorter one can, but for its zeros."""
+    if not 1e-4 <= abs(value) < 1e5:
+        return False
+    scaled: i64 = int(abs(value) * _SCALE + 0.5)
+    if float(scaled) / _SCALE != abs(value):
+        return False
+    if value < 0:
+        out.append(ord("-"))
+    write_integer(out, scaled // _SCALE)
+    point: i64 = len(out)
+    write_integer(out, scaled % _SCALE + _SCALE)  # The leading 1 keeps the zeros after it.
+    out[point] = ord(".")
+    end: i64 = len(out)
+    while end > point + 2 and out[end - 1] == ord("0"):
+        end -= 1
+    out.truncate(end)
+    return True
+
+
+def wrote_short_text(out: BytesWriter, text: str, ensure_ascii: bool) -> bool:
+    """Write a short string whose characters each stand as they are, or as one `\\u` escape."""
+    start: i64 = len(out)
+    count: i64 = len(text)
+    if count >= _LONG_TEXT:
+        return False
+    out.append(ord('"'))
+    for index in range(count):
+        code: i64 = ord(text[index])
+        if ord(" ") <= code < 0x7F and code != ord('"') and code != ord("\\"):
+            out.append(int(code))
+        elif ensure_ascii and 0x7F <= code < 0xD800:
+            # Each of the four hexadecimal digits gets a byte, and those from 10 on become letters.
+            digits = code >> 12 | code & 0xF00 | (code & 0xF0) << 12 | (code & 0xF) << 24
+            write_i16_le(out, _BACKSLASH_U)
+            write_i32_le(out, int(digits + 0x30303030 + (digits + 0x06060606 >> 4 & 0x01010101) * 39))
+        else:
+            out.truncate(start)
+            return False
+    out.append(ord('"'))
     return True

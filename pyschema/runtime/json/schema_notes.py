@@ -18,8 +18,8 @@ UNKNOWN_KEY = "$unknown"
 """A key of its own, in an object that lacks something from a newer schema. flatc refuses it, as it should."""
 
 
-def add(data: dict[str, object], name: str, note: object) -> None:
-    data[KEY] = f"{data.get(KEY, PREFIX)} {name}={note}"
+def spell(notes: Mapping[str, object]) -> str:
+    return " ".join([PREFIX, *(f"{name}={note}" for name, note in notes.items())])
 
 
 def parse(data: Mapping[object, object]) -> dict[str, str]:

@@ -26,6 +26,7 @@ class Case:
     def __init__(self, tag: int, name: str, cls: type, kind: Kind) -> None:
         self.tag: Final = tag
         self.name: Final = name
+        self.json_name: Final = f'"{name}"'.encode()
         self.cls: Final = cls
         self.kind: Final = kind
         self.may_lack_value = not isinstance(kind, StructPlan)
