@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pyschema.runtime.columns.gathering import Gatherer
 from pyschema.runtime.columns.picking import PLACEHOLDER, ColumnsError, parts_of
+from pyschema.runtime.json.spelling import spell_unlisted
 from pyschema.runtime.plan.arrays import DTYPES
 from pyschema.runtime.plan.kinds import exact
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
@@ -97,15 +98,9 @@ class ArrowArrays:
         names = self._names.setdefault(gatherer, dict(sorted(kind.names.items())))
         for number in numbers.unique().to_pylist():
             if number not in names:
-                names[number] = _name_of_unlisted(kind, number)
+                names[number] = str(spell_unlisted(kind, number))
         indices = pc.index_in(numbers, pa.array(list(names), numbers.type))
         return pa.DictionaryArray.from_arrays(indices, pa.array(list(names.values()), pa.string()))
-
-
-def _name_of_unlisted(kind: Enumeration, number: int) -> str:
-    """Spell a number that no member has as the names of its flags, or else as digits."""
-    flags = [flag for flag in sorted(kind.names) if flag & number] if kind.declaration.bit_flags else []
-    return " ".join(kind.names[flag] for flag in flags) if flags and sum(flags) == number else str(number)
 
 
 def _strings(arrow_type: object, offsets: NDArray[np.int32], data: object) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 from typing import assert_never
 
 from pyschema.errors import Error
@@ -34,6 +34,7 @@ class NoSuchField(Error, AttributeError):
     """A path names something that the schema lacks."""
 
 
+@lru_cache(maxsize=256)
 def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
     """Return what a kind holds, by name. A vector's element and a nested buffer's root are named ""."""
     kind = exact(holder)
@@ -49,16 +50,19 @@ def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
     assert_never(kind)
 
 
+@lru_cache(maxsize=256)
+def _names_by_attr(holder: Kind) -> dict[str, str]:
+    return {field.attr: name for name, (_, field) in parts_of(holder).items() if field}
+
+
 def pick(root: Gatherer, *paths: str) -> Iterator[list[Gatherer]]:
     """Yield the gatherers from `root` along each path, which is spelled as in the schema or in the mirror."""
-    parts_in = cache(parts_of)
-    names_in = cache(lambda kind: {field.attr: name for name, (_, field) in parts_in(kind).items() if field})
     for path in paths:
         chain = [root]
         for step in path.split("."):
-            while "" in (parts := parts_in(chain[-1].kind)):
+            while "" in (parts := parts_of(chain[-1].kind)):
                 chain.append(_child(chain[-1], "", *parts[""]))
-            if (name := names_in(chain[-1].kind).get(step, step)) not in parts:
+            if (name := _names_by_attr(chain[-1].kind).get(step, step)) not in parts:
                 hint = f"; {suggestion(step, parts)}" if parts else ""
                 raise NoSuchField(f"{spelled(chain)} has no field {step!r}{hint}")
             chain.append(_child(chain[-1], name, *parts[name]))
