@@ -70,7 +70,7 @@ def _guarded(ctx: click.Context, step: Callable[..., _T], *arguments: Any) -> _T
     except KeyboardInterrupt:
         ctx.exit(EXIT_INTERRUPTED)
     except Error as error:
-        message = without_keywords(str(error))
+        message = "\n".join(map(without_keywords, str(error).split("\n")))
     except ModuleNotFoundError as error:
         message = f"this needs the package {error.name}, which is not installed"
     except MemoryError:

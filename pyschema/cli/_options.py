@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import re
 from collections import Counter
 from itertools import pairwise
 from typing import Any
@@ -13,17 +11,42 @@ import click
 
 from pyschema.support.files import file_identity, protect
 
-_KEYWORD_ADVICE = r"; (read it with )?(\w+=(True|False)|Limits\(\w+=\.\.\.\))[^;\n]*"
+_AS_OPTIONS = {
+    "with from_bytes(size_prefixed=True)": "with --first",
+    "with size_prefixed=True": "with --size-prefixed",
+    "with size_prefixed=False": "without --size-prefixed",
+    "drop_unknown=True": "--drop-unknown",
+    "check_identifier=False": "--raw-binary",
+    "allow_non_utf8=True": "--allow-non-utf8",
+    "skip_unknown=True": "--unknown-json",
+    "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
+    "pyschema.buffer_end(...) on": "To keep them, edit the original file in place from Python",
+    "drop_trailing=True": "--drop-trailing",
+    "max_rows=": "--max-rows ",
+    "Limits(depth=...)": "--max-depth",
+    "Limits(tables=...)": "--max-tables",
+    "Limits(decoded_bytes=...)": "--max-decoded-bytes",
+}
+"""What the commands that take a schema say in place of an error's advice for Python."""
+
+
+def with_option_names(message: str) -> str:
+    for advice, option in _AS_OPTIONS.items():
+        message = message.replace(advice, option)
+    return message
 
 
 def without_keywords(message: str) -> str:
-    """Take advice for Python out of an error. A command that has such an option has put that in its place."""
+    """Drop each clause of an error that still advises a keyword, since the command has no such option."""
     message = message.replace("update the schema, or pass drop_unknown=True", "upgrade pyschema")
-    return re.sub(_KEYWORD_ADVICE, "", message)
+    fault, *clauses = message.split("; ")
+    return "; ".join([fault, *(clause for clause in clauses if with_option_names(clause) == clause)])
 
 
 def expand_patterns(command: click.Command, words: list[str]) -> list[str]:
     """Expand `~/`, `*` and `?`, which Windows' shells do not. A pattern of keys is no pattern of files."""
+    import glob
+
     options = [option for option in command.params if isinstance(option, click.Option) and not option.is_flag]
     literal = {name for option in options if not isinstance(option.type, click.Path) for name in option.opts}
     expanded = []

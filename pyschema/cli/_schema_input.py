@@ -12,6 +12,7 @@ import click
 from click.core import ParameterSource
 
 import pyschema
+from pyschema.cli._options import with_option_names
 from pyschema.errors import DataError, DecodeError, Error
 from pyschema.runtime.binary.limits import Limits
 from pyschema.support.files import replacing
@@ -19,6 +20,7 @@ from pyschema.support.mapping import map_file
 
 if TYPE_CHECKING:
     from pyschema.inspection.verified import Reading
+    from pyschema.project.loading import LoadedMirror
 
 _Command: TypeAlias = Callable[..., None]
 
@@ -52,23 +54,6 @@ _NEED_A_SCHEMA = (
     *("max_depth", "first", "raw_binary", "max_tables", "max_decoded_bytes"),
 )
 DROP_UNKNOWN = click.option("--drop-unknown", is_flag=True, help="Leave out what comes from a newer schema.")
-
-_AS_OPTIONS = {
-    "with from_bytes(size_prefixed=True)": "with --first",
-    "with size_prefixed=True": "with --size-prefixed",
-    "with size_prefixed=False": "without --size-prefixed",
-    "drop_unknown=True": "--drop-unknown",
-    "check_identifier=False": "--raw-binary",
-    "allow_non_utf8=True": "--allow-non-utf8",
-    "skip_unknown=True": "--unknown-json",
-    "To keep them, edit the file in place with view(buffer, writable=True), or copy them from "
-    "pyschema.buffer_end(...) on": "To keep them, edit the original file in place from Python",
-    "drop_trailing=True": "--drop-trailing",
-    "max_rows=": "--max-rows ",
-    "Limits(depth=...)": "--max-depth",
-    "Limits(tables=...)": "--max-tables",
-    "Limits(decoded_bytes=...)": "--max-decoded-bytes",
-}
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
@@ -125,7 +110,7 @@ def reading_by(schema: str, options: dict[str, Any]) -> Reading:
 
     if not options["size_prefixed"]:
         _refuse(("first",), "needs --size-prefixed")
-    root = record_plan(root_class(schema, options["include"], options["root_type"]))
+    root = record_plan(root_class(schema, pyschema.load(schema, options["include"]), options["root_type"]))
     assert isinstance(root, TablePlan)
     limits = Limits(options["max_depth"], options["max_tables"], options["max_decoded_bytes"])
     checks_identifier, allow_non_utf8 = not options["raw_binary"], options["allow_non_utf8"]
@@ -134,8 +119,7 @@ def reading_by(schema: str, options: dict[str, Any]) -> Reading:
     )
 
 
-def root_class(schema: str, include: tuple[str, ...], name: str | None) -> Any:
-    mirror = pyschema.load(schema, include)
+def root_class(schema: str, mirror: LoadedMirror, name: str | None) -> Any:
     name = name or mirror.schema.root
     if name is None:
         raise Error(f"{schema} has no root_type; name a table with --root-type")
@@ -151,10 +135,7 @@ def input_name(path: str) -> str:
 
 def fault_text(path: str, error: DataError) -> str:
     """Word an error in a file with the file's name, and with options in place of Python's keywords."""
-    message = str(error)
-    for keyword, option in _AS_OPTIONS.items():
-        message = message.replace(keyword, option)
-    return f"{input_name(path)}: {message}"
+    return f"{input_name(path)}: {with_option_names(str(error))}"
 
 
 @contextmanager
@@ -167,9 +148,13 @@ def wording_faults(path: str) -> Iterator[None]:
 
 @contextmanager
 def reading(path: str) -> Iterator[bytes | memoryview]:
-    """Give a file's content. Errors about it are worded by `fault_text`."""
-    with wording_faults(path):
-        yield sys.stdin.buffer.read() if path == STANDARD_STREAM else map_file(path)
+    """Give a file's content, and let go of it afterwards, since Windows cannot replace a mapped file.
+
+    Errors about the file are worded by `fault_text`.
+    """
+    opened = nullcontext(sys.stdin.buffer.read()) if path == STANDARD_STREAM else map_file(path)
+    with wording_faults(path), opened as content:
+        yield content
 
 
 def writing(path: str) -> AbstractContextManager[BinaryIO]:

@@ -54,35 +54,27 @@ def write_table(file: str, output: str, by_schema: Reading, **options: Any) -> N
             **options,
         )
         stream, name = stack.enter_context(replacing(output)), output.lower()
-        if name.endswith(_PARQUET):
-            _write_parquet(reader, stream)
-        elif name.endswith(_ARROW):
-            _write_arrow(reader, stream, os.path.dirname(os.path.abspath(output)))
-        else:
-            _write_csv(reader, stream, "," if name.endswith(".csv") else "\t")
+        if name.endswith(_ARROW):
+            return _write_arrow(reader, stream, os.path.dirname(os.path.abspath(output)))
+        with _writer(name, stream, reader.schema) as writer:
+            for batch in reader:
+                writer.write_batch(batch)
 
 
-def _write_parquet(reader: Any, stream: BinaryIO) -> None:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetWriter(stream, reader.schema) as writer:
-        for batch in reader:
-            writer.write_batch(batch)
-
-
-def _write_csv(reader: Any, stream: BinaryIO, delimiter: str) -> None:
+def _writer(name: str, stream: BinaryIO, schema: Any) -> Any:
     import pyarrow as pa
-    from pyarrow import csv
+    from pyarrow import csv, parquet
 
-    for column in reader.schema:
+    if name.endswith(_PARQUET):
+        return parquet.ParquetWriter(stream, schema)
+    for column in schema:
         if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
             raise Error(
                 f"CSV holds only numbers and text, and `{column.name}` is neither; "
                 "pick such parts with --column, or write a .parquet file"
             )
-    with csv.CSVWriter(stream, reader.schema, write_options=csv.WriteOptions(delimiter=delimiter)) as writer:
-        for batch in reader:
-            writer.write_batch(batch)
+    options = csv.WriteOptions(delimiter="," if name.endswith(".csv") else "\t")
+    return csv.CSVWriter(stream, schema, write_options=options)
 
 
 def _write_arrow(reader: Any, stream: BinaryIO, folder: str) -> None:

@@ -1,16 +1,17 @@
-"""What the commands that write .pte and .ptd files share."""
+"""The commands that write files share these options, and these ways to save texts and to report."""
 
 from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from pyschema.errors import printable
+from pyschema.support.files import Outputs, refuse_overwrite
 
 if TYPE_CHECKING:
     from pyschema.executorch.format.writing import Progress
@@ -59,6 +60,16 @@ def progress_bar(label: str) -> Iterator[Progress | None]:
             bar.update(done - bar.pos)
 
         yield advance
+
+
+def write_texts(outputs: Sequence[tuple[str, str]], inputs: Sequence[str | None]) -> None:
+    """Write each text to its path. If one path is an input or cannot be written, none is changed."""
+    with Outputs(sync=False) as files:
+        for number, (path, text) in enumerate(outputs):
+            refuse_overwrite(path, inputs, "an input")
+            refuse_overwrite(path, [other for other, _ in outputs[:number]], "the other output")
+            files.write(path, text.encode())
+    report(f"wrote {' and '.join(path for path, _ in outputs)}")
 
 
 def report(message: str) -> None:

@@ -21,7 +21,6 @@ from pyschema.idl import parse_schema
 from pyschema.project.loading import mirror_of
 from pyschema.runtime.binary.limits import Limits
 from pyschema.runtime.json.decode import documents
-from pyschema.runtime.mirror.classes import reference_to
 
 
 @click.command("encode")
@@ -55,15 +54,13 @@ def command(
     Example:
       pyschema encode monster.fbs orc.json -o orc.bin
     """
-    cls, limits = root_class(schema, include, root_type), Limits(max_depth)
-    if options["force_defaults"]:
-        cls = mirror_of(_without_defaults(parse_schema(schema, include)))[reference_to(cls).name]
+    parsed, limits = parse_schema(schema, include), Limits(max_depth)
+    mirror = mirror_of(_without_defaults(parsed) if options["force_defaults"] else parsed)
+    cls = root_class(schema, mirror, root_type)
     with writing(output) as stream:
         if stream.isatty():
             raise Error("a buffer is not for a terminal; name a file with -o, or redirect the output")
-        with reading(json) as mapped:
-            text = bytes(mapped)
-            del mapped  # Windows lets the output take the place of a file only once it is unmapped.
+        with reading(json) as text:
             read: Any = cls.from_dict if size_prefixed else cls.from_json
             for data in documents(text, limits) if size_prefixed else [text]:
                 table = read(data, skip_unknown=unknown_json, allow_non_utf8=allow_non_utf8, limits=limits)

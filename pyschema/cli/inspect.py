@@ -9,8 +9,7 @@ import click
 
 from pyschema import executorch
 from pyschema.cli._schema_input import input_name, reading, schema_option
-from pyschema.cli._text_outputs import write_texts
-from pyschema.cli._writing import FILE
+from pyschema.cli._writing import FILE, write_texts
 from pyschema.inspection.render.json_text import json_text
 from pyschema.inspection.render.tables import section_lines
 

@@ -3,8 +3,7 @@
 import click
 
 from pyschema import executorch
-from pyschema.cli._text_outputs import write_texts
-from pyschema.cli._writing import FILE, report
+from pyschema.cli._writing import FILE, report, write_texts
 from pyschema.executorch.ops.functions import missing_kernels, read_functions
 from pyschema.executorch.ops.misspelled_kernels import misspelled_kernels, read_kernels, unchecked_names
 

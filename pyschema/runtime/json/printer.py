@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from json.encoder import encode_basestring, encode_basestring_ascii
-from typing import TYPE_CHECKING, Any, Final, cast, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.strings import BytesWriter, read_i16_le, write_i16_le, write_i32_le
 
