@@ -55,7 +55,7 @@ def command(schema: str, file: str, output: str, compact: bool, drop_unknown: bo
         raise click.UsageError("--rows, --column, --max-rows and --drop-trailing need -o FILE.parquet.")
     if output.lower().endswith((".jsonl", ".ndjson")):
         indent = None
-    with reading(file) as data, writing(output) as stream:
+    with writing(output) as stream, reading(file) as data:
         for table in roots_in(data, by_schema):
             is_newer |= stream_json(
                 by_schema.root, table, stream.write, indent, drop_unknown, by_schema.limits

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pyschema.runtime.columns.gathering import Gatherer
-from pyschema.runtime.columns.picking import PLACEHOLDER, ColumnsError, parts_of
+from pyschema.runtime.columns.picking import PLACEHOLDER, ColumnsError
 from pyschema.runtime.json.spelling import spell_unlisted
 from pyschema.runtime.plan.arrays import DTYPES
 from pyschema.runtime.plan.kinds import exact
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Real
+from pyschema.runtime.plan.reach import parts_of
 from pyschema.runtime.plan.records import StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan

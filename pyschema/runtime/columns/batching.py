@@ -29,50 +29,40 @@ class Batcher:
         self.row: Final = row
         self.root: Final = root
         self.vectors: Final = vectors
-        """The vectors whose elements are the next rows, from the last to the first."""
         self.messages: Final = messages
         self.size_prefixed = True
-        self.index: i64 = 0
-        """The index of the next row in its vector."""
+        self.unread: i64 = 0
+        """Roughly how many bytes of the last message have not yet become rows."""
         self.shift: i64 = 0
-        """What turns a position in those vectors' buffer into one in the stream."""
+        """What turns a position in that message's buffer into one in the stream."""
         self.size: i64 = 0
         self.count: i64 = 0
         """How many rows of the present batch are complete, also after an error."""
 
-    def fill(self, source: Iterator[object], most_rows: i64) -> None:
-        """Gather the next batch. Each step of `source` reads a message."""
-        row, vectors = self.row, self.vectors
-        row.clear()
+    def fill(self, rows: Iterator[object], most_rows: i64) -> None:
+        """Make the next batch. Each step of `rows` gathers one row."""
+        self.row.clear()
         self.count = self.size = 0
         self.messages.reader = self._take_message
         try:
-            while self.count < most_rows and self.size + self.count * row.width < MOST_BYTES:
-                if not vectors:
-                    if next(source, _END) is _END:
-                        break
-                    if self.root is row:
-                        self.count += 1
-                elif self.index < vectors[-1].length:
-                    self._take_element(vectors[-1])
-                    self.count += 1
-                else:
-                    vectors.pop()
-                    self.index = 0
+            while self.count < most_rows and self.size + self.count * self.row.width < MOST_BYTES:
+                if next(rows, _END) is _END:
+                    break
+                self.count += 1
         finally:
             self.messages.reader = None  # A ring of references would keep a mapped file from closing.
 
-    def position(self) -> int:
-        """Roughly how many bytes of the stream, or of the present buffer, have become rows."""
-        position = int(self.messages.position)
-        if not self.vectors:
-            return position
-        vector = self.vectors[-1]
-        left = int(vector.buffer.end - vector.buffer.start) * int(vector.length - self.index)
-        return position - left // max(int(vector.length), 1)
+    def elements(self, messages: Iterable[object]) -> Iterator[object]:
+        """Gather one element at each step, from the vectors that reading each message leaves."""
+        for _ in messages:
+            for vector in self.vectors:
+                for index in range(vector.length):
+                    self._take_element(vector, index)
+                    yield None
+            self.vectors.clear()
 
     def read_buffers(self, buffers: Iterable[object], size_prefixed: bool) -> Iterator[object]:
-        """Read separate buffers as messages, one at each step, which makes a source for `fill`."""
+        """Read separate buffers as messages, one at each step."""
         messages, self.size_prefixed = self.messages, size_prefixed
         for data in buffers:
             messages.position = 0  # An error counts bytes from the start of its own buffer.
@@ -84,32 +74,29 @@ class Batcher:
             yield messages.read(buffer)
 
     def _take_message(self, buffer: Buffer) -> None:
-        messages, room = self.messages, buffer.room
-        plan = messages.roots[0]
+        plan, room = self.messages.roots[0], buffer.room
         if self.root is not self.row:  # The stream lets go of its own buffer before the rows are gathered.
-            buffer = buffer.part(buffer.start, buffer.end, False)
-            self.shift = messages.position - buffer.start
+            buffer = buffer.again()
+            self.shift = self.messages.position - buffer.start
             self.root.clear()
         try:
-            place = root_place(buffer, plan, self.size_prefixed, messages.check_identifier)
+            place = root_place(buffer, plan, self.size_prefixed, self.messages.check_identifier)
             self.root.take_root(buffer, place, buffer.depth)
         except DecodeError as error:
             raise error.inside(plan.name) from None
         if self.size_prefixed:
-            messages.refuse_if_covering(buffer)
+            self.messages.refuse_if_covering(buffer)
         if self.root is self.row:
             self.size += room - buffer.room
-        else:
-            self.vectors.reverse()
 
-    def _take_element(self, vector: VectorView) -> None:
-        room = vector.buffer.room
+    def _take_element(self, vector: VectorView, index: i64) -> None:
+        buffer, room = vector.buffer, vector.buffer.room
         try:
-            self.row.take_row(vector, vector.buffer, self.index)
+            self.row.take_row(vector, index)
         except DecodeError as error:
             if self.messages.count:
                 error.offset = (error.offset or 0) + self.shift
                 error.reason += f", in message {self.messages.count - 1}"
             raise
-        self.size += room - vector.buffer.room
-        self.index += 1
+        self.size += room - buffer.room
+        self.unread = (buffer.end - buffer.start) * (vector.length - index - 1) // vector.length

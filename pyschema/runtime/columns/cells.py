@@ -1,9 +1,8 @@
-"""The cells of a row of a table, which are Python's own values, as a value of a mirror."""
+"""The cells of a table's row, which are Python's own values, become a value of a mirror here."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
 from decimal import Decimal
 from typing import Any, Final, assert_never
 
@@ -18,6 +17,7 @@ from pyschema.runtime.plan.arrays import DTYPES
 from pyschema.runtime.plan.kind import Kind
 from pyschema.runtime.plan.kinds import exact
 from pyschema.runtime.plan.numbers import Boolean, Enumeration, Integer, Number, Real
+from pyschema.runtime.plan.reach import parts_of
 from pyschema.runtime.plan.records import Field, RecordPlan, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
@@ -36,8 +36,18 @@ _EXACT_BELOW: Final = 2**53
 """From here on, a float stands for several integers."""
 
 
-class _Paths(dict[str, Any]):
-    """The cells of the columns whose paths lead through one field, by the rest of each path."""
+class Paths(dict[str, Any]):
+    """These are the cells of the columns that lie in one part of a row, by the rest of each path."""
+
+    def by_first_step(self) -> dict[str, Any]:
+        parts: dict[str, Any] = {}
+        for path, cell in self.items():
+            name, _, rest = path.partition(".")
+            if rest:
+                parts.setdefault(name, Paths())[rest] = cell
+            else:
+                parts[name] = cell
+        return parts
 
 
 def _value(field: Field, held: Kind, cell: Any, depth: int) -> Any:
@@ -72,7 +82,7 @@ def _value(field: Field, held: Kind, cell: Any, depth: int) -> Any:
 def read_record(plan: RecordPlan, cell: object, depth: int) -> object:
     if depth > DEFAULT_DEPTH:
         raise DecodeError(f"the row is nested more than {DEFAULT_DEPTH} deep")
-    parts, record = _parts(cell, {field.name for field in plan.fields}), plan.new()
+    parts, record = _parts(plan, cell), plan.new()
     for field in plan.fields:
         try:
             field.put(record, _field_value(field, parts, plan.is_inline, depth))
@@ -82,19 +92,19 @@ def read_record(plan: RecordPlan, cell: object, depth: int) -> object:
 
 
 def _field_value(field: Field, parts: dict[str, Any], in_struct: bool, depth: int) -> object:
-    cell, value = parts.get(field.name), None
+    cell, value, is_needed = parts.get(field.name), None, in_struct or field.is_required
     if field.name in parts and (in_struct or field.has_number_default):
         return _value(field, field.kind, cell, depth)
-    if cell is not None and (isinstance(field.kind, Real) or not _is_null(cell)):
+    if cell is not None and (is_needed or isinstance(field.kind, Real) or not _is_unset(cell)):
         value = _value(field, field.kind, cell, depth)
-    if value is None and (in_struct or field.is_required):
+    if value is None and is_needed:
         raise DecodeError(faults.MISSING)
     return field.absent() if value is None else value
 
 
 def _member(field: Field, union: UnionPlan, cell: object, depth: int) -> object:
-    parts = _parts(cell, union.by_name)
-    cases = [case for case in union.cases if not _is_null(parts.get(case.name))]
+    parts = _parts(union, cell)
+    cases = [case for case in union.cases if not _is_unset(parts.get(case.name))]
     if len(cases) > 1:
         raise DecodeError(f"a union has one member, but {cases[0].name} and {cases[1].name} are both set")
     for case in cases:
@@ -110,11 +120,11 @@ def _elements(field: Field, kind: Vector | FixedArray, cell: Any, depth: int) ->
     element = kind.element
     if isinstance(kind, BytesVector) and isinstance(element, Number):
         return bytes(pack_numbers(element, cell, True))
-    if isinstance(cell, _Paths):
+    if isinstance(cell, Paths):
         lists = [as_list(part, "a list") for part in cell.values()]
         if len(set(map(len, lists))) > 1:
             raise DecodeError("the columns that lead through this vector have lists of different lengths")
-        cell = [dict(zip(cell, parts, strict=True)) for parts in zip(*lists, strict=True)]
+        cell = [Paths(zip(cell, parts, strict=True)) for parts in zip(*lists, strict=True)]
     items: list[object] = []
     for part in as_list(cell, "a list"):
         try:
@@ -129,29 +139,20 @@ def _elements(field: Field, kind: Vector | FixedArray, cell: Any, depth: int) ->
     return keys.as_stored(element, items)
 
 
-def _parts(cell: object, known: Collection[str]) -> dict[str, Any]:
-    """Sort a struct's cells by field or member. One that has only paths, all null, is left out."""
+def _parts(holder: Kind, cell: object) -> dict[str, Any]:
+    """Return the cells of a table's or struct's fields, or of a union's members, by name."""
     if not isinstance(cell, dict):
         raise faults.wrong_type("a struct", cell)
-    parts: dict[str, Any] = {}
-    below: dict[str, _Paths] = {}
-    for path, part in cell.items():
-        if path in known:
-            parts[path] = part
-            continue
-        name, _, rest = str(path).partition(".")
-        if name not in (known or [PLACEHOLDER]):
-            raise DecodeError(f"the schema has no place for {name!r}; {suggestion(name, known)}")
-        if not rest:
-            parts[name] = part
-        else:
-            below.setdefault(name, _Paths())[rest] = part
-    for name, paths in below.items():
-        if name in parts:
-            raise DecodeError(f"several columns hold {name!r} or a part of it")
-        if any(part is not None for part in paths.values()):
-            parts[name] = paths
+    parts, known = cell.by_first_step() if isinstance(cell, Paths) else cell, parts_of(holder)
+    for name in parts:
+        if name not in known and (known or name != PLACEHOLDER):
+            raise DecodeError(f"the schema has no place for {name!r}; {suggestion(str(name), known)}")
     return parts
+
+
+def _is_unset(cell: object) -> bool:
+    """Columns that are all null cannot show that the part in which they lie is there."""
+    return all(part is None for part in cell.values()) if isinstance(cell, Paths) else _is_null(cell)
 
 
 def _is_null(cell: object) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from pyschema.errors import DataError, DecodeError
-from pyschema.runtime.columns.cells import read_record
+from pyschema.runtime.columns.cells import Paths, read_record
 from pyschema.runtime.columns.gathering import Gatherer
 from pyschema.runtime.columns.picking import PLACEHOLDER, NoSuchField, pick, spelled
 from pyschema.runtime.columns.to_arrow import need_pyarrow, row_plan
@@ -46,9 +46,10 @@ def _paths_named(plan: RecordPlan, names: list[str]) -> list[str]:
 
 
 def _values(plan: RecordPlan, paths: list[str], rows: Iterable[Iterable[object]]) -> Iterator[Any]:
+    cells_of = Paths if any("." in path for path in paths) else dict
     for number, row in enumerate(rows):
         try:
-            value = read_record(plan, dict(zip(paths, row, strict=False)), 1)  # A placeholder has no path.
+            value = read_record(plan, cells_of(zip(paths, row, strict=False)), 1)  # A placeholder has none.
         except DataError as error:
             raise DecodeError(f"{error.reason}, in row {number}", error.inside(plan.name).path) from None
         yield value

@@ -143,7 +143,7 @@ class Gatherer:
         member = None if case is None else self.members.get(case.name)
         if case is None or not place:
             # The reader verifies these, though they give no value.
-            decode.read_union(buffer, union, tag_place, place if tag or self.field else 0, depth)
+            decode.read_union(buffer, union, tag_place, place, depth)
             if tag and (self if member is None else member).refuses_unknown:
                 reason = f"this union has tag {tag}, which its schema lacks; {_DROP_UNKNOWN}"
                 if case is not None:
@@ -185,9 +185,8 @@ class Gatherer:
             try:
                 for index in range(count):
                     if isinstance(element, UnionPlan):
-                        tag_place = tags + index * element.integer.size
-                        has_value = child.take(buffer, start + 4 * index, tag_place, depth)
-                        child.present.append(1 if has_value else 0)
+                        tag_place, place = decode.locate_member(buffer, element, tags, start, index)
+                        child.present.append(1 if child.take(buffer, place, tag_place, depth) else 0)
                     else:
                         child.take(buffer, start + 4 * index, 0, depth)
             except DecodeError as error:
@@ -195,10 +194,9 @@ class Gatherer:
         write_i64_le(self.lengths, count)
         return True
 
-    def take_row(self, vector: VectorView, buffer: Buffer, index: i64) -> None:
-        """Gather one element of a view's vector, within the budgets of `buffer`."""
+    def take_row(self, vector: VectorView, index: i64) -> None:
         try:
-            self.take(buffer, vector.start + index * self.kind.size, 0, vector.depth)
+            self.take(vector.buffer, vector.start + index * self.kind.size, 0, vector.depth)
         except DecodeError as error:
             raise vector.located(error.inside(index)) from None
 
@@ -223,18 +221,24 @@ def _copy(buffer: Buffer, position: i64, size: i64, out: BytesWriter) -> bool:
     return not bits & 0x80808080
 
 
+def with_budgets(vector: VectorView) -> VectorView:
+    """Return the same vector over a buffer that has budgets, which a view's buffer lacks."""
+    place = vector.start, vector.length, vector.depth
+    return VectorView(vector.buffer.again(), vector.holder, vector.step, vector.kind, vector.element, *place)
+
+
 def gather_rows(row: Gatherer, vector: VectorView) -> tuple[list[int], BytesWriter]:
     """Gather all of a view's vector.
 
     If the gatherers share a writer, equal rows form a group. Returns the index of each group's first row, and
     the number of each row's group as a 64-bit integer.
     """
-    buffer = vector.buffer.part(vector.buffer.start, vector.buffer.end, False)
+    vector = with_budgets(vector)
     groups: dict[bytes, int] = {}
     first_rows: list[int] = []
     numbers, shared = BytesWriter(), row.shared
     for index in range(vector.length):
-        row.take_row(vector, buffer, index)
+        row.take_row(vector, index)
         if shared is not None:
             content = shared.getvalue()
             shared.truncate(0)

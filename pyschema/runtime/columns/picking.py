@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import assert_never
 
 from pyschema.errors import Error
 from pyschema.runtime.columns.gathering import Gatherer
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.kinds import exact
-from pyschema.runtime.plan.numbers import Number
-from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
-from pyschema.runtime.plan.text import Text
+from pyschema.runtime.plan.reach import parts_of
+from pyschema.runtime.plan.records import Field, TablePlan
 from pyschema.runtime.plan.unions import UnionPlan
-from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
+from pyschema.runtime.plan.vectors import NestedBuffer
 from pyschema.support.wording import suggestion
 
 PLACEHOLDER = "_"
@@ -32,22 +29,6 @@ class ColumnsError(Error, TypeError):
 
 class NoSuchField(Error, AttributeError):
     """A path names something that the schema lacks."""
-
-
-@lru_cache(maxsize=256)
-def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
-    """Return what a kind holds, by name. A vector's element and a nested buffer's root are named ""."""
-    kind = exact(holder)
-    if isinstance(kind, TablePlan | StructPlan):
-        fields = (kind.resolved() if isinstance(kind, TablePlan) else kind).fields
-        return {field.name: (field.kind, field) for field in fields}
-    if isinstance(kind, UnionPlan):
-        return {case.name: (case.kind, None) for case in kind.cases}
-    if isinstance(kind, Vector | FixedArray):
-        return {"": (kind.root if isinstance(kind, NestedBuffer) else kind.element, None)}
-    if isinstance(kind, Number | Text):
-        return {}
-    assert_never(kind)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pyschema.errors import DecodeError, Error
 from pyschema.runtime.binary.limits import Limits
 from pyschema.runtime.columns.batching import Batcher
-from pyschema.runtime.columns.gathering import Gatherer
+from pyschema.runtime.columns.gathering import Gatherer, with_budgets
 from pyschema.runtime.columns.picking import ColumnsError, measure, pick, pick_all
 from pyschema.runtime.mirror.base import Struct, Table
 from pyschema.runtime.plan.planner import record_plan
@@ -94,8 +94,11 @@ def to_arrow(
     if isinstance(source, VectorView):
         if rows is not None:
             raise ColumnsError("rows= finds a vector in messages, and this source is a vector already")
-        vectors.append(_for_gathering(source, plan, bool(allow_non_utf8)))
-        steps = iter(())
+        if not isinstance(source.element, RecordPlan) or source.element.base is not plan.base:
+            raise ColumnsError(f"expected a vector of {plan.name}; name the class of this vector's elements")
+        vectors.append(with_budgets(source))
+        vectors[0].buffer.allows_non_utf8 = bool(allow_non_utf8)
+        steps = batcher.elements([source])
     elif not roots and source != []:  # A view gives an absent vector as an empty list.
         raise ColumnsError(f"{plan.name} is a struct, so the source must be a view's vector of them")
     elif isinstance(source, Iterable) and not is_stream(source):
@@ -104,6 +107,8 @@ def to_arrow(
         steps = read_ahead(source, messages, max_size)
     else:
         steps = batcher.read_buffers([read_whole(source, max_size)], False)
+    if rows is not None:
+        steps = batcher.elements(steps)
     arrays = ArrowArrays(bool(allow_non_utf8))
     wanted = sys.maxsize if max_rows is None else max_rows
     given = 0
@@ -125,7 +130,7 @@ def to_arrow(
                 fault = error
             given += batcher.count
             if progress:
-                progress(batcher.position())
+                progress(messages.position - batcher.unread)
             if batcher.count:
                 return arrays.batch(row, batcher.count, picked)
         except BaseException as error:
@@ -158,13 +163,3 @@ def _pick_columns(
             gatherer.refuses_unknown, gatherer.refuses_trailing = refuses_unknown, refuses_trailing
     measure(row)
     return picked
-
-
-def _for_gathering(vector: VectorView, plan: RecordPlan, allow_non_utf8: bool) -> VectorView:
-    """Return the same vector over a buffer that has budgets, which a view's buffer lacks."""
-    if not isinstance(vector.element, RecordPlan) or vector.element.base is not plan.base:
-        raise ColumnsError(f"expected a vector of {plan.name}; name the class of this vector's elements")
-    buffer = vector.buffer.part(vector.buffer.start, vector.buffer.end, False)
-    buffer.allows_non_utf8 = allow_non_utf8
-    place = vector.start, vector.length, vector.depth
-    return VectorView(buffer, vector.holder, vector.step, vector.kind, vector.element, *place)

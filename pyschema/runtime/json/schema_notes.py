@@ -19,7 +19,8 @@ UNKNOWN_KEY = "$unknown"
 
 
 def spell(notes: Mapping[str, object]) -> str:
-    return " ".join([PREFIX, *(f"{name}={note}" for name, note in notes.items())])
+    names = sorted(notes, key=lambda name: name == NON_UTF8)
+    return " ".join([PREFIX, *(f"{name}={notes[name]}" for name in names)])
 
 
 def parse(data: Mapping[object, object]) -> dict[str, str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import SupportsIndex, assert_never
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.plan.kind import Kind
-from pyschema.runtime.plan.kinds import AnyKind, exact
+from pyschema.runtime.plan.kinds import exact
 from pyschema.runtime.plan.numbers import Number
-from pyschema.runtime.plan.records import StructPlan, TablePlan
+from pyschema.runtime.plan.records import Field, StructPlan, TablePlan
 from pyschema.runtime.plan.text import Text
 from pyschema.runtime.plan.unions import UnionPlan
 from pyschema.runtime.plan.vectors import FixedArray, NestedBuffer, Vector
@@ -22,22 +23,26 @@ def kinds_within(root: TablePlan) -> list[Kind]:
     found: list[Kind] = [root]
     seen = set(found)
     for kind in found:
-        for part in _parts_of(exact(kind)):
+        for part, _ in parts_of(kind).values():
             if part not in seen:
                 seen.add(part)
                 found.append(part)
     return found
 
 
-def _parts_of(kind: AnyKind) -> list[Kind]:
-    if isinstance(kind, TablePlan):
-        return [field.kind for field in kind.resolved().fields]
+@lru_cache(maxsize=256)
+def parts_of(holder: Kind) -> dict[str, tuple[Kind, Field | None]]:
+    """Return what a kind holds, by name. A vector's element and a nested buffer's root are named ""."""
+    kind = exact(holder)
+    if isinstance(kind, TablePlan | StructPlan):
+        fields = (kind.resolved() if isinstance(kind, TablePlan) else kind).fields
+        return {field.name: (field.kind, field) for field in fields}
     if isinstance(kind, UnionPlan):
-        return [case.kind for case in kind.cases]
-    if isinstance(kind, Vector):
-        return [kind.root if isinstance(kind, NestedBuffer) else kind.element]
-    if isinstance(kind, Number | Text | StructPlan | FixedArray):
-        return []
+        return {case.name: (case.kind, None) for case in kind.cases}
+    if isinstance(kind, Vector | FixedArray):
+        return {"": (kind.root if isinstance(kind, NestedBuffer) else kind.element, None)}
+    if isinstance(kind, Number | Text):
+        return {}
     assert_never(kind)
 
 

@@ -263,6 +263,21 @@ def test_columns_that_were_picked_by_path_come_back(way):
     assert list(from_arrow(TRIPS[way](table), Tick)) == SOME
 
 
+def test_a_required_parent_is_there_though_its_picked_columns_are_null():
+    mirror = load_text("table Part { s: string; } table T { a: Part (required); b: Part; } root_type T;")
+    part = mirror["Part"]()
+    table = table_of([mirror.root(part, part)], "a.s", "b.s")
+    assert list(from_arrow(table, mirror.root)) == [mirror.root(part, None)]
+
+
+@pytest.mark.witness
+def test_nan_and_null_stay_apart_in_a_frame_of_arrow_types():
+    mirror = load_text("struct P { x: double; } table T { o: double = null; p: P; } root_type T;")
+    values = [mirror.root(math.nan, mirror["P"](math.nan)), mirror.root()]
+    frame = table_of(values, "o", "p.x").to_pandas(types_mapper=need_module("pandas").ArrowDtype)
+    assert log_of(from_arrow(frame, mirror.root)) == log_of(values)
+
+
 def test_an_index_that_pandas_stored_as_a_range_comes_back():
     note = '{"index_columns": [{"kind": "range", "name": "id", "start": 5, "stop": 9, "step": 2}]}'
     table = pa.table({"symbol": ["a", "b"]}, metadata={"pandas": note})
