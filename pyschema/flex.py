@@ -1,4 +1,4 @@
-"""FlexBuffers as Python's dicts, lists, strings, bytes and numbers."""
+"""This module reads and writes FlexBuffers as Python's dicts, lists, strings, bytes and numbers."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The rules that the options of every command follow. The group applies them, so no command has to."""
+"""The options of every command follow these rules. The group applies them, so no command has to."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _AS_OPTIONS = {
     "Limits(tables=...)": "--max-tables",
     "Limits(decoded_bytes=...)": "--max-decoded-bytes",
 }
-"""What the commands that take a schema say in place of an error's advice for Python."""
+"""The commands that take a schema say these in place of an error's advice for Python."""
 
 
 def with_option_names(message: str) -> str:

@@ -1,4 +1,4 @@
-"""The options, and the handling of files, of the commands that take a schema and a buffer or its JSON."""
+"""The commands that take a schema and a buffer or its JSON share these options and ways to open files."""
 
 from __future__ import annotations
 

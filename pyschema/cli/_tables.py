@@ -1,4 +1,4 @@
-"""The outputs of `decode` that are tables: Parquet, Arrow and CSV files."""
+"""`decode` writes its tables here, as Parquet, Arrow and CSV files."""
 
 from __future__ import annotations
 

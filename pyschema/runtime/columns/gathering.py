@@ -125,8 +125,7 @@ class Gatherer:
             try:
                 place = field.locate(buffer, table, vtable, vtable_size)
                 if not field.has_number_default:
-                    tag = field.tag
-                    tag_place: i64 = 0 if tag is None else tag.locate(buffer, table, vtable, vtable_size)
+                    tag_place = field.locate_tag(buffer, table, vtable, vtable_size)
                     is_stored = place != 0 or tag_place != 0
                     has_value = is_stored and child.take(buffer, place, tag_place, depth - 1)
                     child.present.append(1 if has_value else 0)

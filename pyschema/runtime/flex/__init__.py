@@ -1,1 +1,1 @@
-"""FlexBuffers, the format of FlatBuffers that has no schema."""
+"""This package reads and writes FlexBuffers, the format of FlatBuffers that has no schema."""

@@ -1,4 +1,4 @@
-"""FlexBuffers -> values. One walk reads and verifies, so all that can be read has been verified.
+"""One walk reads and verifies a FlexBuffer, so all that can be read has been verified.
 
 A `place` is where a value or the offset to it lies. Its type byte has the type above two bits of width.
 """
@@ -70,7 +70,7 @@ class _Reader:
         return self.value(size - 2 - width, width, self.data[-2], self.budgets.depth)
 
     def bits(self, position: i64, width: i64) -> i64:
-        """An unsigned number, except that one from 2**63 on is negative."""
+        """Read an unsigned number, except that one from 2**63 on is negative."""
         if position < 0:
             raise _fault("has a value that starts before it does", 0)
         if width <= 2:

@@ -1,4 +1,4 @@
-"""Values -> FlexBuffers. Keys are written in order and equal texts once, so equal values give equal bytes."""
+"""The writer of FlexBuffers sorts keys and stores equal texts once, so equal values give equal bytes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @final
 class _Item:
-    """A number that awaits its place in a vector, or the position of something that has been written."""
+    """This is a number that awaits its place in a vector, or the position of something already written."""
 
     def __init__(self, kind: i64, width: i64, bits: i64, real: float = 0.0) -> None:
         self.kind = kind

@@ -1,1 +1,1 @@
-"""Other libraries that convert mirrors nested in their own classes."""
+"""This package lets other libraries convert mirrors nested in their own classes."""

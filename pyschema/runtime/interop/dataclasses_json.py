@@ -1,4 +1,4 @@
-"""Lets dataclasses-json convert a mirror that is nested in a user's class.
+"""This module lets dataclasses-json convert a mirror that is nested in a user's class.
 
 That library walks into any dataclass by itself. Encoders for single fields cannot give a union its two keys,
 but the hook for undefined keys sees a whole object on its way in and out, so ours does the converting.

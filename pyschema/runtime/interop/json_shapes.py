@@ -1,4 +1,4 @@
-"""The shape of a mirror's JSON in pydantic's terms, from which pydantic makes a JSON Schema."""
+"""This module describes a mirror's JSON in pydantic's terms, from which pydantic makes a JSON Schema."""
 
 from __future__ import annotations
 

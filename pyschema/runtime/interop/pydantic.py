@@ -1,4 +1,4 @@
-"""What pydantic does with a mirror: it reads, checks and writes it as our JSON codec does."""
+"""This module has pydantic read, check and write a mirror as our JSON codec does."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Applies pydantic's `include` and `exclude` to a mirror's dict.
+"""This module applies pydantic's `include` and `exclude` to a mirror's dict.
 
 pydantic could filter the dict itself, but it would not know a field by its Python name, keep a union's tag
 with its value, or drop the note that repeats a field's bytes.
@@ -19,7 +19,7 @@ _LEFT_OUT = object()
 
 
 def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any]) -> Any:
-    """What the filters leave of `data`, which is the JSON form of `value`.
+    """Return what the filters leave of `data`, which is the JSON form of `value`.
 
     There can be several of each, since an element has those of its index and those of `__all__`.
     """
@@ -57,7 +57,7 @@ def selected(value: Any, data: Any, include: list[Any] | None, exclude: list[Any
 
 
 def _below(filters: list[Any], names: tuple[object, ...]) -> list[Any]:
-    """What the filters say of a part that has these names: True for all of it, or filters for its parts."""
+    """Return what the filters say of a part with these names: True for all of it, or filters below it."""
     said = [(rule, name) for rule in filters for name in (*names, _EVERY) if name in rule]
     found = [rule[name] if isinstance(rule, Mapping) else True for rule, name in said]
     return [True if rule is ... else rule for rule in found if rule is not False and rule is not None]

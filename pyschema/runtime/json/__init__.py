@@ -1,1 +1,1 @@
-"""JSON and dicts. Text goes through dicts both ways, so each kind of field has one reader and one writer."""
+"""This package turns values into JSON text or dicts, and back."""

@@ -1,4 +1,4 @@
-"""Dicts -> objects, and text to dicts before that."""
+"""The decoder makes objects of dicts. Text is first read into dicts, by orjson or by our own parser."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def from_json(
 
 
 def documents(text: object, limits: object) -> Iterator[object]:
-    """The JSON values that stand one after another in a text."""
+    """Yield the JSON values that stand one after another in a text."""
     parser = Parser(as_bytes(text), defaults.allowed_depth(limits))
     yield collector.paused(parser.document, False)
     while not parser.is_at_end():
@@ -138,18 +138,14 @@ class _Decoder:
         if self.skip_unknown:
             return
         known = _keys_of(plan)
-        allowed = {
-            *known,
-            schema_notes.KEY,
-            UNKNOWN_KEY if isinstance(plan, TablePlan) else schema_notes.KEY,
-        }
+        marks = [schema_notes.KEY] if plan.is_inline else [schema_notes.KEY, UNKNOWN_KEY]
+        allowed = {*known, *marks}
         for key in data:
             if key not in allowed:
                 hint = suggestion(str(key), known)
-                reason = f"{plan.name} has no field {printable(quote(str(key)))}; {hint}"
-                raise DecodeError(
-                    reason if "did you mean" in hint else f"{reason}; skip_unknown=True skips it"
-                ) from None
+                if "did you mean" not in hint:
+                    hint += "; skip_unknown=True skips it"
+                raise DecodeError(f"{plan.name} has no field {printable(quote(str(key)))}; {hint}") from None
 
     def value(self, field: Field, kind: Kind, value: object, depth: i64) -> object:
         if isinstance(kind, Integer):
@@ -236,7 +232,7 @@ class _Decoder:
         tags = [] if tag is None else scalars.read_list(tag)
         values = [] if value is None else scalars.read_list(value)
         if len(tags) != len(values):
-            raise DecodeError(f"`{_tag_key(field)}` has {len(tags)} tags for {len(values)} values")
+            raise DecodeError(f"`{field.name}_type` has {len(tags)} tags for {len(values)} values")
         items: list[object] = []
         try:
             for index in range(len(tags)):
@@ -253,20 +249,19 @@ class _Decoder:
             try:
                 tag = scalars.read_integer(field, union, name)
             except DecodeError as error:
-                raise DecodeError(f"in `{_tag_key(field)}`: {error.reason}") from None
+                raise DecodeError(f"in `{field.name}_type`: {error.reason}") from None
             case = union.case_of_tag(tag)
         if case is not None and (value is not None or not is_single):
             item = self.value(field, case.kind, value, depth)
             return case.make_text(item) if isinstance(item, str) else item
         if case is None and tag:
             if value is not None and not (isinstance(value, Mapping) and list(value) == [UNKNOWN_KEY]):
-                raise DecodeError(
-                    f"in `{_tag_key(field)}`: {union.declaration.name} has no member with tag {tag}"
-                )
+                reason = f"{union.declaration.name} has no member with tag {tag}"
+                raise DecodeError(f"in `{field.name}_type`: {reason}")
             return UnknownMember(tag)
         if value is not None:
             state = "missing" if name is None else NO_MEMBER
-            raise DecodeError(f"this union has a value, but `{_tag_key(field)}` is {state}")
+            raise DecodeError(f"this union has a value, but `{field.name}_type` is {state}")
         if field.is_required and is_single:
             raise DecodeError(faults.MISSING)
         if case is not None and not case.may_lack_value:
@@ -292,7 +287,7 @@ def _is_null(field: Field, value: object) -> bool:
 
 
 def _in_form(kind: Vector, packed: bytes) -> object:
-    """Stored numbers as a new list, as bytes or as an array."""
+    """Return stored numbers as a new list, as bytes or as an array."""
     if isinstance(kind, BytesVector):
         return packed
     buffer, count = open_buffer(packed, None, False), len(packed) // kind.element.size
@@ -301,13 +296,8 @@ def _in_form(kind: Vector, packed: bytes) -> object:
     return array_at(buffer, kind.element, 0, count).copy()
 
 
-def _tag_key(field: Field) -> str:
-    assert field.tag is not None
-    return field.tag.name
-
-
 def _keys_of(plan: RecordPlan) -> list[str]:
-    """In the order of a positional list."""
+    """Return the keys of a table or struct, in the order that a list of all its fields has."""
     return [part.name for field in plan.fields for part in (field.tag, field) if part is not None]
 
 
@@ -337,9 +327,6 @@ def _apply_notes(plan: RecordPlan, record: object, data: dict[object, object]) -
             field.put(record, _in_form(kind, embedded.restore(field, bytes(cast(Any, value)), note)))
     if data.get(UNKNOWN_KEY, True) is not True:
         raise DecodeError("expected true; remove the key to drop what the schema lacks", UNKNOWN_KEY)
-    if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or schema_notes.trailing_bytes(noted)):
-        mark(
-            record,
-            unknown_fields=UNKNOWN_KEY in data,
-            trailing_bytes=schema_notes.trailing_bytes(noted),
-        )
+    trailing_bytes = schema_notes.trailing_bytes(noted)
+    if isinstance(plan, TablePlan) and (UNKNOWN_KEY in data or trailing_bytes):
+        mark(record, unknown_fields=UNKNOWN_KEY in data, trailing_bytes=trailing_bytes)

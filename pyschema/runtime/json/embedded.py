@@ -1,4 +1,4 @@
-"""Fields whose bytes are a buffer of their own: a FlexBuffer, or a nested_flatbuffer that is kept as bytes.
+"""The bytes of some fields are a buffer of their own: a FlexBuffer, or a nested_flatbuffer kept as bytes.
 
 JSON shows the value inside. Where building a buffer from that value would give other bytes, a note holds the
 original ones, and they are used for as long as the value is unchanged.
@@ -28,7 +28,7 @@ def _bytes_of(root: TablePlan, table: object) -> bytes:
 
 
 def _open(field: Field, data: bytes) -> tuple[TablePlan | None, object, bytes]:
-    """The plan if `data` holds a table, what it holds, and the bytes that this would be written as."""
+    """Return the plan if `data` holds a table, what it holds, and the bytes that this is written as."""
     if field.declaration.flexbuffer:
         value = flex.show(data)
         return None, value, flex.build(value)
@@ -40,13 +40,13 @@ def _open(field: Field, data: bytes) -> tuple[TablePlan | None, object, bytes]:
 
 
 def show(field: Field, data: bytes) -> tuple[TablePlan | None, object, str]:
-    """A plan and its table, or no plan and a JSON value or `data` itself; and the note, if one is needed."""
+    """Return a plan and its table, or no plan and a JSON value or `data` itself; and any note."""
     root, value, rebuilt = _open(field, data)
     return root, value, "" if rebuilt == data else b64encode(data).decode()
 
 
 def build(field: Field, value: object, read: Callable[[TablePlan, object], object]) -> bytes | None:
-    """The buffer for a JSON value, or None if the value lists its bytes. `read` gives a dict's table."""
+    """Return the buffer for a JSON value, or None if that lists its bytes. `read` gives a dict's table."""
     if field.declaration.flexbuffer:
         return None if isinstance(value, bytes | bytearray) or hasattr(value, "ndim") else flex.build(value)
     if isinstance(value, Mapping) and (root := _nested_root(field)):
@@ -58,7 +58,7 @@ def build(field: Field, value: object, read: Callable[[TablePlan, object], objec
 
 
 def restore(field: Field, built: bytes, note: str) -> bytes:
-    """The noted bytes if they hold the same value as those that were built from the JSON, else the latter."""
+    """Return the noted bytes if they hold the same value as those built from the JSON, else the latter."""
     try:
         original = b64decode(note, validate=True)
         return original if _open(field, original)[2] == built else built

@@ -53,9 +53,8 @@ def to_json(
     printer = Printer(indent, separators, bool(sorts), bool(ensure_ascii))
     if printer.is_compact and not sorts:
         return printer.print(_Encoder(limits, printer, keeps_bytes=True).root(plan, value)).decode()
-    return printer.print(
-        collector.paused(_Encoder(limits, None, keeps_bytes=True).root, plan, value)
-    ).decode()
+    data = collector.paused(_Encoder(limits, None, keeps_bytes=True).root, plan, value)
+    return printer.print(data).decode()
 
 
 def stream_json(

@@ -1,4 +1,4 @@
-"""FlexBuffers <-> JSON values.
+"""These functions turn FlexBuffers into JSON values, and back.
 
 What JSON has no form for is an object with one key: `$blob`, `$float` or, for a whole buffer, `$flexbuffer`.
 """
@@ -27,7 +27,7 @@ _DOUBLE: Final = Real(Scalar.FLOAT64)
 
 
 def show(data: bytes) -> object:
-    """The JSON value of a FlexBuffer that has been verified."""
+    """Return the JSON value of a FlexBuffer that has been verified."""
     try:
         # Shared offsets could make the JSON of a few bytes any size.
         value = _shown(read(data, FIELD_LIMITS._replace(decoded_bytes=32 * len(data) + 65536)))
@@ -54,7 +54,7 @@ def _special_key(value: Any) -> object:
 
 
 def build(value: Any) -> bytes:
-    """A FlexBuffer with the types that flatc gives to a JSON value."""
+    """Make a FlexBuffer with the types that flatc gives to a JSON value."""
     try:
         if _special_key(value) != _WHOLE:
             return Writer(FIELD_LIMITS.depth).root(_meant(value, FIELD_LIMITS.depth))
@@ -66,7 +66,7 @@ def build(value: Any) -> bytes:
 
 
 def _meant(value: Any, depth: int, step: str | int = "") -> object:
-    """The value without words and special keys. What lies too deep is left for the writer to refuse."""
+    """Return a value without words and special keys. What lies too deep is left for the writer to refuse."""
     try:
         if type(value) is Word and re.fullmatch(literals.INTEGER, value):
             return literals.parse_integer(value, Scalar.INT64 if value.startswith("-") else Scalar.UINT64)
@@ -74,11 +74,10 @@ def _meant(value: Any, depth: int, step: str | int = "") -> object:
             return read_float(_DOUBLE, value)
         if isinstance(value, (list, tuple)) and depth:
             return [_meant(item, depth - 1, index) for index, item in enumerate(value)]
-        if special := _special_key(value):
-            if special == _BLOB:
-                return b64decode(read_string(value[_BLOB]), validate=True)
-            if special == _FLOAT:
-                return read_float(_DOUBLE, read_string(value[_FLOAT]))
+        if (special := _special_key(value)) == _BLOB:
+            return b64decode(read_string(value[_BLOB]), validate=True)
+        if special == _FLOAT:
+            return read_float(_DOUBLE, read_string(value[_FLOAT]))
         if isinstance(value, (dict, Mapping)) and depth:
             return {key: _meant(item, depth - 1, str(key)) for key, item in value.items()}
         return value

@@ -1,4 +1,4 @@
-"""Floats as JSON holds them: exact, as short as their width allows, and quoted unless finite."""
+"""JSON holds floats exact, as short as their width allows, and quoted unless finite."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LOG10_OF_E: Final = 0.4342944819032518
 
 
 def power_of_ten(exponent: i64) -> float:
-    """One that a double holds exactly. A product or quotient with it is rounded as a decimal would be."""
+    """Return a power that a double holds exactly, so that a product with it is rounded as a decimal is."""
     return read_f64_le(_POWERS_OF_TEN, 8 * exponent)
 
 
@@ -29,24 +29,24 @@ def spell(value: float) -> object:
 
 
 def is_plain(value: object, bound: float) -> bool:
-    """Whether a value is exactly a float, and smaller than `bound`."""
+    """Tell whether a value is exactly a float, and smaller than `bound`."""
     is_exact = type(value) is float
     return is_exact and isinstance(value, float) and abs(value) < bound
 
 
 def _nearest(value: float, step: float) -> float:
-    """The nearest multiple of a power of two. A double as large as this sum has no room for less."""
+    """Round to a multiple of a power of two. A double as large as this sum has no room for less."""
     return value + step * (1.5 * 2.0**52) - step * (1.5 * 2.0**52)
 
 
 def _step(size: float) -> float:
-    """The distance between float32s of this size. The sum grows by twice its leading bit, or ties."""
+    """Return the distance between float32s of this size. The sum grows by twice its leading bit, or ties."""
     leading_bit = (size * 2.0**53 + size - size * 2.0**53) / 2
     return max(leading_bit if leading_bit > 0 else size, 2.0**-126) * 2.0**-23
 
 
 def to_single(value: float) -> float:
-    """The float32 nearest to the decimal that `value` stands for. Rounding twice would miss it at a tie."""
+    """Find the float32 nearest to the decimal that `value` stands for. Rounding twice would miss a tie."""
     if not abs(value) < 2.0**128:
         return value
     step = _step(abs(value))
@@ -60,7 +60,7 @@ def to_single(value: float) -> float:
 
 
 def shortest_single(value: float) -> float:
-    """The double with the fewest digits that reads as the same float32, whether rounded once or twice."""
+    """Find the double with the fewest digits that reads as the same float32, rounded once or twice."""
     if value == 0 or not abs(value) < 2.0**128:
         return value
     step = _step(abs(value))

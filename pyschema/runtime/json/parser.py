@@ -1,4 +1,4 @@
-"""Reads text in flatc's dialect: JSON with comments, bare words, trailing commas and a schema's literals."""
+"""The parser reads flatc's dialect: JSON with comments, bare words, trailing commas and more literals."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mypy_extensions import i64
 
 _EXTRA_NESTING: Final = 200
-"""Beside an object and a list for each table: room for structs or a FlexBuffer in the last."""
+"""Each table takes an object and a list. This is the room for structs or a FlexBuffer in the last one."""
 _END: Final = -1
 _EXACT_DIGITS: Final = 15
 """A double holds any integer of this many digits."""
@@ -44,7 +44,7 @@ class Parser:
         self.depth = depth
         self.data: Final = data
         self.chars: Final = data.decode("latin-1")
-        """One character for each byte, so that a string of ASCII is one slice."""
+        """This has one character for each byte, so that a string of ASCII is one slice."""
         self.size: i64 = len(self.data)
         self.position: i64 = 0
         self.keys: Final[dict[str, str]] = {}
@@ -125,7 +125,7 @@ class Parser:
         return self.keys.setdefault(key, key)
 
     def _name(self) -> str:
-        """A name without quotes, or nothing."""
+        """Read a name without quotes. It is empty if none is here."""
         start = end = self.position
         while _is_letter(byte := self._byte(end)) or (end > start and ord("0") <= byte <= ord("9")):
             end += 1
@@ -147,7 +147,7 @@ class Parser:
         return self.chars[start:end] if is_plain else self._unescaped(start - 1, end + 1)
 
     def _unescaped(self, start: i64, end: i64) -> str:
-        """The text of a literal that has escapes, control characters or bytes beyond ASCII."""
+        """Return the text of a literal that has escapes, control characters or bytes beyond ASCII."""
         literal = self.data[start:end].decode("utf-8", "surrogateescape")
         if literal[0] == '"':
             with suppress(ValueError):
@@ -158,7 +158,7 @@ class Parser:
             raise self._fault(start, str(error)) from None
 
     def _number(self) -> object:
-        """A number as JSON itself spells it, or else None."""
+        """Read a number as JSON itself spells it, or else return None."""
         start = self.position
         first = start + 1 if self._byte(start) == ord("-") else start
         point, digits = self._digits(first, 0)
@@ -182,7 +182,7 @@ class Parser:
         return Word(text) if math.isinf(number := float(text)) else number
 
     def _digits(self, position: i64, number: i64) -> tuple[i64, i64]:
-        """Where a run of digits ends, and `number` with them appended for as long as a double holds it."""
+        """Return where a run of digits ends, and `number` with them appended while a double holds it."""
         while ord("0") <= (byte := self._byte(position)) <= ord("9"):
             number = number * 10 + byte - ord("0") if number < 1_000_000_000_000_000 else number
             position += 1

@@ -1,4 +1,4 @@
-"""Plain, compact JSON through orjson. What it cannot do is left to the parser and the printer."""
+"""These functions tell which JSON is plain enough for orjson. The parser and the printer do the rest."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ if TYPE_CHECKING:
 import_lazily(globals(), orjson="orjson")
 
 HAS_ORJSON: Final = find_spec("orjson") is not None
-"""It has no build for free-threaded Python."""
+"""orjson has no build for free-threaded Python."""
 
 
 def is_text(value: object, meets_orjson: bool) -> bool:
-    """Whether a value is exactly a str, and known to have no surrogates. orjson finds those by itself."""
+    """Tell whether a value is exactly a str, and has no surrogates. orjson finds those by itself."""
     is_exact = type(value) is str
     return is_exact and (meets_orjson or cast(str, value).isascii() or cast(str, value).isprintable())
 
 
 def needs_no_work(element: Kind, items: list[object], meets_orjson: bool) -> bool:
-    """Whether a vector's elements are the same in JSON as in a mirror, and need no further check."""
+    """Tell whether a vector's elements are the same in JSON as in a mirror, and need no further check."""
     if isinstance(element, Text):
         return all(is_text(item, meets_orjson) and len(cast(str, item)) < SHARED_FROM for item in items)
     if isinstance(element, Real):
@@ -49,7 +49,7 @@ def loads(text: bytes) -> object:
 
 
 def has_only(key_count: i64, text: bytes) -> bool:
-    """Whether a text that has so many keys can have no more. Each key's colon follows a quote or a space."""
+    """Tell whether a text can have no more than so many keys. A key's colon follows a quote or a space."""
     colons: i64 = 0
     index: i64 = 1
     while index + 8 <= len(text):
@@ -62,6 +62,6 @@ def has_only(key_count: i64, text: bytes) -> bool:
 
 
 def _below(eight: u64, limit: u64) -> u64:
-    """Eight bytes, each 1 where the given byte is below `limit`, and else 0."""
+    """Return eight bytes, each 1 where the given byte is below `limit`, and else 0."""
     tops = (eight & 0x7F7F7F7F7F7F7F7F) + (128 - limit) * 0x0101010101010101 | eight
     return tops >> 7 & 0x0101010101010101 ^ 0x0101010101010101

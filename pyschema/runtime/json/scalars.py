@@ -1,4 +1,4 @@
-"""Numbers, enums and strings in every form that flatc takes. The decoder reads the usual forms by itself."""
+"""These functions read numbers, enums and strings in every form that flatc takes, however unusual."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _STARTS_AS_NAME = re.compile(r" *[A-Za-z_]").match
 
 
 class Word(str):
-    """A name or number without quotes, whose meaning depends on the type of its field."""
+    """This is a name or number without quotes, whose meaning depends on the type of its field."""
 
     __slots__ = ()
 
@@ -94,15 +94,15 @@ def read_bool(kind: Boolean, value: object) -> bool:
 
 
 def read_integer(field: Field, kind: Integer | Enumeration | UnionPlan, value: object) -> int:
-    """An integer, the number of an enum's member, or a union's tag."""
+    """Read an integer, the number of an enum's member, or a union's tag."""
     integer = kind if isinstance(kind, Integer) else kind.integer
     if not isinstance(value, str) and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise unexpected("an integer" if kind is integer else "a member's name", value)
     try:
         number = _parse_integer(field, kind, integer, value) if isinstance(value, str) else value
-        return int(
-            kind.check(number) if isinstance(kind, Enumeration) else integer.check(number, "an integer")
-        )
+        if isinstance(kind, Enumeration):
+            return int(kind.check(number))
+        return int(integer.check(number, "an integer"))
     except ValueError as error:
         raise as_fault(error) from None
 

@@ -1,4 +1,4 @@
-"""What a table's JSON must remember beyond its values. It goes in the one extra key that flatc ignores."""
+"""Notes hold what a table's JSON must remember beyond its values, in the one key that flatc ignores."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from pyschema.runtime.json.scalars import read_string
 KEY = "$schema"
 KEEP_ORDER = "keep_order"
 TRAILING = "$trailing"
-"""Stands where a field's name would, with the count of bytes after the buffer, negative if in doubt."""
+"""This note has the count of bytes after the buffer, which is negative if it is in doubt."""
 NON_UTF8 = "$non_utf8"
-"""The same, in a root below which some string is not UTF-8."""
+"""This note is in a root below which some string is not UTF-8."""
 PREFIX = "pyschema:"
 UNKNOWN_KEY = "$unknown"
-"""A key of its own, in an object that lacks something from a newer schema. flatc refuses it, as it should."""
+"""This key marks an object that lacks something from a newer schema. flatc refuses it, as it should."""
 
 
 def spell(notes: Mapping[str, object]) -> str:
@@ -24,7 +24,7 @@ def spell(notes: Mapping[str, object]) -> str:
 
 
 def parse(data: Mapping[object, object]) -> dict[str, str]:
-    """The note of each field that has one. Any other string, such as an editor's schema URL, has none."""
+    """Return an object's notes by name. Any other string, such as an editor's schema URL, has none."""
     try:
         text = read_string(data.get(KEY, ""))
     except DecodeError as error:

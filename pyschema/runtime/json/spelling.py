@@ -1,4 +1,4 @@
-"""Numbers that JSON spells as names: members of enums and unions, and hashed strings."""
+"""JSON spells some numbers as names: members of enums and unions, and hashed strings."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from pyschema.support.literals import quote
 from pyschema.support.wording import suggestion
 
 _FNV = {4: (0x811C9DC5, 0x01000193), 8: (0xCBF29CE484222645, 0x100000001B3)}
-"""By width, the basis and the prime. FlatBuffers' 64-bit basis is not the standard one."""
+"""These are the basis and the prime for each width. FlatBuffers' 64-bit basis is not the standard one."""
 
 
 def spell_unlisted(kind: Enumeration, number: int) -> str | int:
-    """A number that is no single member: as the names of its flags, or else as itself."""
+    """Spell a number that is no single member as the names of its flags, or else as itself."""
     flags = [flag for flag in sorted(kind.names) if number & flag] if kind.declaration.bit_flags else []
     return " ".join(kind.names[flag] for flag in flags) if flags and sum(flags) == number else int(number)
 
@@ -32,7 +32,7 @@ def member_number(plan: Enumeration | UnionPlan, name: str) -> int:
 
 
 def qualified_number(field: Field, word: str) -> int:
-    """The number of `Color.Red`, which a plain integer field takes."""
+    """Return the number of `Color.Red`, which a plain integer field takes."""
     enum_name, _, name = word.rpartition(".")
     plan = find_type(field, enum_name)
     if not isinstance(plan, Enumeration | UnionPlan):
@@ -41,7 +41,7 @@ def qualified_number(field: Field, word: str) -> int:
 
 
 def find_type(field: Field, name: str) -> Kind | None:
-    """The plan of the type that `name` means in a field's namespace or, failing that, in just one other."""
+    """Find the type that `name` means in a field's namespace or, failing that, in just one other."""
     assert field.owner is not None
     types = field.owner.bound_types or _types_near(field.owner)
     namespace = field.owner.schema_name
@@ -49,7 +49,7 @@ def find_type(field: Field, name: str) -> Kind | None:
         namespace = namespace.rpartition(".")[0]
         if found := types.get(f"{namespace}.{name}".lstrip(".")):
             return _as_plan(found)
-    others = [each for full, each in types.items() if full.endswith(f".{name}")]
+    others = [found for full, found in types.items() if full.endswith(f".{name}")]
     return _as_plan(others[0]) if len(others) == 1 else None
 
 
@@ -59,7 +59,10 @@ def _as_plan(found: Kind | type) -> Kind:
 
 @lru_cache(maxsize=256)
 def _types_near(plan: RecordPlan) -> dict[str, type]:
-    """The types of a class's own mirror module, and then of the imported ones in its package."""
+    """Return the types of a class's own mirror module, and then of the imported ones in its package.
+
+    A mirror imports only the types that its fields hold, so nothing else leads to the rest of an include.
+    """
     scope = getattr(plan.base, "__scope__", None)
     if scope is None:
         return {}

@@ -197,6 +197,20 @@ def test_only_a_vector_that_was_stored_unsorted_keeps_its_order():
     assert len(z.Item.from_bytes(*flatc_encode(SCHEMA, [kept])).ranks) == 2
 
 
+@pytest.mark.parametrize("style", [{}, {"indent": 1}, {"sort_keys": True}], ids=str)
+def test_a_note_goes_into_the_table_that_it_is_about(style):
+    z = zoo()
+    unsorted = pyschema.keep_order([z.Rank(2), z.Rank(1)])
+    item = z.Item(ranks=unsorted, children=[z.Item(ranks=unsorted), z.Item(name="ab")])
+    data = item.to_bytes().replace(b"ab\0", b"a\xff\0")
+    shown = json.loads(z.Item.from_bytes(data, allow_non_utf8=True).to_json(**style))
+    assert [table.get("$schema") for table in (shown, *shown["children"])] == [
+        "pyschema: ranks=keep_order $non_utf8=true",
+        "pyschema: ranks=keep_order",
+        None,
+    ]
+
+
 @pytest.mark.parametrize("ensure_ascii", [True, False])
 def test_strings_are_escaped_as_by_the_json_module(ensure_ascii):
     rng = random.Random(0)
