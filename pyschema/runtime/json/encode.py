@@ -194,7 +194,7 @@ class _Encoder:
         return NO_MEMBER
 
     def print(self, field: Field, kind: Kind, value: object, depth: i64) -> None:
-        """Print a value. Integers and short strings that need no converting take a shorter way."""
+        """Print a value. The usual ones that need no converting take a shorter way."""
         if isinstance(kind, Integer):
             is_exact = type(value) is int
             if is_exact and -SMALL < (number := cast(int, value)) < SMALL and kind.holds(number):
@@ -203,10 +203,21 @@ class _Encoder:
             is_exact = type(value) is str
             if is_exact and wrote_short_text(self.out, cast(str, value), self.printer.ensure_ascii):
                 return
+        elif isinstance(kind, Real):
+            if kind.size == 8 and floats.is_plain(value, math.inf):
+                return self.printer.real(value)
+        elif isinstance(kind, Enumeration):
+            name = kind.names.get(kind.check(value))
+            if name is not None and wrote_short_text(self.out, name, False):
+                return
         elif isinstance(kind, (TablePlan, StructPlan)):
             self.record(kind, value, depth)
             return
-        if (shown := self.value(field, kind, value, depth)) is not PRINTED:
+        if isinstance(kind, ListVector):
+            shown = self.vector(field, kind, value, depth)
+        else:
+            shown = self.value(field, kind, value, depth)
+        if shown is not PRINTED:
             self.printer.value(shown, 0)
 
     def value(self, field: Field, kind: Kind, value: object, depth: i64) -> object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from json.encoder import encode_basestring, encode_basestring_ascii
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from librt.strings import BytesWriter, read_i16_le, write_i16_le, write_i32_le
 
@@ -47,7 +47,7 @@ class Printer:
         self.write: Callable[[bytes], object] | None = None
         self.sort_keys = sort_keys
         self.ensure_ascii = ensure_ascii
-        self.step: Final[bytes] = indent.encode() if isinstance(indent, str) else b" " * (indent or 0)
+        self.step: Final = b"" if indent is None else _step_of(indent)
         self.within_line: Final[bytes] = between_items
         self.comma: Final = self.within_line if indent is None else self.within_line.rstrip()
         self.after_key: Final[bytes] = after_key
@@ -75,9 +75,7 @@ class Printer:
         if isinstance(value, str):
             self._text(value)
         elif isinstance(value, float):
-            if not _wrote_decimal(self.out, value):
-                text: bytes = repr(value).encode() if self.dumps is None else self.dumps(value)
-                self.out.write(text)
+            self.real(value)
         elif isinstance(value, bool):
             self.out.write(b"true" if value else b"false")
         elif isinstance(value, int) and -SMALL < (number := value) < SMALL:
@@ -90,6 +88,11 @@ class Printer:
             self._object(value, level)
         else:
             self._list(value, level)
+
+    def real(self, value: object) -> None:
+        if not _wrote_decimal(self.out, cast(float, value)):
+            text: bytes = repr(value).encode() if self.dumps is None else self.dumps(value)
+            self.out.write(text)
 
     def took(self, data: object) -> bool:
         """Print a whole value through orjson, and return whether that gave it in this style."""
@@ -162,6 +165,10 @@ class Printer:
                 self.out.truncate(before)
                 return index
         return count if room > 0 else first + 1
+
+
+def _step_of(indent: Any) -> bytes:
+    return (indent if isinstance(indent, str) else " " * indent).encode()
 
 
 def enclose(out: BytesWriter, start: i64, opener: int, closer: int) -> object:
