@@ -19,7 +19,7 @@ _HOT_BY_PACKAGE = {
     "views": ["parts"],
     "columns": ["gathering", "batching", "cells"],
     "streams": ["messages"],
-    "json": ["floats", "encode", "printer", "parser", "decode", "plain", "flex"],
+    "json": ["floats", "encode", "printer", "tokens", "parser", "decode", "plain", "flex"],
     "flex": ["reader", "writer"],
 }
 HOT_MODULES = [f"{package}.{module}" for package, modules in _HOT_BY_PACKAGE.items() for module in modules]

@@ -6,14 +6,17 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Final, assert_never, cast, final
 
+from librt.strings import BytesWriter
+
 from pyschema.errors import EncodeError
 from pyschema.runtime.binary import collector
 from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.binary.buffer import SHARED_FROM, SPELLED_OUT_COST, open_buffer
 from pyschema.runtime.json import embedded, floats, plain, schema_notes
-from pyschema.runtime.json.printer import PRINTED, SMALL, Printer, enclose, write_integer, wrote_short_text
+from pyschema.runtime.json.printer import PRINTED, Printer, enclose
 from pyschema.runtime.json.schema_notes import UNKNOWN_KEY
 from pyschema.runtime.json.spelling import spell_unlisted
+from pyschema.runtime.json.tokens import SMALL, write_integer, wrote_short_text
 from pyschema.runtime.mirror.markers import Incomplete, TagOnly, UnknownMember, UnsortedList
 from pyschema.runtime.plan import faults, keys
 from pyschema.runtime.plan.kind import Kind
@@ -111,8 +114,9 @@ class _Encoder:
             raise faults.final_error(error, plan.name, self.depth) from None
 
     def record(self, plan: RecordPlan, value: object, depth: i64) -> object:
-        data: Any = None if self.prints else {}
-        start: i64 = len(self.out)
+        out, prints = self.out, self.prints
+        data: Any = None if prints else {}
+        start: i64 = len(out)
         if type(value) is not plan.cls:
             value = plan.admit(value)
             if isinstance(value, Incomplete):
@@ -137,16 +141,16 @@ class _Encoder:
                     kind, has_value = self.put_tag(data, field, field.tag, item)
                     if not has_value:
                         continue
-                if self.prints:
-                    self.out.write(field.json_label)
-                    self.print(field, kind, item, depth)
+                if prints:
+                    out.write(field.json_label)
+                    self.print(out, field, kind, item, depth)
                 else:
                     cast("dict[str, object]", data)[field.name] = self.value(field, kind, item, depth)
             except EncodeError as error:
                 raise faults.passing(error, field.name, value) from None
         if self.has_notes and not plan.is_inline and depth in self.notes:
             self.put(data, schema_notes.KEY, schema_notes.spell(self.notes.pop(depth)))
-        return enclose(self.out, start, ord("{"), ord("}")) if self.prints else data
+        return enclose(out, start, ord("{"), ord("}")) if prints else data
 
     def note(self, depth: i64, name: str, note: object) -> None:
         self.has_notes = True
@@ -193,22 +197,22 @@ class _Encoder:
             return value.tag
         return NO_MEMBER
 
-    def print(self, field: Field, kind: Kind, value: object, depth: i64) -> None:
+    def print(self, out: BytesWriter, field: Field, kind: Kind, value: object, depth: i64) -> None:
         """Print a value. The usual ones that need no converting take a shorter way."""
         if isinstance(kind, Integer):
             is_exact = type(value) is int
             if is_exact and -SMALL < (number := cast(int, value)) < SMALL and kind.holds(number):
-                return write_integer(self.out, number)
+                return write_integer(out, number)
         elif isinstance(kind, Text):
             is_exact = type(value) is str
-            if is_exact and wrote_short_text(self.out, cast(str, value), self.printer.ensure_ascii):
+            if is_exact and wrote_short_text(out, cast(str, value), self.printer.ensure_ascii):
                 return
         elif isinstance(kind, Real):
             if kind.size == 8 and floats.is_plain(value, math.inf):
                 return self.printer.real(value)
         elif isinstance(kind, Enumeration):
             name = kind.names.get(kind.check(value))
-            if name is not None and wrote_short_text(self.out, name, False):
+            if name is not None and wrote_short_text(out, name, False):
                 return
         elif isinstance(kind, (TablePlan, StructPlan)):
             self.record(kind, value, depth)
@@ -284,27 +288,27 @@ class _Encoder:
         return list(content) if shown is content and not self.keeps_bytes else shown
 
     def elements(self, field: Field, element: Kind, items: list[object], depth: i64) -> object:
-        prints = self.prints
+        out, prints = self.out, self.prints
         if prints and len(items) >= _LONG_LIST:
             if plain.needs_no_work(element, items, True) and self.printer.took(items):
                 return PRINTED
-            prints = not isinstance(element, Number)
+            prints = not isinstance(element, (Number, Text))
         elif not prints and plain.needs_no_work(element, items, False):
             return items[:]
         data: Any = None if prints else []
-        start: i64 = len(self.out)
+        start: i64 = len(out)
         index: i64 = 0
         try:
             for item in items:
                 if prints:
-                    self.out.append(ord(","))
-                    self.print(field, element, item, depth)
+                    out.append(ord(","))
+                    self.print(out, field, element, item, depth)
                 else:
                     cast("list[object]", data).append(self.value(field, element, item, depth))
                 index += 1
         except EncodeError as error:
             raise error.inside(index) from None
-        return enclose(self.out, start, ord("["), ord("]")) if prints else data
+        return enclose(out, start, ord("["), ord("]")) if prints else data
 
     def charge(self, value: object, size: i64, cost: i64) -> None:
         """A buffer stores a shared string or vector once, but JSON spells it out at each use."""

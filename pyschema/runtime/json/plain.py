@@ -23,12 +23,21 @@ import_lazily(globals(), orjson="orjson")
 
 HAS_ORJSON: Final = find_spec("orjson") is not None
 """orjson has no build for free-threaded Python."""
+EVERY_BYTE: Final = 0x0101010101010101
 
 
 def is_text(value: object, meets_orjson: bool) -> bool:
     """Tell whether a value is exactly a str, and has no surrogates. orjson finds those by itself."""
     is_exact = type(value) is str
-    return is_exact and (meets_orjson or cast(str, value).isascii() or cast(str, value).isprintable())
+    return is_exact and (meets_orjson or cast(str, value).isascii() or _is_unicode(cast(str, value)))
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def needs_no_work(element: Kind, items: list[object], meets_orjson: bool) -> bool:
@@ -53,15 +62,15 @@ def has_only(key_count: i64, text: bytes) -> bool:
     colons: i64 = 0
     index: i64 = 1
     while index + 8 <= len(text):
-        is_colon = _below(read_u64_le(text, index) ^ 0x3A3A3A3A3A3A3A3A, 1)
-        colons += int((is_colon & _below(read_u64_le(text, index - 1), 0x23)) % 255)
+        is_colon = bytes_below(read_u64_le(text, index) ^ 0x3A3A3A3A3A3A3A3A, 1)
+        colons += int((is_colon & bytes_below(read_u64_le(text, index - 1), 0x23)) % 255)
         index += 8
     colons += text.count(b":", index)
     # A quote after just one backslash lies inside a string.
     return colons == key_count or colons - text.count(b'\\":') + text.count(b'\\\\":') == key_count
 
 
-def _below(eight: u64, limit: u64) -> u64:
+def bytes_below(eight: u64, limit: u64) -> u64:
     """Return eight bytes, each 1 where the given byte is below `limit`, and else 0."""
-    tops = (eight & 0x7F7F7F7F7F7F7F7F) + (128 - limit) * 0x0101010101010101 | eight
-    return tops >> 7 & 0x0101010101010101 ^ 0x0101010101010101
+    tops = (eight & 0x7F7F7F7F7F7F7F7F) + (128 - limit) * EVERY_BYTE | eight
+    return tops >> 7 & EVERY_BYTE ^ EVERY_BYTE

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import TYPE_CHECKING, Any, Final, cast, final
 
-from librt.strings import BytesWriter, read_i16_le, write_i16_le, write_i32_le
+from librt.strings import BytesWriter
 
 from pyschema.errors import EncodeError
 from pyschema.runtime.json.plain import HAS_ORJSON
+from pyschema.runtime.json.tokens import SMALL, write_as_ascii, write_integer, wrote_decimal, wrote_short_text
 from pyschema.runtime.plan import faults
 from pyschema.support.lazy import import_lazily
 
@@ -24,13 +25,7 @@ PRINTED: Final = object()
 
 _ROW: Final = 100
 """A line has at most this many characters of numbers."""
-_LONG_TEXT: Final = 48
-"""From this length on, a library escapes a string sooner than our loop does."""
 _PIECE: Final = 1 << 16
-SMALL: Final = 1 << 61
-_BACKSLASH_U: Final = 0x755C
-_SCALE: Final = 10_000_000_000
-_PAIRS: Final = "".join([f"{number:02}" for number in range(100)]).encode()
 
 
 @final
@@ -90,12 +85,12 @@ class Printer:
             self._list(value, level)
 
     def real(self, value: object) -> None:
-        if not _wrote_decimal(self.out, cast(float, value)):
+        if not wrote_decimal(self.out, cast(float, value)):
             text: bytes = repr(value).encode() if self.dumps is None else self.dumps(value)
             self.out.write(text)
 
     def took(self, data: object) -> bool:
-        """Print a whole value through orjson, and return whether that gave it in this style."""
+        """Print a whole value through orjson, and return whether it could."""
         if self.dumps is None:
             return False
         try:
@@ -103,8 +98,9 @@ class Printer:
         except TypeError:  # It refuses surrogates, and more than 255 levels.
             return False
         if self.ensure_ascii and (0x7F in text or not text.isascii()):
-            return False
-        self.out.write(text)
+            write_as_ascii(self.out, text)
+        else:
+            self.out.write(text)
         return True
 
     def _text(self, text: str) -> None:
@@ -186,62 +182,4 @@ def _has_only_numbers(items: list[object]) -> bool:
         is_text = isinstance(item, str) and (len(item) > 4 or "," in item)
         if is_text or isinstance(item, (dict, list, bytes)):
             return False
-    return True
-
-
-def write_integer(out: BytesWriter, number: i64) -> None:
-    if number < 0:
-        out.append(ord("-"))
-        number = -number
-    if number >= 10_000:
-        write_integer(out, number // 10_000)
-        write_i16_le(out, read_i16_le(_PAIRS, number % 10_000 // 100 * 2))
-    elif number >= 100:
-        write_integer(out, number // 100)
-    if number >= 10:
-        write_i16_le(out, read_i16_le(_PAIRS, number % 100 * 2))
-    else:
-        out.append(ord("0") + int(number))
-
-
-def _wrote_decimal(out: BytesWriter, value: float) -> bool:
-    """Write a double that a decimal of at most 15 digits reads as. No shorter one can, but for its zeros."""
-    if not 1e-4 <= abs(value) < 1e5:
-        return False
-    scaled: i64 = int(abs(value) * _SCALE + 0.5)
-    if float(scaled) / _SCALE != abs(value):
-        return False
-    if value < 0:
-        out.append(ord("-"))
-    write_integer(out, scaled // _SCALE)
-    point: i64 = len(out)
-    write_integer(out, scaled % _SCALE + _SCALE)  # The leading 1 keeps the zeros after it.
-    out[point] = ord(".")
-    end: i64 = len(out)
-    while end > point + 2 and out[end - 1] == ord("0"):
-        end -= 1
-    out.truncate(end)
-    return True
-
-
-def wrote_short_text(out: BytesWriter, text: str, ensure_ascii: bool) -> bool:
-    """Write a short string whose characters each stand as they are, or as one `\\u` escape."""
-    start: i64 = len(out)
-    count: i64 = len(text)
-    if count >= _LONG_TEXT:
-        return False
-    out.append(ord('"'))
-    for index in range(count):
-        code: i64 = ord(text[index])
-        if ord(" ") <= code < 0x7F and code != ord('"') and code != ord("\\"):
-            out.append(int(code))
-        elif ensure_ascii and 0x7F <= code < 0xD800:
-            # Each of the four hexadecimal digits gets a byte, and those from 10 on become letters.
-            digits = code >> 12 | code & 0xF00 | (code & 0xF0) << 12 | (code & 0xF) << 24
-            write_i16_le(out, _BACKSLASH_U)
-            write_i32_le(out, int(digits + 0x30303030 + (digits + 0x06060606 >> 4 & 0x01010101) * 39))
-        else:
-            out.truncate(start)
-            return False
-    out.append(ord('"'))
     return True
