@@ -12,10 +12,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listed(words: Iterable[str], most: int = 5) -> str:
-    """Join the first few words with commas, and end with dots if there are more."""
-    shown = list(words)
-    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """Join the first few items with commas, and count the rest."""
+    shown = list(items)
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(map(str, shown[:most])) + more
+
+
+def listed_lines(items: Iterable[object], indent: str = "  ", most: int = 10) -> str:
+    """Put the first few items on a line each, and count the rest."""
+    shown = list(items)
+    if len(shown) > most:
+        shown[most:] = [f"and {len(shown) - most:,} more"]
+    return "\n".join(f"{indent}{item}" for item in shown)
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:

@@ -1,6 +1,7 @@
 """Bound classes read and write what mirrors do, and drift that would hurt data is refused."""
 
 import copy
+import dataclasses
 import importlib.util
 import pickle
 import sys
@@ -94,6 +95,8 @@ def test_an_unsorted_tuple_keeps_its_order(codec, mirror):
     words = pyschema.keep_order([mirror["Word"](text="b"), mirror["Word"](text="a")])
     data = mirror.root(words=words).to_bytes()
     assert codec.to_bytes(codec.from_json(codec.to_json(codec.from_bytes(data)))) == data
+    value = codec.from_bytes(data)
+    assert codec.to_bytes(dataclasses.replace(value, words=value.words[:2])) == data
 
 
 def test_options_and_errors_are_those_of_a_mirror(codec):

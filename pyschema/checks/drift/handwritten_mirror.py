@@ -137,6 +137,6 @@ class HandwrittenMirror:
 def unfollowed_code(sources: Sources) -> Iterator[str]:
     """Yield a note for each module that was read, and that runs code which could change what was read."""
     for module in list(sources.parsed.values()):
-        if lines := [str(line) for line in sorted(set(unfollowed_lines(module)))]:
+        if lines := sorted(set(unfollowed_lines(module))):
             place = f"{'lines' if len(lines) > 1 else 'line'} {listed(lines, 10)} of {shown(module.path)}"
             yield f"the effect of {place} was not checked, since only running the code would tell"

@@ -28,8 +28,7 @@ from pyschema.executorch.verify.flatbuffer import flatbuffer_problems
 from pyschema.executorch.verify.problem import Problem
 from pyschema.executorch.verify.program import program_problems
 from pyschema.schema import DataLocation, DataSegment, NamedData, Program, SubsegmentOffsets, Tensor
-
-_PROBLEMS_SHOWN = 5
+from pyschema.support.wording import listed_lines
 
 
 class Segment(NamedTuple):
@@ -212,11 +211,6 @@ def _largest(count: int, numbers: Sequence[int], alignments: Sequence[int]) -> l
 
 def _refuse(problems: Sequence[Problem]) -> None:
     if problems:
-        first, *others = problems[:_PROBLEMS_SHOWN]
-        lines = [
-            first.message,
-            *(f"Program.{problem}" if problem.path else str(problem) for problem in others),
-        ]
-        if len(problems) > _PROBLEMS_SHOWN:
-            lines.append(f"and {len(problems) - _PROBLEMS_SHOWN} more problems")
-        raise EncodeError("\n".join(lines), f"Program.{first.path}".rstrip("."))
+        first, *others = problems
+        lines = [first.message, *(f"Program.{problem}" if problem.path else problem for problem in others)]
+        raise EncodeError(listed_lines(lines, ""), f"Program.{first.path}".rstrip("."))

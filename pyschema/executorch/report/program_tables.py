@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pyschema.inspection.render.tables import Row, Section, TextTable, size_text, space_table
-from pyschema.support.wording import counted
+from pyschema.support.wording import counted, listed
 
 if TYPE_CHECKING:
     from pyschema.executorch.report.delegates import Delegate
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 NO_SOURCE_LINES = "no lines of source are recorded; export with ExecutorchBackendConfig(emit_stacktrace=True)"
 
 _LARGEST_CONSTANTS = 10
-_LISTED_INDICES = 4
 _KEY_START = 12
 
 
@@ -115,7 +114,7 @@ def _memory_tables(method: MethodReport) -> Iterator[TextTable]:
     yield TextTable(
         "Planned state, kept from one run to the next",
         ("Values", "Type", ">Bytes each", "Name"),
-        [(_some(values), text, size, name) for (text, size, name), values in state.items()],
+        [(listed(values), text, size, name) for (text, size, name), values in state.items()],
     )
     supplied = [
         (str(value.index), value.description, value.size, value.name or "") for value in method.supplied_state
@@ -186,13 +185,8 @@ def _tensor_tables(method: MethodReport) -> Iterator[TextTable]:
     for tensors in method.tensor_lists:
         lists[tensors.description].append(tensors.index)
     yield TextTable(
-        "Tensor lists", ("Values", "Members"), [(_some(found), text) for text, found in lists.items()]
+        "Tensor lists", ("Values", "Members"), [(listed(found), text) for text, found in lists.items()]
     )
-
-
-def _some(indices: list[int]) -> str:
-    rest = len(indices) - _LISTED_INDICES
-    return ", ".join(map(str, indices[:_LISTED_INDICES])) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _instruction_rows(instruction: Instruction, delegates: Sequence[Delegate]) -> Iterator[Row]:

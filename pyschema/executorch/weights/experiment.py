@@ -21,13 +21,14 @@ from pyschema.executorch.weights.arrangements import Source, extremes, is_float
 from pyschema.executorch.weights.fingerprint import fingerprint, is_inert
 from pyschema.executorch.weights.holdings import Form
 from pyschema.executorch.weights.inventory import arrays_at, places_of, require_data
-from pyschema.executorch.weights.key_lists import listed, matching_keys, some_of
+from pyschema.executorch.weights.key_lists import matching_keys, some_of
 from pyschema.executorch.weights.matching import find_sources, holds, is_telling
 from pyschema.executorch.weights.random_weights import lent, random_like
 from pyschema.executorch.weights.replace import replace_weights
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.tolerance import Tolerance
 from pyschema.support.files import StrPath
+from pyschema.support.wording import listed_lines
 
 
 def map_weights(
@@ -171,7 +172,7 @@ def _locate(
         advice = f", and `keys` can be narrowed{advice}" if len(random) > 1 else ""
         raise Error(
             f"cannot map {pte.path}, since a second export differs in more than the chosen keys:\n"
-            f"{listed(faults)}\nEither the exporter computes with those keys{advice}. "
+            f"{listed_lines(faults)}\nEither the exporter computes with those keys{advice}. "
             "Or this export did not make the program, or it gives another result each time"
         )
     found, tried = {}, {}
@@ -217,7 +218,9 @@ def _prove(
     replace_weights(second.path, real, output, map=weight_map, data=data, data_output=outputs)
     with open_to_rewrite(output, outputs) as proof:
         if differences := _differences(pte, proof):
-            raise Error(f"the map of {pte.path} does not give that program back:\n{listed(differences)}")
+            raise Error(
+                f"the map of {pte.path} does not give that program back:\n{listed_lines(differences)}"
+            )
 
 
 def _differences(pte: ProgramFile, other: ProgramFile, *ignored: str) -> list[str]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from pyschema.errors import Error
+from pyschema.support.wording import listed
 
 _KEYS_SHOWN = 3
-_LINES_SHOWN = 10
 
 
 def matches(key: str, pattern: str) -> bool:
@@ -26,12 +26,5 @@ def matching_keys(keys: Collection[str], patterns: str | Iterable[str], owner: s
     return list(found)
 
 
-def some_of(keys: Collection[str]) -> str:
-    more = f" and {len(keys) - _KEYS_SHOWN} more" if len(keys) > _KEYS_SHOWN else ""
-    return ", ".join(map(repr, list(keys)[:_KEYS_SHOWN])) + more
-
-
-def listed(items: Sequence[object], indent: str = "  ") -> str:
-    """Return the first few items, on a line each."""
-    more = [f"and {len(items) - _LINES_SHOWN} more"] if len(items) > _LINES_SHOWN else []
-    return "\n".join(f"{indent}{item}" for item in [*items[:_LINES_SHOWN], *more])
+def some_of(keys: Iterable[str]) -> str:
+    return listed(map(repr, keys), _KEYS_SHOWN)

@@ -23,6 +23,7 @@ from pyschema.executorch.weights.embedding import (
 )
 from pyschema.schema import Tensor, TensorDataLocation
 from pyschema.support.files import StrPath, refuse_overwrite
+from pyschema.support.wording import listed
 
 
 def merge(
@@ -77,8 +78,9 @@ def _alignments(pte: ProgramFile, tensors: list[Entry]) -> tuple[int, int]:
 
 def _refuse_missing(pte: ProgramFile, available: Mapping[str, Entry]) -> None:
     if missing := [key for key in pte.needed_keys() if key not in available]:
-        more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
-        raise Error(f"{pte.path} needs the key {missing[0]!r}{more}, which the data files do not have")
+        raise Error(
+            f"{pte.path} needs the key {listed(map(repr, missing), 1)}, which the data files do not have"
+        )
     for key, size in pte.delegate_keys().items():
         if key in pte.named_data and (found := len(pte.named_data.get_data(key))) < size:
             raise Error(f"{pte.path} needs {size} bytes under the key {key!r}, but there are only {found}")

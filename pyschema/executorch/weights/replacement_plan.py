@@ -21,12 +21,13 @@ from pyschema.executorch.weights.inventory import (
     require_data,
     spare_places,
 )
-from pyschema.executorch.weights.key_lists import listed, some_of
+from pyschema.executorch.weights.key_lists import some_of
 from pyschema.executorch.weights.matching import find_sources, holds, is_telling
 from pyschema.executorch.weights.tensor_names import viewed_key
 from pyschema.executorch.weights.weight_map import WeightMap, value_digest
 from pyschema.inspection.diff.arrays import change_between
 from pyschema.inspection.diff.tolerance import Tolerance
+from pyschema.support.wording import listed_lines
 
 _OR_VOUCH = "; or pass --keep-copies, if you know that they do not depend on the keys that change"
 
@@ -124,11 +125,11 @@ class ReplacementPlan:
 
     def check(self, left: Sequence[Place], advice: str) -> None:
         """Raise `Error` if there are faults, or if places are `left` for which the user does not vouch."""
-        lines = [listed(list(dict.fromkeys(self.faults)))] if self.faults else []
+        lines = [listed_lines(dict.fromkeys(self.faults))] if self.faults else []
         if left and (self.faults or not self.job.keep_copies):
             advice += _OR_VOUCH if self._may_vouch else ""
             heading = "  nothing accounts for these, which may have been made of the old weights:"
-            lines += (heading, listed(left, "    "), f"  {advice}")
+            lines += (heading, listed_lines(left, "    "), f"  {advice}")
         if lines:
             raise Error("\n".join([f"cannot replace weights in {self.job.source}:", *lines]))
 

@@ -40,6 +40,10 @@ class UnsortedTuple(tuple[Any, ...]):
 
     __slots__ = ()
 
+    def __getitem__(self, index: Any) -> Any:
+        part = super().__getitem__(index)
+        return UnsortedTuple(part) if isinstance(index, slice) else part
+
 
 @public_in("pyschema.pickles")
 class AbsentBytearray(Absent, bytearray):
