@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from pyschema.model import Default, Element, Field, Scalar, Schema, Type, short_name
 
@@ -70,12 +71,20 @@ def _parts(
         elif type(a) is not type(b):
             yield Mismatch(name, "kind", type(a).__name__.lower(), type(b).__name__.lower())
         else:
-            for fact in (field.name for field in dataclasses.fields(a) if field.compare):
+            kind: type = type(a)
+            for fact in _facts(kind):
+                if getattr(a, fact) is getattr(b, fact):
+                    continue
                 a_value, b_value = _value(a, fact, reflected), _value(b, fact, reflected)
                 if isinstance(a_value, tuple) and isinstance(b_value, tuple):
                     yield from _parts(f"{name}.", a_value, b_value, reflected)
                 elif a_value != b_value:
                     yield Mismatch(prefix + name, fact, a_value, b_value)
+
+
+@cache
+def _facts(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind) if field.compare]
 
 
 def _value(element: Element, fact: str, reflected: bool) -> object:

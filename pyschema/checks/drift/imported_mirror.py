@@ -90,8 +90,9 @@ class ImportedMirror:
         # A mirror keeps the identifier on its root, and another schema may make a root of one of its tables.
         found = differences(reflected, imported, reflected=True)
         found = [mismatch for mismatch in found if reflected.root or mismatch.fact not in _STATEMENTS]
-        # flatc's reading does not tell nested roots of one name apart.
-        found = found or [own for own in differences(self.entry.schema, imported) if own.fact == "nested"]
+        if not found and any(getattr(part, "nested", None) for part in self.parts.values()):
+            # flatc's reading does not tell nested roots of one name apart.
+            found = [own for own in differences(self.entry.schema, imported) if own.fact == "nested"]
         source = "the schema" if is_binary else "flatc's reading of the schema"
         for mismatch in found:
             owner, _, part_name = mismatch.subject.rpartition(".")

@@ -106,6 +106,8 @@ class SourceClass(PyClass):
 
     @cached_property
     def ancestry(self) -> Sequence[SourceClass]:  # type: ignore[override]
+        if not any(isinstance(base, SourceClass) for base in self._bases):
+            return [self]
         return [vars(cls)["outline"] for cls in self._skeleton.__mro__[:-1]]
 
     @cached_property

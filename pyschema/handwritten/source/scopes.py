@@ -81,7 +81,7 @@ class Scope:
         self.annotated: dict[str, ast.AnnAssign] = {}
         self.bindings: dict[str, list[Scope | Assigned | _Import | Unknown]] = {}
         self.stars: dict[_Import, Position] = {}
-        self._meaning_of = cache(self._look_up)
+        self._looked_up: dict[str, Meaning] = {}
         plain = {target: value for statement in node.body for target, value in _plainly_assigned(statement)}
         for inner in self.running:
             self._bind(inner, plain)
@@ -109,12 +109,14 @@ class Scope:
             return self._meaning_of(node.id)
         return Unknown(ast.unparse(node), "only running it would tell")
 
-    def _look_up(self, name: str) -> Meaning:
+    def _meaning_of(self, name: str) -> Meaning:
         if self.parent and name not in self.bindings:
             return self.parent._meaning_of(name)
-        found = self.member(name)
-        is_unbound = name not in self.bindings and isinstance(found, Unknown)
-        return Library(name) if is_unbound and hasattr(builtins, name) else found
+        if name not in self._looked_up:
+            found = self.member(name)
+            is_unbound = name not in self.bindings and isinstance(found, Unknown)
+            self._looked_up[name] = Library(name) if is_unbound and hasattr(builtins, name) else found
+        return self._looked_up[name]
 
     def library_name(self, node: ast.AST) -> str | None:
         meaning = self.resolve(node)

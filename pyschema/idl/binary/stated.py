@@ -50,12 +50,14 @@ def stated_element(stored: Any, is_qualified: bool = False) -> dict[str, Any]:
     # Names become Python source, so only those that schema text could have are let through.
     if not (_QUALIFIED_NAME if is_qualified else _BARE_NAME).fullmatch(stored.name):
         raise ValueError(f"{quote(stored.name)} is not a name")
-    lines = [line.removeprefix(" ").rstrip() for line in getattr(stored, "documentation", ())]
-    return {
-        "name": stored.name,
-        "attributes": {_utf8(pair.key): _utf8(pair.value) for pair in stored.attributes},
-        "doc": "\n".join(lines).strip("\n").encode(errors="surrogateescape").decode(errors="replace"),
-    }
+    attributes = {_utf8(pair.key): _utf8(pair.value) for pair in stored.attributes}
+    lines = getattr(stored, "documentation", None)
+    return {"name": stored.name, "attributes": attributes, "doc": _doc(lines) if lines else ""}
+
+
+def _doc(lines: list[str]) -> str:
+    text = "\n".join([line.removeprefix(" ").rstrip() for line in lines]).strip("\n")
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 class _Reader:

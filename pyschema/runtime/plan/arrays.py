@@ -41,6 +41,8 @@ def as_bools(raw: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 def as_array(value: Any) -> NDArray[Any]:
     """numpy would show what a mask hides, and make NaN of the missing values of pandas and Arrow."""
+    if type(value) is np.ndarray:
+        return value
     is_missing: Any
     if isinstance(getattr(value, "dtype", None), np.dtype):
         is_missing = hasattr(value, "mask") and np.ma.is_masked(value)

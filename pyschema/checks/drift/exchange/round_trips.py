@@ -77,7 +77,8 @@ class Exchange:
                 what = f"the mirror did not write the identifier {identifier}"
                 faults.append(Mismatch(root, None, f"{root}: {what}"))
             doing = f"reading what {'flatc' if theirs else 'the mirror'} wrote"
-            faults = faults or list(differences(cls.from_bytes(theirs or ours).to_bytes(), "read"))
+            if not faults and (again := cls.from_bytes(theirs or ours).to_bytes()) != ours:
+                faults = list(differences(again, "read"))
         except Exception as error:  # Whatever a faulty codec raises is the finding.
             faults = [Mismatch(root, None, f"{root}: {doing} failed: {error}")]
         if theirs and not faults:
