@@ -77,7 +77,8 @@ def build_field(
         force_align=force_align,
         offset64="offset64" in attributes or "vector64" in attributes,
         vector64="vector64" in attributes,
-        nested=nested.name if isinstance(nested, Named) else None,
+        # As in flatc, a field that claims to hold both kinds of buffer holds a FlexBuffer.
+        nested=nested.name if isinstance(nested, Named) and "flexbuffer" not in attributes else None,
         flexbuffer="flexbuffer" in attributes,
         hash=attributes["hash"].text if "hash" in attributes else None,
     )

@@ -211,23 +211,25 @@ class _Binder:
 def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str:
     """Say why a use found no type. `declared` has the enums and unions first, in their order."""
     name = waiting.use.name
-    if name in _BUILT_IN_TYPES:
+    if name in _BUILT_IN_TYPES and not waiting.is_root:
         hint = "; a union takes a string under an alias, as in `Text: string`" if name == "string" else ""
         return f"expected a table or struct, found `{name}`{hint}"
-    unknown = f"unknown type {quote(name)}"
+    unknown = f"unknown {'root type' if waiting.is_root else 'type'} {quote(name)}"
     for index, found in enumerate(declared.values()):
         if f".{found.name}".endswith(f".{name}"):
             what = f"the {found.kind} {quote(found.name)} at {found.position}"
+            if waiting.is_root and found.kind != "table":
+                return f"the root type must be a table, not {what}"
+            if waiting.is_root:
+                return f"{unknown}; put root_type after {what}, in its namespace or with its full name"
             if found.kind in ("enum", "union"):
                 if waiting.enums_before is None:
                     return f"expected a table or struct, found {what}; wrap it in a table"
                 if index >= waiting.enums_before:
                     return f"{unknown}; {what} must be declared before its use"
-            if waiting.is_root:
-                return f"{unknown}; put root_type after {what}, and spell the name in that way"
             return f"{unknown}; {what} needs its full name here"
     by_short_name = {short_name(full): full for full in declared}
     if "." not in name:
-        return unknown + suggest(name, [*_BUILT_IN_TYPES, *by_short_name])
+        return unknown + suggest(name, [*(() if waiting.is_root else _BUILT_IN_TYPES), *by_short_name])
     meant = nearest(short_name(name), by_short_name)
     return f"{unknown}; did you mean {quote(by_short_name[meant])}?" if meant else unknown

@@ -108,12 +108,13 @@ def _slots(table: Declaration, typed: _Typed, context: Context) -> list[int]:
 def _stated_id(item: Item, width: int, context: Context) -> int:
     """Read a field's id, or give -1 after a fault."""
     attribute = item.attributes.get("id")
+    if attribute is None:
+        context.fault(item, f"{quote(item.name)} needs an id, because other fields of this table have one")
+        return -1
     try:
-        if attribute is None:
-            raise ValueError("it needs one, because other fields of this table have one")
         if (slot := parse_integer(attribute.text, Scalar.UINT16)) < width - 1:
             raise ValueError("a union's is at least 1, because its tag takes the id below")
     except ValueError as error:
-        context.fault(attribute or item, f"the id of {quote(item.name)}: {error}")
+        context.fault(attribute, f"the id of {quote(item.name)}: {error}")
         return -1
     return slot

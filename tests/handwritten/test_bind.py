@@ -147,6 +147,7 @@ T = "\n@dataclass\nclass T: "
         ("table T { a: int = null; }", T + "a: int = 0", "cannot hold the null"),
         ("table T { a: [ubyte] (flexbuffer); }", T + "a: dict", "read as bytes"),
         ("table T { a: int; }", "class T(NamedTuple): a: int", "no dataclass"),
+        ("table T { a: int; }", "@dataclass\nclass T(Exception): a: int", "is an exception"),
         ("table T { a: int; }", "", "no class was found for the table T"),
         ("table A { x: int; } table T { a: A; }", T + "a: Any", "no class was found for the table A"),
         (ENUM, "class E(enum.IntEnum): B = 0; A = 1" + T + "e: E", "E.A is 1, but 0"),

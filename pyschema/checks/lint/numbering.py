@@ -58,10 +58,10 @@ def _by_position(
 
 def _spelled(member: Member, namespace: str) -> str:
     """Write a member as a schema does. That of a union is the name of a type, or an alias for one."""
-    held = str(member.type or member.name)
-    if member.is_alias:
-        return f"{member.name}: {held.removeprefix(f'{namespace}.')}"
-    return held[-len(member.name) :]
+    full = str(member.type or member.name)
+    near = full.removeprefix(f"{namespace}.")
+    plain = (held for held in (near, full) if held.replace(".", "_") == member.name)
+    return next(plain, f"{member.name}: {near}")
 
 
 def _invitation(members: Sequence[Member], numbers: Sequence[int]) -> str | None:

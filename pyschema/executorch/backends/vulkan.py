@@ -71,6 +71,10 @@ def describe(data: memoryview) -> DelegateDescription:
             name, operands = call.name or "", _operands(call, graph.values)
             operators.append(DelegateOperator(name, operands, call.node_id, _PARAMETERS.get(name, {})))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
+    for field, indices in (("input_ids", inputs), ("output_ids", outputs)):
+        with at(f"VkGraph.{field}"):
+            for index in indices:
+                _value_at(graph.values, index)
     return DelegateDescription(VULKAN.name, None, operators, tensors, inputs, outputs, constants)
 
 
@@ -82,22 +86,22 @@ def _tensor(index: int, table: vk.VkTensor, constants: Sequence[StoredBytes]) ->
     return DelegateTensor(index, dtype_name(scalar_type), shape, row_major(scalar_type, shape), None, data)
 
 
+def _value_at(values: Sequence[vk.VkValue], index: int) -> object:
+    if not 0 <= index < len(values):
+        raise DecodeError(f"{index} is out of range: the graph has {len(values)} values")
+    return values[index].value
+
+
 def _operands(call: vk.OperatorCall, values: Sequence[vk.VkValue]) -> dict[str, int]:
     """Return the tensors among a call's arguments and in its lists."""
-
-    def value_at(index: int) -> object:
-        if not 0 <= index < len(values):
-            raise DecodeError(f"{index} is out of range: the graph has {len(values)} values")
-        return values[index].value
-
     operands = {}
     for position, index in enumerate(call.args):
-        value = value_at(index)
+        value = _value_at(values, index)
         if isinstance(value, vk.VkTensor):
             operands[f"args[{position}]"] = index
         elif isinstance(value, vk.ValueList):
             for member, item in enumerate(value.items):
-                if isinstance(value_at(item), vk.VkTensor):
+                if isinstance(_value_at(values, item), vk.VkTensor):
                     operands[f"args[{position}][{member}]"] = item
     return operands
 

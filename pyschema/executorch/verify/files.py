@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pyschema.errors import DecodeError, Error
+from pyschema.executorch.backends.description import DelegateDescription
 from pyschema.executorch.data.map import NamedDataMap, open_data
 from pyschema.executorch.format.container import FileKind, FormatError, file_kind
 from pyschema.executorch.format.layout import TensorLayout
@@ -14,7 +15,7 @@ from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.methods import LISTS, blob_sizes, supplied_state, value_at
 from pyschema.executorch.program.tensors import EXTERNAL, name_of, storage_of, stored_tensors
 from pyschema.executorch.verify.containers import data_file_problems, program_file_problems
-from pyschema.executorch.verify.problem import Problem, Problems
+from pyschema.executorch.verify.problem import Problem, Problems, under
 from pyschema.executorch.verify.program import program_problems
 from pyschema.support.files import StrPath, path_list
 
@@ -123,6 +124,7 @@ def _delegate_keys(pte: ProgramFile, verdict: Verdict) -> Problems:
             continue
         if description.unchecked:
             verdict.unchecked_backends.setdefault(description.backend, description.unchecked)
+        yield from under(path, _missing_tensors(description))
         for key, wanted in description.keys.items():
             size = len(pte.data.get_data(key)) if key in pte.data else own_sizes.get(key)
             if size is None and not files:
@@ -131,3 +133,15 @@ def _delegate_keys(pte: ProgramFile, verdict: Verdict) -> Problems:
                 yield Problem(path, f"its data {key!r} is not in {files}")
             elif size < wanted:
                 yield Problem(path, f"its data {key!r} has {size} bytes, but the backend reads {wanted}")
+
+
+def _missing_tensors(description: DelegateDescription) -> Problems:
+    """Report operands that the graph does not define. A tensor of a newer kind may be any of them."""
+    ids = {tensor.id for tensor in description.tensors}
+    if all(tensor.dtype != "unknown" for tensor in description.tensors):
+        for number, operator in enumerate(description.operators):
+            for role, tensor in operator.tensors.items():
+                if tensor not in ids:
+                    yield Problem(
+                        "", f"{role} of operator {number} is tensor {tensor}, which the graph lacks"
+                    )

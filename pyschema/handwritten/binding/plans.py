@@ -87,6 +87,8 @@ class _Planner:
             what = "is pydantic's, and reading would skip its validation; bind a plain dataclass"
         elif not source.is_dataclass and (has_fields or cls.__new__ is not object.__new__):
             what = "is no dataclass"
+        elif issubclass(cls, BaseException):
+            what = "is an exception, which reading cannot make"
         elif has_namesake and not issubclass(newer, cls):
             what = "has been defined anew since an annotation named it; define the classes that use it again"
         else:

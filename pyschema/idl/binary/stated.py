@@ -140,7 +140,9 @@ class _Reader:
             force_align=_take_force_align(attributes) if isinstance(type_, Vector) else None,
             offset64=field.offset64 and in_table,
             vector64=field.type.base_type == BaseType.VECTOR64,
-            nested=None if nested is None else self._nested_root(nested, record.name),
+            nested=None
+            if nested is None or "flexbuffer" in built_in
+            else self._nested_root(nested, record.name),
             flexbuffer="flexbuffer" in built_in,
             hash=built_in.get("hash"),
         )

@@ -53,8 +53,7 @@ class Printer:
     def print(self, data: object) -> bytes:
         """Return the text that has not been handed to `write`."""
         try:
-            if data is not PRINTED:
-                self.value(data, 0)
+            self.value(data, 0)
         except RecursionError:
             raise EncodeError(faults.RECURSION) from None
         return self.out.getvalue()

@@ -106,7 +106,7 @@ def _refusal(part: Lazy, step: object, position: int) -> str:
         try:
             walk.through(whole, part.kind, buffer.is_size_prefixed)
         except DecodeError as error:
-            return f"another part of the buffer may share this one, and cannot be read: {error}"
+            return f"the buffer is damaged, so it is not known what else shares this part: {error}"
         buffer.shared_parts = set(walk.shared)
     return "" if buffer.shared_parts.isdisjoint(positions) else _SHARED
 

@@ -338,3 +338,10 @@ def test_no_public_schema_raises_an_alarm(manifest, tmp_path):
             result = run_cli("check", schema, "--mirror", folder, *include)
             outputs[entry["schema"]] = result.output if result.exit_code else None
     assert {name: output for name, output in outputs.items() if output} == {}
+
+
+def test_a_field_that_claims_both_kinds_of_buffer_holds_a_flexbuffer_as_in_flatc(tmp_path):
+    schema = tmp_path / "both.fbs"
+    schema.write_text('table T { a: [ubyte] (nested_flatbuffer: "T", flexbuffer); } root_type T;')
+    assert run_cli("generate", schema, "-o", tmp_path / "m").exit_code == 0
+    assert check(schema, "--mirror", tmp_path / "m" / "both.py") == []

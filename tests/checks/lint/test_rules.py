@@ -243,6 +243,7 @@ def test_numbers_shift_when_a_member_is_added_at_the_plus(rule, members, victim)
         ("enum E : ubyte (bit_flags) { A, B, C, D, E }", "A = 0"),
         ("table T {} union U { A: T, B: T, C: T, D: T, E: T }", "A: T = 1"),
         ("table T {} table Y {} union U { n.T, X: T, Y = 3 }", "n.T = 1"),
+        ("namespace z; table A {} namespace n; table Y {} union U { A: z.A, Y = 2 }", "A: z.A = 1"),
     ],
 )
 def test_the_example_in_the_fix_keeps_every_number(text, example):

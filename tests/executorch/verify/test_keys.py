@@ -5,10 +5,13 @@ import pytest
 
 from pyschema import bundled_program_schema as bundled
 from pyschema import flat_tensor_schema as flat
+from pyschema import vulkan_schema as vk
+from pyschema import xnnpack_schema as xnn
 from pyschema.executorch import open_data, save_data, split, verify_file
+from pyschema.executorch.backends.payload import join_payload
 from tests.support import run_cli
 from tests.support.damage import set_field
-from tests.support.payloads import delegated
+from tests.support.payloads import delegated, xnn_payload, xnn_tensor
 from tests.support.weights import SAMPLES, write_ptd
 
 QUANTISED = SAMPLES / "q8_xnnpack.pte"
@@ -66,6 +69,16 @@ def test_a_damaged_payload_is_a_problem_of_its_delegate(tmp_path, payload):
 def test_data_files(tmp_path, entry, segment, message):
     root = flat.FlatTensor(segments=[segment], named_data=[entry])
     assert message in messages(write_ptd(tmp_path / "w.ptd", root, bytes(4)))
+
+
+def test_the_numbers_in_a_payload_must_lead_somewhere(tmp_path):
+    payload = xnn_payload([xnn.XNNAdd(0, 7, 1)], [xnn_tensor(0, [1]), xnn_tensor(1, [1])])
+    found = messages(delegated(tmp_path / "x.pte", "XnnpackBackend", payload))
+    assert "input2 of operator 0 is tensor 7, which the graph lacks" in found
+    payload = join_payload(b"VH00", vk.VkGraph("0", output_ids=[9]).to_bytes(), b"")
+    assert "output_ids: 9 is out of range" in messages(
+        delegated(tmp_path / "v.pte", "VulkanBackend", payload)
+    )
 
 
 CASE = "method_test_suites.0.test_cases.0."

@@ -60,7 +60,7 @@ def test_what_json_has_no_form_for_keeps_its_bytes(cls, value):
 
 def test_an_edit_wins_over_the_noted_bytes_and_keeps_blobs(cls):
     data = cls(bytes(flexbuffers.Dumps({"blob": b"b", "n": 1, "typed": array.array("h", [7])}))).to_dict()
-    assert "$schema" in data
+    assert next(iter(data)) == "$schema"
     data["x"]["n"] = 2
     assert flexbuffers.Loads(cls.from_dict(data).x) == {"blob": b"b", "n": 2, "typed": [7]}
 
