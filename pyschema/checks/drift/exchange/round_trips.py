@@ -9,12 +9,11 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyschema.checks.declarations import leading_to, without_nesting
+from pyschema.checks.declarations import leading_to
 from pyschema.checks.drift.exchange.flatc_batches import Flatc
 from pyschema.checks.drift.exchange.samples import Keyed, Record, Sampler
 from pyschema.checks.drift.exchange.witness import Stored, Witness
@@ -38,9 +37,8 @@ class Exchange:
         unsuited = [name for name, type_ in declared.items() if not _suits_json(type_, declared)]
         self.beyond_flatc = leading_to(unsuited, declared)
         """The roots that flatc cannot write. The mirror's buffer is held to the sample itself."""
-        # A mirror holds a nested buffer whose root is a struct as plain bytes.
-        self.declarations = without_nesting(declared, lambda root: isinstance(declared[root], Struct))
-        self.sampler = Sampler(replace(schema, declarations=self.declarations))
+        self.sampler = Sampler(schema)
+        self.declarations = self.sampler.declarations
         self.agreed: list[tuple[str, bytes, bytes]] = []
         """Each root, flatc's buffer and the mirror's, if the `flatbuffers` package found the same in both."""
 

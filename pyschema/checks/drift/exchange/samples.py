@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias, assert_never
 
 from pyschema import model
+from pyschema.checks.declarations import without_nesting
 from pyschema.model import Field, Member, Named, Scalar, Table, Type, Vector, element_of
 
 Record: TypeAlias = dict[str, Any]
@@ -35,9 +36,11 @@ def held_type(field: Field) -> Type:
 
 class Sampler:
     def __init__(self, schema: model.Schema) -> None:
-        self._declarations = schema.declarations
+        declared = schema.declarations
+        self.declarations = without_nesting(declared, lambda root: isinstance(declared[root], model.Struct))
+        """A mirror holds a nested buffer whose root is a struct as plain bytes."""
         self._counter = itertools.count(1)
-        self._tables = [type_ for type_ in self._declarations.values() if isinstance(type_, Table)]
+        self._tables = [type_ for type_ in self.declarations.values() if isinstance(type_, Table)]
         self._weights: dict[str, float] = {table.name: math.inf for table in self._tables}
         """How many tables the smallest value of each table or union holds. Infinite if it has no value."""
         self._members: dict[str, list[Member]] = {}
@@ -59,7 +62,7 @@ class Sampler:
 
     def _lighten(self) -> bool:
         before = dict(self._weights)
-        for name, union in self._declarations.items():
+        for name, union in self.declarations.items():
             if isinstance(union, model.Union):
                 uses = Counter(member.value for member in union.members)  # A shared tag tells no member.
                 distinct = (member for member in union.members if member.value and uses[member.value] == 1)
@@ -109,14 +112,14 @@ class Sampler:
         if self._weight(element) == math.inf:
             return []
         pair = [self._value(element), self._value(element)]
-        parts = model.parts_of(self._declarations[element.name]) if isinstance(element, Named) else ()
+        parts = model.parts_of(self.declarations[element.name]) if isinstance(element, Named) else ()
         for key in (part.name for part in parts if isinstance(part, Field) and part.key):
             # flatc's sort is not stable, so equal keys have no one right order.
             return pair[:1] if pair[0][key] == pair[1][key] else Keyed(pair, key)
         return pair
 
     def _value(self, type_: Type | None, default: object = None) -> Any:
-        match self._declarations[type_.name] if isinstance(type_, Named) else type_:
+        match self.declarations[type_.name] if isinstance(type_, Named) else type_:
             case Scalar() as scalar:
                 return next(value for value in iter(lambda: self._number(scalar), None) if value != default)
             case model.String():
