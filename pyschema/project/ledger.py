@@ -170,7 +170,7 @@ class Ledger:
         asked = {self._relative(entry.path): self._as_before(entry) for entry in entries}
         made = produce(list(asked.values()))
         wanted = {name for entry in made for name in entry.files}
-        stems = {module_name(Path(file.path).stem) for entry in entries for file in entry.schema.files}
+        stems = {stem for entry in entries for stem in _stems(entry.schema)}
 
         together: dict[str, Entry] = {}
         dropped = []
@@ -184,9 +184,8 @@ class Ledger:
                 # Gone from beside these, it was deleted or renamed. Elsewhere it may just be out of reach.
                 if any(os.path.dirname(key) == os.path.dirname(other) for other in asked):
                     dropped.append(key)
-            elif any(name in wanted or any(stem in name for stem in stems) for name in record.files):
-                include = [self._located(folder) for folder in record.include]
-                together[key] = self._as_before(Entry(path, include, parse_schema(path, include)))
+            elif earlier := self._if_sharing(path, record, wanted, stems):
+                together[key] = self._as_before(earlier)
         together |= asked
         # A file has one set of classes in a folder, so the latest word on where they are holds for all.
         imports = imports_of_all([*together.values(), *entries])
@@ -206,6 +205,18 @@ class Ledger:
             fresh[key] = Listing(folders, _marks(entry.files), styles, own_imports, entry.grpc)
         return made, fresh, dropped
 
+    def _if_sharing(self, path: Path, record: Listing, wanted: Set[str], stems: Set[str]) -> Entry | None:
+        """Read an earlier entry if it has one of the `wanted` outputs, or a schema with one of the stems."""
+        include = [self._located(folder) for folder in record.include]
+        if not wanted.isdisjoint(record.files):
+            return Entry(path, include, parse_schema(path, include))
+        # A mirror's name holds its schema's stem, so most entries need not be read to rule them out.
+        if any(stem in name for stem in stems for name in record.files):
+            with suppress(Error):  # This run writes none of its files, so its faults are for its own run.
+                schema = parse_schema(path, include)
+                return None if stems.isdisjoint(_stems(schema)) else Entry(path, include, schema)
+        return None
+
     def _as_before(self, entry: Entry) -> Entry:
         """Add to an entry the options of earlier runs that apply to it."""
         own = self._listed.get(self._relative(entry.path), Listing([], {}))
@@ -221,6 +232,10 @@ class Ledger:
 
     def _located(self, relative: str) -> Path:
         return Path(os.path.normpath(self._folder.resolve() / relative))
+
+
+def _stems(schema: model.Schema) -> set[str]:
+    return {module_name(Path(file.path).stem) for file in schema.files}
 
 
 def _as_json(record: Listing) -> dict[str, object]:

@@ -137,6 +137,14 @@ class TestOneFolderForSeveralRuns:
         generate("b.fbs", "-o", "out")
         assert modules() == ["a", "b", "common"]
 
+    @pytest.mark.parametrize("changed", ["table Changed {}", "table Broken {"])
+    def test_a_schema_that_shares_nothing_is_left_alone_whatever_its_name(self, changed):
+        write({"data.fbs": "table Data {}"})
+        generate("data.fbs", "-o", "out")
+        write({"data.fbs": changed})
+        generate("a.fbs", "-o", "out")
+        assert python("from out.data import Data; print(Data.__name__)") == "Data"
+
     def test_the_first_keeps_the_identifier_of_its_root(self):
         write({"top.fbs": 'include "common.fbs"; root_type Shared; file_identifier "TOP0";'})
         generate("top.fbs", "-o", "out")

@@ -85,6 +85,10 @@ class Scope:
         plain = {target: value for statement in node.body for target, value in _plainly_assigned(statement)}
         for inner in self.running:
             self._bind(inner, plain)
+        for function in (inner for inner in self.running if isinstance(inner, FUNCTIONS)):
+            for statement in (inner for inner in ast.walk(function) if isinstance(inner, ast.Global)):
+                for name in statement.names:
+                    self.module._bind_unknown(name, statement)
 
     def at(self, node: ast.AST) -> Position:
         return Position(str(self.path), getattr(node, "lineno", 0), getattr(node, "col_offset", -1) + 1)
@@ -193,8 +197,11 @@ class Scope:
             case ast.alias():
                 pass
             case ast.Name(id=name) | ast.AST(name=str(name)) | ast.MatchMapping(rest=str(name)):  # type: ignore[misc]
-                why = f"only running {self.path.name} would tell what line {self.at(node).line} makes of it"
-                self.bindings.setdefault(name, []).append(Unknown(name, why))
+                self._bind_unknown(name, node)
+
+    def _bind_unknown(self, name: str, node: ast.AST) -> None:
+        why = f"only running {self.path.name} would tell what line {self.at(node).line} makes of it"
+        self.bindings.setdefault(name, []).append(Unknown(name, why))
 
 
 def _plainly_assigned(statement: ast.stmt) -> Iterator[tuple[ast.AST, ast.expr | None]]:

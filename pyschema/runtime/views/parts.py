@@ -190,8 +190,10 @@ class VectorView(Lazy):
     def __getitem__(self, key: object) -> object:
         if isinstance(key, slice):
             indices = range(self.length)[key]
-            items = [self[number] for number in indices]
-            return keys.as_stored(self.element, items) if indices.step > 0 else items
+            items = keys.as_stored(self.element, [self[number] for number in sorted(indices)])
+            if indices.step < 0:
+                items.reverse()
+            return items
         index: i64 = key if isinstance(key, int) and 0 <= key < int(self.length) else self._position_of(key)
         element = self.element
         tag_place: i64 = 0

@@ -145,6 +145,20 @@ def test_what_the_source_settles_passes_without_a_note(source):
     assert agrees_when_run()
 
 
+@pytest.mark.parametrize(
+    "mend",
+    [
+        "def mend():\n    global HP\n    HP = 100\nmend()",
+        "class Setup:\n    def mend():\n        global HP\n        HP = 100\nSetup.mend()",
+    ],
+)
+def test_a_constant_that_a_function_assigns_is_not_taken_at_its_first_value(mend):
+    Path("m.py").write_text(f"{HEAD}HP = 5\n{mend}\n{E}{M}")
+    report = check_mirror(Path("s.fbs"), ["m.py"])
+    assert agrees_when_run()
+    assert report.notes and not report.findings
+
+
 def test_a_note_names_the_lines():
     assert said(PLAIN + "import far\nfar.patch(M)\nfrom far import *") == [
         "the effect of lines 12, 13, 14 of m.py was not checked, since only running the code would tell"

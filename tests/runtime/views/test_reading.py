@@ -94,6 +94,16 @@ def test_lookup_finds_a_key_in_any_order(order, read):
     assert pyschema.lookup(item.ranks, 5) == z.Rank(5)
 
 
+@pytest.mark.parametrize("order", [list, pyschema.keep_order])
+@pytest.mark.parametrize("part", [slice(None), slice(None, None, -1), slice(3, None, -1), slice(1, 4)])
+def test_a_slice_of_a_keyed_vector_is_written_as_that_of_its_list_is(order, part):
+    z = zoo()
+    data = z.Item(ranks=order(map(z.Rank, [5, 4, 1, 2, 3][::-1]))).to_bytes()
+    from_view, from_list = z.Item.view(data).ranks[part], z.Item.from_bytes(data).ranks[part]
+    assert from_view == from_list
+    assert z.Item(ranks=from_view).to_bytes() == z.Item(ranks=from_list).to_bytes()
+
+
 def test_materialize_keeps_to_the_size_prefix():
     data = zoo().Word("abcdefghijkl").to_bytes(size_prefixed=True)
     view = zoo().Word.view((len(data) - 16).to_bytes(4, "little") + data[4:], size_prefixed=True)
