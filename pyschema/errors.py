@@ -87,6 +87,10 @@ class DecodeError(DataError):
     """Bytes, JSON or a dict do not hold a value of the type asked for."""
 
 
+class OverLimit(DecodeError):
+    """Reading a buffer was given up at one of its `Limits`, so it is not known to be wrong."""
+
+
 class EncodeError(DataError):
     """A value cannot be written as its schema describes it."""
 

@@ -9,15 +9,13 @@ import click
 from pyschema import executorch
 from pyschema.cli._schema_input import fault_text, input_name, reading, schema_option
 from pyschema.cli._writing import FILE
-from pyschema.errors import DecodeError, printable
+from pyschema.errors import DecodeError, OverLimit, printable
 from pyschema.support.wording import counted, listed
 
 if TYPE_CHECKING:
     from pyschema.inspection.verified import Reading
 
 _MOST_LISTED = 50
-_SIGNS_OF_A_LIMIT = ("Limits(", "recursion")
-"""An error with one of these in its reason says that the check was given up, not that the buffer is wrong."""
 
 
 @click.command("verify")
@@ -48,9 +46,9 @@ def _verify_buffers(file: str, by_schema: Reading) -> tuple[bool, list[str]]:
     with reading(file) as content:
         try:
             return True, list(verdict_lines(input_name(file), content, by_schema))
+        except OverLimit:
+            raise
         except DecodeError as error:
-            if any(sign in error.reason for sign in _SIGNS_OF_A_LIMIT):
-                raise
             return False, [fault_text(file, error)]
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Final, cast, final
 
 from librt.strings import read_f32_le, read_f64_le, read_i32_le, read_i64_le, read_u16_le
 
-from pyschema.errors import DecodeError
+from pyschema.errors import DecodeError, OverLimit
 from pyschema.runtime.binary import limits as defaults
 from pyschema.runtime.mirror.markers import NonUtf8Str
 
@@ -292,7 +292,7 @@ class Buffer:
         if self.tables < 0:
             raise _over_budget("more tables", "tables", table)
         if depth < 1:
-            raise DecodeError(defaults.too_deep(self.depth), "", table)
+            raise OverLimit(defaults.too_deep(self.depth), "", table)
         return table, vtable, size
 
     def _bad_vtable(self, vtable: i64, table: i64) -> DecodeError:
@@ -379,4 +379,4 @@ def open_buffer(data: object, limits: object, is_lazy: bool) -> Buffer:
 
 def _over_budget(what: str, budget: str, position: i64) -> DecodeError:
     reason = f"the buffer expands into {what} than its budget allows; Limits({budget}=...) raises the budget"
-    return DecodeError(reason, "", position)
+    return OverLimit(reason, "", position)

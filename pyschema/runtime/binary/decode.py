@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, assert_never, cast
 
-from pyschema.errors import DecodeError
+from pyschema.errors import DecodeError, OverLimit
 from pyschema.runtime.binary import collector
 from pyschema.runtime.binary.buffer import Buffer, open_buffer
 from pyschema.runtime.binary.extent import trailing_bytes
@@ -69,7 +69,7 @@ def final_error(error: Exception, buffer: Buffer, root: TablePlan) -> DecodeErro
     """Choose what to raise for an error that has come up to the root. It must not keep the input open."""
     buffer.release()
     error.__traceback__ = error.__context__ = None
-    fault = error if isinstance(error, DecodeError) else DecodeError(faults.RECURSION, "", 0)
+    fault = error if isinstance(error, DecodeError) else OverLimit(faults.RECURSION, "", 0)
     return fault.inside(root.name)
 
 
