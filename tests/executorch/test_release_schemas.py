@@ -6,7 +6,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from pyschema.checks.compare import differences
+from pyschema.checks.compare import Mismatch, differences
 from pyschema.idl import parse_schema
 from tests.support import ROOT, missing
 
@@ -22,7 +22,7 @@ THEIRS = {
     "vulkan": "backends/vulkan/serialization/schema",
 }
 # Only the runtime's copy of XNNPACK's schema still lists this field.
-ONLY_OURS = {"xnnpack": ["fb_xnnpack.XNNTensorValue.dq_datatype is in the first but not in the second"]}
+ONLY_OURS = {"xnnpack": [Mismatch("fb_xnnpack.XNNTensorValue.dq_datatype", "exists", True, False)]}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def release(tmp_path_factory):
 def test_the_schemas_equal_the_releases_on_the_wire(release):
     for ours, theirs in THEIRS.items():
         paths = ROOT / "schema" / f"{ours}.fbs", release / f"{theirs}.fbs"
-        assert list(map(str, differences(*map(parse_schema, paths)))) == ONLY_OURS.get(ours, [])
+        assert list(differences(*map(parse_schema, paths))) == ONLY_OURS.get(ours, [])
 
 
 def test_every_current_schema_is_compared():
