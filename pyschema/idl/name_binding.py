@@ -221,7 +221,7 @@ def _explain_unknown(waiting: _Waiting, declared: dict[str, Declaration]) -> str
             if waiting.is_root and found.kind != "table":
                 return f"the root type must be a table, not {what}"
             if waiting.is_root:
-                return f"{unknown}; put root_type after {what}, in its namespace or with its full name"
+                return f"{unknown}; write `root_type {found.name};`, after {what}"
             if found.kind in ("enum", "union"):
                 if waiting.enums_before is None:
                     return f"expected a table or struct, found {what}; wrap it in a table"

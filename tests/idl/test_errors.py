@@ -69,7 +69,7 @@ def test_a_message_shows_the_file_and_its_line():
         ("enum E: byte { A } root_type E;", "the root type must be a table, not the enum `E`"),
         ("root_type string;", "unknown root type `string`"),
         ("table A { a: int (id: 0); b: int; }", "`b` needs an id"),
-        ("root_type T; namespace a; table T {}", "put root_type after the table `a.T`"),
+        ("root_type T; namespace a; table T {}", "write `root_type a.T;`, after the table `a.T`"),
         ("table A {} union U { A } table T { u: U (id: 0); }", "a union's is at least 1"),
         ("struct S { a: int } table T { s: S; }", "expected `;` after `int`"),
         ("table T { a: int (id: 0); b int (id: 1); c: int (id: 2); }", "expected `:`"),

@@ -24,7 +24,9 @@ from pyschema.support.wording import listed
 EXTRA_TYPE = Rule("extra-type", "drift", "Remove it from the mirror, or add it to the schema.")
 """A public dataclass or numbered enum stands for nothing in the schema."""
 
-UNCHECKED_ROOT = Rule("unchecked-root", "drift", "Correct the import, or give its module as a mirror too.")
+UNCHECKED_ROOT = Rule(
+    "unchecked-root", "drift", "Bind its name once, correct the import, or give its module as a mirror too."
+)
 """The source does not settle which class stands for the root, so a pass would say nothing of its buffers."""
 
 WRONG_DEFAULT = Rule("wrong-default", "drift", "Give the mirror the schema's default, or no default.")
@@ -53,6 +55,8 @@ class HandwrittenMirror:
                 named = [cls for shape in pairing.names.shapes(name) for cls in shape.classes]
                 self._compare_tags(union, [*named, *filter(None, [pairing.with_the_parts_of(union)])])
         self._report_unpaired(needed, modules[0].scope.position)
+        if schema.root:
+            self._report_unsettled_root(schema.root, modules[0].scope.position)
 
     def _report_unpaired(self, needed: Iterable[str], at: Position) -> None:
         pairing, declarations = self.pairing, self.schema.declarations
@@ -64,9 +68,17 @@ class HandwrittenMirror:
             else:
                 what = f"the mirror has no {short} for the schema's {kind_of(declaration)} {name}"
                 pairing.add(MISSING_TYPE, short, what, at, declaration.position)
-        if (root := self.schema.root) in pairing.unread and root and not pairing.classes[root]:
+
+    def _report_unsettled_root(self, root: str, at: Position) -> None:
+        pairing, short, declared = self.pairing, short_name(root), self.schema.declarations[root].position
+        classes = pairing.classes.get(root, ())
+        if root in pairing.unread and not classes:
             what = f"no class could be read for the root, {root}, so it was not checked"
-            pairing.add(UNCHECKED_ROOT, short_name(root), what, at, declarations[root].position)
+            pairing.add(UNCHECKED_ROOT, short, what, at, declared)
+        for cls in classes:
+            if isinstance(cls, SourceClass) and cls.scope.is_rebound:
+                what = f"the name {cls.name} is bound more than once, so the class of the root is not known"
+                pairing.add(UNCHECKED_ROOT, short, what, cls.position, declared)
 
     def findings(self, used: set[PyClass]) -> Iterator[Finding]:
         """Yield the differences, and the dataclasses and numbered enums that are not among those `used`."""

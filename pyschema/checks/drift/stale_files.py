@@ -28,7 +28,9 @@ def stale_files(plan: Plan, command: str, origins: Mapping[Path, Position] = {})
         if path.suffix == ".pyi" and not path.exists():
             continue  # A mirror is whole without its stub.
         line, what = 0, "is missing"
-        if path.is_file():
+        if path.is_file() and b"\0" in plan.files[path]:
+            what = "has other bytes than generating it gives"
+        elif path.is_file():
             both = (as_written(content).split(b"\n") for content in (path.read_bytes(), plan.files[path]))
             pairs = enumerate(zip_longest(*both), 1)
             line, has, wanted = next((number, a, b) for number, (a, b) in pairs if a != b)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pyschema.checks.lint.cpp_names import Name, class_scope, namespace_scopes
 from pyschema.checks.lint.rule import Linted, Problem, rule
-from pyschema.model import Struct, Table, namespace_of, parts_of, short_name
+from pyschema.model import Field, Member, Struct, Table, is_union, namespace_of, parts_of, short_name
 
 _Spellings = dict[str, Callable[[str], str]]
 """The ways in which flatc respells a kind of name, by where it does so."""
@@ -65,10 +65,17 @@ def _scopes(linted: Linted) -> Iterator[tuple[str, Iterable[Name]]]:
             yield from (("in C++", names) for names in namespace_scopes(schema))
     for type_, schema in linted.own_types():
         kept = (part for part in parts_of(type_) if not getattr(part, "deprecated", False))
-        parts = [Name(part.name, f"{type_.name}.{part.name}", part.position) for part in kept]
+        parts = [name for part in kept for name in _names_of(part, f"{type_.name}.{part.name}")]
         yield from _respelled(parts, _FIELDS if isinstance(type_, Table | Struct) else _MEMBERS)
         if "cpp" in linted.languages and isinstance(type_, Table | Struct):
             yield "in C++", class_scope(type_, schema)
+
+
+def _names_of(part: Field | Member, subject: str) -> Iterator[Name]:
+    """Yield the name of a field or member. A union field brings a second one, for its tag."""
+    yield Name(part.name, subject, part.position)
+    if isinstance(part, Field) and is_union(part.type):
+        yield Name(f"{part.name}_type", subject, part.position)
 
 
 def _respelled(names: list[Name], spellings: _Spellings) -> Iterator[tuple[str, Iterable[Name]]]:

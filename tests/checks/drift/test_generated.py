@@ -146,6 +146,14 @@ def test_committed_bindings_are_checked(shop):
     assert [found["subject"] for found in check()] == ["cpp/shop_generated.h"]
 
 
+def test_a_stale_binary_schema_is_not_quoted(shop):
+    edit("pyproject.toml", "output", 'languages.bfbs.output = "bin"\noutput')
+    run_cli("generate")
+    edit("shop.fbs", "qty", "count")
+    messages = {found["subject"]: found["message"] for found in check()}
+    assert messages["bin/shop.bfbs"] == "shop.bfbs has other bytes than generating it gives"
+
+
 def test_a_generated_mirror_given_by_name_gets_all_three_checks(shop):
     run_cli("generate", "shop.fbs", "-o", "loose")
     mirrors = ["wire/shop.py", "wire.shop", "loose/shop.py", "loose"]

@@ -159,6 +159,20 @@ def test_a_constant_that_a_function_assigns_is_not_taken_at_its_first_value(mend
     assert report.notes and not report.findings
 
 
+@pytest.mark.parametrize(
+    "rebinding",
+    [
+        "M = E",
+        "from fifty import HP as M",
+        "if sys.platform == 'wasi':\n    class M:\n        e: E\n        hp: int",
+    ],
+)
+def test_a_root_whose_name_is_bound_twice_does_not_pass(rebinding):
+    Path("s.fbs").write_text(FILES["s.fbs"] + " root_type M;")
+    assert said(PLAIN) == []
+    assert said(PLAIN + rebinding)[0].rule == "unchecked-root"
+
+
 def test_a_note_names_the_lines():
     assert said(PLAIN + "import far\nfar.patch(M)\nfrom far import *") == [
         "the effect of lines 12, 13, 14 of m.py was not checked, since only running the code would tell"

@@ -118,6 +118,13 @@ def test_a_type_named_like_a_builder_does_not_compile():
     assert "redefinition" in cpp_errors()
 
 
+def test_the_tag_of_a_union_field_takes_a_name():
+    text = "table A {} union U { A } table T { part: U; PartType: int; }"
+    assert found(text) == [("name-collision", "n.T.PartType")]
+    flatc("--go", "s.fbs")
+    assert Path("n/T.go").read_text().count(") PartType()") == 2
+
+
 def test_a_deprecated_field_collides_with_nothing():
     assert found("table T { fooBar: int (deprecated); foo_bar: int; }") == []
 
