@@ -19,6 +19,7 @@ from scripts.bench.measure import Row, python
 
 _LAYERS = 24
 _WIDTH = 2560
+_NONE = 2**32 - 1
 _PROJECTIONS = (4, 3)
 """The weights of a layer's two delegates, one for attention and one for the rest."""
 _SECONDS, _BYTES = 1.0, 200e6
@@ -37,7 +38,7 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
 
     def activation(number: int) -> xnn.XValue:
         return xnn.XValue(
-            xnn.XNNTensorValue(xnn.XNNDatatype.xnn_datatype_fp32, 2, [1, _WIDTH], id_out=number)
+            xnn.XNNTensorValue(xnn.XNNDatatype.xnn_datatype_fp32, 2, [1, _WIDTH], 0, _NONE, id_out=number)
         )
 
     def payload(count: int, is_changed: bool) -> bytes:
@@ -50,11 +51,11 @@ def write_model(path: str, changed_layer: int | None = None) -> None:
                 builder.named_data[name] = data
                 constants.append(xnn.ConstantDataOffset(KEYED, len(data), name))
             weight = xnn.XNNTensorValue(
-                xnn.XNNDatatype.xnn_datatype_qcint8, 2, [_WIDTH, _WIDTH], step + 1, id_out=step + 1
+                xnn.XNNDatatype.xnn_datatype_qcint8, 2, [_WIDTH, _WIDTH], step + 1, _NONE, id_out=step + 1
             )
             quantized = xnn.XNNQuantizedTensorValue(weight, xnn.PerChannelQuant([], 0, step + 2, _WIDTH))
             values += [xnn.XValue(quantized), activation(step + 2)]
-            nodes.append(xnn.XNode(xnn.XNNFullyConnected(step, step + 1, 2**32 - 1, step + 2)))
+            nodes.append(xnn.XNode(xnn.XNNFullyConnected(step, step + 1, _NONE, step + 2)))
         graph = xnn.XNNGraph("0", nodes, values, 2, [0], [2 * count], constant_data=constants)
         return join_payload(XNNPACK.magic, graph.to_bytes(), b"")
 

@@ -24,7 +24,7 @@ def first_delegate(path):
 
 
 def xnn_tensor(number, dims, constant=0, datatype=xnn.XNNDatatype.xnn_datatype_fp32, quantization=None):
-    tensor = xnn.XNNTensorValue(datatype, len(dims), list(dims), constant, id_out=number)
+    tensor = xnn.XNNTensorValue(datatype, len(dims), list(dims), constant, 2**32 - 1, id_out=number)
     return xnn.XValue(xnn.XNNQuantizedTensorValue(tensor, quantization) if quantization else tensor)
 
 

@@ -105,6 +105,8 @@ class DelegateDescription:
     outputs: list[int] = field(default_factory=list)
     constants: list[StoredBytes] = field(default_factory=list)
     """The graph's list of constants, in which weights and scales are found by number."""
+    faults: list[str] = field(default_factory=list)
+    """What the backend would refuse or misread, in a graph that can be described all the same."""
 
     @property
     def keys(self) -> dict[str, int]:

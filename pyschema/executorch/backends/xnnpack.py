@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from math import prod
@@ -75,7 +75,23 @@ def describe(data: memoryview) -> DelegateDescription:
                 check_size(tensors[-1])
     operators = list(map(_operator, graph.xnodes))
     inputs, outputs = list(graph.input_ids), list(graph.output_ids)
-    return DelegateDescription(XNNPACK.name, None, operators, tensors, inputs, outputs, constants)
+    faults = list(_external_faults(graph))
+    return DelegateDescription(XNNPACK.name, None, operators, tensors, inputs, outputs, constants, faults)
+
+
+def _external_faults(graph: xnn.XNNGraph) -> Iterator[str]:
+    """The runtime finds inputs and outputs by their flags, and takes each `external_id` as an argument's."""
+    flags_by_id: dict[int, int] = {}
+    for value in graph.xvalues:
+        table = getattr(value.xvalue_union, "tensor_value", value.xvalue_union)
+        if isinstance(table, xnn.XNNTensorValue) and (table.flags or table.external_id != _NO_TENSOR):
+            subject = f"tensor {table.id_out} has the external_id {table.external_id}"
+            if table.external_id >= graph.num_externs:
+                yield f"{subject}, but num_externs is {graph.num_externs}"
+            elif not table.flags:
+                yield f"{subject}, but is marked as neither an input nor an output"
+            elif flags_by_id.setdefault(table.external_id, table.flags) != table.flags:
+                yield f"{subject}, which is that of both an input and an output"
 
 
 def _constants(graph: xnn.XNNGraph, payload: Payload) -> list[StoredBytes]:

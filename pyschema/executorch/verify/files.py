@@ -125,6 +125,7 @@ def _delegate_keys(pte: ProgramFile, verdict: Verdict) -> Problems:
         if description.unchecked:
             verdict.unchecked_backends.setdefault(description.backend, description.unchecked)
         yield from under(path, _missing_tensors(description))
+        yield from (Problem(path, fault) for fault in description.faults)
         for key, wanted in description.keys.items():
             size = len(pte.data.get_data(key)) if key in pte.data else own_sizes.get(key)
             if size is None and not files:

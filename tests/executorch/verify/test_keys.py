@@ -81,6 +81,28 @@ def test_the_numbers_in_a_payload_must_lead_somewhere(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("external_id", 2, "external_id 2, but num_externs is 2"),
+        ("external_id", 2**32 - 1, "but num_externs is 2"),
+        ("external_id", 0, "both an input and an output"),
+        ("flags", 0, "neither an input nor an output"),
+    ],
+)
+def test_the_output_of_an_xnnpack_graph_must_be_an_argument(tmp_path, field, value, message):
+    graph = xnn.XNNGraph("0", xvalues=[xnn_tensor(0, [2]), xnn_tensor(1, [2])], num_externs=2)
+    for number, held in enumerate(graph.xvalues):
+        held.xvalue_union.external_id, held.xvalue_union.flags = number, 1 + number
+
+    def saved():
+        return delegated(tmp_path / "x.pte", "XnnpackBackend", join_payload(b"XH00", graph.to_bytes(), b""))
+
+    assert not messages(saved())
+    setattr(graph.xvalues[1].xvalue_union, field, value)
+    assert message in messages(saved())
+
+
 CASE = "method_test_suites.0.test_cases.0."
 
 
