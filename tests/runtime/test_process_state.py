@@ -142,7 +142,7 @@ def test_no_limit_lets_depth_overflow_the_stack(stack_size, depth):
         thread.start()
         thread.join()
     """
-    assert run_script(script) == ["DecodeError"] * 3 + ["EncodeError"] * 5 + ["DecodeError"] * 5
+    assert run_script(script) == ["OverLimit"] * 3 + ["EncodeError"] * 5 + ["DecodeError"] * 5
 
 
 DEEP_EDIT = """

@@ -158,7 +158,7 @@ def _update(entries: dict[str, Entry], plan: ReplacementPlan) -> None:
         content = plan.by_key[key]
         layout = entries[key].layout
         if layout and isinstance(content, np.ndarray):  # An entry has an array in its logical order.
-            content = content.transpose(np.argsort(layout.dim_order))
+            content = content.transpose(np.argsort(layout.dim_order).tolist())
         entries[key] = entries[key]._replace(content=content)
 
 

@@ -73,8 +73,9 @@ class CheckedArray(np.ndarray[Any, Any]):
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
         """What numpy would write here is worked out in a type that cannot wrap, and then assigned."""
+        (ufunc, method), inputs = arguments[:2], arguments[2:]
         target = inputs[0] if method == "at" else options.get("out", [None])[0]
         run, options = getattr(ufunc, method), {name: _plain(option) for name, option in options.items()}
         if not isinstance(target, CheckedArray) or ufunc.nout > 1:
