@@ -55,11 +55,8 @@ def to_json(
 ) -> str:
     printer = Printer(indent, separators, bool(sorts), bool(ensure_ascii))
     if printer.is_compact and not sorts:
-        encoder = _Encoder(limits, printer, keeps_bytes=True)
-        encoder.root(plan, value)
-        if not encoder.has_notes:  # A table's notes come first, but are known only at its end.
-            return printer.out.getvalue().decode()
-        printer.out.truncate(0)
+        _Encoder(limits, printer, keeps_bytes=True).root(plan, value)
+        return printer.finished().decode()
     data = collector.paused(_Encoder(limits, None, keeps_bytes=True).root, plan, value)
     return printer.print(data).decode()
 
@@ -152,11 +149,12 @@ class _Encoder:
                     cast("dict[str, object]", data)[field.name] = self.value(field, kind, item, depth)
             except EncodeError as error:
                 raise faults.passing(error, field.name, value) from None
-        if prints:
-            return enclose(out, start, ord("{"), ord("}"))
         if self.has_notes and not plan.is_inline and depth in self.notes:
-            return {schema_notes.KEY: schema_notes.spell(self.notes.pop(depth)), **data}
-        return data
+            notes = schema_notes.spell(self.notes.pop(depth))
+            if not prints:
+                return {schema_notes.KEY: notes, **data}
+            self.printer.first_entry(start, schema_notes.KEY, notes)
+        return enclose(out, start, ord("{"), ord("}")) if prints else data
 
     def note(self, depth: i64, name: str, note: object) -> None:
         self.has_notes = True

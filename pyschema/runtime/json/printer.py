@@ -40,6 +40,8 @@ class Printer:
             between_items, after_key = separators[0].encode(), separators[1].encode()
         self.out: Final = BytesWriter()
         self.write: Callable[[bytes], object] | None = None
+        self.late: Final[list[tuple[int, bytes]]] = []
+        """What belongs at earlier positions of `out`, but was known only later."""
         self.sort_keys = sort_keys
         self.ensure_ascii = ensure_ascii
         self.step: Final = b"" if indent is None else _step_of(indent)
@@ -64,6 +66,22 @@ class Printer:
         self._text(key)
         self.out.append(ord(":"))
         self.value(value, 0)
+
+    def first_entry(self, start: i64, key: str, text: str) -> None:
+        """Have `finished` put an entry first in the compact object that was printed from `start` on."""
+        comma = "," if len(self.out) > start else ""
+        self.late.append((start + 1, f'"{key}":{encode_basestring_ascii(text)}{comma}'.encode()))
+
+    def finished(self) -> bytes:
+        text = self.out.getvalue()
+        if not self.late:
+            return text
+        pieces: list[bytes] = []
+        end = 0
+        for position, entry in sorted(self.late):
+            pieces += (text[end:position], entry)
+            end = position
+        return b"".join([*pieces, text[end:]])
 
     def value(self, value: object, level: i64) -> None:
         if isinstance(value, str):

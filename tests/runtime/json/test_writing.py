@@ -233,3 +233,16 @@ def test_the_default_style_is_the_text_of_the_dict(seed):
     escaped = re.sub(r"[^\0-~]", lambda match: json.dumps(match[0])[1:-1], item.to_json(ensure_ascii=False))
     assert item.to_json() == escaped
     assert json.loads(escaped) == item.to_dict()
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_each_table_has_its_notes_first_in_compact_text(ensure_ascii):
+    mirror = load_text("table K { n: int (key); } table T { below: [T]; ks: [K]; s: string; } root_type T;")
+    T, K = mirror.root, mirror["K"]
+    noted = T(ks=pyschema.keep_order([K(2), K(1)]))
+    whole = T([noted, T(), T([noted], noted.ks)], s="~~").to_bytes().replace(b"~~", b"\xff\xfe")
+    for data, notes in [(whole, 4), (T().to_bytes(), 1)]:
+        value = T.from_bytes(data + b"labels", allow_non_utf8=True)
+        text = value.to_json(ensure_ascii=ensure_ascii)
+        assert text == json.dumps(value.to_dict(), separators=(",", ":"))
+        assert text.count('{"$schema":') == notes
