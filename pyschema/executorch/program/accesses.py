@@ -58,6 +58,9 @@ def accesses_of(plan: s.ExecutionPlan) -> list[Access]:
 class _AccessFinder:
     def __init__(self, plan: s.ExecutionPlan) -> None:
         self.operators = list(map(operator_name, plan.operators))
+        self.primitives = set(filter(is_primitive, self.operators))
+        self.stock = {name for name in self.operators if name.startswith(STOCK_NAMESPACES)}
+        self.in_place = {name for name in self.stock if name.partition(".")[0].endswith("_")}
         self.lists: dict[int, Sequence[int]] = {}
         self.blank: set[int] = set()
         """Tensors that have no stored bytes, are not inputs, and that no instruction has named so far."""
@@ -92,18 +95,17 @@ class _AccessFinder:
         operator = access.operator = item_at(self.operators, call.op_index) or ""
         first, result = call.args[0], call.args[-1]
         arguments = self.members(call.args[:-1])
-        is_stock = operator.startswith(STOCK_NAMESPACES)
         if operator == _VIEW:
             access.alias = result, first
         elif operator == COPY_INTO_ROW or (operator == COPY and first == result and first in self.blank):
             access.reads, access.writes = arguments[1:], [first]
-        elif is_primitive(operator):
+        elif operator in self.primitives:
             access.reads = arguments
-        elif is_stock and operator.partition(".")[0].endswith("_"):
+        elif operator in self.in_place:
             access.reads = arguments[1:] if operator == COPY else arguments
             access.updates, access.alias = [first], (result, first)
         else:
-            results = list(self.lists.get(result, (result,)))
+            results = list(self.lists[result]) if result in self.lists else [result]
             inputs = len(arguments) - len(results)
             if arguments[inputs:] == results:
                 access.reads, access.writes = arguments[:inputs], results
@@ -111,7 +113,7 @@ class _AccessFinder:
                 access.reads, access.updates = arguments, results
             else:
                 access.reads, access.unclear = arguments, results
-            if not is_stock:
+            if operator not in self.stock:
                 access.is_custom = True
                 access.unclear = [*access.unclear, *(index for index in access.reads if index in self.blank)]
                 access.reads = [index for index in access.reads if index not in self.blank]

@@ -7,6 +7,7 @@ from pyschema.executorch.format.container import at
 from pyschema.executorch.program.draft import Embedded
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.tensors import Storage, locate, storage_of, stored_tensors, value_path
+from pyschema.schema import Tensor
 
 PAGE = 4096
 """An alignment from this size up is taken to be meant for segments, not for each tensor."""
@@ -20,8 +21,12 @@ UPGRADED = b'{"upgraded_from": "0.6"}'
 
 def constant_alignment(pte: ProgramFile) -> int:
     """Return the alignment that all embedded constants have in the file."""
+    return _alignment_of(pte, stored_tensors(pte.program))
+
+
+def _alignment_of(pte: ProgramFile, stored: list[tuple[int, int, Tensor]]) -> int:
     positions = pte.inline_positions().get("Buffer.storage", [])
-    for *_, tensor in stored_tensors(pte.program):
+    for *_, tensor in stored:
         if storage_of(tensor) is Storage.CONSTANT and 0 not in tensor.sizes:
             segment, offset = locate(pte.program, tensor)
             if segment is not None:
@@ -31,9 +36,10 @@ def constant_alignment(pte: ProgramFile) -> int:
 
 def embedded_tensors(pte: ProgramFile) -> list[Embedded]:
     """List the constants and initial state. State is copied on loading, so it needs no special alignment."""
-    alignments = {Storage.CONSTANT: constant_alignment(pte), Storage.STATE: TENSOR_ALIGNMENT}
+    stored = stored_tensors(pte.program)
+    alignments = {Storage.CONSTANT: _alignment_of(pte, stored), Storage.STATE: TENSOR_ALIGNMENT}
     found = []
-    for number, index, tensor in stored_tensors(pte.program):
+    for number, index, tensor in stored:
         if alignment := alignments.get(storage_of(tensor)):
             with at(value_path(number, index)):
                 found.append(Embedded(tensor, pte.tensor_bytes(tensor) or b"", alignment))

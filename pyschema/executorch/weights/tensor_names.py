@@ -9,7 +9,7 @@ from pyschema.executorch.format.container import FormatError
 from pyschema.executorch.format.dtypes import ITEM_SIZES
 from pyschema.executorch.program.file import ProgramFile
 from pyschema.executorch.program.place import Place, tensor_places
-from pyschema.executorch.program.tensors import EMBEDDED, Storage, external_names, value_path
+from pyschema.executorch.program.tensors import EMBEDDED, EXTERNAL, Storage, value_path
 
 _VIEW = "@view"
 _SAMPLED = 64
@@ -41,7 +41,8 @@ def named_tensors(pte: ProgramFile, taken: Iterable[str]) -> list[dict[int, Plac
                 uses[identity] += 1
             place.key = place.name or f"{plan.name}.value_{index}"
             weights[identity, uses[identity]].append(place)
-    used: set[str | None] = {*taken, *external_names(pte.program), *pte.own_data}
+    external = (place.key for places in methods for place in places.values() if place.storage in EXTERNAL)
+    used: set[str | None] = {*taken, *external, *pte.own_data}
     repeats: Counter[str | None] = Counter()
     for copies in sorted(weights.values(), key=lambda copies: not copies[0].name):
         key = wanted = copies[0].key
