@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from librt.strings import BytesWriter, write_i64_le, write_u32_le
 
-from pyschema.errors import DataError, DecodeError
+from pyschema.errors import DataError, DecodeError, OverLimit
 from pyschema.runtime.binary import collector
 from pyschema.runtime.binary.buffer import Buffer
 from pyschema.runtime.plan.faults import RECURSION
@@ -83,7 +83,7 @@ class Lazy:
         except DecodeError as error:
             raise self.located(error) from None
         except RecursionError:
-            raise self.located(DecodeError(RECURSION)) from None
+            raise self.located(OverLimit(RECURSION)) from None
 
     def located(self, error: DataError) -> DataError:
         """Put the way from the root to here in front of an error's path."""
