@@ -54,7 +54,7 @@ def build_field(
     default = field_default(item, type_, model.namespace_of(parent.name), context)
     if in_struct and item.value and default != 0:
         context.fault(item.value, "a field of a struct cannot have a default")
-    if attributes:
+    if attributes.keys() - {"id"}:
         for name, complaint in _misapplied(item, type_, default, in_struct, context):
             context.fault(attributes[name], f"{name} {complaint}")
     modelled, force_align = FIELD_ATTRIBUTES, None

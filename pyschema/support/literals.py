@@ -85,12 +85,12 @@ def parse_scalar(text: str, scalar: Scalar) -> bool | int | float:
 
 def parse_integer(text: str, scalar: Scalar) -> int:
     """Read a decimal or hexadecimal integer within the range of `scalar`. `010` is ten."""
+    low, high = scalar.bounds
+    if len(text) <= 20 and text.isascii() and text.isdecimal() and (value := int(text)) <= high:
+        return value  # Most are like this.
     text = text.strip(" ")
     if not _INTEGER.fullmatch(text):
         raise ValueError(f"expected an integer, found {quote(text)}")
-    low, high = scalar.bounds
-    if len(text) <= 20 and text.isdecimal() and int(text) <= high:  # Most are like this.
-        return int(text)
     digits = text.lstrip("+-0xX") or "0"
     if len(digits) <= 20:
         value = int(digits, 16 if "x" in text.lower() else 10) * (-1 if text[0] == "-" else 1)

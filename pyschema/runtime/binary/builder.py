@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 BULK_FROM: Final = 2048
 """Vectors and strings of this many bytes go at the end of the buffer, which saves copying them once."""
+_TINY: Final = 16
+"""Copying up to this many characters one by one is quicker than making a `bytes` of them."""
 _LONG: Final = 64
 """Shorter strings are shared only where the schema says so, since repeats of them cannot add up to much."""
 _SAMPLE_EVERY: Final = 4096
@@ -114,10 +116,17 @@ class Builder:
             self.put(place, self._write_string(text) - place)
 
     def _write_string(self, text: str) -> i64:
-        out, position, data = self.out, self.align(4, 0), as_utf8(text)
-        size: i64 = len(data)
-        write_u32_le(out, int(size))
-        out.write(data)
+        out, position = self.out, self.align(4, 0)
+        size: i64 = len(text)
+        if size <= _TINY and text.isascii():
+            write_u32_le(out, int(size))
+            for index in range(size):
+                out.append(ord(text[index]))
+        else:
+            data = as_utf8(text)
+            size = len(data)
+            write_u32_le(out, int(size))
+            out.write(data)
         write_u32_le(out, 0)
         out.truncate(position + 8 + (size & ~3))  # This leaves the NUL, and padding to a multiple of 4.
         return position
@@ -211,7 +220,10 @@ class Builder:
 
     def _final_padding(self, size: i64, prefixed_alignment: i64) -> i64:
         """Count the zeros that end a buffer of this size, and fill in its size prefix if it has one."""
-        padding = -size & (max(prefixed_alignment, self.widest) if prefixed_alignment else 4) - 1
+        alignment: i64 = 4
+        if prefixed_alignment:
+            alignment = max(prefixed_alignment, self.widest)
+        padding = -size & alignment - 1
         if size + padding > limits.MAX_BUFFER_SIZE:
             raise faults.too_large()
         if prefixed_alignment:

@@ -76,6 +76,7 @@ class Field:
         self.has_absent_marker = isinstance(default, AbsentStr) or (
             isinstance(kind, Vector) and not isinstance(kind, NestedBuffer)
         )
+        self.absent_marker: Final = default if isinstance(default, Absent) and not self.is_required else None
         self.holds_bytes_of_buffer = self.has_absent_marker and isinstance(kind, Vector) and kind.holds_buffer
         self.getter: Callable[[object], object] | None = None
         self.setter: Callable[[object, object], None] | None = None
@@ -129,6 +130,8 @@ class Field:
             return not self.has_number_default
         if not self.has_absent_marker:
             return False
+        if value is self.absent_marker:
+            return True
         if self.holds_bytes_of_buffer:  # Verifiers refuse an empty FlexBuffer or nested buffer.
             is_empty = isinstance(value, Sized) and not isinstance(value, str) and len(value) == 0
             return is_empty and self.omits(None)
