@@ -136,7 +136,11 @@ class Field:
             is_empty = isinstance(value, Sized) and not isinstance(value, str) and len(value) == 0
             return is_empty and self.omits(None)
         cls = type(value)
-        if cls is list or cls is bytes or cls is str or self.is_required or not isinstance(value, _ABSENT):
+        if cls is list or cls is bytes or cls is str or self.is_required:
+            return False
+        if cls is self.make_absent and isinstance(value, list):
+            return len(value) == 0
+        if not isinstance(value, _ABSENT):
             return False
         # An absent string stands for its own field's default only.
         if isinstance(value, str) or isinstance(self.kind, Text):
